@@ -1,0 +1,18 @@
+/* HOLD_LOCK(&mutex) holds it to the end of the enclosing block. */
+#pragma once
+#include "base/memory.h"
+
+#include <pthread.h>
+
+#define HOLD_LOCK(mutex) CLEANUP(lock_release) __attribute__((unused)) pthread_mutex_t *held_lock = lock_acquire(mutex)
+
+static inline pthread_mutex_t *lock_acquire(pthread_mutex_t *mutex)
+{
+	pthread_mutex_lock(mutex);
+	return mutex;
+}
+
+static inline void lock_release(pthread_mutex_t **mutex)
+{
+	pthread_mutex_unlock(*mutex);
+}

@@ -1,0 +1,8 @@
+#pragma once
+#include "base/address.h"
+
+struct symbol {
+	struct link_range range;
+	const char *name; /* As in the symbol table, without a version; a PLT stub is "name@plt". Untrusted text. */
+	bool is_function;
+};

@@ -1,0 +1,61 @@
+/* One binary that a recording names: a program, a library, the vdso, the kernel, a module or a JIT map.
+ * Its files are found and read on first use. Thread-safe; answers live as long as the image. */
+#pragma once
+#include "base/arch.h"
+#include "base/build_id.h"
+#include "base/cursor.h"
+#include "debuginfo/debuginfo.h"
+#include "elf/symbol.h"
+
+struct image;
+
+/* As recorded, and as perf's dso column shows it: "/usr/lib/libc.so.6" and "libc.so.6". */
+const char *image_path(const struct image *image);
+const char *image_name(const struct image *image);
+const struct build_id *image_build_id(struct image *image);
+enum arch image_arch(struct image *image);
+bool image_is_kernel(const struct image *image); /* Modules too. */
+/* Whether a constant can be an address of this image: a program that is not PIE, or the kernel. */
+bool image_has_fixed_addresses(struct image *image);
+
+/* The one conversion, through the program headers, preferring the executable segment. */
+bool image_code_address(struct image *image, file_offset offset, link_addr *address);
+
+/* The function, or the data object, that covers the address; or NULL. */
+const struct symbol *image_function_symbol(struct image *image, link_addr address);
+const struct symbol *image_data_symbol(struct image *image, link_addr address);
+const struct symbol *image_symbol_named(struct image *image, const char *name);
+/* Demangled, as perf shows it. */
+const char *image_symbol_label(struct image *image, const struct symbol *symbol);
+
+struct symbol_list {
+	const struct symbol *items;
+	size_t count;
+};
+/* By rising address, one for each address. */
+struct symbol_list image_function_symbols(struct image *image);
+
+/* From `address` to the end of its segment's file-backed part; empty where there is none. */
+struct span image_bytes(struct image *image, link_addr address);
+
+enum region { REGION_NONE, REGION_CODE, REGION_READ_ONLY, REGION_DATA /* .bss too */, REGION_GOT, REGION_PER_CPU };
+enum region image_region(struct image *image, link_addr address);
+
+/* What the loader puts in a word of data, as in the GOT or a table of pointers. */
+struct loaded_word {
+	enum {
+		WORD_UNKNOWN,
+		WORD_ADDRESS,       /* `value` is a link-time address in this image. */
+		WORD_IMPORT,        /* The address of `symbol`, which another binary defines. */
+		WORD_THREAD_OFFSET, /* A thread-local's offset from the thread pointer. */
+		WORD_THREAD_INDEX,  /* The first word of an argument to __tls_get_addr, or of a TLS descriptor. */
+	} kind;
+	uint64_t value;     /* For the last two: the offset in this image's TLS block, unless there is a `symbol`. */
+	const char *symbol; /* Where the target is not in this image. */
+};
+struct loaded_word image_loaded_word(struct image *image, link_addr address);
+/* For a program's own thread-locals: from an offset from the thread pointer to one in its TLS block. */
+bool image_thread_block_offset(struct image *image, int64_t from_thread_pointer, uint64_t *in_block);
+
+/* DWARF, or else BTF; NULL where there is neither. */
+struct debuginfo *image_debuginfo(struct image *image);

@@ -1,0 +1,29 @@
+/* One table of facts and functions for each architecture. All of it is thread-safe. */
+#pragma once
+#include "base/cursor.h"
+#include "isa/ir.h"
+
+struct lifted {
+	struct insn insn;
+	struct ir_op ops[INSN_OP_LIMIT];
+	struct ir_access accesses[INSN_ACCESS_LIMIT];
+};
+
+struct isa {
+	enum arch arch;
+	uint8_t register_count; /* General registers are numbered below this. */
+	uint8_t stack_pointer, frame_pointer, return_register;
+	uint8_t argument_registers[8], argument_register_count;
+	uint8_t result_address_register; /* Where a large result's address is passed: rdi, x8. */
+	uint32_t call_clobbers;          /* Bit n: a call may change register n. */
+	int8_t entry_cfa_offset;         /* CFA minus the stack pointer at a function's entry. */
+
+	/* False where the bytes do not decode; `out` is then a FLOW_STOP of the smallest length. */
+	bool (*lift)(struct span code, link_addr address, struct lifted *out);
+	/* As objdump spells it (AT&T syntax on x86-64): the mnemonic, then spaces and operands. */
+	void (*format)(struct span code, link_addr address, char *text, size_t size);
+	const char *(*register_name)(unsigned number);
+};
+
+/* NULL where types are not supported. */
+const struct isa *isa_for(enum arch arch);

@@ -1,0 +1,84 @@
+/* Types as the program declared them, whether DWARF or BTF described them.
+ *
+ * Within one binary a record (struct, class or union) that many units define is one `struct type`, and two
+ * different records with one name are two. Members load on first use. Types live as long as their binary's
+ * debug information, and every function here is thread-safe. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum type_kind {
+	TYPE_VOID, /* Also whatever could not be read. */
+	TYPE_INTEGER,
+	TYPE_FLOAT,
+	TYPE_ENUM,
+	TYPE_POINTER, /* References too. */
+	TYPE_ARRAY,   /* One dimension. SIMD vectors too. */
+	TYPE_STRUCT,  /* Classes and Rust enums too. */
+	TYPE_UNION,
+	TYPE_FUNCTION,
+	TYPE_TYPEDEF,
+	TYPE_QUALIFIED, /* const, volatile, restrict, _Atomic */
+};
+
+enum type_language { LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_RUST };
+
+/* How deep anything follows members, elements and typedefs. It also ends cycles in malformed input. */
+enum { TYPE_DEPTH_LIMIT = 64 };
+
+struct type {
+	enum type_kind kind;
+	enum type_language language;
+	uint64_t size;             /* In bytes; 0 for void, functions, declarations and open arrays. */
+	const struct type *target; /* Pointee, element, return type or underlying type; never NULL for those kinds. */
+	uint64_t count;            /* An array's elements; 0 where it is flexible. */
+	bool is_declaration;       /* A record without a definition here; see type_resolve(). */
+};
+
+struct member {
+	const char *name;        /* NULL for an anonymous member and for a base class. */
+	const struct type *type; /* Never NULL. */
+	uint64_t offset;         /* Of its first byte; for a bit-field, of the byte that holds its lowest bit. */
+	uint8_t bit_offset;      /* 0 to 7, from the low end of that byte. */
+	uint16_t bit_size;       /* 0 unless it is a bit-field. */
+	bool is_base;
+	bool is_vtable_pointer;
+	bool is_variant; /* One of a Rust enum's variants, which overlap as a union's members do. */
+};
+
+struct member_list {
+	const struct member *items;
+	size_t count;
+};
+
+struct type_list {
+	const struct type *const *items;
+	size_t count;
+};
+
+/* Strips typedefs and qualifiers, and turns a declaration into the binary's definition where there is just one.
+ * Never NULL. It may search every unit, so call it on a pointer's target only when the pointer is followed. */
+const struct type *type_resolve(const struct type *type);
+
+/* As reports print it: "struct node", "class ns::Tree<int>", "char *". A record without a tag takes its typedef's
+ * name. Untrusted text. */
+const char *type_name(const struct type *type);
+/* Without the keyword: "node", "ns::Tree<int>". */
+const char *type_bare_name(const struct type *type);
+
+/* A resolved record's data members and bases, by rising offset. The raw storage in which a standard container
+ * keeps a value has that value's type. */
+struct member_list type_members(const struct type *record);
+/* A resolved record's template or generic type arguments, in order. */
+struct type_list type_arguments(const struct type *record);
+/* A resolved function type's parameters, `this` included. */
+struct type_list type_parameters(const struct type *function);
+
+/* Equal for resolved types of the same name and layout, in any binary and in any run. */
+uint64_t type_identity(const struct type *type);
+
+static inline bool type_is_record(const struct type *type)
+{
+	return type->kind == TYPE_STRUCT || type->kind == TYPE_UNION;
+}

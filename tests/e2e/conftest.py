@@ -1,0 +1,16 @@
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Keeps the tests away from the user's ~/.debug cache, debuginfod servers and pager."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        for variable in ("DEBUGINFOD_URLS", "PAGER", "NO_COLOR", "PERF_BUILDID_DIR", "XDG_CACHE_HOME"):
+            patch.delenv(variable, raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
