@@ -1,0 +1,21 @@
+/* The options that `record` and `run` share, and recording as they ask. */
+#pragma once
+#include "cli/command.h"
+#include "record/record.h"
+
+/* All zero is the default. */
+struct record_settings {
+	string_list events, processes;
+	const char *frequency, *call_graph, *compression_level, *cpus, *branch_filter;
+	uint64_t period, load_latency, buffer_pages;
+	bool whole_system, frame_pointers, memory, data_addresses, branches, compress;
+	bool user_only, kernel_only, no_inherit, no_cache, quiet;
+};
+
+/* For an OPTION_GROUP. Its letters are e F c p a C g d b z m N q; the output path is the command's own option. */
+extern const struct command_option record_options[];
+
+/* Records the invocation's operands (or the processes in `settings`) into `path`, and says on standard error what it
+ * wrote. The caller decides what to do with summary->exit_status. */
+MUST_CHECK struct error *record_as_asked(struct invocation *invocation, const struct record_settings *settings,
+                                         const char *path, struct record_summary *summary);

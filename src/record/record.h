@@ -1,0 +1,63 @@
+/* Samples a live program through perf_event_open and writes a perf.data file.
+ *
+ * While it runs it owns the process's handling of SIGINT, SIGTERM, SIGHUP and SIGCHLD, and it reaps children. */
+#pragma once
+#include "base/notices.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum call_graph_method { CALL_GRAPH_NONE, CALL_GRAPH_FRAME_POINTERS, CALL_GRAPH_DWARF, CALL_GRAPH_LBR };
+
+enum {
+	RECORD_DEFAULT_FREQUENCY = 4000,
+	RECORD_DEFAULT_STACK_SIZE = 8192,
+	RECORD_STACK_SIZE_LIMIT = 65528,
+	RECORD_DEFAULT_LOAD_LATENCY = 30,
+};
+
+/* What to sample, and how often. Zero is the default for every member. */
+struct sampling {
+	const char *events; /* In perf's syntax. */
+	uint64_t frequency, period;
+	enum call_graph_method call_graph;
+	uint32_t stack_size;
+	bool memory; /* Sample loads and stores. */
+	uint32_t load_latency;
+	bool data_addresses;
+	bool branches;
+	bool user_only, kernel_only;
+	bool no_inherit;
+};
+
+struct record_request {
+	struct sampling sampling;
+	const pid_t *processes; /* Running processes to sample. */
+	size_t process_count;
+	bool whole_system;
+	const char *cpus;     /* "0-3,8", or NULL for all. */
+	char *const *command; /* Or NULL. Beside `processes` or `whole_system` it only sets the duration. */
+	const char *path;     /* "-" is standard output. */
+	int compression_level;
+	size_t buffer_pages;      /* For each CPU, or 0. */
+	const char *cache_folder; /* Where to keep binaries by build id, or NULL. */
+	char *const *command_line;
+	/* Called once sampling is set up, before the command starts, so that notices can be shown. May be NULL. */
+	void (*starting)(void *context);
+	void *context;
+};
+
+/* Why software bursts were shorter than they may be. */
+struct burst_counts {
+	uint64_t taken, at_system_call, at_unsupported, at_fault;
+};
+
+struct record_summary {
+	uint64_t samples, lost, bytes;
+	struct burst_counts bursts;
+	int exit_status;  /* The command's, as a shell gives it; 0 where there is none or the recorder ended it. */
+	bool interrupted; /* By a signal to the recorder. */
+};
+
+MUST_CHECK struct error *record(const struct record_request *request, struct notices *notices,
+                                struct record_summary *summary);
