@@ -5,10 +5,21 @@
 #include "base/build_id.h"
 #include "base/cursor.h"
 #include "debuginfo/debuginfo.h"
+#include "elf/elf_file.h"
 #include "elf/symbol.h"
 
 struct image;
 
+enum image_kind {
+	IMAGE_FILE,
+	IMAGE_VDSO,
+	IMAGE_JIT, /* Anonymous code, named by perf-PID.map. */
+	IMAGE_KERNEL,
+	IMAGE_MODULE,
+	IMAGE_OTHER, /* "[vsyscall]", BPF programs: there is no file to look for. */
+};
+
+enum image_kind image_kind(const struct image *image);
 /* As recorded, and as perf's dso column shows it: "/usr/lib/libc.so.6" and "libc.so.6". */
 const char *image_path(const struct image *image);
 const char *image_name(const struct image *image);
@@ -59,3 +70,19 @@ bool image_thread_block_offset(struct image *image, int64_t from_thread_pointer,
 
 /* DWARF, or else BTF; NULL where there is neither. */
 struct debuginfo *image_debuginfo(struct image *image);
+
+/* The binary, and the file with its DWARF, which may be the same one; NULL where there is none. The second
+ * searches for a separate debug file, but reads no DWARF. */
+struct elf_file *image_binary(struct image *image);
+struct elf_file *image_debug_file(struct image *image);
+/* Why there is no code, or no DWARF, with the cure; NULL where nothing is missing. The image owns them. */
+const struct error *image_binary_problem(struct image *image);
+const struct error *image_debug_problem(struct image *image);
+
+/* State that another module derives from an image and keeps with it. `make` runs once for each image and `kind`,
+ * and may ask the image anything; other threads wait for it. */
+struct image_attachment {
+	void *(*make)(struct image *image);
+	void (*release)(void *state);
+};
+void *image_attached(struct image *image, const struct image_attachment *kind);

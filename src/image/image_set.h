@@ -1,0 +1,53 @@
+/* The binaries of one or more recordings, and where to look for their files. Thread-safe.
+ * Adding an image touches no file: each is searched for when it is first asked a question. */
+#pragma once
+#include "base/notices.h"
+#include "base/workers.h"
+#include "image/image.h"
+
+/* Any string may be NULL. The set copies them. */
+struct image_search {
+	const char *symfs;           /* Stands for "/" in every path that is searched. */
+	const char *vmlinux;         /* With or without symbols, or a compressed vmlinuz. */
+	const char *kallsyms;        /* A copy of /proc/kallsyms. */
+	const char *btf;             /* Raw BTF or an ELF file; modules' BTF is looked for beside it. */
+	const char *cache_folder;    /* perf's build-id cache, usually ~/.debug. */
+	const char *debuginfod_urls; /* $DEBUGINFOD_URLS; no server is asked without it. */
+	const char *running_system;  /* Stands for "/" before proc/ and sys/; for tests. */
+	unsigned threads;            /* For inflating debug sections; 0 means 1. */
+};
+
+struct image_set;
+
+/* `notices`, which may be NULL, hears of refused files and damaged debug information, and must outlive the set. */
+NEVER_NULL struct image_set *image_set_new(const struct image_search *search, struct notices *notices);
+void image_set_free(struct image_set *set);
+
+/* An MMAP or MMAP2 record. */
+struct recorded_mapping {
+	const char *path;         /* As recorded: a file, "[vdso]", "//anon", "[kernel.kallsyms]_text", "[ext4]", ... */
+	struct build_id build_id; /* From the record or the recording's table; size 0 where there is none. */
+	runtime_addr start;
+	uint64_t length, page_offset;
+	uint32_t pid;
+	bool is_kernel;             /* The record's CPU mode; modules too. */
+	const char *kernel_release; /* The recording's, or NULL. It helps to find vmlinux and modules. */
+};
+
+/* Within the mapping, a runtime address is at `offset + (address - start)` modulo 2^64, and image_code_address()
+ * takes that. This holds for every kind of image: the offset counts from the reference symbol in the kernel (so KASLR
+ * drops out), from the start of the text in a module, and from 0 in JIT code. */
+struct placed_image {
+	struct image *image;
+	file_offset offset;
+};
+
+/* The same path and build id give the same image. Anonymous memory gives the JIT map of `pid`. */
+struct placed_image image_set_place(struct image_set *set, const struct recorded_mapping *mapping);
+/* A file that the user names: a program, a library, vmlinux or a module. */
+MUST_CHECK struct error *image_set_open(struct image_set *set, const char *path, struct image **image);
+
+/* An error where --vmlinux, --kallsyms or --btf cannot be read, or where the vmlinux that was named is not the kernel
+ * that has been placed (it gives both build ids). Call it once the mappings are in; without those options it is free.
+ */
+MUST_CHECK struct error *image_set_check_named_files(struct image_set *set);
