@@ -1,0 +1,100 @@
+/* One sample, parsed in place: its arrays point into the recording's bytes, and last only as long as the visit. */
+#pragma once
+#include "base/address.h"
+#include "base/arch.h"
+#include "base/cursor.h"
+#include "perfdata/format.h"
+
+/* What a recording counted. */
+struct event {
+	const char *name;            /* As perf shows it: "cycles:u". Untrusted text. */
+	uint32_t index;              /* In recording->events. */
+	struct perf_event_attr attr; /* Fields that the file does not have are zero. */
+	uint64_t lost;               /* Samples that the kernel dropped. */
+};
+
+/* A record's place in the order of events: by time, then by position in the input. Where some records of a
+ * recording have no time, `time` is 0 in all. */
+struct moment {
+	uint64_t time, position;
+};
+
+static inline bool moment_before(struct moment a, struct moment b)
+{
+	return a.time != b.time ? a.time < b.time : a.position < b.position;
+}
+
+/* 64-bit words that need not be aligned. */
+struct words {
+	const uint8_t *bytes;
+	size_t count;
+};
+
+static inline uint64_t word_at(struct words words, size_t index)
+{
+	uint64_t word;
+	memcpy(&word, words.bytes + index * sizeof(word), sizeof(word));
+	return word;
+}
+
+struct branch {
+	runtime_addr from, to;
+	uint64_t flags; /* The bit-fields of struct perf_branch_entry: mispredicted is bit 0, predicted bit 1, ... */
+};
+
+/* The latest first. */
+struct branches {
+	const uint8_t *bytes;
+	size_t count;
+};
+
+static inline struct branch branch_at(struct branches branches, size_t index)
+{
+	struct branch branch;
+	memcpy(&branch, branches.bytes + index * sizeof(branch), sizeof(branch));
+	return branch;
+}
+
+/* As the kernel wrote them; see sample_registers(). */
+struct sampled_registers {
+	struct words words; /* None where they were not sampled. */
+	uint64_t mask;
+	uint64_t abi; /* PERF_SAMPLE_REGS_ABI_* */
+};
+
+enum { NO_TASK = UINT32_MAX, NO_CPU = UINT32_MAX };
+
+/* A field that the event does not sample is zero or empty, unless it says otherwise. */
+struct sample {
+	const struct event *event; /* A sample with a group read is visited once for each member that has counted. */
+	struct moment moment;
+	uint64_t time;
+	runtime_addr ip, address;
+	uint64_t period;   /* The event's fixed period where it is not sampled; at least 1 then. */
+	uint32_t pid, tid; /* Or NO_TASK. */
+	uint32_t cpu;      /* Or NO_CPU. */
+	uint8_t mode;      /* PERF_RECORD_MISC_KERNEL, _USER, ... */
+	bool is_precise;   /* `ip` is the instruction that caused the event. */
+	uint16_t instruction_latency;
+	uint64_t weight;
+	uint64_t data_source; /* union perf_mem_data_src */
+	uint64_t physical_address;
+	/* With PERF_CONTEXT_* markers. A deferred user chain is already joined on, after PERF_CONTEXT_USER. */
+	struct words callchain;
+	struct branches branches;
+	struct sampled_registers user_registers, interrupt_registers;
+	struct span user_stack; /* The part that the kernel filled, from the user stack pointer upwards. */
+	struct span raw;
+};
+
+static inline bool sample_in_kernel(const struct sample *sample)
+{
+	return sample->mode == PERF_RECORD_MISC_KERNEL;
+}
+
+/* Renumbers as DWARF does. False, with nothing known, for a 32-bit task, another architecture, or no registers. */
+bool sample_registers(const struct sampled_registers *sampled, enum arch arch, struct registers *registers);
+/* The flags register alone. */
+bool sample_flags(const struct sampled_registers *sampled, enum arch arch, uint64_t *flags);
+/* The registers that belong to `ip`: the interrupt's, or a user-mode sample's user registers. May be empty. */
+const struct sampled_registers *sample_registers_at_ip(const struct sample *sample);

@@ -1,0 +1,47 @@
+/* The recorded machine over time: which command each thread ran, and what was mapped where, at any moment.
+ * It is built once from a recording's changes, and is then read-only, so any thread may ask about any moment. */
+#pragma once
+#include "image/image_set.h"
+#include "perfdata/recording.h"
+
+struct machine;
+
+struct mapping {
+	runtime_addr start, end;
+	file_offset offset; /* Of `start`. */
+	struct image *image;
+	const char *path; /* As recorded. */
+	bool is_executable, is_kernel;
+};
+
+/* What one process, and the kernel, had mapped at one moment. A plain value: equal values have equal mappings, so it
+ * serves as a cache key within one machine. */
+struct address_space {
+	const struct machine *machine;
+	uint32_t space, version;
+};
+
+struct thread {
+	uint32_t pid, tid;
+	const char *comm; /* NULL where it is not known; perf then shows ":TID". Lives as long as the recording. */
+	struct address_space space;
+};
+
+/* The recording and the images must outlive it. */
+struct machine *machine_new(const struct recording *recording, struct image_set *images);
+void machine_free(struct machine *machine);
+
+/* A thread that the recording never describes has its process's mappings, and no name. */
+struct thread machine_thread_at(const struct machine *machine, uint32_t pid, uint32_t tid, struct moment moment);
+
+/* The process's mapping at `address`, or else the kernel's; or NULL. Mappings live as long as the machine. Later
+ * mappings may cover part of one, so an address inside it is not always its own. */
+const struct mapping *address_space_find(struct address_space space, runtime_addr address);
+
+static inline file_offset mapping_file_offset(const struct mapping *mapping, runtime_addr address)
+{
+	return (file_offset){address.value - mapping->start.value + mapping->offset.value};
+}
+
+/* For code. False where the binary was not found, or has no segment there. It opens the binary on first use. */
+bool mapping_link_address(const struct mapping *mapping, runtime_addr address, link_addr *link);
