@@ -14,7 +14,10 @@ struct block {
 	uint32_t first_predecessor, predecessor_count;
 	uint32_t dominator; /* The immediate one; NO_INDEX for the entry and for blocks that it does not reach. */
 	uint32_t loop;      /* The header of the innermost loop around it, or NO_INDEX. */
-	bool is_padding;    /* Unreachable no-ops and traps; it has no edges. */
+	/* The blocks that it dominates have a `tree_order` from its own to just below that plus `tree_size`. */
+	uint32_t tree_order, tree_size;
+	bool is_padding; /* Unreachable no-ops and traps; it has no edges. */
+	bool is_handler; /* A landing pad or a kernel fix-up, entered from the middle of a call or a fault. */
 };
 
 struct cfg {

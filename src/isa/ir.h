@@ -66,7 +66,8 @@ enum access_role {
 	ACCESS_PREFETCH,
 };
 
-/* One memory operand. Its address is in terms of the registers as they are before the instruction. */
+/* One memory operand. Its address is in terms of the registers as they are before the instruction. A temporary
+ * there stands for what is not tracked: a gather's vector of indexes or addresses, or a multiple of the SVE length. */
 struct ir_access {
 	struct ir_sum address;
 	uint64_t bit_mask; /* The bits that an immediate tests, sets, clears or flips; 0 for all. */
@@ -89,6 +90,34 @@ enum insn_flow {
 	FLOW_STOP, /* ud2, int3, hlt, brk, or bytes that do not decode. */
 };
 
+/* When a FLOW_BRANCH is taken. Flipping the lowest bit negates a condition. */
+enum condition {
+	CONDITION_OVERFLOW,
+	CONDITION_NO_OVERFLOW,
+	CONDITION_BELOW,
+	CONDITION_NOT_BELOW,
+	CONDITION_EQUAL,
+	CONDITION_NOT_EQUAL,
+	CONDITION_NOT_ABOVE,
+	CONDITION_ABOVE,
+	CONDITION_NEGATIVE,
+	CONDITION_NOT_NEGATIVE,
+	CONDITION_PARITY,
+	CONDITION_NO_PARITY,
+	CONDITION_LESS,
+	CONDITION_NOT_LESS,
+	CONDITION_NOT_GREATER,
+	CONDITION_GREATER,
+	CONDITION_OTHER, /* The flags do not decide it: cbz, jrcxz, a static key. */
+};
+
+enum flags_effect {
+	FLAGS_KEPT,
+	FLAGS_CHANGED,
+	FLAGS_LOGICAL, /* Carry and overflow are clear afterwards. */
+	FLAGS_ZERO,    /* They say that the result is zero. */
+};
+
 enum { INSN_OP_LIMIT = 12, INSN_ACCESS_LIMIT = 2 };
 
 /* Its operations and accesses lie in arrays beside it. The explicit access comes first; of two, the read. */
@@ -97,5 +126,11 @@ struct insn {
 	link_addr target; /* Of a direct jump, branch or call. */
 	uint32_t first_op, first_access;
 	uint8_t length, op_count, access_count;
-	uint8_t flow; /* enum insn_flow */
+	uint8_t flow;         /* enum insn_flow */
+	uint8_t condition;    /* enum condition */
+	uint8_t flags_effect; /* enum flags_effect */
+	bool fuses : 1;       /* It retires as one with a conditional branch that follows it. */
+	bool is_filler : 1;   /* A no-op or trap of the kind that pads code. */
+	/* Set by the CFG on a jump or branch that leaves the function. It has no IR_CALL. */
+	bool is_tail_call : 1;
 };

@@ -18,6 +18,13 @@ struct isa {
 	uint32_t call_clobbers;          /* Bit n: a call may change register n. */
 	int8_t entry_cfa_offset;         /* CFA minus the stack pointer at a function's entry. */
 
+	/* Masks in the flags register. Where a subtraction's borrow clears the carry, `borrow_clears_carry` says so. */
+	struct {
+		uint32_t carry, zero, sign, overflow, parity;
+		uint32_t resume; /* Set while an instruction is part of the way through, or is to be tried again. */
+		bool borrow_clears_carry;
+	} flags;
+
 	/* False where the bytes do not decode; `out` is then a FLOW_STOP of the smallest length. */
 	bool (*lift)(struct span code, link_addr address, struct lifted *out);
 	/* As objdump spells it (AT&T syntax on x86-64): the mnemonic, then spaces and operands. */
@@ -27,3 +34,7 @@ struct isa {
 
 /* NULL where types are not supported. */
 const struct isa *isa_for(enum arch arch);
+/* Whether a branch on `condition`, which is not CONDITION_OTHER, is taken with these flags. */
+bool isa_condition_holds(const struct isa *isa, enum condition condition, uint64_t flags);
+/* Bit n: the operations may change register n. */
+uint32_t isa_written_registers(const struct isa *isa, const struct ir_op *ops, size_t count);
