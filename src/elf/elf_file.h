@@ -14,6 +14,10 @@
 /* The most that one section, or one compressed file, may inflate to. */
 #define ELF_INFLATED_LIMIT (UINT64_C(16) << 30)
 
+/* Where a relocatable file's text starts. Each symbol that it imports gets made-up addresses after its data. */
+#define ELF_MODULE_BASE UINT64_C(0xffffffffc0000000)
+enum { ELF_IMPORT_SIZE = 32 * 1024 };
+
 struct elf_segment {
 	uint32_t type, flags; /* PT_*, PF_* */
 	file_offset offset;
@@ -60,6 +64,9 @@ void elf_file_close_pointee(struct elf_file **file);
 
 /* The first section with this name that has contents (.zdebug_x counts as .debug_x), or NULL. `file` may be NULL. */
 const struct elf_section *elf_section_named(const struct elf_file *file, const char *name);
+const struct elf_section *elf_next_section_named(const struct elf_file *file, const char *name,
+                                                 const struct elf_section *previous);
+bool elf_section_is_compressed(const struct elf_section *section);
 /* The next section of this type after `previous`, which is NULL for the first; or NULL. */
 const struct elf_section *elf_section_of_type(const struct elf_file *file, uint32_t type,
                                               const struct elf_section *previous);
@@ -109,6 +116,8 @@ struct elf_relocations {
 /* What the dynamic loader applies (SHT_RELA and SHT_REL; with SHT_RELR the word already holds its link-time
  * address), by rising address. */
 struct elf_relocations elf_dynamic_relocations(struct elf_file *file);
+/* The one of those that applies at `address`, or NULL. */
+const struct elf_relocation *elf_relocation_at(struct elf_file *file, link_addr address);
 
 /* The build id in a run of notes aligned to 4 or 8 bytes, such as /sys/kernel/notes; its size is 0 without one. */
 struct build_id elf_notes_build_id(struct span notes, uint64_t alignment, bool is_big_endian);

@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 #include "debuginfo/debuginfo.h"
 #include "elf/elf_file.h"
-#include "elf/symbol.h"
+#include "elf/symbol_table.h"
 
 struct image;
 
@@ -39,10 +39,6 @@ const struct symbol *image_symbol_named(struct image *image, const char *name);
 /* Demangled, as perf shows it. */
 const char *image_symbol_label(struct image *image, const struct symbol *symbol);
 
-struct symbol_list {
-	const struct symbol *items;
-	size_t count;
-};
 /* By rising address, one for each address. */
 struct symbol_list image_function_symbols(struct image *image);
 

@@ -1,0 +1,50 @@
+#include "elf/demangle.h"
+
+#include "base/vec.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+
+/* libiberty's own limit refuses C++ names over 1 KB, which templates pass; its stack use follows the length. */
+enum { MANGLED_LIMIT = 4 * 1024, DEMANGLED_LIMIT = 64 * 1024 };
+
+struct output {
+	VEC(char) text;
+	jmp_buf too_long;
+};
+
+/* Back references let a short name stand for an exponentially long one, and libiberty has no other way to stop. */
+static void append(const char *piece, size_t length, void *context)
+{
+	struct output *output = context;
+	if (output->text.count + length > DEMANGLED_LIMIT)
+		longjmp(output->too_long, 1);
+	VEC_RESERVE(&output->text, length);
+	memcpy(output->text.items + output->text.count, piece, length);
+	output->text.count += length;
+}
+
+static int run_demanglers(const char *name, struct output *output)
+{
+	if (setjmp(output->too_long))
+		return 0;
+	/* Rust's older names are valid C++ names too. */
+	if (rust_demangle_callback(name, DMGL_NO_OPTS, append, output))
+		return 1;
+	output->text.count = 0;
+	return name[1] == 'Z' && cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append, output);
+}
+
+char *demangle(const char *name)
+{
+	size_t length = strcspn(name, "@");
+	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || length > MANGLED_LIMIT)
+		return NULL;
+	AUTO_FREE char *mangled = string_format("%.*s", (int)length, name);
+	struct output output = {0};
+	char *text = run_demanglers(mangled, &output) && output.text.count
+	                     ? string_format("%.*s%s", (int)output.text.count, output.text.items, name + length)
+	                     : NULL;
+	VEC_FREE(&output.text);
+	return text;
+}

@@ -1,0 +1,265 @@
+#include "elf/symbol_table.h"
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "base/lock.h"
+#include "base/table.h"
+#include "base/vec.h"
+
+#include <stdatomic.h>
+#include <sys/param.h>
+
+enum { NO_SYMBOL = UINT32_MAX };
+
+struct address_index {
+	VEC(struct symbol_entry) entries;
+	size_t sorted_count;
+	atomic_bool is_built;
+	VEC(struct symbol) symbols; /* One for each address. */
+	VEC(uint32_t) enclosing;    /* For each symbol, the nearest earlier one that covers its start. */
+};
+
+struct name_slot {
+	uint64_t hash;
+	const struct symbol_entry *entry;
+	const struct symbol *symbol; /* Made when first asked for. */
+};
+
+struct symbol_table {
+	pthread_mutex_t lock;
+	struct arena arena;
+	struct address_index functions, data;
+	VEC(struct symbol_entry) markers;
+	bool has_names;
+	struct table names;
+};
+
+struct symbol_table *symbol_table_new(void)
+{
+	struct symbol_table *table = memory_zeroed(1, sizeof(*table));
+	pthread_mutex_init(&table->lock, NULL);
+	table->names = TABLE_OF(struct name_slot, hash);
+	return table;
+}
+
+static void free_index(struct address_index *index)
+{
+	VEC_FREE(&index->entries);
+	VEC_FREE(&index->symbols);
+	VEC_FREE(&index->enclosing);
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+	if (!table)
+		return;
+	free_index(&table->functions);
+	free_index(&table->data);
+	VEC_FREE(&table->markers);
+	table_free(&table->names);
+	arena_free(&table->arena);
+	pthread_mutex_destroy(&table->lock);
+	free(table);
+}
+
+struct arena *symbol_table_arena(struct symbol_table *table)
+{
+	return &table->arena;
+}
+
+void symbol_table_add(struct symbol_table *table, const struct symbol_entry *entry)
+{
+	struct address_index *index = entry->symbol.is_function ? &table->functions : &table->data;
+	if (entry->is_marker)
+		VEC_PUSH(&table->markers, *entry);
+	else
+		VEC_PUSH(&index->entries, *entry);
+}
+
+static uint64_t size_of(const struct symbol_entry *entry)
+{
+	return entry->symbol.range.end.value - entry->symbol.range.start.value;
+}
+
+static int binding_rank(const struct symbol_entry *entry)
+{
+	return entry->binding == STB_GLOBAL ? 2 : entry->binding != STB_WEAK;
+}
+
+/* perf's preferences: a size, a strong binding, few leading underscores, a long name. */
+static bool is_better_alias(const struct symbol_entry *a, const struct symbol_entry *b)
+{
+	const char *a_name = a->symbol.name, *b_name = b->symbol.name;
+	if (!size_of(a) != !size_of(b))
+		return size_of(a) != 0;
+	if (binding_rank(a) != binding_rank(b))
+		return binding_rank(a) > binding_rank(b);
+	if (strspn(a_name, "_") != strspn(b_name, "_"))
+		return strspn(a_name, "_") < strspn(b_name, "_");
+	return strlen(a_name) > strlen(b_name);
+}
+
+/* A stable radix sort: a kernel has 100,000 functions, and their addresses differ in only three bytes. */
+static void sort_entries(struct address_index *index)
+{
+	size_t count = index->entries.count;
+	if (index->sorted_count == count)
+		return;
+	struct symbol_entry *from = index->entries.items, *to = memory_resize(NULL, count, sizeof(*to));
+	uint64_t varying = 0;
+	for (size_t i = 0; i < count; i++)
+		varying |= from[i].symbol.range.start.value ^ from[0].symbol.range.start.value;
+	for (unsigned shift = 0; shift < 64; shift += 8) {
+		size_t starts[UINT8_MAX + 2] = {0};
+		if (!(uint8_t)(varying >> shift))
+			continue;
+		for (size_t i = 0; i < count; i++)
+			starts[(uint8_t)(from[i].symbol.range.start.value >> shift) + 1]++;
+		for (size_t digit = 1; digit <= UINT8_MAX; digit++)
+			starts[digit] += starts[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			to[starts[(uint8_t)(from[i].symbol.range.start.value >> shift)]++] = from[i];
+		struct symbol_entry *sorted = to;
+		to = from;
+		from = sorted;
+	}
+	free(to);
+	index->entries.items = from;
+	index->entries.capacity = index->sorted_count = count;
+}
+
+/* The best of the aliases that start at `*at`, which moves past them. */
+static const struct symbol_entry *take_aliases(const struct symbol_entry **at, const struct symbol_entry *end)
+{
+	const struct symbol_entry *best = *at;
+	while (++*at < end && (*at)->symbol.range.start.value == best->symbol.range.start.value)
+		if (is_better_alias(*at, best))
+			best = *at;
+	return best;
+}
+
+const char *symbol_table_peek_function(struct symbol_table *table, link_addr address)
+{
+	struct address_index *index = &table->functions;
+	sort_entries(index);
+	const struct symbol_entry *first = VEC_FLOOR(&index->entries, symbol.range.start.value, address.value);
+	if (!first || first->symbol.range.start.value != address.value)
+		return NULL;
+	const struct symbol_entry *before = VEC_FLOOR(&index->entries, symbol.range.start.value, address.value - 1);
+	first = before && address.value ? before + 1 : index->entries.items;
+	return take_aliases(&first, index->entries.items + index->entries.count)->symbol.name;
+}
+
+static uint32_t covering(const struct address_index *index, uint32_t candidate, link_addr address)
+{
+	while (candidate != NO_SYMBOL && !link_range_has(index->symbols.items[candidate].range, address))
+		candidate = index->enclosing.items[candidate];
+	return candidate;
+}
+
+static void build_index(struct address_index *index)
+{
+	sort_entries(index);
+	if (!index->entries.count)
+		return;
+	const struct symbol_entry *end = index->entries.items + index->entries.count;
+	for (const struct symbol_entry *next = index->entries.items; next < end;) {
+		const struct symbol_entry *best = take_aliases(&next, end);
+		struct symbol symbol = best->symbol;
+		uint32_t enclosing = covering(index, (uint32_t)index->symbols.count - 1, symbol.range.start);
+		if (!size_of(best)) {
+			/* A label inside a function does not split it. */
+			if (enclosing != NO_SYMBOL || best->limit.value <= symbol.range.start.value)
+				continue;
+			symbol.range.end.value =
+				next < end ? MIN(best->limit.value, next->symbol.range.start.value) : best->limit.value;
+		}
+		VEC_PUSH(&index->symbols, symbol);
+		VEC_PUSH(&index->enclosing, enclosing);
+	}
+}
+
+static struct address_index *built(struct symbol_table *table, struct address_index *index)
+{
+	if (atomic_load_explicit(&index->is_built, memory_order_acquire))
+		return index;
+	HOLD_LOCK(&table->lock);
+	if (!index->is_built)
+		build_index(index);
+	index->is_built = true;
+	return index;
+}
+
+static const struct symbol *symbol_at(const struct address_index *index, link_addr address)
+{
+	const struct symbol *floor = VEC_FLOOR(&index->symbols, range.start.value, address.value);
+	uint32_t found = floor ? covering(index, (uint32_t)(floor - index->symbols.items), address) : NO_SYMBOL;
+	return found == NO_SYMBOL ? NULL : &index->symbols.items[found];
+}
+
+const struct symbol *symbol_table_function_at(struct symbol_table *table, link_addr address)
+{
+	return symbol_at(built(table, &table->functions), address);
+}
+
+const struct symbol *symbol_table_data_at(struct symbol_table *table, link_addr address)
+{
+	return symbol_at(built(table, &table->data), address);
+}
+
+struct symbol_list symbol_table_functions(struct symbol_table *table)
+{
+	const struct address_index *index = built(table, &table->functions);
+	return (struct symbol_list){index->symbols.items, index->symbols.count};
+}
+
+/* Names whose hashes collide take the following keys. */
+static struct name_slot *slot_for(struct symbol_table *table, const char *name, bool may_add)
+{
+	for (uint64_t hash = hash_string(name);; hash++) {
+		struct name_slot *slot =
+			may_add ? table_add(&table->names, &hash, NULL) : table_find(&table->names, &hash);
+		if (!slot || !slot->entry || strcmp(slot->entry->symbol.name, name) == 0)
+			return slot;
+	}
+}
+
+static void index_names(struct symbol_table *table, const struct symbol_entry *entries, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct name_slot *slot = slot_for(table, entries[i].symbol.name, true);
+		if (!slot->entry || (slot->entry->binding == STB_LOCAL && entries[i].binding != STB_LOCAL))
+			slot->entry = &entries[i];
+	}
+}
+
+/* The very symbol that its address gives, where that has the same name; else an alias with the same extent. */
+static const struct symbol *symbol_for(struct symbol_table *table, const struct symbol_entry *entry)
+{
+	const struct symbol *found =
+		symbol_at(entry->symbol.is_function ? &table->functions : &table->data, entry->symbol.range.start);
+	if (!found || found->range.start.value != entry->symbol.range.start.value)
+		return &entry->symbol;
+	if (strcmp(found->name, entry->symbol.name) == 0)
+		return found;
+	struct symbol *alias = arena_copy(&table->arena, found, 1, sizeof(*found));
+	alias->name = entry->symbol.name;
+	return alias;
+}
+
+const struct symbol *symbol_table_named(struct symbol_table *table, const char *name)
+{
+	built(table, &table->functions);
+	built(table, &table->data);
+	HOLD_LOCK(&table->lock);
+	if (!table->has_names) {
+		index_names(table, table->functions.entries.items, table->functions.entries.count);
+		index_names(table, table->data.entries.items, table->data.entries.count);
+		index_names(table, table->markers.items, table->markers.count);
+		table->has_names = true;
+	}
+	struct name_slot *slot = slot_for(table, name, false);
+	if (slot && !slot->symbol)
+		slot->symbol = symbol_for(table, slot->entry);
+	return slot ? slot->symbol : NULL;
+}
