@@ -1,9 +1,11 @@
 /* A command is one file, commands/NAME.c, that defines `const struct command NAME_command`. Parsing, --help,
  * suggestions, the man page and shell completion all come from its tables. */
 #pragma once
+#include "base/arena.h"
 #include "base/notices.h"
 #include "base/vec.h"
 #include "base/workers.h"
+#include "report/format.h"
 
 #include <stdio.h>
 
@@ -15,7 +17,8 @@ typedef VEC(const char *) string_list;
 enum option_kind {
 	OPTION_FLAG,     /* bool; also takes --no-NAME, and --NAME=true or false */
 	OPTION_TEXT,     /* const char * */
-	OPTION_OPTIONAL, /* const char *: --NAME gives "", --NAME=VALUE gives the value */
+	OPTION_OPTIONAL, /* const char *: --NAME gives "", --NAME=VALUE the value; so does --NAME VALUE
+	                  * in a command that takes no operands */
 	OPTION_PATH,     /* const char * */
 	OPTION_PATHS,    /* string_list: one more for each use */
 	OPTION_LIST,     /* string_list: comma-separated, and one more for each use */
@@ -38,14 +41,23 @@ struct command_option {
 	const struct command_option *group;
 };
 
-/* What a running command is given. Every command takes -j, --help and --no-pager. */
+/* --format=text|json|csv, for an `enum output_format` at `offset`. */
+#define FORMAT_OPTION(offset)                                                                                          \
+	{                                                                                                              \
+		"format", 0, OPTION_CHOICE, offset, "FORMAT", "How to write the result", output_format_names           \
+	}
+
+/* What a running command is given. Every command takes -j, --color, --no-pager and --help. */
 struct invocation {
 	const char *spelled; /* The name or alias that was typed. */
 	string_list operands;
 	char **command_line; /* All of argv, NULL-terminated. */
 	struct workers workers;
-	struct notices *notices;  /* Printed at the end, or by invocation_show_notices(). */
-	enum exit_code exit_code; /* For a command that has more to say than success, partial or failed. */
+	struct notices *notices; /* Printed at the end, or by invocation_show_notices(). */
+	int exit_code;           /* For a command that has more to say than success, partial or failed. */
+	string_list given;       /* The names of the options that were typed. */
+	struct arena arena;      /* Lives as long as the command runs, as the settings do. */
+	struct terminal *terminal;
 };
 
 struct command {
@@ -67,6 +79,8 @@ struct command {
 /* Standard output, through the pager on a terminal. It is flushed and checked after the command returns. */
 FILE *invocation_output(struct invocation *invocation);
 bool invocation_wants_colour(const struct invocation *invocation);
+/* Whether the option with this long name was typed, in any of its forms. */
+bool invocation_was_given(const struct invocation *invocation, const char *option_name);
 void invocation_show_notices(struct invocation *invocation);
 /* An error that exits with EXIT_USAGE. */
 struct error *usage_error(struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);

@@ -1,0 +1,194 @@
+#include "cli/options.h"
+
+#include "cli/option_value.h"
+
+#include <getopt.h>
+
+static const char *const colour_choices[] = {"auto", "always", "never", NULL};
+
+#define COMMON(member) offsetof(struct common_settings, member)
+const struct command_option common_options[] = {
+	{"jobs", 'j', OPTION_COUNT, COMMON(jobs), "N", "Use N threads (default: one for each CPU)"},
+	{"color", 0, OPTION_CHOICE, COMMON(colour), "WHEN", "When to colour the output", colour_choices},
+	{"stdio-color", 0, OPTION_CHOICE, COMMON(colour), "WHEN", NULL, colour_choices},
+	{"no-pager", 0, OPTION_FLAG, COMMON(no_pager), NULL, "Do not send the output through $PAGER"},
+	{"help", 'h', OPTION_FLAG, COMMON(help), NULL, "Show the command's help"},
+	{0},
+};
+
+/* One way to type an option. */
+struct spelling {
+	const char *name;
+	const struct command_option *option;
+	void *setting;
+	bool negated;
+};
+
+/* getopt_long() returns this plus a long spelling's index; less is a letter. */
+enum { FIRST_LONG_CODE = 256 };
+
+struct parser {
+	struct invocation *invocation;
+	const struct command *command;
+	VEC(struct spelling) spellings;
+	VEC(struct option) long_options;
+	const char *letters;
+};
+
+static void parser_free(struct parser *parser)
+{
+	VEC_FREE(&parser->spellings);
+	VEC_FREE(&parser->long_options);
+}
+
+static void flatten_into(option_list *list, const struct command_option *options, size_t base)
+{
+	for (; options && (options->name || options->letter || options->group); options++) {
+		struct command_option placed = *options;
+		placed.offset += base;
+		if (options->kind == OPTION_GROUP)
+			flatten_into(list, options->group, placed.offset);
+		else
+			VEC_PUSH(list, placed);
+	}
+}
+
+option_list options_flattened(const struct command_option *options)
+{
+	option_list list = {0};
+	flatten_into(&list, options, 0);
+	return list;
+}
+
+bool option_needs_value(const struct command_option *option)
+{
+	if (option->kind == OPTION_IGNORED)
+		return option->value_name != NULL;
+	return option->kind != OPTION_FLAG && option->kind != OPTION_OPTIONAL;
+}
+
+static void add_spelling(struct parser *parser, struct spelling spelling)
+{
+	int code = FIRST_LONG_CODE + (int)parser->spellings.count;
+	int argument = option_needs_value(spelling.option) ? required_argument : optional_argument;
+	VEC_PUSH(&parser->spellings, spelling);
+	VEC_EACH (earlier, &parser->long_options)
+		if (spelling.name && strcmp(earlier->name, spelling.name) == 0)
+			return;
+	if (spelling.name)
+		VEC_PUSH(&parser->long_options, (struct option){spelling.name, argument, NULL, code});
+}
+
+/* Where two options have one name or letter, the first has it. */
+static void add_options(struct parser *parser, const option_list *options, char *settings)
+{
+	struct arena *arena = &parser->invocation->arena;
+	VEC_EACH (option, options) {
+		add_spelling(parser, (struct spelling){option->name, option, settings + option->offset});
+		const char *colons = option->kind == OPTION_OPTIONAL ? "::" : "";
+		if (option->letter)
+			parser->letters = arena_format(arena, "%s%c%s", parser->letters, option->letter,
+			                               option_needs_value(option) ? ":" : colons);
+	}
+	VEC_EACH (option, options) {
+		if (option->kind != OPTION_FLAG || !option->name)
+			continue;
+		struct spelling opposite = {NULL, option, settings + option->offset, true};
+		bool is_negative = strncmp(option->name, "no-", 3) == 0;
+		opposite.name = is_negative ? option->name + 3 : arena_format(arena, "no-%s", option->name);
+		add_spelling(parser, opposite);
+		opposite.name = arena_format(arena, "no%s", option->name);
+		if (parser->command->single_dash_names)
+			add_spelling(parser, opposite);
+	}
+}
+
+static const struct spelling *spelling_of(const struct parser *parser, int code)
+{
+	if (code >= FIRST_LONG_CODE)
+		return &parser->spellings.items[code - FIRST_LONG_CODE];
+	VEC_EACH (spelling, &parser->spellings)
+		if (code && spelling->option->letter == code)
+			return spelling;
+	return NULL;
+}
+
+static struct error *unknown_option(const struct parser *parser, const char *word)
+{
+	struct arena *arena = &parser->invocation->arena;
+	if (optopt)
+		return usage_error(parser->invocation, "unknown option '-%c'", optopt);
+	AUTO_VEC string_list known = {0};
+	VEC_EACH (spelling, &parser->spellings)
+		if (spelling->name)
+			VEC_PUSH(&known, arena_format(arena, "--%s", spelling->name));
+	VEC_PUSH(&known, NULL);
+	const char *name = arena_format(arena, "%.*s", (int)strcspn(word, "="), word);
+	return unknown_word_error(parser->invocation, "option", name, known.items);
+}
+
+static struct error *take_option(struct parser *parser, int code, char **words)
+{
+	const char *typed = words[optind - 1], *value = optarg;
+	if (code == ':')
+		return usage_error(parser->invocation, "option '%s' needs a value", typed);
+	const struct spelling *spelling = spelling_of(parser, code);
+	if (!spelling)
+		return unknown_option(parser, typed);
+	const struct command_option *option = spelling->option;
+	bool may_take_next = option->kind == OPTION_OPTIONAL && !parser->command->operands;
+	if (may_take_next && !value && words[optind] && words[optind][0] != '-')
+		value = words[optind++];
+	struct error *error = option_store(parser->invocation, option, value, spelling->negated, spelling->setting);
+	if (!option->name)
+		return error_prefix(error, "-%c", option->letter);
+	VEC_PUSH(&parser->invocation->given, option->name);
+	return error_prefix(error, "--%s", option->name);
+}
+
+struct error *options_parse(struct invocation *invocation, const struct command *command, char **words, void *settings,
+                            struct common_settings *common)
+{
+	AUTO_VEC option_list own = options_flattened(command->options), shared = options_flattened(common_options);
+	/* "+" stops at the first operand and "-" returns each in its place, so `words` keeps its order. */
+	CLEANUP(parser_free)
+	struct parser parser = {invocation, command, .letters = command->options_end_at_operand ? "+:" : "-:"};
+	add_options(&parser, &own, settings);
+	add_options(&parser, &shared, (char *)common);
+	VEC_PUSH(&parser.long_options, (struct option){0});
+
+	int count = 0;
+	while (words[count])
+		count++;
+	__typeof__(getopt_long) *next_option = command->single_dash_names ? getopt_long_only : getopt_long;
+	for (int code; (code = next_option(count, words, parser.letters, parser.long_options.items, NULL)) != -1;) {
+		if (code == 1)
+			VEC_PUSH(&invocation->operands, optarg);
+		else
+			TRY(take_option(&parser, code, words));
+	}
+	for (int i = optind; i < count; i++)
+		VEC_PUSH(&invocation->operands, words[i]);
+	/* So that the operands can serve as an argv. */
+	VEC_PUSH(&invocation->operands, NULL);
+	invocation->operands.count--;
+	if (invocation->operands.count && !command->operands && !common->help)
+		return usage_error(invocation, "unexpected argument '%s'", invocation->operands.items[0]);
+	return NULL;
+}
+
+void options_release(const struct command *command, void *settings)
+{
+	AUTO_VEC option_list options = options_flattened(command->options);
+	VEC_EACH (option, &options)
+		if (option->kind == OPTION_LIST || option->kind == OPTION_PATHS)
+			VEC_FREE((string_list *)((char *)settings + option->offset));
+}
+
+bool invocation_was_given(const struct invocation *invocation, const char *option_name)
+{
+	VEC_EACH (name, &invocation->given)
+		if (strcmp(*name, option_name) == 0)
+			return true;
+	return false;
+}

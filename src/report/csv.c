@@ -1,0 +1,56 @@
+#include "report/csv.h"
+
+#include "report/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static void start_cell(struct csv *csv)
+{
+	if (csv->in_row)
+		fputc(',', csv->out);
+	csv->in_row = true;
+}
+
+static bool looks_like_formula(const char *text)
+{
+	text += strspn(text, " ");
+	return *text && strchr("=+-@", *text);
+}
+
+void csv_text(struct csv *csv, const char *text)
+{
+	start_cell(csv);
+	AUTO_FREE char *escaped = text_escaped(text ? text : "");
+	/* Some locales' spreadsheets split at semicolons. */
+	const char *quote = strpbrk(escaped, ",;\"") ? "\"" : "";
+	fputs(quote, csv->out);
+	if (looks_like_formula(escaped))
+		fputc('\'', csv->out);
+	for (const char *at = escaped; *at; at++) {
+		if (*at == '"')
+			fputc('"', csv->out);
+		fputc(*at, csv->out);
+	}
+	fputs(quote, csv->out);
+}
+
+void csv_unsigned(struct csv *csv, uint64_t value)
+{
+	start_cell(csv);
+	fprintf(csv->out, "%" PRIu64, value);
+}
+
+void csv_number(struct csv *csv, double value)
+{
+	start_cell(csv);
+	if (isfinite(value))
+		fprintf(csv->out, "%.15g", round(value * 1e4) / 1e4);
+}
+
+void csv_end_row(struct csv *csv)
+{
+	fputc('\n', csv->out);
+	csv->in_row = false;
+}

@@ -1,0 +1,19 @@
+/* Writing CSV (RFC 4180, with LF line ends) that is safe to open in a spreadsheet or to print. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* `struct csv csv = {out};` */
+struct csv {
+	FILE *out;
+	bool in_row;
+};
+
+/* Escapes control characters as text_put() does, and puts ' before what a spreadsheet would take for a formula.
+ * NULL is an empty cell. */
+void csv_text(struct csv *csv, const char *text);
+void csv_unsigned(struct csv *csv, uint64_t value);
+/* With at most four decimals; an empty cell where it is not finite. */
+void csv_number(struct csv *csv, double value);
+void csv_end_row(struct csv *csv);
