@@ -13,6 +13,13 @@ struct event {
 	uint64_t lost;               /* Samples that the kernel dropped. */
 };
 
+/* Its period is in nanoseconds. */
+static inline bool event_is_timer(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE &&
+	       (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 /* A record's place in the order of events: by time, then by position in the input. Where some records of a
  * recording have no time, `time` is 0 in all. */
 struct moment {

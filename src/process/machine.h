@@ -38,6 +38,13 @@ struct thread machine_thread_at(const struct machine *machine, uint32_t pid, uin
  * mappings may cover part of one, so an address inside it is not always its own. */
 const struct mapping *address_space_find(struct address_space space, runtime_addr address);
 
+struct mapping_list {
+	const struct mapping *items;
+	size_t count;
+};
+/* Of every process and the kernel, in the order of time. */
+struct mapping_list machine_mappings(const struct machine *machine);
+
 static inline file_offset mapping_file_offset(const struct mapping *mapping, runtime_addr address)
 {
 	return (file_offset){address.value - mapping->start.value + mapping->offset.value};

@@ -1,0 +1,282 @@
+/* Opening a recording: its header, and the files that hold its records. */
+#include "perfdata/source.h"
+#include "perfdata/spool.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#if defined(__x86_64__)
+#define HOST_ARCH ARCH_X86_64
+#elif defined(__aarch64__)
+#define HOST_ARCH ARCH_ARM64
+#else
+#define HOST_ARCH ARCH_OTHER
+#endif
+
+enum { THREAD_FILE_LIMIT = 1 << 14 };
+
+struct opening {
+	struct recording *recording;
+	const struct workers *workers;
+	struct notices *notices;
+	const char *name; /* Of the file with the header. */
+	struct span file;
+};
+
+const char *source_string(struct recording_source *source, struct span text)
+{
+	size_t length = strnlen((const char *)text.bytes, text.size);
+	return interned_bytes(&source->strings, intern_bytes(&source->strings, text.bytes, length), NULL);
+}
+
+static bool find_section(struct span file, struct file_section section, struct span *contents)
+{
+	if (section.offset > file.size || section.size > file.size - section.offset)
+		return false;
+	*contents = (struct span){file.bytes + section.offset, section.size};
+	return true;
+}
+
+static struct file_section take_section(struct cursor *cursor)
+{
+	uint64_t offset = cursor_u64(cursor);
+	return (struct file_section){offset, cursor_u64(cursor)};
+}
+
+static struct error *cut_header_error(const struct opening *opening)
+{
+	return error_cure(error_new("%s: is truncated or damaged before its first sample (it has %zu bytes)",
+	                            opening->name, opening->file.size),
+	                  "copy it again in full, or record again");
+}
+
+static struct error *check_magic(const struct opening *opening)
+{
+	size_t size = MIN(opening->file.size, strlen(PERF_FILE_MAGIC));
+	const uint8_t *magic = opening->file.bytes;
+	if (!size)
+		return error_cure(error_new("%s: is empty", opening->name), "make a recording with 'hotfield record'");
+	if (memcmp(magic, PERF_FILE_MAGIC, size) == 0)
+		return opening->file.size < PIPE_HEADER_SIZE ? cut_header_error(opening) : NULL;
+	if (memcmp(magic, "2ELIFREP", size) == 0)
+		return error_cure(
+			error_new("%s: was recorded on a big-endian machine, and that byte order is not supported",
+		                  opening->name),
+			"read it with perf");
+	if (memcmp(magic, "PERFFILE", size) == 0)
+		return error_cure(
+			error_new("%s: has version 1 of the perf.data format, which is not supported", opening->name),
+			"record again with a newer perf, or with 'hotfield record'");
+	return error_cure(error_new("%s: is not a perf.data file: it does not start with the magic " PERF_FILE_MAGIC,
+	                            opening->name),
+	                  "name a file that 'hotfield record' or 'perf record' wrote");
+}
+
+static struct error *read_events(const struct opening *opening, const struct file_header *header)
+{
+	struct span attrs, ids;
+	if (!find_section(opening->file, header->attrs, &attrs))
+		return cut_header_error(opening);
+	if (header->attr_size < PERF_ATTR_SIZE_VER0 + sizeof(struct file_section) || attrs.size % header->attr_size)
+		return error_at(opening->name, offsetof(struct file_header, attr_size),
+		                "the header is damaged: event descriptions cannot have %" PRIu64 " bytes",
+		                header->attr_size);
+	size_t attr_size = header->attr_size - sizeof(struct file_section);
+	for (struct cursor entries = cursor_of(attrs); cursor_left(&entries);) {
+		struct span attr = {cursor_take(&entries, attr_size), attr_size};
+		if (!find_section(opening->file, take_section(&entries), &ids))
+			return cut_header_error(opening);
+		TRY(events_add(opening->recording, attr, ids));
+	}
+	return NULL;
+}
+
+static void read_features(const struct opening *opening, const struct file_header *header)
+{
+	struct cursor table = cursor_of(opening->file);
+	bool is_cut = false;
+	cursor_seek(&table, header->data.offset + header->data.size);
+	for (unsigned feature = 0; feature < FEATURE_BIT_COUNT; feature++) {
+		if (!(header->features[feature / 64] >> feature % 64 & 1))
+			continue;
+		struct span contents;
+		if (!find_section(opening->file, take_section(&table), &contents) || table.failed)
+			is_cut = true;
+		else if (!features_read(opening->recording, feature, contents))
+			notices_add(opening->notices, NOTICE_PARTIAL, "%s: feature %u of the header is damaged",
+			            opening->name, feature);
+	}
+	if (is_cut)
+		notices_add(opening->notices, NOTICE_PARTIAL,
+		            "%s: is truncated after its samples; build ids and event names may be missing",
+		            opening->name);
+}
+
+/* A finished recording without records has a data size of 0 too. Read as a record, its table's first offset has no
+ * size. */
+static bool starts_with_feature_table(const struct file_header *header, struct span rest)
+{
+	struct cursor table = cursor_of(rest);
+	uint64_t offset = take_section(&table).offset;
+	return offset > header->data.offset && offset - header->data.offset <= rest.size;
+}
+
+static struct error *read_file(const struct opening *opening, uint64_t header_size)
+{
+	struct file_header header = {0};
+	if (header_size < offsetof(struct file_header, features))
+		return error_at(opening->name, offsetof(struct file_header, size),
+		                "the header is damaged: it cannot have %" PRIu64 " bytes", header_size);
+	if (header_size > opening->file.size)
+		return cut_header_error(opening);
+	memcpy(&header, opening->file.bytes, MIN(header_size, sizeof(header)));
+	TRY(read_events(opening, &header));
+	if (header.data.offset > opening->file.size || header.data.offset < header_size)
+		return cut_header_error(opening);
+	struct span rest = {opening->file.bytes + header.data.offset, opening->file.size - header.data.offset};
+	struct stream stream = {
+		.data = rest, .file_offset = header.data.offset, .path = opening->name, .is_known_cut = true};
+	if (header.data.size > rest.size) {
+		notices_add(opening->notices, NOTICE_PARTIAL,
+		            "%s: is truncated: it has %zu of its %" PRIu64
+		            " bytes of records; using every whole sample",
+		            opening->name, rest.size, header.data.size);
+	} else if (!header.data.size && !starts_with_feature_table(&header, rest)) {
+		notices_add(opening->notices, NOTICE_PARTIAL,
+		            "%s: is incomplete: its recorder was killed, or is still running; using every whole sample",
+		            opening->name);
+	} else {
+		stream.data.size = header.data.size;
+		stream.is_known_cut = false;
+		read_features(opening, &header);
+	}
+	return scan_records(opening->recording, stream, opening->workers, opening->notices);
+}
+
+static struct error *read_pipe(const struct opening *opening)
+{
+	struct span records = {opening->file.bytes + PIPE_HEADER_SIZE, opening->file.size - PIPE_HEADER_SIZE};
+	struct stream stream = {.data = records, .file_offset = PIPE_HEADER_SIZE, .path = opening->name};
+	return scan_records(opening->recording, stream, opening->workers, opening->notices);
+}
+
+static struct error *read_thread_file(const struct opening *opening, const char *folder, const char *name)
+{
+	struct recording_source *source = opening->recording->source;
+	struct stream stream = {.path = arena_format(&source->arena, "%s/%s", folder, name)};
+	if (source->files.count > THREAD_FILE_LIMIT)
+		return error_new("%s: has more than the limit of %d files", folder, THREAD_FILE_LIMIT);
+	TRY(input_map(stream.path, &stream.data));
+	VEC_PUSH(&source->files, stream.data);
+	return scan_records(opening->recording, stream, opening->workers, opening->notices);
+}
+
+static int is_thread_file(const struct dirent *entry)
+{
+	const char *number = strncmp(entry->d_name, "data.", 5) == 0 ? entry->d_name + 5 : "";
+	return *number && !number[strspn(number, "0123456789")];
+}
+
+static struct error *read_thread_files(const struct opening *opening, const char *folder)
+{
+	struct dirent **entries;
+	struct error *error = NULL;
+	int count = scandir(folder, &entries, is_thread_file, versionsort);
+	if (count < 0)
+		return error_system(errno, "%s", folder);
+	if (!count && opening->recording->source->is_directory)
+		notices_add(opening->notices, NOTICE_PARTIAL,
+		            "%s: the files data.0, data.1, ... that hold its samples are missing", folder);
+	for (int i = 0; i < count; i++) {
+		if (!error)
+			error = read_thread_file(opening, folder, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free((void *)entries);
+	return error;
+}
+
+static struct error *map_header_file(struct opening *opening, const char *path, bool is_folder)
+{
+	struct recording *recording = opening->recording;
+	if (is_folder) {
+		opening->name = arena_format(&recording->source->arena, "%s/data", path);
+		TRY(error_prefix(input_map(opening->name, &opening->file),
+		                 "%s is a directory, but not one that 'perf record --threads' wrote", path));
+	} else {
+		opening->name = recording->path;
+		struct error *error = spool_map(path, opening->name, &opening->file);
+		if (error && error->errnum == ENOENT && !error->cure)
+			return error_cure(error, "make a recording with 'hotfield record', or name the one to read");
+		TRY(error);
+	}
+	VEC_PUSH(&recording->source->files, opening->file);
+	return NULL;
+}
+
+static struct error *read_all(struct opening *opening, const char *path)
+{
+	struct recording *recording = opening->recording;
+	struct stat status;
+	bool is_named = strcmp(path, "-") != 0;
+	bool is_folder = is_named && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+	recording->path = is_named ? arena_string(&recording->source->arena, path) : "standard input";
+	TRY(map_header_file(opening, path, is_folder));
+	TRY(check_magic(opening));
+	uint64_t header_size = word_at((struct words){opening->file.bytes, 2}, 1);
+	TRY(header_size == PIPE_HEADER_SIZE ? read_pipe(opening) : read_file(opening, header_size));
+	if (!recording->events.count)
+		return error_cure(error_new("%s: describes no event", opening->name),
+		                  "it is truncated or damaged: record again");
+	if (is_folder || (is_named && recording->source->is_directory)) {
+		AUTO_FREE char *copy = string_copy(path);
+		TRY(read_thread_files(opening, is_folder ? path : dirname(copy)));
+	}
+	scan_finish(recording);
+	return NULL;
+}
+
+struct error *recording_open(const char *path, const struct workers *workers, struct notices *notices,
+                             struct recording **result)
+{
+	AUTO_RECORDING struct recording *recording = memory_zeroed(1, sizeof(*recording));
+	recording->arch = HOST_ARCH;
+	recording->source = memory_zeroed(1, sizeof(*recording->source));
+	recording->source->ids = TABLE_OF(struct event_id, id);
+	recording->source->deferred = TABLE_OF(struct deferred_chain, key);
+	recording->source->is_timed = true;
+	*result = NULL;
+	TRY(read_all(&(struct opening){recording, workers, notices}, path));
+	*result = recording;
+	recording = NULL;
+	return NULL;
+}
+
+void recording_close(struct recording *recording)
+{
+	if (!recording)
+		return;
+	struct recording_source *source = recording->source;
+	VEC_EACH (file, &source->files)
+		input_unmap(file);
+	VEC_EACH (stream, &source->streams)
+		VEC_FREE(&stream->chunks);
+	VEC_FREE(&source->files);
+	VEC_FREE(&source->streams);
+	VEC_FREE(&source->layouts);
+	table_free(&source->ids);
+	table_free(&source->deferred);
+	interner_free(&source->chains);
+	interner_free(&source->strings);
+	arena_free(&source->arena);
+	free(source);
+	VEC_FREE(&recording->events);
+	VEC_FREE(&recording->changes);
+	VEC_FREE(&recording->binaries);
+	VEC_FREE(&recording->command_line);
+	free(recording);
+}

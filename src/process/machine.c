@@ -1,0 +1,90 @@
+/* Questions to a machine. */
+#include "process/history.h"
+
+#include <sys/param.h>
+
+uint32_t machine_version_at(const struct machine *machine, struct moment moment)
+{
+	size_t low = 0, high = machine->recording->changes.count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (moment_before(moment, machine->recording->changes.items[middle].moment))
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return (uint32_t)low;
+}
+
+static const struct task_state *state_at(const task_history *history, uint32_t id, uint32_t version)
+{
+	const struct task_state *state = VEC_FLOOR(history, key, task_key(id, version));
+	return state && state->key >> 32 == id ? state : NULL;
+}
+
+/* As in perf, a thread's first name also holds for the time before it. */
+static const char *comm_at(const task_history *threads, uint32_t tid, uint32_t version)
+{
+	const struct task_state *state = VEC_FLOOR(threads, key, task_key(tid, version));
+	if (state && state->key >> 32 == tid)
+		return state->comm;
+	size_t next = state ? (size_t)(state - threads->items) + 1 : 0;
+	if (next < threads->count && threads->items[next].key >> 32 == tid)
+		return threads->items[next].comm;
+	return tid == 0 ? "swapper" : NULL;
+}
+
+struct thread machine_thread_in_version(const struct machine *machine, uint32_t pid, uint32_t tid, uint32_t version)
+{
+	const struct task_state *process = state_at(&machine->processes, pid, version);
+	const struct task_state *kernel = state_at(&machine->processes, NO_TASK, version);
+	/* Other processes' changes leave the value alone, so that caches keyed by it stay warm. */
+	uint32_t changed = MAX(process ? (uint32_t)process->key : 0, kernel ? (uint32_t)kernel->key : 0);
+	struct address_space space = {machine, process ? process->space : EMPTY_SPACE, changed};
+	return (struct thread){pid, tid, comm_at(&machine->threads, tid, version), space};
+}
+
+struct thread machine_thread_at(const struct machine *machine, uint32_t pid, uint32_t tid, struct moment moment)
+{
+	return machine_thread_in_version(machine, pid, tid, machine_version_at(machine, moment));
+}
+
+static bool search_with_ancestors(struct address_space at, runtime_addr address, struct found_mapping *found)
+{
+	while (at.space != EMPTY_SPACE) {
+		const struct space *space = &at.machine->spaces.items[at.space];
+		uint32_t version =
+			range_index_find(&space->index, address.value, at.version, &found->first, &found->last);
+		if (version) {
+			found->mapping = &at.machine->mappings.items[at.machine->mapping_of_version[version]];
+			return true;
+		}
+		at.space = space->parent;
+		at.version = space->parent_version;
+	}
+	return false;
+}
+
+struct found_mapping address_space_search(struct address_space space, runtime_addr address)
+{
+	struct found_mapping found = {NULL, 0, UINT64_MAX};
+	if (!search_with_ancestors(space, address, &found))
+		search_with_ancestors((struct address_space){space.machine, KERNEL_SPACE, space.version}, address,
+		                      &found);
+	return found;
+}
+
+const struct mapping *address_space_find(struct address_space space, runtime_addr address)
+{
+	return address_space_search(space, address).mapping;
+}
+
+struct mapping_list machine_mappings(const struct machine *machine)
+{
+	return (struct mapping_list){machine->mappings.items, machine->mappings.count};
+}
+
+bool mapping_link_address(const struct mapping *mapping, runtime_addr address, link_addr *link)
+{
+	return image_code_address(mapping->image, mapping_file_offset(mapping, address), link);
+}

@@ -1,0 +1,89 @@
+#include "process/walk.h"
+
+#include "process/history.h"
+
+enum { CACHED_THREAD_COUNT = 64, CACHED_MAPPING_COUNT = 1024, CACHE_GRANULE_BITS = 16 };
+
+struct cached_thread {
+	struct thread thread;
+	uint32_t version;
+};
+
+struct cached_mapping {
+	uint32_t space, version;
+	struct found_mapping found;
+};
+
+/* Samples come in runs from one thread and a few libraries, so nearly every question is a repeat. */
+struct mapping_cache {
+	uint32_t version;
+	struct moment from, until; /* While that version lasts. */
+	struct cached_thread threads[CACHED_THREAD_COUNT];
+	struct cached_mapping mappings[CACHED_MAPPING_COUNT];
+};
+
+struct walk {
+	const struct machine *machine;
+	located_visitor *visit;
+	void *context;
+	struct mapping_cache *caches;
+};
+
+static uint32_t version_at(const struct machine *machine, struct mapping_cache *cache, struct moment moment)
+{
+	if (moment_before(moment, cache->from) || !moment_before(moment, cache->until)) {
+		const struct change *changes = machine->recording->changes.items;
+		uint32_t version = cache->version = machine_version_at(machine, moment);
+		cache->from = version ? changes[version - 1].moment : (struct moment){0};
+		cache->until = version < machine->recording->changes.count ? changes[version].moment
+		                                                           : (struct moment){UINT64_MAX, UINT64_MAX};
+	}
+	return cache->version;
+}
+
+static struct thread thread_of(const struct machine *machine, struct mapping_cache *cache, const struct sample *sample)
+{
+	uint32_t version = version_at(machine, cache, sample->moment);
+	struct cached_thread *cached = &cache->threads[sample->tid % CACHED_THREAD_COUNT];
+	if (cached->thread.tid != sample->tid || cached->thread.pid != sample->pid || cached->version != version ||
+	    !cached->thread.space.machine)
+		*cached = (struct cached_thread){machine_thread_in_version(machine, sample->pid, sample->tid, version),
+		                                 version};
+	return cached->thread;
+}
+
+const struct mapping *located_find(const struct located_sample *located, runtime_addr address)
+{
+	struct address_space space = located->thread.space;
+	size_t slot = ((address.value >> CACHE_GRANULE_BITS) + (uint64_t)space.space * 97) % CACHED_MAPPING_COUNT;
+	struct cached_mapping *cached = &located->cache->mappings[slot];
+	if (cached->space != space.space || cached->version != space.version || address.value < cached->found.first ||
+	    address.value > cached->found.last)
+		*cached = (struct cached_mapping){space.space, space.version, address_space_search(space, address)};
+	return cached->found.mapping;
+}
+
+static bool locate(void *context, const struct sample *sample, unsigned worker)
+{
+	const struct walk *walk = context;
+	struct mapping_cache *cache = &walk->caches[worker];
+	struct located_sample located = {
+		sample, walk->machine->recording, thread_of(walk->machine, cache, sample), NULL, worker, cache};
+	/* A guest's or a hypervisor's addresses mean nothing in this machine. */
+	if (sample->mode <= PERF_RECORD_MISC_USER)
+		located.mapping = located_find(&located, sample->ip);
+	return walk->visit(walk->context, &located);
+}
+
+void machine_walk(const struct machine *machine, const struct workers *workers, const char *task,
+                  located_visitor *visit, void *context)
+{
+	AUTO_FREE struct mapping_cache *caches = memory_zeroed(workers->count, sizeof(*caches));
+	recording_read(machine->recording, workers, task, locate, &(struct walk){machine, visit, context, caches});
+}
+
+void machine_walk_in_order(const struct machine *machine, located_visitor *visit, void *context)
+{
+	AUTO_FREE struct mapping_cache *cache = memory_zeroed(1, sizeof(*cache));
+	recording_read_in_order(machine->recording, locate, &(struct walk){machine, visit, context, cache});
+}
