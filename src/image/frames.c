@@ -1,0 +1,79 @@
+#include "image/frames.h"
+
+static struct cfi *open_section(struct elf_file *file, const char *name, bool is_debug_frame)
+{
+	const struct elf_section *section = elf_section_named(file, name);
+	if (!section || !file->is_64_bit || file->is_big_endian)
+		return NULL;
+	return cfi_open(&(struct cfi_section){elf_section_bytes(file, name), section->address, is_debug_frame});
+}
+
+/* The header and the entries may lie in segments with different distances from address to file offset, so each is
+ * found by its own address. */
+static struct cfi *open_through_header(struct elf_file *file)
+{
+	const struct elf_segment *segment = elf_segment_of_type(file, PT_GNU_EH_FRAME);
+	if (!segment || !file->is_64_bit || file->is_big_endian)
+		return NULL;
+	struct cfi_section section = {.header = elf_bytes_at(file, segment->address),
+	                              .header_address = segment->address};
+	if (!cfi_header_target(section.header, section.header_address, &section.address))
+		return NULL;
+	section.bytes = elf_bytes_at(file, section.address);
+	return section.bytes.size ? cfi_open(&section) : NULL;
+}
+
+static void *open_eh_frame(struct image *image)
+{
+	struct elf_file *binary = image_binary(image);
+	struct cfi *cfi = binary ? open_through_header(binary) : NULL;
+	return cfi ? cfi : open_section(binary, ".eh_frame", false);
+}
+
+static void *open_debug_frame(struct image *image)
+{
+	struct cfi *cfi = open_section(image_binary(image), ".debug_frame", true);
+	return cfi ? cfi : open_section(image_debug_file(image), ".debug_frame", true);
+}
+
+static void close_table(void *cfi)
+{
+	cfi_close(cfi);
+}
+
+static const struct image_attachment tables[] = {{open_eh_frame, close_table}, {open_debug_frame, close_table}};
+
+enum cfi_answer image_cfi_row(struct image *image, link_addr address, struct cfi_row *row)
+{
+	enum cfi_answer failure = CFI_NOT_COVERED;
+	for (size_t i = 0; i < COUNT_OF(tables); i++) {
+		const struct cfi *cfi = image_attached(image, &tables[i]);
+		enum cfi_answer answer = cfi ? cfi_row_at(cfi, address, row) : CFI_NOT_COVERED;
+		if (answer == CFI_FOUND)
+			return answer;
+		if (answer == CFI_MALFORMED)
+			failure = answer;
+	}
+	return failure;
+}
+
+bool image_cfa_at(struct image *image, link_addr address, unsigned *reg, int64_t *offset)
+{
+	struct cfi_row row;
+	if (image_cfi_row(image, address, &row) != CFI_FOUND || row.cfa.kind != CFI_IN_REGISTER ||
+	    row.cfa.reg >= GENERAL_REGISTER_LIMIT)
+		return false;
+	*reg = row.cfa.reg;
+	*offset = row.cfa.offset;
+	return true;
+}
+
+bool image_frame_range(struct image *image, link_addr address, struct link_range *range)
+{
+	for (size_t i = 0; i < COUNT_OF(tables); i++) {
+		const struct cfi *cfi = image_attached(image, &tables[i]);
+		if (cfi && cfi_range_at(cfi, address, range))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,12 @@
+/* An image's call frame information: .eh_frame, or else .debug_frame from the binary or its debug file. The second
+ * is looked for only when an address is missing from the first. Thread-safe. */
+#pragma once
+#include "debuginfo/cfi.h"
+#include "image/image.h"
+
+enum cfi_answer image_cfi_row(struct image *image, link_addr address, struct cfi_row *row);
+/* The CFA, before the instruction at `address` runs, as a register plus an offset. False where there is no rule, or
+ * where it is an expression. */
+bool image_cfa_at(struct image *image, link_addr address, unsigned *reg, int64_t *offset);
+/* The code that one FDE describes: a function, or one part of it. Stripped binaries have these too. */
+bool image_frame_range(struct image *image, link_addr address, struct link_range *range);
