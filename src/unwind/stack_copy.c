@@ -1,0 +1,96 @@
+/* Unwinds the user registers and the copy of the stack that --call-graph dwarf records. */
+#include "unwind/frames.h"
+#include "unwind/step.h"
+
+enum { RECORD_SIZE_LIMIT = 65528, OTHER_FIELDS_SIZE = 4096 };
+
+runtime_addr unsigned_return_address(const struct located_sample *located, const struct unwind_abi *abi,
+                                     uint64_t address)
+{
+	for (const uint8_t *bits = abi->address_bits; *bits; bits++) {
+		runtime_addr stripped = {address & (((uint64_t)1 << *bits) - 1)};
+		const struct mapping *mapping = located_find(located, stripped);
+		if (mapping && mapping->is_executable)
+			return stripped;
+	}
+	return (runtime_addr){address};
+}
+
+static inline bool step(struct places *places, struct frame_walk *walk, struct place *place, bool in_full)
+{
+	const struct unwind_rule *rule = &place->rule;
+	if (rule->kind == RULE_COMPACT && !(in_full && rule->has_row))
+		return step_compact(walk, rule);
+	if (rule->kind == RULE_END) {
+		walk->end = rule->end;
+		return false;
+	}
+	return rule->kind == RULE_SIGNAL ? step_signal(walk) : step_full(walk, place_row(places, place));
+}
+
+/* What went wrong after following a register that may not be a frame pointer is the lack of CFI. */
+static enum stack_end blame(const struct unwind_rule *rule, enum stack_end end)
+{
+	return rule->is_guess && (end == STACK_BAD_FRAME || end == STACK_NO_MAPPING) ? STACK_NO_CFI : end;
+}
+
+static enum stack_end walk_frames(struct unwinder *unwinder, struct frame_walk *walk, bool in_full)
+{
+	struct places *places = &unwinder->places;
+	runtime_addr address = {walk->registers.pc};
+	uint32_t index = places_find(places, address, PLACE_RUNNING);
+	while (add_frame(unwinder, index, address)) {
+		struct unwind_rule rule = *place_rule(places, place_at(places, index));
+		if (!step(places, walk, place_at(places, index), in_full))
+			return blame(&rule, walk->end);
+		address.value = walk->registers.pc;
+		if (rule.return_may_be_signed && walk->abi->address_bits[0])
+			address = unsigned_return_address(places->located, walk->abi, address.value);
+		index = places_find(places, address, walk->is_interrupted ? PLACE_RUNNING : PLACE_RETURN);
+		const struct place *caller = place_at(places, index);
+		if (!caller->key.is_executable || caller->key.is_kernel)
+			return blame(&rule, STACK_NO_MAPPING);
+		if (caller->is_false_return)
+			return blame(&rule, STACK_BAD_FRAME);
+	}
+	return STACK_DEPTH_LIMIT;
+}
+
+/* The kernel shortens the largest copies to fit their records. */
+static bool is_whole_copy(const struct sample *sample)
+{
+	return sample->user_stack.size >= sample->event->attr.sample_stack_user ||
+	       sample->user_stack.size >= RECORD_SIZE_LIMIT - OTHER_FIELDS_SIZE;
+}
+
+static bool start_walk(const struct located_sample *located, struct frame_walk *walk)
+{
+	const struct sample *sample = located->sample;
+	walk->abi = unwind_abi_for(located->recording->arch);
+	if (!walk->abi || !sample_registers(&sample->user_registers, walk->abi->arch, &walk->registers)) {
+		walk->end = STACK_OTHER_ARCH;
+		return false;
+	}
+	walk->stack = sample->user_stack;
+	walk->floor = walk->stack_start = walk->registers.values[walk->abi->stack_pointer];
+	walk->is_interrupted = true;
+	walk->dropped_registers = false;
+	walk->stack_switches = 0;
+	walk->end = STACK_NO_REGISTER;
+	return walk->registers.has_pc && walk->registers.known >> walk->abi->stack_pointer & 1;
+}
+
+enum stack_end unwind_stack_copy(struct unwinder *unwinder, const struct located_sample *located)
+{
+	struct frame_walk walk;
+	if (!start_walk(located, &walk))
+		return walk.end;
+	unwinder->first_unwound = unwinder->depth;
+	enum stack_end end = walk_frames(unwinder, &walk, false);
+	/* A few functions keep their CFA in another register. Only their stacks pay for tracking them all. */
+	if (end == STACK_NO_REGISTER && walk.dropped_registers && start_walk(located, &walk)) {
+		unwinder->depth = unwinder->first_unwound;
+		end = walk_frames(unwinder, &walk, true);
+	}
+	return end == STACK_CUT && !is_whole_copy(located->sample) ? STACK_SHORT_COPY : end;
+}

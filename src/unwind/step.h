@@ -1,0 +1,21 @@
+/* One step from a frame to its caller, over a copy of the stack. */
+#pragma once
+#include "debuginfo/cfi.h"
+#include "unwind/rule.h"
+
+struct frame_walk {
+	const struct unwind_abi *abi;
+	struct span stack;
+	uint64_t stack_start;       /* The address of the copy's first byte. */
+	struct registers registers; /* Of the current frame. */
+	uint64_t floor;             /* Its stack pointer; where that is not known, a value below it. */
+	bool is_interrupted;        /* It was stopped by the sample or by a signal, and is not in a call. */
+	bool dropped_registers;     /* A compact rule has lost registers that a full one would have kept. */
+	unsigned stack_switches;
+	enum stack_end end; /* Why the last step failed. */
+};
+
+/* Each moves `walk` to the caller, or sets walk->end and returns false. */
+bool step_compact(struct frame_walk *walk, const struct unwind_rule *rule);
+bool step_full(struct frame_walk *walk, const struct cfi_row *row);
+bool step_signal(struct frame_walk *walk);

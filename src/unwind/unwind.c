@@ -1,0 +1,210 @@
+/* Chooses among a sample's sources of frames, and reads the chains that the kernel or the hardware recorded. */
+#include "unwind/frames.h"
+
+enum { DEFAULT_MAX_STACK = 127, DEEPEST_BRANCH_RECORD = 32 };
+
+struct chain_parts {
+	struct words kernel, user;
+};
+
+struct unwinder *unwinder_new(void)
+{
+	struct unwinder *unwinder = memory_zeroed(1, sizeof(*unwinder));
+	places_init(&unwinder->places);
+	return unwinder;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	if (unwinder)
+		places_free(&unwinder->places);
+	free(unwinder);
+}
+
+static bool has_branch_call_stack(const struct event *event)
+{
+	return event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
+	       event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+}
+
+static bool has_stack_copy(const struct event *event)
+{
+	return event->attr.sample_type & PERF_SAMPLE_STACK_USER && event->attr.sample_type & PERF_SAMPLE_REGS_USER;
+}
+
+bool event_has_stacks(const struct event *event)
+{
+	return event->attr.sample_type & PERF_SAMPLE_CALLCHAIN || has_stack_copy(event) || has_branch_call_stack(event);
+}
+
+/* The parts of a guest or a hypervisor are left out, and so is the cookie of a deferred part that never came. */
+static struct chain_parts split_chain(const struct sample *sample)
+{
+	struct chain_parts parts = {0};
+	struct words *part = sample_in_kernel(sample) ? &parts.kernel : &parts.user;
+	for (size_t i = 0; i < sample->callchain.count; i++) {
+		uint64_t word = word_at(sample->callchain, i);
+		if (word >= (uint64_t)PERF_CONTEXT_MAX) {
+			part = word == (uint64_t)PERF_CONTEXT_KERNEL ? &parts.kernel
+			       : word == (uint64_t)PERF_CONTEXT_USER ? &parts.user
+			                                             : NULL;
+			part = part && !part->count ? part : NULL;
+		} else if (part && !part->count++) {
+			part->bytes = sample->callchain.bytes + i * sizeof(word);
+		}
+	}
+	return parts;
+}
+
+static void add_address(struct unwinder *unwinder, uint64_t address, enum place_role role)
+{
+	add_frame(unwinder, places_find(&unwinder->places, (runtime_addr){address}, role), (runtime_addr){address});
+}
+
+static struct place *frame_place(const struct unwinder *unwinder, uint32_t level)
+{
+	return place_at(&unwinder->places, unwinder->frames[level]);
+}
+
+/* The kernel's walk misses the caller of a function that has not saved the link register. */
+static void add_caller_of_leaf(struct unwinder *unwinder, const struct located_sample *located, struct words chain)
+{
+	const struct unwind_abi *abi = unwind_abi_for(located->recording->arch);
+	struct registers registers;
+	if (!abi || abi->link_register == NO_LINK_REGISTER ||
+	    !sample_registers(&located->sample->user_registers, abi->arch, &registers) ||
+	    !(registers.known >> abi->link_register & 1))
+		return;
+	const struct unwind_rule *rule = place_rule(&unwinder->places, frame_place(unwinder, unwinder->depth - 1));
+	if (rule->kind != RULE_COMPACT || rule->return_is_saved)
+		return;
+	runtime_addr caller = unsigned_return_address(located, abi, registers.values[abi->link_register]);
+	if (chain.count < 2 || word_at(chain, 1) != caller.value)
+		add_address(unwinder, caller.value, PLACE_RETURN);
+}
+
+/* On arm64 the CFA stays relative to the stack pointer, so saving the frame pointer is the only sign. */
+static bool lacks_frame_record(const struct unwind_rule *rule, const struct unwind_abi *abi)
+{
+	if (rule->kind != RULE_COMPACT)
+		return false;
+	if (abi->link_register == NO_LINK_REGISTER)
+		return !rule->cfa_from_frame_pointer;
+	return !rule->frame_pointer_is_saved;
+}
+
+/* The CFI tells what the kernel could not: whether each function had a frame to follow. */
+static enum stack_end judge_chain(struct unwinder *unwinder, const struct unwind_abi *abi, uint32_t first)
+{
+	enum stack_end end = STACK_AS_RECORDED;
+	bool skips = false;
+	for (uint32_t level = first; abi && level < unwinder->depth; level++) {
+		const struct unwind_rule *rule = place_rule(&unwinder->places, frame_place(unwinder, level));
+		skips |= end == STACK_NO_FRAME_POINTER || rule->kind == RULE_SIGNAL;
+		if (rule->kind == RULE_END && rule->end == STACK_COMPLETE) {
+			unwinder->depth = level + 1;
+			end = STACK_COMPLETE;
+		} else {
+			end = lacks_frame_record(rule, abi) ? STACK_NO_FRAME_POINTER : STACK_AS_RECORDED;
+		}
+	}
+	return skips ? STACK_MISSING_CALLER : end;
+}
+
+static enum stack_end add_user_chain(struct unwinder *unwinder, const struct located_sample *located,
+                                     struct words chain)
+{
+	uint32_t first = unwinder->depth;
+	add_address(unwinder, word_at(chain, 0), PLACE_RUNNING);
+	if (unwinder->depth == first)
+		return STACK_DEPTH_LIMIT;
+	add_caller_of_leaf(unwinder, located, chain);
+	uint32_t first_walked = unwinder->depth - 1;
+	for (size_t i = 1; i < chain.count; i++)
+		add_address(unwinder, word_at(chain, i), PLACE_RETURN);
+	/* Past the last real frame the kernel has read data as return addresses. */
+	if (frame_place(unwinder, first)->key.is_executable)
+		while (!frame_place(unwinder, unwinder->depth - 1)->key.is_executable)
+			unwinder->depth--;
+	return judge_chain(unwinder, unwind_abi_for(located->recording->arch), first_walked);
+}
+
+/* Each entry is a call that has not returned. */
+static enum stack_end add_branch_call_stack(struct unwinder *unwinder, const struct sample *sample, struct words chain)
+{
+	if (chain.count)
+		add_address(unwinder, word_at(chain, 0), PLACE_RUNNING);
+	else
+		add_address(unwinder,
+		            sample_in_kernel(sample) ? branch_at(sample->branches, 0).to.value : sample->ip.value,
+		            PLACE_RUNNING);
+	for (size_t i = 0; i < sample->branches.count; i++)
+		if (branch_at(sample->branches, i).from.value)
+			add_address(unwinder, branch_at(sample->branches, i).from.value, PLACE_RUNNING);
+	const struct unwind_rule *rule = place_rule(&unwinder->places, frame_place(unwinder, unwinder->depth - 1));
+	if (rule->kind == RULE_END && rule->end == STACK_COMPLETE)
+		return STACK_COMPLETE;
+	return sample->branches.count >= DEEPEST_BRANCH_RECORD ? STACK_HARDWARE_LIMIT : STACK_AS_RECORDED;
+}
+
+static enum stack_end add_user_frames(struct unwinder *unwinder, const struct located_sample *located,
+                                      struct chain_parts parts)
+{
+	const struct sample *sample = located->sample;
+	enum stack_end end = STACK_NOT_RECORDED;
+	if (has_stack_copy(sample->event) && sample->user_registers.words.count) {
+		uint32_t depth = unwinder->depth;
+		end = unwind_stack_copy(unwinder, located);
+		if (unwinder->depth > depth)
+			return end;
+	}
+	if (has_branch_call_stack(sample->event) && sample->branches.count)
+		return add_branch_call_stack(unwinder, sample, parts.user);
+	if (parts.user.count)
+		end = add_user_chain(unwinder, located, parts.user);
+	else if (parts.kernel.count && end == STACK_NOT_RECORDED)
+		end = STACK_AS_RECORDED;
+	size_t limit = sample->event->attr.sample_max_stack ? sample->event->attr.sample_max_stack : DEFAULT_MAX_STACK;
+	return end != STACK_COMPLETE && parts.kernel.count + parts.user.count == limit ? STACK_KERNEL_LIMIT : end;
+}
+
+static bool in_same_function(const struct place *a, const struct place *b)
+{
+	struct image *image = a->key.image;
+	return a->is_linked && b->is_linked && image == b->key.image &&
+	       image_function_symbol(image, a->address) == image_function_symbol(image, b->address);
+}
+
+/* A precise event's address is an instruction or so older than the registers, and a call or a return may lie between.
+ * A chain may also lack its kernel part. */
+static void start_at_sampled_address(struct unwinder *unwinder, runtime_addr sampled)
+{
+	if (unwinder->depth && unwinder->addresses[0].value == sampled.value)
+		return;
+	uint32_t place = places_find(&unwinder->places, sampled, PLACE_RUNNING), replaced = 0;
+	for (uint32_t level = 0; level < 2 && level < unwinder->depth && !replaced; level++)
+		if (in_same_function(place_at(&unwinder->places, place), frame_place(unwinder, level)))
+			replaced = level + 1;
+	uint32_t kept = unwinder->depth - replaced;
+	memmove(unwinder->frames + 1, unwinder->frames + replaced, kept * sizeof(*unwinder->frames));
+	memmove(unwinder->addresses + 1, unwinder->addresses + replaced, kept * sizeof(*unwinder->addresses));
+	unwinder->frames[0] = place;
+	unwinder->addresses[0] = sampled;
+	unwinder->depth = kept + 1;
+}
+
+void unwind_sample(struct unwinder *unwinder, const struct located_sample *located, uint32_t max_depth)
+{
+	struct chain_parts parts = split_chain(located->sample);
+	places_enter(&unwinder->places, located);
+	unwinder->depth = 0;
+	unwinder->first_unwound = UINT32_MAX;
+	for (size_t i = 0; i < parts.kernel.count; i++)
+		add_address(unwinder, word_at(parts.kernel, i), i ? PLACE_RETURN : PLACE_RUNNING);
+	unwinder->end = add_user_frames(unwinder, located, parts);
+	start_at_sampled_address(unwinder, located->sample->ip);
+	if (max_depth && unwinder->depth > max_depth) {
+		unwinder->depth = max_depth;
+		unwinder->end = STACK_DEPTH_LIMIT;
+	}
+}

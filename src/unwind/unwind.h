@@ -1,0 +1,25 @@
+/* From a sample to its frames: the kernel's chain, then the user's from a copy of the stack, the branch record or the
+ * recorded chain. A frame is given only where the evidence holds; else the stack ends, and says why. */
+#pragma once
+#include "unwind/places.h"
+
+enum { UNWIND_DEPTH_LIMIT = 1 << 14 };
+
+/* Not thread-safe: keep one for each thread. */
+struct unwinder {
+	struct places places;
+	/* The last sample's stack, innermost first. It starts with the sampled address. */
+	uint32_t depth;
+	enum stack_end end;
+	uint32_t first_unwound;                     /* Frames from this one on come from the copy of the stack. */
+	uint32_t frames[UNWIND_DEPTH_LIMIT];        /* In `places`. */
+	runtime_addr addresses[UNWIND_DEPTH_LIMIT]; /* A caller's is the return address. */
+};
+
+NEVER_NULL struct unwinder *unwinder_new(void);
+void unwinder_free(struct unwinder *unwinder);
+/* `max_depth` is 0 for no limit. */
+void unwind_sample(struct unwinder *unwinder, const struct located_sample *located, uint32_t max_depth);
+
+/* Whether the event's samples hold anything to unwind. */
+bool event_has_stacks(const struct event *event);
