@@ -125,7 +125,8 @@ static const char *code_label(enum sort_key key, const struct place *place, stru
 	if (key == SORT_DSO)
 		return place_image_name(place);
 	const char *name = place_function_name(place), *inlined = place->inlined_name ? " (inlined)" : "";
-	uint64_t address = place->address.value, offset = place->symbol ? address - place->symbol->start.value : 0;
+	uint64_t address = place->address.value,
+		 offset = place->symbol ? address - place->symbol->range.start.value : 0;
 	char level = place->is_kernel ? 'k' : '.';
 	if (key == SORT_SYMBOL && name)
 		return arena_format(arena, "[%c] %s%s", level, name, inlined);
