@@ -3,6 +3,7 @@
 #include "report/text.h"
 
 #include <inttypes.h>
+#include <json-c/json.h>
 #include <math.h>
 #include <string.h>
 
@@ -53,4 +54,25 @@ void csv_end_row(struct csv *csv)
 {
 	fputc('\n', csv->out);
 	csv->in_row = false;
+}
+
+void csv_keys_of(struct csv *csv, struct json_object *object)
+{
+	for (struct lh_entry *entry = lh_table_head(json_object_get_object(object)); entry;
+	     entry = lh_entry_next(entry))
+		csv_text(csv, lh_entry_k(entry));
+}
+
+void csv_values_of(struct csv *csv, struct json_object *object)
+{
+	for (struct lh_entry *entry = lh_table_head(json_object_get_object(object)); entry;
+	     entry = lh_entry_next(entry)) {
+		struct json_object *value = lh_entry_v(entry);
+		if (!value || json_object_is_type(value, json_type_string)) {
+			csv_text(csv, json_object_get_string(value));
+		} else {
+			start_cell(csv);
+			fputs(json_object_get_string(value), csv->out);
+		}
+	}
 }

@@ -17,3 +17,8 @@ void csv_unsigned(struct csv *csv, uint64_t value);
 /* With at most four decimals; an empty cell where it is not finite. */
 void csv_number(struct csv *csv, double value);
 void csv_end_row(struct csv *csv);
+
+/* A flat JSON object's keys, or its values, as cells: so that a view's two formats have one schema. */
+struct json_object;
+void csv_keys_of(struct csv *csv, struct json_object *object);
+void csv_values_of(struct csv *csv, struct json_object *object);

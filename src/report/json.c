@@ -75,6 +75,11 @@ void json_add_unsigned(struct json_object *parent, const char *key, uint64_t val
 	add(parent, key, allocated(json_object_new_uint64(value)));
 }
 
+void json_add_if_known(struct json_object *parent, const char *key, bool is_known, uint64_t value)
+{
+	add(parent, key, is_known ? allocated(json_object_new_uint64(value)) : NULL);
+}
+
 void json_add_signed(struct json_object *parent, const char *key, int64_t value)
 {
 	add(parent, key, allocated(json_object_new_int64(value)));

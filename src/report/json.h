@@ -24,6 +24,8 @@ NEVER_NULL struct json_object *json_add_array(struct json_object *parent, const 
 /* NULL gives null. A byte that is not UTF-8 becomes U+FFFD. */
 void json_add_text(struct json_object *parent, const char *key, const char *text);
 void json_add_unsigned(struct json_object *parent, const char *key, uint64_t value);
+/* null unless `is_known`. */
+void json_add_if_known(struct json_object *parent, const char *key, bool is_known, uint64_t value);
 void json_add_signed(struct json_object *parent, const char *key, int64_t value);
 /* "0x1f0", since many readers round numbers past 2^53. */
 void json_add_address(struct json_object *parent, const char *key, uint64_t value);

@@ -1,0 +1,141 @@
+#include "profile/hot_types.h"
+
+#include "base/hash.h"
+#include "profile/type_layout.h"
+
+static void heat_add(struct heat *heat, const struct profile *profile, const struct tally *tally)
+{
+	const struct attribution *attribution = tally_attribution(profile, tally);
+	counts_add(&heat->total, tally->counts);
+	if (attribution->reads)
+		counts_add(&heat->reads, tally->counts);
+	if (attribution->writes)
+		counts_add(&heat->writes, tally->counts);
+}
+
+struct heat heat_of(const struct profile *profile, struct tally_list tallies)
+{
+	struct heat heat = {0};
+	VEC_EACH (tally, &tallies)
+		heat_add(&heat, profile, *tally);
+	return heat;
+}
+
+struct type_group {
+	uint64_t key;
+	VEC(const struct tally *) tallies;
+};
+
+static struct hot_type hot_type_of(struct hot_types *types, const struct type_group *group)
+{
+	const struct tally *hottest = group->tallies.items[0];
+	VEC_EACH (tally, &group->tallies)
+		if (counts_compare_falling((*tally)->counts, hottest->counts) < 0)
+			hottest = *tally;
+	const struct site *site = &types->profile->sites.items[hottest->site];
+	struct hot_type type = {site->attribution->name, site->attribution->type,
+	                        site->attribution->kind != ATTRIBUTION_SCALAR, site->image};
+	void *kept =
+		arena_copy(&types->arena, group->tallies.items, group->tallies.count, VEC_ITEM_SIZE(&group->tallies));
+	type_lay_out(types, &type, (struct tally_list){kept, group->tallies.count});
+	type.heat = type.rows.items[0].heat;
+	return type;
+}
+
+static int hottest_type_first(const void *left, const void *right)
+{
+	const struct hot_type *a = left, *b = right;
+	int order = counts_compare_falling(a->heat.total, b->heat.total);
+	order = order ? order : strcmp(a->name, b->name);
+	return order ? order : COMPARE(type_identity(a->type), type_identity(b->type));
+}
+
+struct hot_types hot_types_build(const struct profile *profile, uint32_t event, const struct place_filter *filter)
+{
+	struct hot_types types = {profile, event, .total = profile->events.items[event].total};
+	AUTO_TABLE struct table groups = TABLE_OF(struct type_group, key);
+	struct tally_range tallies = event_tallies(profile, event);
+	VEC_EACH (tally, &tallies) {
+		struct place place = place_of_tally(profile, tally);
+		if (!place_passes(profile, filter, &place))
+			continue;
+		const struct attribution *attribution = tally_attribution(profile, tally);
+		counts_add(&types.by_kind[attribution->kind], tally->counts);
+		if (attribution_is_typed(attribution)) {
+			struct type_group *group =
+				table_add(&groups, &(uint64_t){attribution_type_key(attribution)}, NULL);
+			VEC_PUSH(&group->tallies, tally);
+		}
+	}
+	for (size_t i = 0; i < groups.count; i++) {
+		struct type_group *group = table_at(&groups, i);
+		VEC_PUSH(&types.list, hot_type_of(&types, group));
+		VEC_FREE(&group->tallies);
+	}
+	VEC_SORT(&types.list, hottest_type_first);
+	return types;
+}
+
+void hot_types_free(struct hot_types *types)
+{
+	VEC_FREE(&types->list);
+	arena_free(&types->arena);
+}
+
+bool type_name_matches(const char *full_name, const char *wanted)
+{
+	size_t length = strlen(wanted), before_arguments = strcspn(full_name, "<");
+	for (size_t start = 0; start <= before_arguments; start++) {
+		const char *rest = full_name + start;
+		bool starts_word = start == 0 || rest[-1] == ' ' || rest[-1] == ':';
+		if (starts_word && strncmp(rest, wanted, length) == 0 &&
+		    (!rest[length] || start + length == before_arguments))
+			return true;
+	}
+	return false;
+}
+
+void hot_types_select(struct hot_types *types, const char *name, double percent_limit)
+{
+	size_t kept = 0;
+	VEC_EACH (type, &types->list)
+		if ((!name || type_name_matches(type->name, name)) &&
+		    counts_percent(type->heat.total, types->total) >= percent_limit)
+			types->list.items[kept++] = *type;
+	types->list.count = kept;
+}
+
+struct line_group {
+	struct line_key {
+		uint64_t file, line;
+		const struct symbol *symbol;
+	} key;
+	struct hot_line line;
+};
+
+static int hottest_line_first(const void *left, const void *right)
+{
+	const struct hot_line *a = left, *b = right;
+	int order = counts_compare_falling(a->heat.total, b->heat.total);
+	order = order ? order : COMPARE(a->line.line, b->line.line);
+	return order ? order : strcmp(a->function ? a->function : "", b->function ? b->function : "");
+}
+
+hot_line_list hot_lines(const struct profile *profile, struct tally_list tallies)
+{
+	AUTO_TABLE struct table groups = TABLE_OF(struct line_group, key);
+	VEC_EACH (tally, &tallies) {
+		struct place place = place_of_tally(profile, *tally);
+		struct source_line line = place_source_line(&place);
+		struct line_key key = {line.file ? hash_string(line.file) : 0, line.line, place.symbol};
+		struct line_group *group = table_add(&groups, &key, NULL);
+		group->line.line = line;
+		group->line.function = place_function_name(&place);
+		heat_add(&group->line.heat, profile, *tally);
+	}
+	hot_line_list lines = {0};
+	for (size_t i = 0; i < groups.count; i++)
+		VEC_PUSH(&lines, ((struct line_group *)table_at(&groups, i))->line);
+	VEC_SORT(&lines, hottest_line_first);
+	return lines;
+}

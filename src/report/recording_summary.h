@@ -1,0 +1,13 @@
+/* What a recording holds, in the shapes of `perf report --stats` and `--header`. */
+#pragma once
+#include "perfdata/recording.h"
+#include "report/csv.h"
+#include "report/json.h"
+
+void recording_write_header(FILE *out, const struct recording *recording);
+
+/* `samples` holds the count of each of the recording's events. */
+void recording_write_stats(FILE *out, const struct recording *recording, const uint64_t *samples);
+void recording_add_stats_json(struct json_object *inputs, const struct recording *recording, const uint64_t *samples);
+void recording_write_stats_csv_header(FILE *out);
+void recording_write_stats_csv(FILE *out, const struct recording *recording, const uint64_t *samples);
