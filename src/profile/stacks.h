@@ -1,6 +1,6 @@
 /* The distinct call stacks of a profile, with names. Every index is the same for any number of threads. */
 #pragma once
-#include "base/arena.h"
+#include "base/intern.h"
 #include "base/vec.h"
 #include "debuginfo/lines.h"
 #include "image/image.h"
@@ -13,15 +13,17 @@ enum { NO_STACK = UINT32_MAX };
 struct stack_function {
 	const char *name;    /* Demangled, without "(inlined)"; the address where there is no symbol. Untrusted. */
 	struct image *image; /* NULL where nothing was mapped. */
-	const struct symbol *symbol; /* Of the real function, the host of an inlined one; or NULL. */
+	const struct symbol *symbol; /* NULL for an inlined function too. */
 	bool is_inlined, is_kernel;
 };
 
 /* One place in a function. An address in inlined code gives a frame for each level. */
 struct stack_frame {
-	uint32_t function;       /* In stacks->functions. */
-	link_addr address;       /* The sampled instruction; in a caller, the last byte of the call. */
+	uint32_t function;           /* In stacks->functions. */
+	const struct symbol *symbol; /* Around the address, so the host of an inlined function; or NULL. */
+	link_addr address;           /* The sampled instruction; in a caller, the last byte of the call. */
 	struct source_line line; /* Filled in only where stack_options.lines asked for it, or by looking for inlines. */
+	bool is_linked;          /* As for a site. */
 };
 
 struct stack {
@@ -41,7 +43,7 @@ struct stacks {
 	VEC(struct stack_function) functions;
 	uint64_t samples_by_end[STACK_END_COUNT];
 	uint64_t copy_size; /* The largest copy of a stack that was cut, in bytes. */
-	struct arena arena;
+	struct interner names, frame_lists;
 };
 
 void stacks_free(struct stacks *stacks);

@@ -12,7 +12,7 @@ struct unwinder {
 	uint32_t depth;
 	enum stack_end end;
 	uint32_t first_unwound;                     /* Frames from this one on come from the copy of the stack. */
-	uint32_t frames[UNWIND_DEPTH_LIMIT];        /* In `places`. */
+	uint32_t frames[UNWIND_DEPTH_LIMIT + 1];    /* In `places`. There is room for one more number. */
 	runtime_addr addresses[UNWIND_DEPTH_LIMIT]; /* A caller's is the return address. */
 };
 

@@ -1,0 +1,22 @@
+/* The distinct addresses in all workers' stacks, and the frames that they become. */
+#pragma once
+#include "profile/frame_names.h"
+#include "unwind/places.h"
+
+struct location_key {
+	struct image *image;
+	link_addr address;
+	uint32_t is_linked, is_kernel;
+};
+
+struct stack_location {
+	struct location_key key;
+	struct named_frames named;         /* While they are being named. */
+	uint32_t first_frame, frame_count; /* In stacks->frames. */
+};
+
+/* `locations` is a table of struct stack_location. Returns an index in it. */
+uint32_t stack_locations_add(struct table *locations, const struct place *place);
+/* Fills in stacks->frames and stacks->functions, in an order that does not depend on that of the table. */
+void stack_locations_name(struct table *locations, const struct stack_options *options, const struct workers *workers,
+                          struct stacks *stacks);
