@@ -5,6 +5,8 @@
 #include "isa/isa.h"
 
 enum { NO_INDEX = UINT32_MAX };
+/* The most bytes of code in one function. */
+enum { CFG_CODE_LIMIT = 4 << 20 };
 
 /* A call ends a block only where it does not return or may land in an exception handler. A block without
  * instructions is a hub that joins many indirect jumps to their many targets. */
@@ -35,7 +37,8 @@ struct cfg {
 
 /* The symbol of the function that `part` belongs to: for "f.cold", that of "f"; else `part`. */
 const struct symbol *cfg_function_of(struct image *image, const struct symbol *part);
-/* Not cached: the caller frees it. NULL where the code cannot be read or the architecture is not supported. */
+/* Not cached: the caller frees it. NULL where the code cannot be read or is too large, or the architecture is not
+ * supported. */
 struct cfg *cfg_build(struct image *image, const struct symbol *function);
 void cfg_free(struct cfg *cfg);
 /* The index of the instruction that starts at `address`, or NO_INDEX. */

@@ -87,7 +87,7 @@ enum insn_flow {
 	FLOW_CALL,
 	FLOW_INDIRECT_CALL,
 	FLOW_RETURN,
-	FLOW_STOP, /* ud2, int3, hlt, brk, or bytes that do not decode. */
+	FLOW_STOP, /* ud2, int3, brk, or bytes that do not decode. */
 };
 
 /* When a FLOW_BRANCH is taken. Flipping the lowest bit negates a condition. */

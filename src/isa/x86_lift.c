@@ -401,7 +401,6 @@ static bool lift_by_mnemonic(struct lifter *lifter)
 		emit_clobber(lifter->out, X86_RAX, WORD_WIDTH);
 		return false;
 	case ZYDIS_MNEMONIC_INT3:
-	case ZYDIS_MNEMONIC_HLT:
 	case ZYDIS_MNEMONIC_UD0:
 	case ZYDIS_MNEMONIC_UD1:
 	case ZYDIS_MNEMONIC_UD2:
