@@ -18,9 +18,9 @@ extern const struct command_option profile_analysis_group[];
 extern const struct command_option image_search_group[];
 
 /* Adds what the environment says: the build-id cache, DEBUGINFOD_URLS and the number of threads. */
-struct image_search complete_image_search(const struct invocation *invocation, const struct image_search *given);
+struct image_search complete_image_search(struct invocation *invocation, const struct image_search *given);
 /* What -i named; without it, as in perf, standard input if that is a pipe, and else perf.data. Do not free it. */
-string_list profile_inputs(const struct profile_settings *settings);
+string_list profile_inputs(struct invocation *invocation, const struct profile_settings *settings);
 
 MUST_CHECK struct error *load_profile(struct invocation *invocation, const struct profile_settings *settings,
                                       struct profile_wants wants, struct profile **profile);

@@ -71,13 +71,6 @@ static inline const struct histogram_cell *histogram_cell(const struct histogram
 	return table_at(&histogram->cells[column], row->cells[column]);
 }
 
-static inline void counts_add(struct sample_counts *sum, struct sample_counts more)
-{
-	sum->samples += more.samples;
-	sum->period += more.period;
-	sum->weight += more.weight;
-}
-
 /* By period; by samples for an event whose periods are all zero. */
 static inline double counts_percent(struct sample_counts part, struct sample_counts whole)
 {

@@ -35,6 +35,13 @@ struct sample_counts {
 	uint64_t samples, period, weight;
 };
 
+static inline void counts_add(struct sample_counts *sum, struct sample_counts more)
+{
+	sum->samples += more.samples;
+	sum->period += more.period;
+	sum->weight += more.weight;
+}
+
 /* Events of one name in several recordings are one. Events without samples are here too. */
 struct profile_event {
 	const char *name;
@@ -65,6 +72,8 @@ struct site {
 	bool is_linked, is_kernel, is_precise;
 	/* Never NULL where types are wanted, and else NULL. */
 	const struct attribution *attribution;
+	/* The same answer with the indexes that vary left out, "items[]": what to group by to rank fields. */
+	const struct attribution *folded;
 	const char *explanation; /* Lines, as function_types_explain() gives them; or NULL. */
 	/* The charged instruction's first access, and the sampled registers that still give its address; or NULL. */
 	const struct ir_access *access;
@@ -109,7 +118,8 @@ static inline void profile_free_pointee(struct profile **profile)
 	profile_free(*profile);
 }
 
-/* For views that walk the samples again, with machine_walk() on an input's machine. Both are thread-safe. */
+/* For views that walk the samples again, with machine_walk() on an input's machine. Both are thread-safe.
+ * The site is NULL only where the file has been overwritten since. */
 const struct site *profile_site_of(const struct profile *profile, const struct located_sample *located);
 /* The address that the site's instruction accessed: as sampled, or computed from the sampled registers. */
 bool site_data_address(const struct site *site, const struct located_sample *located, runtime_addr *address);

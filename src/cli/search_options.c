@@ -1,0 +1,33 @@
+/* Where to look for binaries: the part of profile_options.h that commands without a recording use too. */
+#include "cli/profile_options.h"
+
+const struct command_option image_search_group[] = {
+	{"symfs", 0, OPTION_PATH, offsetof(struct image_search, symfs), "DIR",
+         "Look for binaries and debug files under DIR"},
+	{"vmlinux", 'k', OPTION_PATH, offsetof(struct image_search, vmlinux), "FILE", "The kernel's image"},
+	{"kallsyms", 0, OPTION_PATH, offsetof(struct image_search, kallsyms), "FILE",
+         "A copy of the recorded machine's /proc/kallsyms"},
+	{"btf", 0, OPTION_PATH, offsetof(struct image_search, btf), "FILE",
+         "The kernel's types, where there is no DWARF"},
+	{"buildid-dir", 0, OPTION_PATH, offsetof(struct image_search, cache_folder), "DIR",
+         "The cache of binaries by build id (default: ~/.debug)"},
+	{0},
+};
+
+static const char *variable(const char *name)
+{
+	const char *value = secure_getenv(name);
+	return value && *value ? value : NULL;
+}
+
+struct image_search complete_image_search(struct invocation *invocation, const struct image_search *given)
+{
+	struct image_search search = *given;
+	if (!search.cache_folder)
+		search.cache_folder = variable("PERF_BUILDID_DIR");
+	if (!search.cache_folder && variable("HOME"))
+		search.cache_folder = arena_format(&invocation->arena, "%s/.debug", variable("HOME"));
+	search.debuginfod_urls = variable("DEBUGINFOD_URLS");
+	search.threads = invocation->workers.count;
+	return search;
+}
