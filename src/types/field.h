@@ -28,8 +28,15 @@ struct field_path {
 };
 
 /* Descends from a resolved type to the scalar at `offset`. False in a hole or past the end, where the path holds
- * the steps so far. An array that ends a struct is taken to run on. */
+ * the steps so far. An array of at most one element that ends a struct runs on. */
 bool field_find(const struct type *type, uint64_t offset, const struct field_hint *hint, struct field_path *path);
+
+/* Calls `visit` for each scalar at `offset`: several where unions or bit-fields overlap there. */
+void field_each(const struct type *type, uint64_t offset, void (*visit)(void *context, const struct field_path *),
+                void *context);
+
+/* The type at the end of a path from `outermost`, and the offset at which it starts. */
+const struct type *field_path_end(const struct type *outermost, const struct field_path *path, uint64_t *start);
 
 /* "expiry.deadline", "shards[].lru.next"; with `show_indexes`, "shards[2].lru.next". The caller frees it. */
 char *field_path_text(const struct field_path *path, bool show_indexes);
