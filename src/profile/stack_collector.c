@@ -10,7 +10,6 @@ enum { NO_LOCATION = UINT32_MAX };
 struct worker_stacks {
 	struct unwinder *unwinder;
 	struct interner stacks;
-	uint64_t samples_by_end[STACK_END_COUNT];
 	uint64_t copy_size;
 	uint32_t *location_of_place;
 	VEC(uint32_t) final;
@@ -55,7 +54,6 @@ uint32_t stack_collect(struct stack_collector *collector, const struct located_s
 		worker->unwinder = unwinder_new();
 	struct unwinder *unwinder = worker->unwinder;
 	unwind_sample(unwinder, located, collector->options.max_depth);
-	worker->samples_by_end[unwinder->end]++;
 	if (unwinder->end == STACK_CUT && located->sample->user_stack.size > worker->copy_size)
 		worker->copy_size = located->sample->user_stack.size;
 	unwinder->frames[unwinder->depth] = unwinder->end;
@@ -102,8 +100,6 @@ static void merge_stacks(struct worker_stacks *worker, const struct table *locat
 		VEC_PUSH(&worker->final,
 		         intern_bytes(&stacks->frame_lists, frames.items, frames.count * sizeof(uint32_t)));
 	}
-	for (size_t end = 0; end < STACK_END_COUNT; end++)
-		stacks->samples_by_end[end] += worker->samples_by_end[end];
 	if (worker->copy_size > stacks->copy_size)
 		stacks->copy_size = worker->copy_size;
 }

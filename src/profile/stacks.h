@@ -41,7 +41,6 @@ struct stacks {
 	VEC(struct stack) list;
 	VEC(struct stack_frame) frames;
 	VEC(struct stack_function) functions;
-	uint64_t samples_by_end[STACK_END_COUNT];
 	uint64_t copy_size; /* The largest copy of a stack that was cut, in bytes. */
 	struct interner names, frame_lists;
 };

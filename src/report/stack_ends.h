@@ -1,0 +1,20 @@
+/* How many of an event's stacks are complete, and why the others are not. */
+#pragma once
+#include "base/notices.h"
+#include "profile/profile.h"
+#include "report/json.h"
+
+struct stack_ends {
+	uint64_t samples[STACK_END_COUNT];
+	uint64_t copy_size; /* The largest copy that was cut. */
+};
+
+enum { ALL_EVENTS = UINT32_MAX };
+
+struct stack_ends stack_ends_of(const struct profile *profile, uint32_t event);
+/* "# Stacks: 69% are complete" and a line for each other share, with its cure. Nothing where there are no stacks. */
+void stack_ends_write(FILE *out, const struct stack_ends *ends);
+/* "stacks": [{"end": "cut", "samples": 31, "text": ...}] */
+void stack_ends_add_json(struct json_object *parent, const struct stack_ends *ends);
+/* For output that has no header: a note for each fault that at least 1% of the stacks have. */
+void stack_ends_notify(struct notices *notices, const struct stack_ends *ends);
