@@ -87,3 +87,5 @@ struct error *usage_error(struct invocation *invocation, const char *format, ...
 /* "unknown WHAT 'WORD'", with the nearest of the NULL-terminated `known` as a suggestion. */
 struct error *unknown_word_error(struct invocation *invocation, const char *what, const char *word,
                                  const char *const *known);
+/* What a mistyped word may have meant, or NULL. */
+const char *nearest_word(const char *word, const char *const *known);

@@ -23,7 +23,7 @@ static struct error *parse_and_run(struct invocation *invocation, const struct c
 	return command->run(invocation, settings);
 }
 
-static struct error *run_command(struct invocation *invocation, const struct command *command, char **words)
+static struct error *start_command(struct invocation *invocation, const struct command *command, char **words)
 {
 	void *settings = arena_zeroed(&invocation->arena, 1, MAX(command->settings_size, 1));
 	if (command->defaults)
@@ -40,7 +40,7 @@ static struct error *dispatch(struct invocation *invocation, char **words)
 	invocation->spelled = basename(words[0]);
 	const struct command *command = command_for_program(invocation->spelled);
 	if (command)
-		return run_command(invocation, command, words);
+		return start_command(invocation, command, words);
 	if (!words[1]) {
 		help_overview(stderr);
 		invocation->exit_code = EXIT_USAGE;
@@ -56,7 +56,7 @@ static struct error *dispatch(struct invocation *invocation, char **words)
 		                  "options follow the command: see 'hotfield --help'");
 	const char *const typed[] = {asks_for_help ? "help" : words[1], words[2], NULL};
 	TRY(command_find(invocation, typed, &command, &invocation->spelled));
-	return run_command(invocation, command, words + (strchr(invocation->spelled, ' ') ? 2 : 1));
+	return start_command(invocation, command, words + (strchr(invocation->spelled, ' ') ? 2 : 1));
 }
 
 static int exit_code_of(const struct invocation *invocation, bool failed)

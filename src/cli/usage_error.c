@@ -35,7 +35,7 @@ static size_t edit_distance(const char *a, const char *b)
 	return cost[a_length][b_length];
 }
 
-static const char *nearest_word(const char *word, const char *const *known)
+const char *nearest_word(const char *word, const char *const *known)
 {
 	size_t letters = strlen(word + strspn(word, "-"));
 	size_t tolerance = 1 + MIN(letters / 4, 2), least = SIZE_MAX;

@@ -52,12 +52,23 @@ uint64_t attribution_type_key(const struct attribution *attribution)
 	return hash_mix(hash_string(attribution->name), is_record ? type_identity(attribution->type) : 0);
 }
 
+static int by_name(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+struct name_list name_list_of(struct arena *arena, const char *const *names, size_t count)
+{
+	if (!count)
+		return (struct name_list){0};
+	const char **sorted = arena_copy(arena, names, count, sizeof(*names));
+	qsort(sorted, count, sizeof(*sorted), by_name);
+	return (struct name_list){sorted, count};
+}
+
 static bool is_listed(struct name_list list, const char *name)
 {
-	VEC_EACH (item, &list)
-		if (name && strcmp(*item, name) == 0)
-			return true;
-	return false;
+	return name && bsearch(&name, list.items, list.count, sizeof(*list.items), by_name);
 }
 
 bool place_passes(const struct profile *profile, const struct place_filter *filter, const struct place *place)

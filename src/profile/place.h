@@ -35,6 +35,9 @@ struct name_list {
 	size_t count;
 };
 
+/* A sorted copy of the array, as the filter needs it. */
+struct name_list name_list_of(struct arena *arena, const char *const *names, size_t count);
+
 struct place_filter {
 	struct name_list comms, dsos, symbols;
 };

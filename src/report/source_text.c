@@ -1,0 +1,58 @@
+#include "report/source_text.h"
+
+#include "base/input_file.h"
+
+enum { SOURCE_SIZE_LIMIT = 256 << 20 };
+
+struct source_file {
+	char *text;
+	VEC(const char *) lines;
+};
+
+static struct source_file read_source(const char *path)
+{
+	struct source_file file = {0};
+	size_t size;
+	struct error *error = input_read(path, SOURCE_SIZE_LIMIT, &file.text, &size);
+	if (error) {
+		error_free(error);
+		return (struct source_file){0};
+	}
+	for (char *line = file.text, *end; line < file.text + size; line = end + 1) {
+		end = strchrnul(line, '\n');
+		*end = '\0';
+		if (end > line && end[-1] == '\r')
+			end[-1] = '\0';
+		for (char *tab = line; (tab = strchr(tab, '\t'));)
+			*tab = ' ';
+		VEC_PUSH(&file.lines, line);
+	}
+	return file;
+}
+
+const char *source_text(struct source_texts *texts, struct source_line line)
+{
+	if (!line.file || !line.line)
+		return NULL;
+	uint32_t id = intern_bytes(&texts->paths, line.file, strlen(line.file));
+	if (id == texts->files.count)
+		VEC_PUSH(&texts->files, read_source(line.file));
+	const struct source_file *file = &texts->files.items[id];
+	return line.line <= file->lines.count ? file->lines.items[line.line - 1] : NULL;
+}
+
+const char *source_text_trimmed(struct source_texts *texts, struct source_line line)
+{
+	const char *text = source_text(texts, line);
+	return text ? text + strspn(text, " ") : NULL;
+}
+
+void source_texts_free(struct source_texts *texts)
+{
+	VEC_EACH (file, &texts->files) {
+		free(file->text);
+		VEC_FREE(&file->lines);
+	}
+	VEC_FREE(&texts->files);
+	interner_free(&texts->paths);
+}

@@ -1,0 +1,22 @@
+/* Hot types member by member, as `perf annotate --data-type` shows them; and the same as JSON and CSV. */
+#pragma once
+#include "profile/hot_types.h"
+#include "report/json.h"
+
+struct type_view_style {
+	enum { SHOW_PERCENT, SHOW_SAMPLES, SHOW_PERIOD } first_column;
+	bool skip_empty; /* Leave out the members without samples. */
+	bool colour;
+};
+
+void type_view_write(FILE *out, const struct hot_types *types, const struct type_view_style *style);
+
+/* "types", for an event. */
+void type_view_add_json(struct json_object *event, const struct hot_types *types);
+void type_view_write_csv_header(FILE *out);
+void type_view_write_csv(FILE *out, const struct hot_types *types);
+
+/* A member as it would be declared: "char name[56]", "unsigned int dirty:1". The caller frees it. */
+char *member_declaration(const struct member *member);
+/* "reads", "writes" or "61% reads, 39% writes". The caller frees it. */
+char *heat_direction(const struct heat *heat);

@@ -1,0 +1,20 @@
+/* Why samples have no type, and what to do about it, in words. */
+#pragma once
+#include "profile/profile.h"
+
+struct unknown_cause {
+	double percent;   /* Of the event. */
+	const char *text; /* Untrusted, as `cure` is. */
+	const char *cure; /* Or NULL. */
+};
+
+struct unknown_causes {
+	struct unknown_cause items[4];
+	size_t count;
+};
+
+/* The largest few that reach `percent_limit`. */
+struct unknown_causes unknown_causes_of(const struct profile *profile, uint32_t event, double percent_limit,
+                                        struct arena *arena);
+/* A note for each large cause that the user can remove, and for an architecture without types. */
+void note_unknown_causes(const struct profile *profile, struct notices *notices);
