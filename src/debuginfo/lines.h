@@ -6,8 +6,8 @@
 #include <stddef.h>
 
 struct source_line {
-	const char *file; /* The full path; NULL where there is no line. */
-	uint32_t line, column, discriminator;
+	const char *file;                     /* The full path; NULL where there is no line. */
+	uint32_t line, column, discriminator; /* Line 0 is the compiler's word that no one line fits. */
 };
 
 struct source_frame {
@@ -18,5 +18,12 @@ struct source_frame {
 };
 
 struct source_line debuginfo_line_at(struct debuginfo *debuginfo, link_addr address);
-/* Fills in at most `limit` frames, innermost first and the real function last; returns how many. */
+/* Fills in at most `limit` frames, innermost first and the real function last; returns how many.
+ * Code with a line but no function, as assembly is, gives one frame without a name. */
 size_t debuginfo_frames_at(struct debuginfo *debuginfo, link_addr address, struct source_frame *frames, size_t limit);
+
+/* The compilation unit's DW_AT_name and DW_AT_producer; either may be NULL. */
+struct source_unit {
+	const char *name, *producer;
+};
+struct source_unit debuginfo_source_unit_at(struct debuginfo *debuginfo, link_addr address);
