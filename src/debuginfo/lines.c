@@ -3,6 +3,7 @@
 #include "debuginfo/unit_index.h"
 
 enum { NO_CALL = UINT32_MAX };
+enum { CALL_DISCRIMINATOR = 0x2136 }; /* DW_AT_GNU_discriminator, which dwarf.h lacks. */
 
 /* The function itself, which comes first, or an inlined call. */
 struct call {
@@ -127,7 +128,7 @@ static const struct source_frame *describe(struct debuginfo *debuginfo, struct c
 	frame->at.file = attribute_file(debuginfo, dwarf_attr(die, DW_AT_call_file, &attribute));
 	frame->at.line = number_in(dwarf_attr(die, DW_AT_call_line, &attribute));
 	frame->at.column = number_in(dwarf_attr(die, DW_AT_call_column, &attribute));
-	frame->at.discriminator = number_in(dwarf_attr(die, DW_AT_GNU_discriminator, &attribute));
+	frame->at.discriminator = number_in(dwarf_attr(die, CALL_DISCRIMINATOR, &attribute));
 	return frame;
 }
 
