@@ -5,9 +5,9 @@
 
 /* All zero is the default. */
 struct record_settings {
-	string_list events, processes;
-	const char *frequency, *call_graph, *compression_level, *cpus, *branch_filter;
-	uint64_t period, load_latency, buffer_pages;
+	string_list events, processes, branch_filter;
+	const char *frequency, *call_graph, *cpus, *buffer_size;
+	uint64_t period, load_latency, compression_level;
 	bool whole_system, frame_pointers, memory, data_addresses, branches, compress;
 	bool user_only, kernel_only, no_inherit, no_cache, quiet;
 };

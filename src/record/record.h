@@ -1,6 +1,6 @@
 /* Samples a live program through perf_event_open and writes a perf.data file.
  *
- * While it runs it owns the process's handling of SIGINT, SIGTERM, SIGHUP and SIGCHLD, and it reaps children. */
+ * While it runs it owns the process's handling of SIGINT, SIGTERM, SIGHUP, SIGCHLD and SIGALRM. */
 #pragma once
 #include "base/notices.h"
 
@@ -16,6 +16,8 @@ enum {
 	RECORD_DEFAULT_LOAD_LATENCY = 30,
 };
 
+#define RECORD_HIGHEST_FREQUENCY UINT64_MAX
+
 /* What to sample, and how often. Zero is the default for every member. */
 struct sampling {
 	const char *events; /* In perf's syntax. */
@@ -26,6 +28,7 @@ struct sampling {
 	uint32_t load_latency;
 	bool data_addresses;
 	bool branches;
+	uint64_t branch_filter; /* PERF_SAMPLE_BRANCH_*, for branch hardware. */
 	bool user_only, kernel_only;
 	bool no_inherit;
 };
@@ -42,19 +45,25 @@ struct record_request {
 	size_t buffer_pages;      /* For each CPU, or 0. */
 	const char *cache_folder; /* Where to keep binaries by build id, or NULL. */
 	char *const *command_line;
+	const char *version;
 	/* Called once sampling is set up, before the command starts, so that notices can be shown. May be NULL. */
 	void (*starting)(void *context);
 	void *context;
 };
 
-/* Why software bursts were shorter than they may be. */
-struct burst_counts {
-	uint64_t taken, at_system_call, at_unsupported, at_fault;
+/* Why a software burst ended. */
+enum burst_end {
+	BURST_FULL,
+	BURST_AT_SYSTEM_CALL,
+	BURST_AT_UNSUPPORTED, /* An instruction that cannot be emulated exactly. */
+	BURST_AT_FAULT,       /* Memory that cannot be read, or an exception. */
+	BURST_TOO_LONG,       /* Many instructions without a taken branch. */
+	BURST_END_COUNT,
 };
 
 struct record_summary {
 	uint64_t samples, lost, bytes;
-	struct burst_counts bursts;
+	uint64_t bursts[BURST_END_COUNT];
 	int exit_status;  /* The command's, as a shell gives it; 0 where there is none or the recorder ended it. */
 	bool interrupted; /* By a signal to the recorder. */
 };

@@ -1,0 +1,45 @@
+#include "cli/record_options.h"
+
+struct settings {
+	const char *output;
+	struct record_settings recording;
+};
+
+static struct error *run(struct invocation *invocation, void *given)
+{
+	struct settings *settings = given;
+	struct record_summary summary;
+	settings->recording.memory |= strcmp(invocation->spelled, "mem record") == 0;
+	TRY(record_as_asked(invocation, &settings->recording, settings->output, &summary));
+	invocation->exit_code = summary.exit_status;
+	return NULL;
+}
+
+static const struct command_option options[] = {
+	{"output", 'o', OPTION_PATH, offsetof(struct settings, output), "FILE",
+         "Where to write; - is standard output (default: perf.data)"},
+	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, recording), .group = record_options},
+	{0},
+};
+
+const struct command record_command = {
+	.name = "record",
+	.aliases = (const char *const[]){"mem record", NULL},
+	.summary = "Sample a program into a perf.data file",
+	.operands = "[--] [COMMAND [ARG...]]",
+	.description = "Samples a command with its threads and children, or running processes, or the whole system, "
+		       "until the command ends or Ctrl-C. An earlier file is kept as FILE.old. "
+		       "The exit status is the command's. 'mem record' is 'record --mem'.",
+	.examples = "hotfield record -- ./server --port 8080\n"
+		    "# Call stacks, for a program built without frame pointers\n"
+		    "hotfield record --call-graph dwarf -- ./program\n"
+		    "# Ten seconds of a running process\n"
+		    "hotfield record -p 1234 -- sleep 10\n"
+		    "# Branches for 'hotfield fdo', with or without LBR\n"
+		    "hotfield record -b -- ./program training-input\n",
+	.options = options,
+	.defaults = &(const struct settings){.output = "perf.data"},
+	.settings_size = sizeof(struct settings),
+	.options_end_at_operand = true,
+	.run = run,
+};

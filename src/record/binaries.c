@@ -1,0 +1,225 @@
+#include "record/binaries.h"
+
+#include "base/input_file.h"
+#include "base/intern.h"
+#include "elf/elf_file.h"
+#include "record/cache.h"
+#include "record/system_file.h"
+
+#include <inttypes.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { QUICK_COPY_LIMIT = 4 << 20 };
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+
+struct binary {
+	struct recorded_binary recorded;
+	int descriptor; /* Held until it is cached. */
+	struct stat status;
+	bool is_kept; /* It is in the cache, or need not be. */
+};
+
+struct mapper {
+	uint32_t pid;
+	bool is_sampled;
+	VEC(uint32_t) binaries;
+};
+
+struct binaries {
+	const char *cache_folder;
+	struct notices *notices;
+	struct interner identities;
+	struct arena paths;
+	VEC(struct binary) all; /* By the id of their identity. */
+	struct table mappers;
+};
+
+struct binaries *binaries_new(const char *cache_folder, struct notices *notices)
+{
+	struct binaries *binaries = memory_zeroed(1, sizeof(*binaries));
+	*binaries = (struct binaries){cache_folder, notices, .mappers = TABLE_OF(struct mapper, pid)};
+	return binaries;
+}
+
+void binaries_free(struct binaries *binaries)
+{
+	VEC_EACH (binary, &binaries->all)
+		close_descriptor(&binary->descriptor);
+	for (size_t index = 0; index < binaries->mappers.count; index++)
+		VEC_FREE(&((struct mapper *)table_at(&binaries->mappers, index))->binaries);
+	table_free(&binaries->mappers);
+	VEC_FREE(&binaries->all);
+	interner_free(&binaries->identities);
+	arena_free(&binaries->paths);
+	free(binaries);
+}
+
+static struct elf_file *open_elf(int descriptor, const struct build_id *expected)
+{
+	AUTO_FREE char *path = string_format("/proc/self/fd/%d", descriptor);
+	struct elf_file *file = NULL;
+	error_free(elf_file_open(path, &file));
+	if (!file || !expected || build_id_matches(expected, &file->build_id))
+		return file;
+	elf_file_close(file);
+	return NULL;
+}
+
+static void set_build_id(struct binary *binary, const struct build_id *id)
+{
+	binary->recorded.build_id = build_id_from(id->bytes, MIN(id->size, BUILD_ID_RECORDED_LIMIT));
+}
+
+static void release_file(struct binary *binary)
+{
+	close_descriptor(&binary->descriptor);
+	binary->descriptor = -1;
+}
+
+static bool hold_if_mapped(struct binary *binary, const struct change *mapping, char *path_to_free)
+{
+	AUTO_FREE char *path = path_to_free;
+	AUTO_ELF struct elf_file *file = NULL;
+	error_free(input_open(path, &binary->descriptor));
+	if (fstat(binary->descriptor, &binary->status) == 0 &&
+	    (mapping->build_id || binary->status.st_ino == mapping->inode))
+		file = open_elf(binary->descriptor, mapping->build_id);
+	if (file)
+		set_build_id(binary, &file->build_id);
+	else
+		release_file(binary);
+	return file != NULL;
+}
+
+/* map_files has every deleted file but needs privilege; exe has the program itself. */
+static bool hold_mapped_file(struct binary *binary, const struct change *mapping)
+{
+	uint64_t start = mapping->start.value;
+	return hold_if_mapped(binary, mapping, string_format("/proc/%u/root%s", mapping->pid, mapping->name)) ||
+	       hold_if_mapped(binary, mapping, string_copy(mapping->name)) ||
+	       hold_if_mapped(binary, mapping, string_format("/proc/%u/exe", mapping->pid)) ||
+	       hold_if_mapped(binary, mapping,
+	                      string_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid, start,
+	                                    start + mapping->size));
+}
+
+/* Every 64-bit process has the same vdso as the recorder. */
+static struct elf_file *open_vdso(void)
+{
+	AUTO_FREE char *text = system_file_text("/proc/self/maps");
+	struct mapped_range range;
+	struct elf_file *file = NULL;
+	for (char *rest = text; next_mapped_range(&rest, &range);) {
+		struct span image = {(const uint8_t *)range.start, range.end - range.start};
+		if (range.start == getauxval(AT_SYSINFO_EHDR))
+			error_free(elf_file_from_bytes("[vdso]", image, &file));
+	}
+	return file;
+}
+
+static struct cache_entry entry_of(const struct binaries *binaries, const struct binary *binary)
+{
+	return (struct cache_entry){binaries->cache_folder, binary->recorded.path, binary->recorded.build_id};
+}
+
+static struct error *store(const struct binaries *binaries, const struct binary *binary)
+{
+	struct cache_entry entry = entry_of(binaries, binary);
+	if (binary->recorded.is_kernel) {
+		AUTO_FREE char *symbols = NULL;
+		size_t size = 0;
+		TRY(input_read("/proc/kallsyms", SIZE_MAX, &symbols, &size));
+		return cache_store(&entry, (struct span){(const uint8_t *)symbols, size}, S_IRUSR | S_IWUSR);
+	}
+	AUTO_ELF struct elf_file *file =
+		entry.name[0] == '/' ? open_elf(binary->descriptor, &entry.build_id) : open_vdso();
+	if (file)
+		return cache_store(&entry, file->contents, (binary->status.st_mode & 0755) | S_IRUSR | S_IWUSR);
+	notices_add(binaries->notices, NOTICE_NOTE, "%s was gone or unreadable before it could be cached", entry.name);
+	return NULL;
+}
+
+static void keep(struct binaries *binaries, struct binary *binary)
+{
+	struct error *error = binary->is_kept || !binaries->cache_folder ? NULL : store(binaries, binary);
+	binary->is_kept = true;
+	release_file(binary);
+	if (!error)
+		return;
+	notices_add_error(binaries->notices, NOTICE_WARNING,
+	                  error_cure(error_prefix(error, "cannot cache binaries"), "-N turns the cache off"));
+	binaries->cache_folder = NULL;
+}
+
+static void add_binary(struct binaries *binaries, const struct change *mapping)
+{
+	const char *path = strncmp(mapping->name, KERNEL_NAME, strlen(KERNEL_NAME)) ? mapping->name : KERNEL_NAME;
+	VEC_PUSH(&binaries->all,
+	         (struct binary){{arena_string(&binaries->paths, path), .is_kernel = mapping->pid == NO_TASK},
+	                         .descriptor = -1});
+	struct binary *binary = VEC_LAST(&binaries->all);
+	AUTO_ELF struct elf_file *vdso = strcmp(path, "[vdso]") == 0 ? open_vdso() : NULL;
+	if (vdso || mapping->build_id)
+		set_build_id(binary, vdso ? &vdso->build_id : mapping->build_id);
+	bool is_held = path[0] == '/' && hold_mapped_file(binary, mapping);
+	bool is_module = binary->recorded.is_kernel && strcmp(path, KERNEL_NAME) != 0;
+	struct cache_entry entry = entry_of(binaries, binary);
+	binary->is_kept = !entry.folder || !entry.build_id.size || is_module || cache_has(&entry);
+	/* What is quick to copy is copied now, before it can be overwritten in place. */
+	bool is_quick = is_held && mapping->time && binary->status.st_size <= QUICK_COPY_LIMIT;
+	if (binary->is_kept || is_quick)
+		keep(binaries, binary);
+}
+
+static bool maps_a_binary(const struct change *mapping)
+{
+	if (!(mapping->protection & PROT_EXEC))
+		return false;
+	if (strcmp(mapping->name, "[vdso]") == 0)
+		return mapping->start.value > UINT32_MAX;
+	return mapping->pid == NO_TASK || (mapping->name[0] == '/' && mapping->name[1] != '/');
+}
+
+const struct build_id *binaries_note_mapping(struct binaries *binaries, const struct change *mapping)
+{
+	if (!maps_a_binary(mapping))
+		return NULL;
+	AUTO_FREE char *identity =
+		mapping->build_id ? string_format("%s %s", build_id_text(mapping->build_id).hex, mapping->name)
+				  : string_format("%x:%x %" PRIu64 " %" PRIu64 " %s", mapping->major, mapping->minor,
+	                                          mapping->inode, mapping->inode_generation, mapping->name);
+	uint32_t index = intern_bytes(&binaries->identities, identity, strlen(identity));
+	if (index == binaries->all.count)
+		add_binary(binaries, mapping);
+	struct mapper *mapper = table_add(&binaries->mappers, &mapping->pid, NULL);
+	if (!mapper->binaries.count || *VEC_LAST(&mapper->binaries) != index)
+		VEC_PUSH(&mapper->binaries, index);
+	const struct build_id *id = &binaries->all.items[index].recorded.build_id;
+	return id->size ? id : NULL;
+}
+
+void binaries_note_sampled(struct binaries *binaries, uint32_t pid)
+{
+	((struct mapper *)table_add(&binaries->mappers, &pid, NULL))->is_sampled = true;
+}
+
+void binaries_finish(struct binaries *binaries, struct writer *writer)
+{
+	AUTO_FREE bool *is_wanted = memory_zeroed(binaries->all.count + 1, sizeof(bool));
+	for (size_t index = 0; index < binaries->mappers.count; index++) {
+		const struct mapper *mapper = table_at(&binaries->mappers, index);
+		VEC_EACH (mapped, &mapper->binaries)
+			is_wanted[*mapped] |= mapper->is_sampled;
+	}
+	VEC_EACH (binary, &binaries->all) {
+		if (binary->recorded.build_id.size)
+			writer_add_binary(writer, &binary->recorded);
+		if (is_wanted[binary - binaries->all.items])
+			keep(binaries, binary);
+	}
+}

@@ -1,0 +1,63 @@
+#include "record/burst_pace.h"
+
+#include <sys/param.h>
+
+enum {
+	DEFAULT_BURSTS_PER_SECOND = 200,
+	TICKS_PER_BURST = 2,
+	SHORTEST_TICK = 50000,
+	SHORTEST_DELAY = 20000,
+	LONGEST_DELAY = 80000,
+	/* What a burst costs outside its own thread: the ticks, starting the thread, and writing the sample. */
+	UNMEASURED_COST = 150000,
+	RUNNING_TIME_PER_COST = 10,
+	COSTS_AVERAGED = 16,
+};
+
+/* A count that goes with an event is of that event, and says nothing about time. */
+static bool has_given_period(const struct sampling *sampling)
+{
+	return sampling->period && !sampling->events;
+}
+
+uint64_t burst_tick_period(const struct sampling *sampling)
+{
+	uint64_t frequency = sampling->frequency ? sampling->frequency : DEFAULT_BURSTS_PER_SECOND;
+	uint64_t period = has_given_period(sampling) ? sampling->period : 1000000000 / frequency;
+	return MAX(period / TICKS_PER_BURST, SHORTEST_TICK);
+}
+
+void burst_pace_init(struct burst_pace *pace, const struct sampling *sampling)
+{
+	*pace = (struct burst_pace){
+		.tick_period = burst_tick_period(sampling),
+		.adapts = !sampling->frequency && !has_given_period(sampling),
+		.random_state = {0x330e, 0xabcd, 0x1234},
+	};
+}
+
+bool burst_pace_tick(struct burst_pace *pace)
+{
+	return ++pace->ticks_waited >= pace->ticks_to_wait;
+}
+
+uint64_t burst_pace_take(struct burst_pace *pace)
+{
+	uint64_t waited = pace->ticks_waited * pace->tick_period;
+	double affordable =
+		pace->adapts ? (double)(pace->mean_cost * RUNNING_TIME_PER_COST) / (double)pace->tick_period : 0;
+	double mean = MAX(affordable, TICKS_PER_BURST);
+	pace->ticks_waited = 0;
+	pace->ticks_to_wait = 1 + (uint64_t)(erand48(pace->random_state) * (2 * mean - 1));
+	return waited;
+}
+
+uint64_t burst_pace_delay(struct burst_pace *pace)
+{
+	return SHORTEST_DELAY + (uint64_t)(erand48(pace->random_state) * (LONGEST_DELAY - SHORTEST_DELAY));
+}
+
+void burst_pace_note_cost(struct burst_pace *pace, uint64_t cost)
+{
+	pace->mean_cost = (pace->mean_cost * (COSTS_AVERAGED - 1) + cost + UNMEASURED_COST) / COSTS_AVERAGED;
+}

@@ -1,0 +1,61 @@
+#include "record/cache.h"
+
+#include "base/output_file.h"
+#include "elf/elf_file.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *file_name(const struct cache_entry *entry)
+{
+	return entry->name[0] == '/' ? "elf" : strcmp(entry->name, "[vdso]") == 0 ? "vdso" : "kallsyms";
+}
+
+static char *link_path(const struct cache_entry *entry)
+{
+	struct build_id_text id = build_id_text(&entry->build_id);
+	return string_format("%s/.build-id/%.2s/%s", entry->folder, id.hex, id.hex + 2);
+}
+
+bool cache_has(const struct cache_entry *entry)
+{
+	AUTO_FREE char *link = link_path(entry);
+	AUTO_FREE char *path = string_format("%s/%s", link, file_name(entry));
+	if (entry->name[0] != '/')
+		return access(path, R_OK) == 0;
+	AUTO_ELF struct elf_file *file = NULL;
+	error_free(elf_file_open(path, &file));
+	return file && build_id_matches(&entry->build_id, &file->build_id);
+}
+
+static struct error *make_parent_folders(char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		struct error *error =
+			mkdir(path, 0755) != 0 && errno != EEXIST ? error_system(errno, "%s", path) : NULL;
+		*slash = '/';
+		TRY(error);
+	}
+	return NULL;
+}
+
+struct error *cache_store(const struct cache_entry *entry, struct span contents, unsigned mode)
+{
+	const char *name = entry->name + (entry->name[0] == '/');
+	AUTO_FREE char *place = string_format("%s/%s", name, build_id_text(&entry->build_id).hex);
+	AUTO_FREE char *path = string_format("%s/%s/%s", entry->folder, place, file_name(entry));
+	AUTO_OUTPUT struct output_file output = {0};
+	TRY(make_parent_folders(path));
+	TRY(output_open(path, &output));
+	fchmod(fileno(output.stream), mode);
+	fwrite(contents.bytes, 1, contents.size, output.stream);
+	TRY(output_commit(&output));
+
+	AUTO_FREE char *link = link_path(entry);
+	AUTO_FREE char *target = string_format("../../%s", place);
+	TRY(make_parent_folders(link));
+	unlink(link);
+	return symlink(target, link) == 0 || errno == EEXIST ? NULL : error_system(errno, "%s", link);
+}

@@ -1,0 +1,15 @@
+/* perf's build-id cache: FOLDER/PATH/ID/elf, and the link FOLDER/.build-id/ID[:2]/ID[2:] to its folder. */
+#pragma once
+#include "base/build_id.h"
+#include "base/cursor.h"
+#include "base/error.h"
+
+struct cache_entry {
+	const char *folder;
+	const char *name; /* An absolute path, "[vdso]" or "[kernel.kallsyms]". */
+	struct build_id build_id;
+};
+
+bool cache_has(const struct cache_entry *entry);
+/* Copies the bytes: a hard link would change with a program that is overwritten in place. */
+MUST_CHECK struct error *cache_store(const struct cache_entry *entry, struct span contents, unsigned mode);

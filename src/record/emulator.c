@@ -1,0 +1,253 @@
+#include "record/emulator.h"
+
+#include "base/hash.h"
+#include "record/shadow_memory.h"
+#include "record/straight_code.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unicorn/unicorn.h>
+
+enum {
+	BLOCKS_PER_BURST_LIMIT = 8 * BURST_BRANCH_LIMIT,
+	KNOWN_BLOCKS_LIMIT = 100000,
+	ARITHMETIC_AND_DIRECTION_FLAGS = 0xcd5,
+	TRAPPING_FLAGS = 1 << 8 | 1 << 18,
+	ALL_VECTOR_EXCEPTIONS_MASKED = 0x1f80,
+};
+
+#define UNICORN_FUNCTIONS(X)                                                                                           \
+	X(uc_open) X(uc_close) X(uc_ctl) X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_emu_start) X(uc_emu_stop)
+
+/* Code that Unicorn may have translated. Translations are kept between bursts, as long as the bytes stay the same. */
+struct block {
+	uint64_t address, hash;
+	struct straight_code code;
+	uint32_t checked_generation;
+};
+
+struct emulator {
+#define DECLARE(name) __typeof__(name) *(name);
+	UNICORN_FUNCTIONS(DECLARE)
+	uc_engine *engine;
+	struct shadow_memory memory;
+	struct table blocks;
+
+	struct burst *burst;
+	bool has_ended, code_has_changed;
+	unsigned blocks_run;
+	struct block previous;   /* Whose branch is about to show its target; or zero. */
+	struct block translated; /* What Unicorn is reading; or zero. */
+};
+
+static bool end_burst(struct emulator *emulator, enum burst_end end)
+{
+	if (!emulator->has_ended)
+		emulator->burst->end = end;
+	emulator->has_ended = true;
+	emulator->uc_emu_stop(emulator->engine);
+	return false;
+}
+
+/* Up to `size` executable bytes. They are in one piece but across the border of two regions. */
+static struct span code_at(struct emulator *emulator, uint64_t address, size_t size)
+{
+	struct span code = {shadow_touch(&emulator->memory, address, PROT_EXEC), 0};
+	while (code.bytes && code.size < size &&
+	       shadow_touch(&emulator->memory, address + code.size, PROT_EXEC) == code.bytes + code.size)
+		code.size = MIN(size, code.size + SHADOW_PAGE_SIZE - (address + code.size) % SHADOW_PAGE_SIZE);
+	return code;
+}
+
+static void decode_block(struct emulator *emulator, struct block *block)
+{
+	struct span code = code_at(emulator, block->address, STRAIGHT_CODE_LIMIT + INSTRUCTION_SIZE_LIMIT);
+	block->code = code.size ? straight_code_decode(code) : (struct straight_code){STRAIGHT_TO_MISSING_BYTES};
+	block->hash = hash_bytes(code.bytes, block->code.size);
+}
+
+/* Returns NULL, and ends the burst, where the block cannot be run. */
+static const struct block *runnable_block(struct emulator *emulator, uint64_t address)
+{
+	bool added;
+	struct block *block = table_add(&emulator->blocks, &address, &added);
+	if (added || block->code.end > STRAIGHT_TO_LIMIT) {
+		decode_block(emulator, block);
+	} else if (block->checked_generation != emulator->memory.generation) {
+		struct span code = code_at(emulator, address, block->code.size);
+		emulator->code_has_changed |=
+			code.size != block->code.size || hash_bytes(code.bytes, code.size) != block->hash;
+		/* Writable code may change within the burst. */
+		if (!shadow_touch(&emulator->memory, address, PROT_WRITE))
+			block->checked_generation = emulator->memory.generation;
+	}
+	if (block->code.end == STRAIGHT_TO_SYSTEM_CALL)
+		end_burst(emulator, BURST_AT_SYSTEM_CALL);
+	else if (block->code.end == STRAIGHT_TO_MISSING_BYTES)
+		end_burst(emulator, BURST_AT_FAULT);
+	else if (block->code.end == STRAIGHT_TO_UNSUPPORTED || emulator->code_has_changed)
+		end_burst(emulator, BURST_AT_UNSUPPORTED);
+	return emulator->has_ended ? NULL : block;
+}
+
+static void arrive_at(struct emulator *emulator, uint64_t address)
+{
+	const struct block previous = emulator->previous;
+	struct burst *burst = emulator->burst;
+	emulator->previous.address = 0;
+	if (emulator->has_ended || !previous.address)
+		return;
+	if (previous.code.end == STRAIGHT_TO_CONDITION && address == previous.address + previous.code.size)
+		return;
+	burst->branches[burst->count++] = (struct branch){{previous.address + previous.code.last_offset}, {address}};
+	if (burst->count == BURST_BRANCH_LIMIT)
+		end_burst(emulator, BURST_FULL);
+}
+
+/* Unicorn's block may be shorter than ours: it also ends at a repeated string instruction, or at its own limits. */
+static void on_block(__attribute__((unused)) uc_engine *engine, uint64_t address, uint32_t size, void *context)
+{
+	struct emulator *emulator = context;
+	emulator->translated = (struct block){0};
+	arrive_at(emulator, address);
+	const struct block *block = runnable_block(emulator, address);
+	if (!block)
+		end_burst(emulator, BURST_AT_UNSUPPORTED);
+	else if (++emulator->blocks_run > BLOCKS_PER_BURST_LIMIT)
+		end_burst(emulator, BURST_TOO_LONG);
+	else if (size > block->code.size)
+		end_burst(emulator, BURST_AT_UNSUPPORTED);
+	else if (size == block->code.size && block->code.end != STRAIGHT_TO_LIMIT)
+		emulator->previous = *block;
+}
+
+/* No region is executable, so Unicorn asks before it translates, and never sees what it would get wrong. */
+static bool may_translate(struct emulator *emulator, uint64_t address)
+{
+	if (address - emulator->translated.address < emulator->translated.code.size)
+		return true;
+	arrive_at(emulator, address);
+	const struct block *block = runnable_block(emulator, address);
+	if (block)
+		emulator->translated = *block;
+	return block != NULL;
+}
+
+static bool on_access(__attribute__((unused)) uc_engine *engine, uc_mem_type type, uint64_t address, int size,
+                      __attribute__((unused)) int64_t value, void *context)
+{
+	struct emulator *emulator = context;
+	if (type == UC_MEM_FETCH_PROT || type == UC_MEM_FETCH_UNMAPPED)
+		return may_translate(emulator, address);
+	uint32_t protection = type == UC_MEM_WRITE || type == UC_MEM_WRITE_UNMAPPED ? PROT_WRITE : PROT_READ;
+	bool crosses = address % SHADOW_PAGE_SIZE + (uint64_t)size > SHADOW_PAGE_SIZE;
+	if (shadow_touch(&emulator->memory, address, protection) &&
+	    (!crosses || shadow_touch(&emulator->memory, address + (uint64_t)size - 1, protection)))
+		return true;
+	return end_burst(emulator, BURST_AT_FAULT);
+}
+
+static bool add_region(void *context, uint64_t address, void *bytes)
+{
+	struct emulator *emulator = context;
+	return !emulator->uc_mem_map_ptr(emulator->engine, address, SHADOW_REGION_SIZE, UC_PROT_READ | UC_PROT_WRITE,
+	                                 bytes);
+}
+
+static void close_engine(struct emulator *emulator)
+{
+	if (emulator->engine)
+		emulator->uc_close(emulator->engine);
+	emulator->engine = NULL;
+	shadow_free(&emulator->memory);
+	table_free(&emulator->blocks);
+}
+
+static void open_engine(struct emulator *emulator)
+{
+	const int accesses = UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE | UC_HOOK_MEM_UNMAPPED | UC_HOOK_MEM_FETCH_PROT;
+	uc_hook hook;
+	close_engine(emulator);
+	shadow_init(&emulator->memory, add_region, emulator);
+	emulator->blocks = TABLE_OF(struct block, address);
+	emulator->code_has_changed = false;
+	/* The default model would run lzcnt and tzcnt as bsr and bsf. */
+	if (emulator->uc_open(UC_ARCH_X86, UC_MODE_64, &emulator->engine) ||
+	    emulator->uc_ctl(emulator->engine, UC_CTL_WRITE(UC_CTL_CPU_MODEL, 1), UC_CPU_X86_BROADWELL) ||
+	    emulator->uc_hook_add(emulator->engine, &hook, UC_HOOK_BLOCK, on_block, emulator, 1, 0) ||
+	    emulator->uc_hook_add(emulator->engine, &hook, accesses, on_access, emulator, 1, 0))
+		memory_exhausted();
+}
+
+struct error *emulator_new(struct emulator **created)
+{
+	void *library = dlopen("libunicorn.so.2", RTLD_LAZY);
+	struct emulator emulator = {0};
+	bool is_whole = library != NULL;
+#define LOAD(name) is_whole = is_whole && (emulator.name = dlsym(library, #name));
+	UNICORN_FUNCTIONS(LOAD)
+	if (!is_whole)
+		return error_cure(error_new("software bursts need Unicorn: %s", dlerror()), "install libunicorn2");
+	*created = memory_zeroed(1, sizeof(emulator));
+	**created = emulator;
+	return NULL;
+}
+
+void emulator_free(struct emulator *emulator)
+{
+	if (emulator)
+		close_engine(emulator);
+	free(emulator);
+}
+
+void emulator_prepare(struct emulator *emulator)
+{
+	if (!emulator->engine || emulator->code_has_changed || shadow_is_crowded(&emulator->memory) ||
+	    emulator->blocks.count > KNOWN_BLOCKS_LIMIT)
+		open_engine(emulator);
+}
+
+static void load_registers(struct emulator *emulator, const struct thread_state *state)
+{
+	static const int general[] = {UC_X86_REG_RAX, UC_X86_REG_RDX, UC_X86_REG_RCX, UC_X86_REG_RBX,
+	                              UC_X86_REG_RSI, UC_X86_REG_RDI, UC_X86_REG_RBP, UC_X86_REG_RSP};
+	uc_engine *engine = emulator->engine;
+	uint64_t flags = state->flags & ARITHMETIC_AND_DIRECTION_FLAGS;
+	for (int index = 0; index < 16; index++) {
+		emulator->uc_reg_write(engine, index < 8 ? general[index] : UC_X86_REG_R8 + index - 8,
+		                       &state->general[index]);
+		emulator->uc_reg_write(engine, UC_X86_REG_XMM0 + index, state->vectors[index]);
+	}
+	emulator->uc_reg_write(engine, UC_X86_REG_RFLAGS, &flags);
+	emulator->uc_reg_write(engine, UC_X86_REG_FS_BASE, &state->fs_base);
+	emulator->uc_reg_write(engine, UC_X86_REG_GS_BASE, &state->gs_base);
+	emulator->uc_reg_write(engine, UC_X86_REG_MXCSR, &state->vector_control);
+}
+
+static void run_once(struct emulator *emulator, pid_t tid, const struct thread_state *state)
+{
+	emulator_prepare(emulator);
+	shadow_start(&emulator->memory, tid);
+	emulator->burst->count = emulator->blocks_run = 0;
+	emulator->burst->end = BURST_AT_FAULT;
+	emulator->has_ended = false;
+	emulator->previous = emulator->translated = (struct block){0};
+	load_registers(emulator, state);
+	uc_err error = emulator->uc_emu_start(emulator->engine, state->pc, 0, 0, 0);
+	if (error == UC_ERR_INSN_INVALID && !emulator->has_ended)
+		emulator->burst->end = BURST_AT_UNSUPPORTED;
+}
+
+void emulator_run(struct emulator *emulator, pid_t tid, const struct thread_state *state, struct burst *burst)
+{
+	emulator->burst = burst;
+	burst->count = 0;
+	burst->end = BURST_AT_UNSUPPORTED;
+	/* The thread may take traps that the emulator would not. */
+	if ((state->flags & TRAPPING_FLAGS) || (~state->vector_control & ALL_VECTOR_EXCEPTIONS_MASKED))
+		return;
+	run_once(emulator, tid, state);
+	if (emulator->code_has_changed)
+		run_once(emulator, tid, state);
+}

@@ -1,0 +1,26 @@
+/* A private copy of a stopped thread's memory, filled a page at a time as it is touched. The thread's own memory is
+ * only ever read. Copies lie in large regions that stay in place from one burst to the next. */
+#pragma once
+#include "base/table.h"
+#include "record/system_file.h"
+
+enum { SHADOW_PAGE_SIZE = 4096, SHADOW_REGION_SIZE = 64 << 20 };
+
+struct shadow_memory {
+	pid_t tid;
+	uint32_t generation; /* Counts bursts. */
+	VEC(struct mapped_range) ranges;
+	struct table regions, pages;
+	/* Told of each new region. */
+	bool (*add_region)(void *context, uint64_t address, void *bytes);
+	void *context;
+};
+
+void shadow_init(struct shadow_memory *shadow, bool (*add_region)(void *, uint64_t, void *), void *context);
+void shadow_free(struct shadow_memory *shadow);
+/* Whether it has grown so large that it should be made anew. */
+bool shadow_is_crowded(const struct shadow_memory *shadow);
+/* Makes every copy stale, and reads the thread's mappings. */
+void shadow_start(struct shadow_memory *shadow, pid_t tid);
+/* The copy of the address's page, at the address; NULL unless the thread may use it with `protection` (PROT_*). */
+uint8_t *shadow_touch(struct shadow_memory *shadow, uint64_t address, uint32_t protection);
