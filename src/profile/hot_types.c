@@ -21,6 +21,15 @@ struct heat heat_of(const struct profile *profile, struct tally_list tallies)
 	return heat;
 }
 
+static enum sample_class class_of(const struct attribution *attribution)
+{
+	if (attribution_is_typed(attribution))
+		return SAMPLE_TYPED;
+	if (attribution->kind == ATTRIBUTION_UNKNOWN)
+		return SAMPLE_UNKNOWN;
+	return attribution->kind == ATTRIBUTION_NO_ACCESS ? SAMPLE_NO_ACCESS : SAMPLE_STACK_OR_CONSTANT;
+}
+
 struct type_group {
 	uint64_t key;
 	VEC(const struct tally *) tallies;
@@ -60,7 +69,7 @@ struct hot_types hot_types_build(const struct profile *profile, uint32_t event, 
 		if (!place_passes(profile, filter, &place))
 			continue;
 		const struct attribution *attribution = tally_attribution(profile, tally);
-		counts_add(&types.by_kind[attribution->kind], tally->counts);
+		counts_add(&types.by_class[class_of(attribution)], tally->counts);
 		if (attribution_is_typed(attribution)) {
 			struct type_group *group =
 				table_add(&groups, &(uint64_t){attribution_type_key(attribution)}, NULL);

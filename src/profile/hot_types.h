@@ -24,6 +24,7 @@ struct layout_row {
 	const char *path;            /* "lru.next", "shards[].lock"; an anonymous member has its parent's. */
 	uint64_t offset, size;       /* From the start of the hot type. A bit-field has the bytes that it touches. */
 	bool is_open;                /* Its members follow. */
+	uint64_t open_size;          /* What they lie in: less than `size` in an array. */
 	struct heat heat;            /* Its members' included. */
 	struct tally_list own;       /* Those that no row below it has: in a record, the samples without a field. */
 };
@@ -33,6 +34,7 @@ struct hot_type {
 	const struct type *type; /* A record; or the scalar, where `name` says where it came from. */
 	bool is_record;
 	struct image *image; /* That of its hottest code. */
+	struct source_line declared_at;
 	struct heat heat;
 	struct {
 		struct layout_row *items;
@@ -40,12 +42,15 @@ struct hot_type {
 	} rows;
 };
 
+/* In the order in which summaries list them. */
+enum sample_class { SAMPLE_TYPED, SAMPLE_NO_ACCESS, SAMPLE_STACK_OR_CONSTANT, SAMPLE_UNKNOWN, SAMPLE_CLASS_COUNT };
+
 struct hot_types {
 	const struct profile *profile;
 	uint32_t event;
-	VEC(struct hot_type) list;                            /* The hottest first. */
-	struct sample_counts total;                           /* The whole event's. */
-	struct sample_counts by_kind[ATTRIBUTION_KIND_COUNT]; /* Of what passed the filter. */
+	VEC(struct hot_type) list;                         /* The hottest first. */
+	struct sample_counts total;                        /* The whole event's. */
+	struct sample_counts by_class[SAMPLE_CLASS_COUNT]; /* Of what passed the filter. */
 	struct arena arena;
 };
 

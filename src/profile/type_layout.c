@@ -105,6 +105,7 @@ static void add_row(struct builder *builder, struct layout_row row)
 	const struct type *record = innermost_element(row.type, &dimensions);
 	row.heat = heat_of(builder->profile, row.own);
 	row.is_open = opens(builder, &row, record, dimensions);
+	row.open_size = record->size;
 	struct member_list members = row.is_open ? type_members(record) : (struct member_list){0};
 	AUTO_FREE size_t *counts = group_by_member(builder, row.own, row.depth, members.count);
 	row.own.count = counts[0];

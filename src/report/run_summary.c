@@ -103,16 +103,13 @@ static void write_fields(FILE *out, const struct hot_types *types, bool colour)
 
 static void write_remainder(FILE *out, const struct hot_types *types, bool colour)
 {
-	double typed = 0;
-	VEC_EACH (type, &types->list)
-		typed += counts_percent(type->heat.total, types->total);
-	double unknown = counts_percent(types->by_kind[ATTRIBUTION_UNKNOWN], types->total);
-	double computing = counts_percent(types->by_kind[ATTRIBUTION_NO_ACCESS], types->total);
-	fprintf(out,
-	        "Of all samples: %.0f%% typed, %.0f%% no memory access, %.0f%% stack and constants, %.0f%% unknown%s\n",
-	        typed, computing, MAX(0, 100 - typed - computing - unknown), unknown,
-	        unknown < much_unknown_percent ? "." : ":");
-	if (unknown < much_unknown_percent)
+	static const char *const names[] = {"typed", "no memory access", "stack and constants", "unknown"};
+	fputs("Of all samples:", out);
+	for (enum sample_class each = 0; each < SAMPLE_CLASS_COUNT; each++)
+		fprintf(out, "%s %.0f%% %s", each ? "," : "", counts_percent(types->by_class[each], types->total),
+		        names[each]);
+	fputs(".\n", out);
+	if (counts_percent(types->by_class[SAMPLE_UNKNOWN], types->total) < much_unknown_percent)
 		return;
 	AUTO_ARENA struct arena arena = {0};
 	struct unknown_causes causes = unknown_causes_of(types->profile, types->event, least_cause_percent, &arena);

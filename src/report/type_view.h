@@ -16,7 +16,7 @@ void type_view_add_json(struct json_object *event, const struct hot_types *types
 void type_view_write_csv_header(FILE *out);
 void type_view_write_csv(FILE *out, const struct hot_types *types);
 
-/* A member as it would be declared: "char name[56]", "unsigned int dirty:1". The caller frees it. */
-char *member_declaration(const struct member *member);
+/* "char name[56]", "unsigned int dirty:1", "4-byte hole". The caller frees it. */
+char *layout_row_text(const struct layout_row *row);
 /* "reads", "writes" or "61% reads, 39% writes". The caller frees it. */
 char *heat_direction(const struct heat *heat);

@@ -5,19 +5,10 @@
 
 static const double noted_percent = 5;
 
-static struct unknown_cause cause_of(const struct profile *profile, const struct unknown_share *share,
-                                     struct arena *arena)
+static struct unknown_cause cause_of(const struct unknown_share *share, struct arena *arena)
 {
 	struct unknown_cause cause = {.text = unknown_reason_text(share->reason),
 	                              .cure = unknown_reason_cure(share->reason)};
-	if (share->reason == REASON_UNSUPPORTED_ARCH) {
-		const struct recording *recording = profile->inputs.items[0].recording;
-		cause.text = arena_format(arena, "data types are not supported for %s",
-		                          recording->arch == ARCH_OTHER && recording->arch_name
-		                                  ? recording->arch_name
-		                                  : "this code's architecture");
-		cause.cure = "they need x86-64 or arm64 code; symbols and recorded call chains still work";
-	}
 	if (!share->image)
 		return cause;
 	const struct error *problem = image_binary_problem(share->image);
@@ -36,7 +27,7 @@ struct unknown_causes unknown_causes_of(const struct profile *profile, uint32_t 
 		double percent = counts_percent(share->counts, profile->events.items[event].total);
 		if (percent < percent_limit || causes.count == COUNT_OF(causes.items))
 			break;
-		causes.items[causes.count] = cause_of(profile, share, arena);
+		causes.items[causes.count] = cause_of(share, arena);
 		causes.items[causes.count++].percent = percent;
 	}
 	return causes;

@@ -16,5 +16,5 @@ struct unknown_causes {
 /* The largest few that reach `percent_limit`. */
 struct unknown_causes unknown_causes_of(const struct profile *profile, uint32_t event, double percent_limit,
                                         struct arena *arena);
-/* A note for each large cause that the user can remove, and for an architecture without types. */
+/* A note for each large cause that the user can remove. */
 void note_unknown_causes(const struct profile *profile, struct notices *notices);
