@@ -179,12 +179,3 @@ size_t debuginfo_frames_at(struct debuginfo *debuginfo, link_addr address, struc
 	}
 	return count;
 }
-
-struct source_unit debuginfo_source_unit_at(struct debuginfo *debuginfo, link_addr address)
-{
-	HOLD_LOCK(&debuginfo->lock);
-	struct unit *unit = debuginfo_unit_at(debuginfo, address);
-	if (!unit)
-		return (struct source_unit){0};
-	return (struct source_unit){die_own_string(&unit->die, DW_AT_name), die_own_string(&unit->die, DW_AT_producer)};
-}

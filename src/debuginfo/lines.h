@@ -21,9 +21,3 @@ struct source_line debuginfo_line_at(struct debuginfo *debuginfo, link_addr addr
 /* Fills in at most `limit` frames, innermost first and the real function last; returns how many.
  * Code with a line but no function, as assembly is, gives one frame without a name. */
 size_t debuginfo_frames_at(struct debuginfo *debuginfo, link_addr address, struct source_frame *frames, size_t limit);
-
-/* The compilation unit's DW_AT_name and DW_AT_producer; either may be NULL. */
-struct source_unit {
-	const char *name, *producer;
-};
-struct source_unit debuginfo_source_unit_at(struct debuginfo *debuginfo, link_addr address);

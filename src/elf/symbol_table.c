@@ -210,7 +210,20 @@ const struct symbol *symbol_table_data_at(struct symbol_table *table, link_addr 
 struct symbol_list symbol_table_functions(struct symbol_table *table)
 {
 	const struct address_index *index = built(table, &table->functions);
-	return (struct symbol_list){index->symbols.items, index->symbols.count};
+	size_t count = index->symbols.count;
+	while (count && index->symbols.items[count - 1].is_import)
+		count--;
+	return (struct symbol_list){index->symbols.items, count};
+}
+
+const char *symbol_table_alias(struct symbol_table *table, link_addr address, size_t index)
+{
+	const struct address_index *functions = built(table, &table->functions);
+	const struct symbol_entry *last = VEC_FLOOR(&functions->entries, symbol.range.start.value, address.value);
+	if (!last || index > (size_t)(last - functions->entries.items))
+		return NULL;
+	const struct symbol *alias = &(last - index)->symbol;
+	return alias->range.start.value == address.value ? alias->name : NULL;
 }
 
 /* Names whose hashes collide take the following keys. */

@@ -24,6 +24,8 @@ enum image_kind image_kind(const struct image *image);
 const char *image_path(const struct image *image);
 const char *image_name(const struct image *image);
 const struct build_id *image_build_id(struct image *image);
+/* As the recording gave it, with size 0 for none. It touches no file. */
+const struct build_id *image_recorded_build_id(const struct image *image);
 enum arch image_arch(struct image *image);
 bool image_is_kernel(const struct image *image); /* Modules too. */
 /* Whether a constant can be an address of this image: a program that is not PIE, or the kernel. */
@@ -41,6 +43,8 @@ const char *image_symbol_label(struct image *image, const struct symbol *symbol)
 
 /* By rising address, one for each address. */
 struct symbol_list image_function_symbols(struct image *image);
+/* Every name of the function, its own too, for an index from 0 until NULL. A name may repeat. */
+const char *image_function_alias(struct image *image, const struct symbol *function, size_t index);
 
 /* From `address` to the end of its segment's file-backed part; empty where there is none. */
 struct span image_bytes(struct image *image, link_addr address);

@@ -1,0 +1,136 @@
+#include "image/file_search.h"
+
+#include <errno.h>
+#include <libdeflate.h>
+#include <sys/stat.h>
+
+const char *path_last_part(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return slash ? slash + 1 : path;
+}
+
+char *path_folder(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return slash ? string_format("%.*s", (int)(slash - path), path) : string_copy(".");
+}
+
+char *path_by_build_id(const char *folder, const struct build_id *id, const char *suffix)
+{
+	struct build_id_text text = build_id_text(id);
+	return folder && id->size ? string_format("%s/.build-id/%.2s/%s%s", folder, text.hex, text.hex + 2, suffix)
+	                          : NULL;
+}
+
+char *path_in_cache(const struct image_set *set, const struct build_id *id, const char *name)
+{
+	struct build_id cut =
+		build_id_from(id->bytes, id->size < BUILD_ID_RECORDED_LIMIT ? id->size : BUILD_ID_RECORDED_LIMIT);
+	AUTO_FREE char *suffix = string_format("/%s", name);
+	return path_by_build_id(set->search.cache_folder, &cut, suffix);
+}
+
+/* A separate debug file keeps the headers of the code, but not its bytes. */
+static bool has_code(const struct elf_file *file)
+{
+	VEC_EACH (section, &file->sections)
+		if ((section->flags & SHF_EXECINSTR) && section->size)
+			return section->type != SHT_NOBITS;
+	return true;
+}
+
+static struct error *check_identity(const struct file_search *search, const struct elf_file *file)
+{
+	struct stat status;
+	if (search->build_id.size && !build_id_matches(&search->build_id, &file->build_id))
+		return error_new("%s has %s%s, but %s %s", file->path,
+		                 file->build_id.size ? "build id " : "no build id", build_id_text(&file->build_id).hex,
+		                 search->wants == WANTS_CODE ? "the recording has" : "the binary has",
+		                 build_id_text(&search->build_id).hex);
+	if (search->build_id.size)
+		return NULL;
+	if (search->has_checksum && libdeflate_crc32(0, file->contents.bytes, file->contents.size) != search->checksum)
+		return error_new("%s does not have the checksum that the binary's debug link gives", file->path);
+	if (search->inode && (stat(file->path, &status) != 0 || status.st_ino != search->inode))
+		return error_system(ENOENT, "%s", file->path);
+	return NULL;
+}
+
+static void note_refusal(struct file_search *search, struct error *error)
+{
+	if (!search->refusal && error->errnum != ENOENT && error->errnum != ENOTDIR)
+		search->refusal = error;
+	else
+		error_free(error);
+}
+
+void search_consider(struct file_search *search, struct elf_file *file)
+{
+	struct error *error = check_identity(search, file);
+	if (error)
+		note_refusal(search, error);
+	else if (search->wants == WANTS_CODE ? has_code(file) : elf_section_named(file, ".debug_info") != NULL)
+		search->found = file;
+	else if (search->wants == WANTS_DWARF && !search->with_symbols && elf_section_of_type(file, SHT_SYMTAB, NULL))
+		search->with_symbols = file;
+	if (file != search->found && file != search->with_symbols)
+		elf_file_close(file);
+}
+
+void search_try(struct file_search *search, const char *format, ...)
+{
+	if (search->found)
+		return;
+	va_list arguments;
+	va_start(arguments, format);
+	AUTO_FREE char *path = string_vformat(format, arguments);
+	va_end(arguments);
+	const struct elf_file *binary = search->wants == WANTS_DWARF ? search->image->binary : NULL;
+	struct elf_file *file;
+	if (binary && strcmp(path, binary->path) == 0)
+		return;
+	struct error *error = elf_file_open(path, &file);
+	/* The processes of other users are closed to us, and that says nothing about the file. */
+	if (error && error->errnum && strstr(path, "/proc/"))
+		error->errnum = ENOENT;
+	if (error)
+		note_refusal(search, error);
+	else
+		search_consider(search, file);
+}
+
+static void try_and_free(struct file_search *search, char *path)
+{
+	if (path)
+		search_try(search, "%s", path);
+	free(path);
+}
+
+void search_try_by_id(struct file_search *search, const char *folder, const char *suffix)
+{
+	try_and_free(search, path_by_build_id(folder, &search->build_id, suffix));
+}
+
+void search_try_cache(struct file_search *search, const char *name)
+{
+	/* A stale entry is not what the user needs to hear about. */
+	struct error *earlier = search->refusal;
+	search->refusal = NULL;
+	try_and_free(search, path_in_cache(search->image->set, &search->build_id, name));
+	error_free(search->refusal);
+	search->refusal = earlier;
+}
+
+void search_try_installed(struct file_search *search, const char *suffix)
+{
+	AUTO_FREE char *folder = string_format("%s/usr/lib/debug", search->image->set->search.symfs);
+	search_try_by_id(search, folder, suffix);
+}
+
+void search_try_server(struct file_search *search)
+{
+	if (!search->found)
+		try_and_free(search,
+		             debuginfod_fetch(search->image->set, &search->build_id, search->wants == WANTS_DWARF));
+}

@@ -1,0 +1,41 @@
+/* Inside image/: trying one place after another for a file, and keeping why the nearest miss was refused. */
+#pragma once
+#include "image/image_state.h"
+
+struct file_search {
+	struct image *image;
+	/* What the file must have. Without a build id, the checksum of a debug link or the inode counts. */
+	struct build_id build_id;
+	bool has_checksum;
+	uint32_t checksum;
+	uint64_t inode;
+	enum { WANTS_CODE, WANTS_DWARF } wants;
+
+	struct elf_file *found;
+	struct elf_file *with_symbols; /* The first match that lacked only DWARF. */
+	struct error *refusal;
+};
+
+/* These do nothing once a file has been found. */
+void search_try(struct file_search *search, const char *format, ...) PRINTF_LIKE(2);
+/* `file`, which the search takes over, as if it had been found at its path. */
+void search_consider(struct file_search *search, struct elf_file *file);
+/* FOLDER/.build-id/ab/cdef...SUFFIX */
+void search_try_by_id(struct file_search *search, const char *folder, const char *suffix);
+/* perf's cache, where `name` is "elf", "debug" or "vdso". */
+void search_try_cache(struct file_search *search, const char *name);
+/* Under /usr/lib/debug. */
+void search_try_installed(struct file_search *search, const char *suffix);
+void search_try_server(struct file_search *search);
+
+/* The caller frees these. The first is NULL without a folder or an id. */
+char *path_by_build_id(const char *folder, const struct build_id *id, const char *suffix);
+char *path_in_cache(const struct image_set *set, const struct build_id *id, const char *name);
+char *path_folder(const char *path);
+const char *path_last_part(const char *path);
+
+/* Each fills in its members of the image. */
+void image_find_binary(struct image *image);
+void image_find_debug_file(struct image *image);
+/* For struct debuginfo_host. */
+char *image_companion_path(void *context, const struct companion *companion, unsigned attempt);

@@ -1,0 +1,134 @@
+/* Where a program, a library or the vdso may be. */
+#include "image/file_search.h"
+#include "image/kernel.h"
+
+#include <inttypes.h>
+#include <sys/auxv.h>
+
+static const char deleted_mark[] = " (deleted)";
+
+/* Through the process, while it runs: that reaches other mount namespaces and deleted files. */
+static void try_process(struct file_search *search, const char *path)
+{
+	const struct recorded_mapping *mapping = &search->image->first;
+	AUTO_FREE char *process =
+		string_format("%s/proc/%" PRIu32, search->image->set->search.running_system, mapping->pid);
+	struct error *earlier = search->refusal; /* The pid may be another program's by now. */
+	search->refusal = NULL;
+	search_try(search, "%s/root%s", process, path);
+	search_try(search, "%s/map_files/%" PRIx64 "-%" PRIx64, process, mapping->start.value,
+	           mapping->start.value + mapping->length);
+	search_try(search, "%s/exe", process);
+	error_free(search->refusal);
+	search->refusal = earlier;
+}
+
+static void find_by_id(struct file_search *search, const char *path)
+{
+	const char *symfs = search->image->set->search.symfs;
+	search_try_cache(search, "elf");
+	search_try(search, "%s%s", symfs, path);
+	if (symfs[0])
+		search_try(search, "%s/%s", symfs, path_last_part(path));
+	try_process(search, path);
+	search_try_installed(search, "");
+	search_try_server(search);
+}
+
+static void find_by_path(struct file_search *search, const char *path, bool was_deleted)
+{
+	struct image *image = search->image;
+	const char *symfs = image->set->search.symfs;
+	bool can_check = image->first.inode && !symfs[0];
+	if (can_check) {
+		search->inode = image->first.inode;
+		search_try(search, "%s", path);
+		try_process(search, path);
+		search->inode = 0;
+	}
+	if (search->found || (was_deleted && !symfs[0]))
+		return;
+	search_try(search, "%s%s", symfs, path);
+	if (search->found && can_check)
+		notices_add(image->set->notices, NOTICE_WARNING,
+		            "%s is not the very file that ran, and the recording has no build id to check it by; "
+		            "if it was rebuilt, record again",
+		            path);
+}
+
+static void find_file(struct file_search *search)
+{
+	AUTO_FREE char *path = string_copy(search->image->path);
+	char *mark = strstr(path, deleted_mark);
+	bool was_deleted = mark && !mark[strlen(deleted_mark)];
+	if (was_deleted)
+		*mark = '\0';
+	if (search->build_id.size)
+		find_by_id(search, path);
+	else
+		find_by_path(search, path, was_deleted);
+}
+
+static struct span own_vdso(void)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
+	if (!header)
+		return (struct span){0};
+	return (struct span){(const uint8_t *)header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize};
+}
+
+static void find_vdso(struct file_search *search)
+{
+	struct image *image = search->image;
+	struct elf_file *own = NULL;
+	search_try_cache(search, "vdso");
+	/* A 32-bit process has another one. */
+	if (!search->found &&
+	    (search->build_id.size || (image->first.start.value > UINT32_MAX && kernel_is_running(image))))
+		error_free(elf_file_from_bytes("the running kernel's vdso", own_vdso(), &own));
+	if (own)
+		search_consider(search, own);
+	search_try_installed(search, ".debug");
+	search_try_server(search);
+}
+
+static struct error *explain_missing(struct file_search *search)
+{
+	const struct image *image = search->image;
+	struct error *error = search->refusal;
+	search->refusal = NULL;
+	if (!error && search->build_id.size)
+		error = error_new("%s with build id %s was not found", image->path,
+		                  build_id_text(&search->build_id).hex);
+	else if (!error)
+		error = error_new("%s was not found", image->path);
+	if (image->kind == IMAGE_VDSO)
+		return error_cure(error, "copy ~/.debug from the machine that recorded");
+	if (image->kind == IMAGE_KERNEL)
+		return error_cure(error, "name the recorded kernel's vmlinux or vmlinuz with --vmlinux");
+	return error_cure(error, "name a folder that holds the recorded build with --symfs, or record again");
+}
+
+void image_find_binary(struct image *image)
+{
+	struct file_search search = {image, image->first.build_id, .wants = WANTS_CODE};
+	if (image->kind == IMAGE_JIT || image->kind == IMAGE_OTHER) {
+		image->binary_problem = error_new("%s is code without a file", image->name);
+		return;
+	}
+	if (image->kind == IMAGE_FILE)
+		find_file(&search);
+	else if (image->kind == IMAGE_VDSO)
+		find_vdso(&search);
+	else
+		kernel_find_code(&search);
+	image->binary = search.found;
+	bool is_refused = search.refusal != NULL;
+	if (!image->binary && image->live_core < 0)
+		image->binary_problem = explain_missing(&search);
+	/* A kernel without a file can still have symbols; kernel.c says what is missing there. */
+	const struct error *problem = image->binary_problem;
+	if (problem && (is_refused || image->kind == IMAGE_FILE))
+		notices_add(image->set->notices, NOTICE_WARNING, "%s; %s", problem->message, problem->cure);
+	error_free(search.refusal);
+}

@@ -1,0 +1,242 @@
+/* Which image a mapping belongs to. */
+#include "base/lock.h"
+#include "image/kallsyms.h"
+#include "image/kernel.h"
+
+#include <inttypes.h>
+
+static const char kernel_name[] = "[kernel.kallsyms]";
+
+static const char *copy_unless_null(struct image_set *set, const char *text)
+{
+	return text ? arena_string(&set->arena, text) : NULL;
+}
+
+struct image_set *image_set_new(const struct image_search *search, struct notices *notices)
+{
+	struct image_set *set = memory_zeroed(1, sizeof(*set));
+	pthread_mutex_init(&set->lock, NULL);
+	pthread_mutex_init(&set->server_lock, NULL);
+	set->notices = notices;
+	set->search = (struct image_search){
+		.symfs = arena_string(&set->arena, search->symfs ? search->symfs : ""),
+		.vmlinux = copy_unless_null(set, search->vmlinux),
+		.kallsyms = copy_unless_null(set, search->kallsyms),
+		.btf = copy_unless_null(set, search->btf),
+		.cache_folder = copy_unless_null(set, search->cache_folder),
+		.debuginfod_urls = copy_unless_null(set, search->debuginfod_urls),
+		.running_system = arena_string(&set->arena, search->running_system ? search->running_system : ""),
+		.threads = search->threads,
+	};
+	return set;
+}
+
+void image_set_free(struct image_set *set)
+{
+	if (!set)
+		return;
+	VEC_EACH (image, &set->images)
+		image_free(*image);
+	VEC_FREE(&set->images);
+	kallsyms_free(set->named_kallsyms);
+	error_free(set->kallsyms_error);
+	free(set->running_release);
+	interner_free(&set->keys);
+	arena_free(&set->arena);
+	pthread_mutex_destroy(&set->lock);
+	pthread_mutex_destroy(&set->server_lock);
+	free(set);
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_anonymous(const struct recorded_mapping *mapping)
+{
+	static const char *const names[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+	                                    "[heap]", "[stack",    "[anon"};
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (starts_with(mapping->path, names[i]))
+			return true;
+	/* Some JIT compilers map a memory file twice, to write code and to run it. */
+	return starts_with(mapping->path, "/memfd:") && !mapping->build_id.size;
+}
+
+static enum image_kind kind_of(const struct recorded_mapping *mapping)
+{
+	const char *path = mapping->path;
+	if (mapping->is_kernel) {
+		AUTO_FREE char *module = module_name_from_path(path);
+		if (starts_with(path, kernel_name))
+			return IMAGE_KERNEL;
+		return module || (path[0] == '[' && !strchr(path, '.')) ? IMAGE_MODULE : IMAGE_OTHER;
+	}
+	if (is_anonymous(mapping))
+		return IMAGE_JIT;
+	return starts_with(path, "[vdso") ? IMAGE_VDSO : path[0] == '[' || !path[0] ? IMAGE_OTHER : IMAGE_FILE;
+}
+
+static void name_image(struct image *image)
+{
+	struct arena *arena = &image->set->arena;
+	AUTO_FREE char *module = image->kind == IMAGE_MODULE ? module_name_from_path(image->path) : NULL;
+	image->name = module ? arena_string(arena, module) : path_last_part(image->path);
+	if (image->kind == IMAGE_KERNEL) {
+		const char *reference = image->is_named ? "" : image->path + strlen(kernel_name);
+		image->reference_symbol = reference[0] ? reference : "_text";
+		if (!image->is_named)
+			image->path = image->name = kernel_name;
+	} else if (image->kind == IMAGE_JIT) {
+		image->path = arena_format(arena, "/tmp/perf-%" PRIu32 ".map", image->first.pid);
+		image->name = arena_format(arena, "[JIT] tid %" PRIu32, image->first.pid);
+	}
+}
+
+/* What tells two images of one path apart, besides the build id. */
+static uint64_t variant_of(enum image_kind kind, const struct recorded_mapping *mapping)
+{
+	if (kind == IMAGE_JIT)
+		return mapping->pid;
+	if (kind == IMAGE_KERNEL)
+		return mapping->page_offset == 0;
+	if (mapping->build_id.size)
+		return 0;
+	return kind == IMAGE_VDSO ? mapping->start.value > UINT32_MAX : mapping->inode;
+}
+
+/* Hold the lock. */
+static struct image *image_for(struct image_set *set, enum image_kind kind, const struct recorded_mapping *mapping,
+                               bool is_named)
+{
+	struct {
+		uint64_t variant;
+		uint8_t kind, is_named;
+		struct build_id build_id;
+	} __attribute__((packed)) head = {variant_of(kind, mapping), kind, is_named,
+	                                  kind == IMAGE_JIT ? (struct build_id){0} : mapping->build_id};
+	size_t length = kind == IMAGE_JIT ? 0 : strlen(mapping->path);
+	AUTO_FREE char *key = memory_resize(NULL, sizeof(head) + length, 1);
+	memcpy(mempcpy(key, &head, sizeof(head)), mapping->path, length);
+	uint32_t id = intern_bytes(&set->keys, key, sizeof(head) + length);
+	if (id < set->images.count)
+		return set->images.items[id];
+	struct recorded_mapping first = *mapping;
+	first.path = arena_string(&set->arena, mapping->path);
+	first.kernel_release = copy_unless_null(set, mapping->kernel_release);
+	struct image *image = image_new(set, kind, &first);
+	image->is_named = is_named;
+	name_image(image);
+	VEC_PUSH(&set->images, image);
+	if (kind == IMAGE_KERNEL && !set->kernel)
+		set->kernel = image;
+	return image;
+}
+
+static uint64_t offset_of_start(enum image_kind kind, const struct recorded_mapping *mapping)
+{
+	switch (kind) {
+	case IMAGE_FILE:
+		return mapping->page_offset;
+	case IMAGE_KERNEL: /* Its record holds the reference symbol's address in place of an offset. */
+		return mapping->start.value - mapping->page_offset;
+	case IMAGE_JIT:
+		return mapping->start.value;
+	default:
+		return 0;
+	}
+}
+
+struct placed_image image_set_place(struct image_set *set, const struct recorded_mapping *mapping)
+{
+	enum image_kind kind = kind_of(mapping);
+	HOLD_LOCK(&set->lock);
+	return (struct placed_image){image_for(set, kind, mapping, false), {offset_of_start(kind, mapping)}};
+}
+
+struct image *image_set_kernel(struct image_set *set, const char *release)
+{
+	HOLD_LOCK(&set->lock);
+	if (set->kernel)
+		return set->kernel;
+	return image_for(set, IMAGE_KERNEL, &(struct recorded_mapping){kernel_name, .kernel_release = release}, false);
+}
+
+/* The first word of a module's "vermagic". The caller frees it. */
+static char *module_release(struct elf_file *file)
+{
+	static const char key[] = "vermagic=";
+	for (struct cursor fields = cursor_of(elf_section_bytes(file, ".modinfo")); cursor_left(&fields);) {
+		const char *field = cursor_string(&fields);
+		if (starts_with(field, key))
+			return string_format("%.*s", (int)strcspn(field + strlen(key), " "), field + strlen(key));
+	}
+	return NULL;
+}
+
+static enum image_kind kind_of_file(const struct elf_file *file)
+{
+	if (file->type == ET_REL && elf_section_named(file, ".modinfo"))
+		return IMAGE_MODULE;
+	return elf_section_named(file, ".init.text") && elf_section_named(file, ".init.data") ? IMAGE_KERNEL
+	                                                                                      : IMAGE_FILE;
+}
+
+struct error *image_set_open(struct image_set *set, const char *path, struct image **opened)
+{
+	struct elf_file *file;
+	TRY(elf_file_open(path, &file));
+	AUTO_FREE char *release = module_release(file);
+	HOLD_LOCK(&set->lock);
+	struct image *image = *opened =
+		image_for(set, kind_of_file(file),
+	                  &(struct recorded_mapping){path, file->build_id, .kernel_release = release}, true);
+	if (once_begin(&image->binary_once)) {
+		image->binary = file;
+		once_end(&image->binary_once);
+	} else {
+		elf_file_close(file);
+	}
+	return NULL;
+}
+
+static struct error *copy_of(const struct error *error)
+{
+	struct error *copy = error ? error_new("%s", error->message) : NULL;
+	return copy && error->cure ? error_cure(copy, "%s", error->cure) : copy;
+}
+
+static struct image *placed_kernel(struct image_set *set, size_t *next)
+{
+	HOLD_LOCK(&set->lock);
+	while (*next < set->images.count) {
+		struct image *image = set->images.items[(*next)++];
+		if (image->kind == IMAGE_KERNEL && !image->is_named)
+			return image;
+	}
+	return NULL;
+}
+
+static struct error *check_vmlinux(struct image_set *set)
+{
+	size_t next = 0;
+	struct image *kernel = placed_kernel(set, &next);
+	if (!kernel) {
+		AUTO_ELF struct elf_file *file = NULL;
+		return elf_file_open(set->search.vmlinux, &file);
+	}
+	/* Of several recordings, one with this kernel is enough; the others get a warning. */
+	for (struct image *other = kernel; other; other = placed_kernel(set, &next))
+		if (image_binary(other))
+			return NULL;
+	return copy_of(image_binary_problem(kernel));
+}
+
+struct error *image_set_check_named_files(struct image_set *set)
+{
+	struct kallsyms *kallsyms;
+	TRY(copy_of(named_kallsyms(set, &kallsyms)));
+	TRY(set->search.btf ? check_btf_file(set->search.btf) : NULL);
+	return set->search.vmlinux ? check_vmlinux(set) : NULL;
+}

@@ -1,0 +1,102 @@
+/* Shared by the files that implement image.h and image_set.h.
+ * Each `once` may wait for those above it in its struct, and an image's for the set's, but never the reverse. */
+#pragma once
+#include "base/intern.h"
+#include "base/once.h"
+#include "base/vec.h"
+#include "image/image_set.h"
+
+struct image_set {
+	struct image_search search; /* `symfs` and `running_system` are "" for none. */
+	struct notices *notices;
+
+	struct once running_once;
+	struct build_id running_id;
+	char *running_release;
+
+	struct once kallsyms_once;
+	struct kallsyms *named_kallsyms;
+	struct error *kallsyms_error;
+
+	pthread_mutex_t server_lock;
+
+	pthread_mutex_t lock; /* Guards what follows. */
+	struct arena arena;
+	struct interner keys; /* An id is an index in `images`. */
+	VEC(struct image *) images;
+	struct image *kernel; /* The first. */
+};
+
+/* Where the parts of a kernel lie; empty where that is not known. */
+struct kernel_regions {
+	struct link_range code, read_only, written_at_boot, data, per_cpu;
+};
+
+struct image {
+	struct image_set *set;
+	enum image_kind kind;
+	const char *path, *name;
+	bool is_named;                 /* By the user, so --symfs does not apply to its path. */
+	const char *reference_symbol;  /* The kernel's: what its offsets count from. */
+	struct recorded_mapping first; /* The mapping that made it known. */
+
+	struct once binary_once;
+	struct elf_file *binary;
+	struct error *binary_problem;
+	int live_core; /* /proc/kcore, where the code comes from there; else -1. */
+	enum arch live_arch;
+
+	struct once debug_file_once;
+	struct elf_file *debug_file;  /* May be `binary`. */
+	struct elf_file *symbol_file; /* A separate file with symbols and no DWARF. */
+	struct error *debug_problem;
+
+	struct once kallsyms_once;
+	struct kallsyms *kallsyms; /* May be the set's. */
+
+	struct once base_once;
+	link_addr base; /* Of offset 0, in a kernel or a module. */
+
+	struct once symbols_once;
+	struct symbol_table *symbols;
+	struct elf_file *mini_debug_file;
+
+	struct once regions_once;
+	struct kernel_regions regions;
+
+	struct once live_code_once;
+	struct span live_code;
+	link_addr live_start;
+
+	struct once btf_once;
+	struct span btf;
+	char *btf_path;
+	struct elf_file *btf_file;
+	char *btf_text;
+
+	struct once debuginfo_once;
+	struct debuginfo *debuginfo;
+	struct error *unreadable_dwarf;
+
+	pthread_mutex_t lock; /* Guards what follows, and is never held while waiting. */
+	struct arena arena;
+	struct table labels;
+	VEC(struct attached *) attached;
+};
+
+/* image.c */
+NEVER_NULL struct image *image_new(struct image_set *set, enum image_kind kind, const struct recorded_mapping *first);
+void image_free(struct image *image);
+/* Whichever file has the section headers and program headers, or NULL. */
+struct elf_file *image_headers(struct image *image);
+struct symbol_table *image_symbols(struct image *image);
+
+/* image_set.c */
+/* The kernel that a module belongs to. */
+NEVER_NULL struct image *image_set_kernel(struct image_set *set, const char *release);
+
+/* jit_map.c */
+void jit_map_add_symbols(struct image *image, struct symbol_table *table);
+
+/* debuginfod.c: the path of the file in the client's cache, which the caller frees, or NULL. */
+char *debuginfod_fetch(struct image_set *set, const struct build_id *id, bool wants_debug_file);
