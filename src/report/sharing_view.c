@@ -1,0 +1,218 @@
+#include "report/sharing_view.h"
+
+#include "report/csv.h"
+#include "report/json.h"
+#include "report/text.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum { USERS_SHOWN = 4 };
+
+static double share_of(const struct sharing *sharing, const struct sharing_finding *finding)
+{
+	return percent_of((double)finding->samples, (double)sharing->samples);
+}
+
+static const char *access_text(const struct sharing_use *use)
+{
+	return use->is_atomic ? "atomic" : use->reads && use->writes ? "read+write" : use->writes ? "write" : "read";
+}
+
+static const char *users_text(struct arena *arena, struct sharing_users users, size_t limit, bool with_names)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+	if (!stream)
+		memory_exhausted();
+	for (size_t i = 0; i < MIN(users.count, limit); i++) {
+		const struct sharing_user *user = &users.items[i];
+		fprintf(stream, "%s%s%u", i ? ", " : "", user->is_cpu ? "CPU " : "", user->id);
+		if (with_names && user->comm)
+			fprintf(stream, " (%s)", user->comm);
+	}
+	if (users.count > limit)
+		fprintf(stream, " and %zu more", users.count - limit);
+	fclose(stream);
+	return arena_string(arena, text);
+}
+
+static const char *source_text(struct arena *arena, const struct sharing_use *use)
+{
+	const char *function = use->function ? use->function : "[unknown]";
+	return use->line.file ? arena_format(arena, "%s:%u (%s)", basename(use->line.file), use->line.line, function)
+	                      : function;
+}
+
+static const char *field_text(struct arena *arena, const struct sharing_finding *finding, const struct sharing_use *use)
+{
+	if (!use->field)
+		return use->object;
+	return strcmp(finding->objects, use->object) == 0 ? use->field
+	                                                  : arena_format(arena, "%s: %s", use->object, use->field);
+}
+
+static void write_uses(FILE *out, const struct sharing *sharing, const struct sharing_finding *finding,
+                       struct arena *arena)
+{
+	size_t field_width = strlen("Field"), users_width = strlen("Threads");
+	VEC_EACH (use, &finding->uses) {
+		field_width = MAX(field_width, text_width(field_text(arena, finding, use)));
+		users_width = MAX(users_width, text_width(users_text(arena, use->users, USERS_SHOWN, false)));
+	}
+	fprintf(out, "    Offset  Size  %-*s  Access      Samples%s  %-*s  Source\n", (int)field_width, "Field",
+	        sharing->has_data_sources ? "     HITM" : "", (int)users_width, "Threads");
+	VEC_EACH (use, &finding->uses) {
+		fprintf(out, "    %6s  %4u  ", arena_format(arena, "+0x%x", use->offset), use->width);
+		text_padded(out, field_text(arena, finding, use), field_width);
+		fprintf(out, "  %-10s  %7" PRIu64, access_text(use), use->samples);
+		if (sharing->has_data_sources)
+			fprintf(out, "  %7" PRIu64, use->contended);
+		text_line(out, "  %-*s  %s", (int)users_width, users_text(arena, use->users, USERS_SHOWN, false),
+		          source_text(arena, use));
+	}
+}
+
+static void write_finding(FILE *out, const struct sharing *sharing, const struct sharing_finding *finding, bool colour)
+{
+	AUTO_ARENA struct arena arena = {0};
+	const struct sharing_use *first = finding->uses.items;
+	fputc('\n', out);
+	text_colour(out, colour, finding->kind == SHARING_FALSE ? COLOUR_RED : COLOUR_YELLOW);
+	fprintf(out, "%6.2f%%  %s sharing", share_of(sharing, finding), sharing_kind_key(finding->kind));
+	text_colour(out, colour, COLOUR_PLAIN);
+	text_printf(out, " of %s", finding->fields);
+	if (strcmp(finding->fields, finding->objects) != 0)
+		text_printf(out, " in %s", finding->objects);
+	if (first->type_name && !strstr(finding->objects, first->type_name))
+		text_printf(out, " (%s)", first->type_name);
+	fprintf(out, "\n    Cache line %#" PRIx64, finding->address.value);
+	if (finding->line_count > 1)
+		fprintf(out, ", the hottest of %" PRIu64 " like it", finding->line_count);
+	text_line(out, "; used by %s", users_text(&arena, finding->users, USERS_SHOWN, true));
+	fputc('\n', out);
+	write_uses(out, sharing, finding, &arena);
+	fputc('\n', out);
+	text_line(out, "    Fix: %s", finding->fix);
+}
+
+static void write_text(FILE *out, const struct sharing *sharing, const struct sharing_view *view)
+{
+	size_t shown = 0;
+	fprintf(out, "# Samples: %" PRIu64 ", of which %" PRIu64 " (%.1f%%) have a data address\n", sharing->samples,
+	        sharing->addressed_samples, percent_of((double)sharing->addressed_samples, (double)sharing->samples));
+	if (sharing->has_data_sources)
+		fprintf(out, "# HITM: %" PRIu64 " samples found their line modified in another core\n",
+		        sharing->contended);
+	VEC_EACH (finding, &sharing->findings) {
+		if (share_of(sharing, finding) >= view->percent_limit) {
+			write_finding(out, sharing, finding, view->colour);
+			shown++;
+		}
+	}
+	if (shown < sharing->findings.count)
+		fprintf(out, "\n%zu more below %g%% of the samples; --percent-limit=0 shows all.\n",
+		        sharing->findings.count - shown, view->percent_limit);
+	else if (!shown)
+		fputs("\nNothing to report: no sampled cache line is written by one thread while another uses it.\n",
+		      out);
+}
+
+static void add_users(struct json_object *parent, struct sharing_users users)
+{
+	struct json_object *list = json_add_array(parent, "threads");
+	VEC_EACH (user, &users) {
+		struct json_object *entry = json_add_object(list, NULL);
+		json_add_if_known(entry, "tid", !user->is_cpu, user->id);
+		json_add_text(entry, "comm", user->comm);
+		json_add_if_known(entry, "cpu", user->is_cpu, user->id);
+	}
+}
+
+static void add_use(struct json_object *entry, const struct sharing *sharing, const struct sharing_use *use)
+{
+	json_add_unsigned(entry, "offset", use->offset);
+	json_add_unsigned(entry, "size", use->width);
+	json_add_text(entry, "object", use->object);
+	json_add_text(entry, "type", use->type_name);
+	json_add_text(entry, "field", use->field);
+	json_add_text(entry, "access", access_text(use));
+	json_add_unsigned(entry, "samples", use->samples);
+	json_add_if_known(entry, "hitm", sharing->has_data_sources, use->contended);
+	json_add_text(entry, "symbol", use->function);
+	json_add_text(entry, "file", use->line.file);
+	json_add_if_known(entry, "line", use->line.file, use->line.line);
+	add_users(entry, use->users);
+}
+
+/* What JSON and CSV have in common. */
+static void add_finding(struct json_object *entry, const struct sharing *sharing, const struct sharing_finding *finding)
+{
+	json_add_text(entry, "sharing", sharing_kind_key(finding->kind));
+	json_add_number(entry, "percent", share_of(sharing, finding));
+	json_add_unsigned(entry, "samples", finding->samples);
+	json_add_if_known(entry, "hitm", sharing->has_data_sources, finding->contended);
+	json_add_unsigned(entry, "pid", finding->pid);
+	json_add_address(entry, "address", finding->address.value);
+	json_add_unsigned(entry, "cache_lines", finding->line_count);
+	json_add_text(entry, "objects", finding->objects);
+	json_add_text(entry, "type", finding->uses.count ? finding->uses.items->type_name : NULL);
+	json_add_text(entry, "fields", finding->fields);
+	json_add_text(entry, "fix", finding->fix);
+}
+
+static void write_json(FILE *out, const struct sharing *sharing, const struct sharing_view *view)
+{
+	AUTO_JSON struct json_object *document = json_document("sharing");
+	json_add_unsigned(document, "samples", sharing->samples);
+	json_add_unsigned(document, "addressed_samples", sharing->addressed_samples);
+	json_add_if_known(document, "hitm", sharing->has_data_sources, sharing->contended);
+	json_add_unsigned(document, "cache_line_size", sharing->line_size);
+	struct json_object *findings = json_add_array(document, "findings");
+	VEC_EACH (finding, &sharing->findings) {
+		if (share_of(sharing, finding) < view->percent_limit)
+			continue;
+		struct json_object *entry = json_add_object(findings, NULL);
+		add_finding(entry, sharing, finding);
+		add_users(entry, finding->users);
+		struct json_object *uses = json_add_array(entry, "uses");
+		VEC_EACH (use, &finding->uses)
+			add_use(json_add_object(uses, NULL), sharing, use);
+	}
+	json_write(out, document);
+}
+
+static void write_csv_row(struct csv *csv, const struct sharing *sharing, const struct sharing_finding *finding,
+                          void (*write_cells)(struct csv *, struct json_object *))
+{
+	AUTO_ARENA struct arena arena = {0};
+	AUTO_JSON struct json_object *row = json_record();
+	const char *sources = "";
+	VEC_EACH (use, &finding->uses) {
+		const char *source = source_text(&arena, use);
+		if (!strstr(sources, source))
+			sources = arena_format(&arena, "%s%s%s", sources, *sources ? ", " : "", source);
+	}
+	add_finding(row, sharing, finding);
+	json_add_text(row, "threads", users_text(&arena, finding->users, SIZE_MAX, false));
+	json_add_text(row, "sources", sources);
+	write_cells(csv, row);
+	csv_end_row(csv);
+}
+
+static void write_csv(FILE *out, const struct sharing *sharing, const struct sharing_view *view)
+{
+	struct csv csv = {out};
+	write_csv_row(&csv, sharing, &(struct sharing_finding){0}, csv_keys_of);
+	VEC_EACH (finding, &sharing->findings)
+		if (share_of(sharing, finding) >= view->percent_limit)
+			write_csv_row(&csv, sharing, finding, csv_values_of);
+}
+
+void sharing_write(FILE *out, const struct sharing *sharing, const struct sharing_view *view)
+{
+	(view->format == FORMAT_JSON  ? write_json
+	 : view->format == FORMAT_CSV ? write_csv
+	                              : write_text)(out, sharing, view);
+}
