@@ -1,6 +1,7 @@
 /* The one profile that every view reads: samples of any number of recordings, counted by site and joined with what
  * the analysis says of each site. Everything in it, indexes included, is the same for any number of threads. */
 #pragma once
+#include "isa/ir.h"
 #include "process/walk.h"
 #include "profile/stacks.h"
 #include "typeflow/attribution.h"

@@ -1,0 +1,180 @@
+#include "report/diff_view.h"
+
+#include "profile/histogram.h"
+#include "report/csv.h"
+#include "report/json.h"
+#include "report/saved_report.h"
+#include "report/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static bool is_shown(const struct event_diff *event, const struct cost_change *row, const struct diff_view *view)
+{
+	return counts_percent(row->old, event->total.old) >= view->percent_limit ||
+	       counts_percent(row->new, event->total.new) >= view->percent_limit;
+}
+
+static const char *cost_text(struct arena *arena, const struct event_diff *event, double period, bool with_sign)
+{
+	const char *sign = with_sign && period > 0 ? "+" : "";
+	return event->old->is_nanoseconds ? arena_format(arena, "%s%.1f ms", sign, period / 1e6)
+	                                  : arena_format(arena, "%s%.0f", sign, period);
+}
+
+static const char *percent_text(struct arena *arena, const struct cost_change *change)
+{
+	return !change->old.samples   ? "new"
+	       : !change->new.samples ? "gone"
+	                              : arena_format(arena, "%+.1f%%", change_percent(change));
+}
+
+static enum colour colour_of_change(const struct cost_change *change)
+{
+	return change_is_noise(change) ? COLOUR_DIM : change->delta > 0 ? COLOUR_RED : COLOUR_GREEN;
+}
+
+static void write_total(FILE *out, const struct event_diff *event, bool colour, struct arena *arena)
+{
+	const struct cost_change *total = &event->total;
+	double old = (double)total->old.period, new = (double)total->new.period;
+	bool is_time = event->old->is_nanoseconds;
+	text_colour(out, colour, change_is_noise(total) ? COLOUR_BOLD : colour_of_change(total));
+	fprintf(out, "Total: %s -> %s, %+.1f%% (+-%.1f%%): ", cost_text(arena, event, old, false),
+	        cost_text(arena, event, new, false), change_percent(total), percent_of(total->noise, old));
+	if (change_is_noise(total))
+		fputs("within sampling noise", out);
+	else if (new < old)
+		fprintf(out, "%.2f times as %s", old / new, is_time ? "fast" : "few");
+	else
+		fprintf(out, "%.2f times as %s", new / old, is_time ? "slow" : "many");
+	text_colour(out, colour, COLOUR_PLAIN);
+	fputc('\n', out);
+}
+
+static void write_row(FILE *out, const struct event_diff *event, const struct cost_change *row, bool colour,
+                      struct arena *arena)
+{
+	fprintf(out, "%14s  %14s  ", cost_text(arena, event, (double)row->old.period, false),
+	        cost_text(arena, event, (double)row->new.period, false));
+	text_colour(out, colour, colour_of_change(row));
+	fprintf(out, "%14s  %8s %c", cost_text(arena, event, row->delta, true), percent_text(arena, row),
+	        change_is_noise(row) ? '~' : ' ');
+	text_colour(out, colour, COLOUR_PLAIN);
+	if (row->label.field)
+		text_line(out, "  %s (%s)", row->label.name, row->label.field);
+	else
+		text_line(out, "  %s", row->label.name);
+}
+
+static void write_event(FILE *out, const struct diff *diff, const struct event_diff *event,
+                        const struct diff_view *view)
+{
+	static const char *const titles[] = {"Data Type (field)", "Data Type", "Symbol", "Shared Object"};
+	AUTO_ARENA struct arena arena = {0};
+	bool has_noise = false;
+	text_line(out, "# Old: %s, %" PRIu64 " samples of %s", diff->old->path, event->old->total.samples,
+	          event->old->name);
+	text_line(out, "# New: %s, %" PRIu64 " samples of %s", diff->new->path, event->new->total.samples,
+	          event->new->name);
+	fputc('\n', out);
+	write_total(out, event, view->colour, &arena);
+	fprintf(out, "\n#%13s  %14s  %14s  %8s    %s\n", "Old", "New", "Delta", "Change", titles[diff->old->key]);
+	VEC_EACH (row, &event->rows) {
+		if (!is_shown(event, row, view))
+			continue;
+		write_row(out, event, row, view->colour, &arena);
+		has_noise |= change_is_noise(row);
+	}
+	if (has_noise)
+		fputs("\n# ~ marks a change within sampling noise.\n", out);
+}
+
+static void write_text(FILE *out, const struct diff *diff, const struct diff_view *view)
+{
+	VEC_EACH (event, &diff->events) {
+		if (event != diff->events.items)
+			fputc('\n', out);
+		write_event(out, diff, event, view);
+	}
+}
+
+static void add_label(struct json_object *entry, enum cost_key key, struct cost_label label)
+{
+	json_add_text(entry, key == COST_BY_SYMBOL ? "symbol" : key == COST_BY_DSO ? "dso" : "type", label.name);
+	if (key == COST_BY_FIELD)
+		json_add_text(entry, "field", label.field);
+}
+
+static void add_change(struct json_object *entry, const struct cost_change *change)
+{
+	json_add_unsigned(entry, "old_samples", change->old.samples);
+	json_add_unsigned(entry, "new_samples", change->new.samples);
+	json_add_unsigned(entry, "old_period", change->old.period);
+	json_add_unsigned(entry, "new_period", change->new.period);
+	json_add_signed(entry, "delta", (int64_t)(change->new.period - change->old.period));
+	json_add_number(entry, "change_percent", change_percent(change));
+	json_add_number(entry, "noise", round(change->noise));
+	json_add_bool(entry, "within_noise", change_is_noise(change));
+}
+
+static const char *unit_of(const struct event_diff *event)
+{
+	return event->old->is_nanoseconds ? "ns" : "events";
+}
+
+static void write_json(FILE *out, const struct diff *diff, const struct diff_view *view)
+{
+	AUTO_JSON struct json_object *document = json_document("diff");
+	json_add_text(document, "old", diff->old->path);
+	json_add_text(document, "new", diff->new->path);
+	json_add_text(document, "sort", cost_key_names[diff->old->key]);
+	struct json_object *events = json_add_array(document, "events");
+	VEC_EACH (event, &diff->events) {
+		struct json_object *entry = json_add_object(events, NULL);
+		json_add_text(entry, "name", event->new->name);
+		json_add_text(entry, "period_unit", unit_of(event));
+		add_change(json_add_object(entry, "total"), &event->total);
+		struct json_object *rows = json_add_array(entry, "rows");
+		VEC_EACH (row, &event->rows) {
+			if (!is_shown(event, row, view))
+				continue;
+			struct json_object *object = json_add_object(rows, NULL);
+			add_label(object, diff->old->key, row->label);
+			add_change(object, row);
+		}
+	}
+	json_write(out, document);
+}
+
+static void write_csv_row(struct csv *csv, enum cost_key key, const struct event_diff *event,
+                          const struct cost_change *change, void (*write_cells)(struct csv *, struct json_object *))
+{
+	AUTO_JSON struct json_object *row = json_record();
+	json_add_text(row, "event", event->new->name);
+	json_add_text(row, "period_unit", unit_of(event));
+	add_label(row, key, change->label.name ? change->label : (struct cost_label){"(total)"});
+	add_change(row, change);
+	write_cells(csv, row);
+	csv_end_row(csv);
+}
+
+static void write_csv(FILE *out, const struct diff *diff, const struct diff_view *view)
+{
+	struct csv csv = {out};
+	VEC_EACH (event, &diff->events) {
+		if (event == diff->events.items)
+			write_csv_row(&csv, diff->old->key, event, &event->total, csv_keys_of);
+		write_csv_row(&csv, diff->old->key, event, &event->total, csv_values_of);
+		VEC_EACH (row, &event->rows)
+			if (is_shown(event, row, view))
+				write_csv_row(&csv, diff->old->key, event, row, csv_values_of);
+	}
+}
+
+void diff_write(FILE *out, const struct diff *diff, const struct diff_view *view)
+{
+	(view->format == FORMAT_JSON  ? write_json
+	 : view->format == FORMAT_CSV ? write_csv
+	                              : write_text)(out, diff, view);
+}

@@ -1,0 +1,14 @@
+/* Shows what changed between two profiles. */
+#pragma once
+#include "profile/diff.h"
+#include "report/format.h"
+
+#include <stdio.h>
+
+struct diff_view {
+	enum output_format format;
+	double percent_limit; /* A row is shown if it has this share of either profile. */
+	bool colour;
+};
+
+void diff_write(FILE *out, const struct diff *diff, const struct diff_view *view);
