@@ -5,6 +5,8 @@
 #include "report/text.h"
 #include "version.h"
 
+#include <ctype.h>
+
 enum { PAGE_WIDTH = 100, HELP_COLUMN = 32 };
 
 /* Fills lines from column `indent`, where the cursor already is. Lines of the text that are longer are wrapped. */
@@ -37,13 +39,13 @@ const char *help_option_synopsis(struct arena *arena, const struct command_optio
 
 const char *help_option_text(struct arena *arena, const struct command_option *option)
 {
-	const char *text = option->help;
+	const char *help = arena_format(arena, "%c%s", toupper(option->help[0]), option->help + 1), *text = help;
 	bool names_every_choice = true;
 	for (size_t i = 0; option->choices && option->choices[i]; i++) {
 		names_every_choice &= strstr(option->help, option->choices[i]) != NULL;
 		text = arena_format(arena, "%s%s%s", text, i ? ", " : ": ", option->choices[i]);
 	}
-	return names_every_choice ? option->help : text;
+	return names_every_choice ? help : text;
 }
 
 static void put_options(FILE *out, const char *title, const struct command_option *table)
