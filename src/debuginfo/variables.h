@@ -9,13 +9,14 @@ enum location_base {
 	LOCATION_CFA,            /* DW_OP_fbreg too, where the frame base is the CFA. */
 	LOCATION_ENTRY_REGISTER, /* The value that the register had at the function's entry. */
 	LOCATION_ABSOLUTE,       /* `offset` is a link-time address. */
+	LOCATION_THREAD,         /* `offset` is in the binary's TLS block. Never among a function's locations. */
 };
 
 /* One range of one piece of a location list. With x = base + offset, and then x = *x + addend if `loads`,
  * x is the piece's value if `is_value`, and else its address. So DW_OP_reg3 is {REGISTER 3, is_value}.
  * Constants, vector registers and expressions of any other shape are left out. */
 struct location {
-	struct link_range range; /* A single location has one entry for each range of its scope. */
+	struct link_range range; /* May be empty. A single location has one entry for each range of its scope. */
 	int64_t offset, addend;
 	uint32_t piece_offset, piece_size; /* In bytes within the variable; a size of 0 is all of it. */
 	uint32_t variable;                 /* Index in the function's variables. */

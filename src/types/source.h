@@ -1,0 +1,65 @@
+/* For the readers of DWARF and BTF: how a type is stored, and how the parts that load on first use are asked for. */
+#pragma once
+#include "base/arena.h"
+#include "types/type.h"
+
+#include <pthread.h>
+
+struct type_parts {
+	struct member_list members;
+	struct type_list types; /* A record's arguments, or a function's parameters. */
+	struct enumerator_list enumerators;
+	struct record_traits traits;
+	bool is_variadic, is_unprototyped;
+};
+
+struct type_names {
+	const char *bare, *full;
+};
+
+/* Every `struct type` is the start of one of these. */
+struct type_node {
+	struct type type;
+	struct type_source *source;
+	/* Without its scope, or NULL. For a qualifier its keyword, and for a C or C++ pointer its sign. */
+	const char *name;
+	const void *key, *unit; /* Where the source found it. */
+	uint32_t alignment;     /* What its declaration asks for, or 0. */
+	bool is_class, is_vector, is_complex;
+	bool is_named_by_typedef;
+
+	_Atomic(const struct type_parts *) parts;
+	_Atomic(const struct type_names *) names;
+	_Atomic(const struct type *) resolved;
+	_Atomic(uint64_t) identity;
+};
+
+/* The functions are called with `lock` held, so they must not call those of type.h. */
+struct type_source {
+	pthread_mutex_t *lock;
+	struct arena arena;
+	void (*load_parts)(struct type_node *node, struct type_parts *parts);
+	/* With its scope, or NULL. For a type without a tag it may be a typedef's, and then `*is_typedef` is set. */
+	const char *(*qualified_name)(struct type_node *node, bool *is_typedef);
+	/* The binary's one definition of a declared record, or NULL. */
+	const struct type *(*find_definition)(struct type_node *node);
+	struct type_origin (*origin)(struct type_node *node);
+};
+
+static inline struct type_node *type_node_of(const struct type *type)
+{
+	return (struct type_node *)type;
+}
+
+/* These are for the source's functions too. */
+NEVER_NULL const struct type *type_void(void);
+NEVER_NULL struct type_node *type_node_new(struct type_source *source, enum type_kind kind);
+/* Without typedefs and qualifiers; a declaration stays one. */
+NEVER_NULL const struct type *type_strip(const struct type *type);
+/* Sorts by offset, keeping the order of those that start together, and copies to the source's arena. */
+struct member_list type_source_keep_members(struct type_source *source, struct member *members, size_t count);
+/* Hold the source's lock for these two. */
+NEVER_NULL const struct type_parts *type_parts_locked(const struct type *type);
+uint64_t type_identity_locked(const struct type *type);
+
+NEVER_NULL const struct type_parts *type_parts(const struct type *type);
