@@ -47,7 +47,8 @@ static void read_range(struct function_parser *parser)
 		if (parser->version >= VERSION_RELATIVE_OFFSETS)
 			base = address.value + size;
 		if (!parser->block_count)
-			VEC_PUSH(&parser->map->functions, (struct mapped_function){address});
+			VEC_PUSH(&parser->map->functions, (struct mapped_function){parser->map->blocks.count});
+		VEC_LAST(&parser->map->functions)->block_count++;
 		VEC_PUSH(&parser->map->blocks,
 		         (struct mapped_block){.address = address,
 		                               .size = (uint32_t)size,

@@ -14,7 +14,7 @@ struct mapped_block {
 };
 
 struct mapped_function {
-	link_addr entry;
+	uint32_t first_block, block_count;
 };
 
 struct block_map {

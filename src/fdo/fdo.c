@@ -1,0 +1,227 @@
+#include "fdo/fdo.h"
+
+#include "base/output_file.h"
+#include "fdo/line_counts.h"
+#include "fdo/probe_counts.h"
+#include "fdo/symbols.h"
+
+#include <inttypes.h>
+
+/* Below these the counts are mostly chance. */
+enum { FEW_BRANCH_STACKS = 100, FEW_ADDRESSES = 1000, THIN_COUNT = 10 };
+#define THIN_SHARE_LIMIT 0.1
+#define IMPOSSIBLE_SHARE_LIMIT 0.05
+#define DESCRIBED_SHARE_WANTED 0.8
+
+struct conversion {
+	const struct fdo_request *request;
+	const struct execution *execution;
+	struct notices *notices;
+	struct fdo_quality *quality;
+	struct output_file output, symbol_order;
+	double described;
+};
+
+static void discard_outputs(struct conversion *conversion)
+{
+	output_discard(&conversion->output);
+	output_discard(&conversion->symbol_order);
+}
+
+static struct error *need_dwarf(struct image *binary)
+{
+	struct debuginfo *debuginfo = image_debuginfo(binary);
+	if (debuginfo && !debuginfo_is_btf(debuginfo))
+		return NULL;
+	return error_cure(error_new("%s has no debug information", image_path(binary)),
+	                  "give the binary as it was before stripping, or build it with -g (with clang, also "
+	                  "-fdebug-info-for-profiling) and record again");
+}
+
+/* So that the compiler can tell functions that never ran from those that are new. */
+static void list_unprofiled_functions(struct image *binary, struct source_profile *profile)
+{
+	CLEANUP(name_table_free) struct name_table profiled = name_table_of(profile);
+	struct symbol_list symbols = image_function_symbols(binary);
+	VEC_EACH (symbol, &symbols) {
+		const char *name = source_profile_name(profile, symbol->name, source_name_length(symbol->name));
+		bool is_new;
+		table_add(&profiled.numbers, (const void *)&name, &is_new);
+		if (is_new && !strstr(name, "@plt"))
+			VEC_PUSH(&profile->symbol_list, name);
+	}
+}
+
+static struct error *count_source(struct conversion *conversion, struct source_profile *profile)
+{
+	const struct fdo_request *request = conversion->request;
+	struct image *binary = conversion->execution->binary;
+	bool for_llvm = request->format != FDO_GCOV;
+	profile->is_flow_sensitive =
+		for_llvm && (request->is_flow_sensitive || find_elf_symbol(binary, "__llvm_fs_discriminator__"));
+	profile->has_probes = for_llvm && has_pseudo_probes(binary);
+	if (profile->has_probes) {
+		conversion->quality->basis = BY_PROBES;
+		if (request->format == FDO_BINARY)
+			return error_cure(
+				error_new("%s has pseudo-probes, which --format=binary cannot hold", request->binary),
+				"pass --format=extbinary");
+		return count_probes(conversion->execution, profile, conversion->notices, &conversion->described);
+	}
+	TRY(need_dwarf(binary));
+	conversion->quality->basis = profile->is_flow_sensitive ? BY_FLOW_SENSITIVE_LINES : BY_LINES;
+	enum discriminator_kind kind =
+		profile->is_flow_sensitive ? DISCRIMINATOR_FLOW_SENSITIVE : DISCRIMINATOR_ENCODED;
+	conversion->described =
+		count_lines(conversion->execution, for_llvm ? kind : DISCRIMINATOR_GCC, profile, conversion->notices);
+	return NULL;
+}
+
+static struct error *write_source_profile(struct conversion *conversion)
+{
+	const struct fdo_request *request = conversion->request;
+	AUTO_SOURCE_PROFILE struct source_profile profile = source_profile_empty();
+	TRY(count_source(conversion, &profile));
+	source_profile_finish(&profile, request->least_share);
+	VEC_EACH (function, &profile.functions)
+		conversion->quality->profiled_functions += (*function)->total > 0;
+	if (!conversion->quality->profiled_functions)
+		return NULL;
+	if (profile.is_flow_sensitive && request->format != FDO_EXTBINARY)
+		notices_add(
+			conversion->notices, NOTICE_NOTE,
+			"only --format=extbinary marks a profile as flow-sensitive: compile with -mllvm -profile-isfs");
+	if (request->with_symbol_list)
+		list_unprofiled_functions(conversion->execution->binary, &profile);
+	FILE *stream = conversion->output.stream;
+	if (request->format == FDO_TEXT)
+		write_llvm_text(&profile, stream);
+	else if (request->format == FDO_BINARY)
+		write_llvm_binary(&profile, stream);
+	else if (request->format == FDO_EXTBINARY)
+		write_llvm_extbinary(&profile, stream);
+	else
+		write_gcov(&profile, request->gcov_version, stream);
+	return NULL;
+}
+
+static struct error *write_block_profile(struct conversion *conversion)
+{
+	const struct propeller_options *options = &conversion->request->propeller;
+	struct fdo_quality *quality = conversion->quality;
+	if (options->names_modules)
+		TRY(error_prefix(need_dwarf(conversion->execution->binary), "cannot name modules"));
+	TRY(write_propeller(conversion->execution, options, conversion->output.stream, conversion->symbol_order.stream,
+	                    conversion->notices, &quality->propeller));
+	quality->basis = BY_BLOCKS;
+	quality->profiled_functions = quality->propeller.functions;
+	conversion->described = quality->propeller.described;
+	return NULL;
+}
+
+static uint64_t total_count(const address_pairs *pairs)
+{
+	uint64_t total = 0;
+	VEC_EACH (pair, pairs)
+		total += pair->count;
+	return total;
+}
+
+static size_t count_whole_functions(struct image *binary)
+{
+	struct symbol_list symbols = image_function_symbols(binary);
+	size_t count = 0;
+	VEC_EACH (symbol, &symbols)
+		count += !is_function_fragment(symbol->name) && !strstr(symbol->name, "@plt");
+	return count;
+}
+
+static void judge(const struct conversion *conversion)
+{
+	const struct execution *execution = conversion->execution;
+	struct fdo_quality *quality = conversion->quality;
+	double weight = 0, thin_weight = 0;
+	VEC_EACH (instruction, &execution->instructions) {
+		weight += (double)instruction_weight(instruction);
+		thin_weight += instruction->count < THIN_COUNT ? (double)instruction_weight(instruction) : 0;
+	}
+	quality->described_share = conversion->described / (weight > 0 ? weight : 1);
+	quality->binary_functions = count_whole_functions(execution->binary);
+	quality->impossible_ranges = execution->impossible_ranges;
+	quality->ranges = total_count(&execution->ranges) + execution->impossible_ranges;
+
+	struct notices *notices = conversion->notices;
+	if (!execution->has_branches)
+		notices_add(notices, NOTICE_NOTE, "with no branches, %s: hotfield record -b gives a better one",
+		            quality->basis == BY_BLOCKS ? "the profile only orders whole functions"
+		                                        : "the profile is a plain one of sampled addresses");
+	if (quality->matched_samples < (execution->has_branches ? FEW_BRANCH_STACKS : FEW_ADDRESSES) ||
+	    (execution->has_branches && thin_weight > THIN_SHARE_LIMIT * weight))
+		notices_add(notices, NOTICE_WARNING,
+		            "too few samples for a reliable profile (%" PRIu64
+		            "): record for longer, or at a higher rate",
+		            quality->matched_samples);
+	if ((double)quality->impossible_ranges > IMPOSSIBLE_SHARE_LIMIT * (double)quality->ranges)
+		notices_add(notices, NOTICE_WARNING,
+		            "%" PRIu64 " of %" PRIu64
+		            " ranges do not fit the code of %s: is it the build that was recorded?",
+		            quality->impossible_ranges, quality->ranges, conversion->request->binary);
+	if (weight > 0 && quality->described_share < DESCRIBED_SHARE_WANTED)
+		notices_add(notices, NOTICE_WARNING,
+		            "%.0f%% of the work is in code that the profile cannot describe: build all of %s with the "
+		            "same flags",
+		            100 * (1 - quality->described_share), conversion->request->binary);
+}
+
+static struct error *empty_profile_error(const struct conversion *conversion)
+{
+	const char *cure = "build the code that runs with the flags that this format needs, and record again";
+	if (!conversion->execution->functions.count)
+		cure = "give the binary as it was before stripping, or record for longer";
+	else if (conversion->described > 0 && conversion->request->least_share > 0)
+		cure = "lower --sample_threshold_frac";
+	return error_cure(error_new("the profile would be empty, so none is written: %" PRIu64
+	                            " samples are in %s, but no function is left to describe",
+	                            conversion->quality->matched_samples, conversion->request->binary),
+	                  "%s", cure);
+}
+
+static struct error *write_outputs(struct conversion *conversion)
+{
+	const struct fdo_request *request = conversion->request;
+	TRY(output_open(request->output, &conversion->output));
+	if (request->symbol_order_output)
+		TRY(output_open(request->symbol_order_output, &conversion->symbol_order));
+	TRY(request->format == FDO_PROPELLER ? write_block_profile(conversion) : write_source_profile(conversion));
+	if (!conversion->quality->profiled_functions)
+		return empty_profile_error(conversion);
+	judge(conversion);
+	TRY(output_flush(&conversion->output));
+	if (request->symbol_order_output)
+		TRY(output_commit(&conversion->symbol_order));
+	return output_commit(&conversion->output);
+}
+
+static struct error *convert(struct image_set *images, const struct fdo_request *request, const struct workers *workers,
+                             struct notices *notices, struct fdo_quality *quality)
+{
+	struct image *binary;
+	TRY(image_set_open(images, request->binary, &binary));
+	AUTO_OBSERVATIONS struct observations observations = {0};
+	TRY(observe_binary(binary, &request->recordings, &request->match, workers, notices, &observations));
+	*quality = (struct fdo_quality){.samples = observations.samples,
+	                                .matched_samples = observations.matched_samples,
+	                                .branches = observations.stacked_branches};
+	AUTO_EXECUTION struct execution execution = execution_from(binary, &observations);
+	CLEANUP(discard_outputs) struct conversion conversion = {request, &execution, notices, quality};
+	return write_outputs(&conversion);
+}
+
+struct error *fdo_convert(const struct fdo_request *request, const struct workers *workers, struct notices *notices,
+                          struct fdo_quality *quality)
+{
+	struct image_set *images = image_set_new(&request->search, notices);
+	struct error *error = convert(images, request, workers, notices, quality);
+	image_set_free(images);
+	return error;
+}

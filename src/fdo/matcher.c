@@ -1,0 +1,287 @@
+#include "fdo/matcher.h"
+
+#include "fdo/binary_identity.h"
+#include "process/walk.h"
+
+/* A longer or a backward range comes from a branch that the hardware lost. */
+enum { RANGE_LIMIT = 1 << 20 };
+/* Some Intel CPUs repeat the latest branch. A loop that is longer than this has more branches than one. */
+enum { SINGLE_BRANCH_LOOP_LIMIT = 4096 };
+/* In the flags of a perf_branch_entry. */
+enum { SPECULATION_SHIFT = 24, SPECULATION_MASK = 3, SPECULATED_WRONGLY = 1 };
+
+/* A taken branch and where the next one was, so that one look-up counts both it and the range after it. */
+struct step {
+	struct {
+		uint64_t from, to, next_from;
+	} key;
+	uint64_t count;
+};
+
+struct address_count {
+	uint64_t address, count;
+};
+
+/* One for each worker. */
+struct tally {
+	struct table steps, addresses, files;
+	uint64_t samples, matched_addresses, matched_stacks, stacked_branches;
+	const struct mapping *last_mapping;
+	struct recorded_file *last_file;
+	char away_from_the_next_worker[64];
+};
+
+struct matcher {
+	struct image *binary;
+	const struct match_options *options;
+	struct tally *tallies;
+	unsigned tally_count;
+};
+
+static void matcher_free(struct matcher *matcher)
+{
+	for (unsigned i = 0; i < matcher->tally_count; i++) {
+		table_free(&matcher->tallies[i].steps);
+		table_free(&matcher->tallies[i].addresses);
+		table_free(&matcher->tallies[i].files);
+	}
+	free(matcher->tallies);
+}
+
+static struct recorded_file *file_of(const struct matcher *matcher, struct tally *tally, const struct mapping *mapping)
+{
+	if (mapping != tally->last_mapping) {
+		bool added;
+		tally->last_mapping = mapping;
+		tally->last_file = table_add(&tally->files, (const void *)&mapping->image, &added);
+		if (added)
+			*tally->last_file =
+				identify_file(matcher->binary, matcher->options, mapping->image, mapping->path);
+	}
+	return tally->last_file;
+}
+
+/* The link-time address, or ELSEWHERE. */
+static uint64_t locate(const struct matcher *matcher, const struct located_sample *located, runtime_addr address)
+{
+	const struct mapping *mapping = located_find(located, address);
+	const struct recorded_file *file =
+		mapping ? file_of(matcher, &matcher->tallies[located->worker], mapping) : NULL;
+	if (!file || !is_the_binary(file->likeness))
+		return ELSEWHERE;
+	file_offset offset = mapping_file_offset(mapping, address);
+	link_addr link = {file->symbol_address.value + offset.value};
+	bool found = file->counts_from_symbol ? elf_segment_at(image_binary(matcher->binary), link) != NULL
+	                                      : image_code_address(matcher->binary, offset, &link);
+	return found ? link.value : ELSEWHERE;
+}
+
+/* A stack that has only some kinds of branch, or the calls in progress, shows no ranges. The stacks that perf inject
+ * makes from a hardware trace name no kind, and have all. */
+static bool is_filtered(const struct perf_event_attr *attr)
+{
+	const uint64_t some_kinds = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN |
+	                            PERF_SAMPLE_BRANCH_CALL | PERF_SAMPLE_BRANCH_IND_CALL |
+	                            PERF_SAMPLE_BRANCH_IND_JUMP | PERF_SAMPLE_BRANCH_COND | PERF_SAMPLE_BRANCH_ABORT_TX;
+	uint64_t kinds = attr->branch_sample_type;
+	return (kinds & PERF_SAMPLE_BRANCH_CALL_STACK) || ((kinds & some_kinds) && !(kinds & PERF_SAMPLE_BRANCH_ANY));
+}
+
+static bool starts_with_repeat(struct branches branches)
+{
+	if (branches.count < 2)
+		return false;
+	struct branch latest = branch_at(branches, 0), before = branch_at(branches, 1);
+	return latest.from.value == before.from.value && latest.to.value == before.to.value &&
+	       latest.from.value - latest.to.value > SINGLE_BRANCH_LOOP_LIMIT;
+}
+
+/* Returns whether any branch led into the binary. */
+static bool count_branches(const struct matcher *matcher, const struct located_sample *located)
+{
+	struct branches branches = located->sample->branches;
+	uint64_t next_from = ELSEWHERE;
+	bool matched = false;
+	for (size_t i = starts_with_repeat(branches); i < branches.count; i++) {
+		struct branch branch = branch_at(branches, i);
+		if ((branch.flags >> SPECULATION_SHIFT & SPECULATION_MASK) == SPECULATED_WRONGLY)
+			continue;
+		struct step step = {
+			{locate(matcher, located, branch.from), locate(matcher, located, branch.to), next_from}};
+		next_from = step.key.from;
+		if (step.key.to == ELSEWHERE)
+			continue;
+		((struct step *)table_add(&matcher->tallies[located->worker].steps, &step.key, NULL))->count++;
+		matched = true;
+	}
+	return matched;
+}
+
+static bool count_sample(void *context, const struct located_sample *located)
+{
+	const struct matcher *matcher = context;
+	struct tally *tally = &matcher->tallies[located->worker];
+	tally->samples++;
+	if (located->mapping)
+		file_of(matcher, tally, located->mapping)->samples++;
+	uint64_t address = locate(matcher, located, located->sample->ip);
+	if (address != ELSEWHERE) {
+		((struct address_count *)table_add(&tally->addresses, &address, NULL))->count++;
+		tally->matched_addresses++;
+	}
+	if (!matcher->options->ignore_branches && !is_filtered(&located->sample->event->attr) &&
+	    count_branches(matcher, located)) {
+		tally->matched_stacks++;
+		tally->stacked_branches += located->sample->branches.count;
+	}
+	return true;
+}
+
+static struct tally sum_of_samples(const struct matcher *matcher)
+{
+	struct tally sum = {0};
+	for (unsigned i = 0; i < matcher->tally_count; i++) {
+		sum.samples += matcher->tallies[i].samples;
+		sum.matched_addresses += matcher->tallies[i].matched_addresses;
+		sum.matched_stacks += matcher->tallies[i].matched_stacks;
+	}
+	return sum;
+}
+
+/* What one recording added. */
+enum yield { YIELDS_NOTHING, YIELDS_ADDRESSES, YIELDS_BRANCHES };
+
+static struct error *count_recording(struct matcher *matcher, const char *path, struct image_set *images,
+                                     const struct workers *workers, struct notices *notices, enum yield *yield)
+{
+	AUTO_RECORDING struct recording *recording = NULL;
+	TRY(recording_open(path, workers, notices, &recording));
+	struct tally before = sum_of_samples(matcher);
+	struct machine *machine = machine_new(recording, images);
+	machine_walk(machine, workers, "Counting branches", count_sample, matcher);
+	machine_free(machine);
+	for (unsigned i = 0; i < matcher->tally_count; i++)
+		matcher->tallies[i].last_mapping = NULL;
+	VEC_EACH (event, &recording->events)
+		if (is_filtered(&event->attr))
+			notices_add(notices, NOTICE_WARNING,
+			            "%s: the branch stacks of %s are filtered, and cannot be used: record with -b",
+			            path, event->name);
+	struct tally after = sum_of_samples(matcher);
+	*yield = after.matched_stacks > before.matched_stacks         ? YIELDS_BRANCHES
+	         : after.matched_addresses > before.matched_addresses ? YIELDS_ADDRESSES
+	                                                              : YIELDS_NOTHING;
+	return NULL;
+}
+
+static int by_addresses(const void *left, const void *right)
+{
+	const struct address_pair *a = left, *b = right;
+	return a->from.value != b->from.value ? COMPARE(a->from.value, b->from.value)
+	                                      : COMPARE(a->to.value, b->to.value);
+}
+
+static void merge_equal_pairs(address_pairs *pairs)
+{
+	VEC_SORT(pairs, by_addresses);
+	size_t kept = 0;
+	VEC_EACH (pair, pairs)
+		if (kept && by_addresses(&pairs->items[kept - 1], pair) == 0)
+			pairs->items[kept - 1].count += pair->count;
+		else
+			pairs->items[kept++] = *pair;
+	pairs->count = kept;
+}
+
+static void gather_steps(const struct table *steps, struct observations *observations)
+{
+	for (size_t i = 0; i < steps->count; i++) {
+		const struct step *step = table_at(steps, i);
+		link_addr from = {step->key.from}, to = {step->key.to}, next_from = {step->key.next_from};
+		VEC_PUSH(&observations->branches, (struct address_pair){from, to, step->count});
+		if (next_from.value != ELSEWHERE && next_from.value - to.value <= RANGE_LIMIT)
+			VEC_PUSH(&observations->ranges, (struct address_pair){to, next_from, step->count});
+	}
+}
+
+static void gather_addresses(const struct table *addresses, struct observations *observations)
+{
+	for (size_t i = 0; i < addresses->count; i++) {
+		const struct address_count *seen = table_at(addresses, i);
+		VEC_PUSH(&observations->addresses,
+		         (struct address_pair){{seen->address}, {seen->address}, seen->count});
+	}
+}
+
+static void gather_files(const struct table *files, struct table *all)
+{
+	for (size_t i = 0; i < files->count; i++) {
+		const struct recorded_file *file = table_at(files, i);
+		struct recorded_file *sum = table_add(all, file, NULL);
+		sum->likeness = file->likeness;
+		sum->samples += file->samples;
+	}
+}
+
+static void gather(const struct matcher *matcher, struct observations *observations, struct table *files)
+{
+	struct tally sum = sum_of_samples(matcher);
+	observations->samples = sum.samples;
+	observations->matched_samples = sum.matched_stacks ? sum.matched_stacks : sum.matched_addresses;
+	for (unsigned i = 0; i < matcher->tally_count; i++) {
+		observations->stacked_branches += matcher->tallies[i].stacked_branches;
+		gather_files(&matcher->tallies[i].files, files);
+		if (sum.matched_stacks)
+			gather_steps(&matcher->tallies[i].steps, observations);
+		else
+			gather_addresses(&matcher->tallies[i].addresses, observations);
+	}
+	merge_equal_pairs(&observations->ranges);
+	merge_equal_pairs(&observations->branches);
+	merge_equal_pairs(&observations->addresses);
+}
+
+static void report_unused_recordings(const path_list *recordings, const enum yield *yields, enum yield used,
+                                     struct notices *notices)
+{
+	for (size_t i = 0; i < recordings->count; i++)
+		if (yields[i] != used)
+			notices_add(notices, NOTICE_WARNING, "%s adds nothing: it has no %s in the binary",
+			            recordings->items[i], yields[i] == YIELDS_NOTHING ? "samples" : "branches");
+}
+
+static void free_images(struct image_set **images)
+{
+	image_set_free(*images);
+}
+
+struct error *observe_binary(struct image *binary, const path_list *recordings, const struct match_options *options,
+                             const struct workers *workers, struct notices *notices, struct observations *observations)
+{
+	/* The recorded files serve only for their names and ids. */
+	CLEANUP(free_images) struct image_set *images = image_set_new(&(struct image_search){0}, NULL);
+	CLEANUP(matcher_free)
+	struct matcher matcher = {binary, options, memory_zeroed(workers->count, sizeof(struct tally)), workers->count};
+	for (unsigned i = 0; i < workers->count; i++)
+		matcher.tallies[i] = (struct tally){TABLE_OF(struct step, key), TABLE_OF(struct address_count, address),
+		                                    RECORDED_FILES};
+	AUTO_FREE enum yield *yields = memory_zeroed(recordings->count, sizeof(*yields));
+	for (size_t i = 0; i < recordings->count; i++)
+		TRY(count_recording(&matcher, recordings->items[i], images, workers, notices, &yields[i]));
+
+	AUTO_TABLE struct table files = RECORDED_FILES;
+	gather(&matcher, observations, &files);
+	if (!observations->matched_samples)
+		return nothing_matched_error(binary, &files);
+	report_doubtful_files(binary, &files, notices);
+	report_unused_recordings(recordings, yields, observations->branches.count ? YIELDS_BRANCHES : YIELDS_ADDRESSES,
+	                         notices);
+	return NULL;
+}
+
+void observations_free(struct observations *observations)
+{
+	VEC_FREE(&observations->ranges);
+	VEC_FREE(&observations->branches);
+	VEC_FREE(&observations->addresses);
+}

@@ -1,0 +1,38 @@
+/* Finds one binary in recordings, and counts what they saw of it by link-time address. Every format starts here. */
+#pragma once
+#include "fdo/recording_list.h"
+#include "image/image_set.h"
+
+/* A mapping is the binary's if their build ids match or, where either has none, their file names. */
+struct match_options {
+	const char *recorded_name; /* The name, or the path, that the binary ran under; then the name alone decides. */
+	bool ignore_build_id;
+	bool ignore_branches;
+};
+
+/* An address that is not in the binary. */
+#define ELSEWHERE UINT64_MAX
+
+struct address_pair {
+	link_addr from, to;
+	uint64_t count;
+};
+
+typedef VEC(struct address_pair) address_pairs;
+
+/* Each vector is sorted, and has a pair once. There are either ranges and branches, or addresses. */
+struct observations {
+	address_pairs ranges;    /* Code that ran straight through, from a branch's target to the next branch. */
+	address_pairs branches;  /* Taken branches into the binary; `from` may be ELSEWHERE. */
+	address_pairs addresses; /* Sampled addresses, as both `from` and `to`. */
+	uint64_t samples, matched_samples;
+	uint64_t stacked_branches; /* All those of the matched samples. */
+};
+
+#define AUTO_OBSERVATIONS CLEANUP(observations_free)
+
+/* `binary` is from image_set_open(). It is an error, which lists what was recorded, if no sample is in the binary. */
+MUST_CHECK struct error *observe_binary(struct image *binary, const path_list *recordings,
+                                        const struct match_options *options, const struct workers *workers,
+                                        struct notices *notices, struct observations *observations);
+void observations_free(struct observations *observations);
