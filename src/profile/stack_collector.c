@@ -11,7 +11,7 @@ struct worker_stacks {
 	struct unwinder *unwinder;
 	struct interner stacks;
 	uint64_t copy_size;
-	uint32_t *location_of_place;
+	uint32_t *location_of_spot;
 	VEC(uint32_t) final;
 };
 
@@ -34,7 +34,7 @@ static void free_collected(struct worker_stacks *worker)
 {
 	unwinder_free(worker->unwinder);
 	interner_free(&worker->stacks);
-	free(worker->location_of_place);
+	free(worker->location_of_spot);
 	*worker = (struct worker_stacks){.final = worker->final};
 }
 
@@ -68,18 +68,17 @@ static struct stack interned_stack(const struct interner *interner, uint32_t id)
 	return (struct stack){numbers, depth, numbers[depth]};
 }
 
-/* Only the places that stayed in a stack: the unwinder has looked at others and refused them. */
+/* Only the spots that stayed in a stack: the unwinder has looked at others and refused them. */
 static void gather_locations(struct worker_stacks *worker, struct table *locations)
 {
-	const struct places *places = &worker->unwinder->places;
-	uint32_t *location_of_place = worker->location_of_place =
-		memory_resize(NULL, places->all.count, sizeof(uint32_t));
-	memset(location_of_place, 0xff, places->all.count * sizeof(uint32_t));
+	const struct spots *spots = &worker->unwinder->spots;
+	uint32_t *location_of_spot = worker->location_of_spot = memory_resize(NULL, spots->all.count, sizeof(uint32_t));
+	memset(location_of_spot, 0xff, spots->all.count * sizeof(uint32_t));
 	for (uint32_t id = 0; id < interner_count(&worker->stacks); id++) {
 		struct stack stack = interned_stack(&worker->stacks, id);
-		for (const uint32_t *place = stack.frames; place < stack.frames + stack.depth; place++)
-			if (location_of_place[*place] == NO_LOCATION)
-				location_of_place[*place] = stack_locations_add(locations, place_at(places, *place));
+		for (const uint32_t *spot = stack.frames; spot < stack.frames + stack.depth; spot++)
+			if (location_of_spot[*spot] == NO_LOCATION)
+				location_of_spot[*spot] = stack_locations_add(locations, spot_at(spots, *spot));
 	}
 }
 
@@ -92,7 +91,7 @@ static void merge_stacks(struct worker_stacks *worker, const struct table *locat
 		VEC_RESERVE(&frames, (size_t)stack.depth * INLINE_DEPTH_LIMIT + 1);
 		for (uint32_t level = 0; level < stack.depth; level++) {
 			const struct stack_location *location =
-				table_at(locations, worker->location_of_place[stack.frames[level]]);
+				table_at(locations, worker->location_of_spot[stack.frames[level]]);
 			for (uint32_t i = 0; i < location->frame_count; i++)
 				frames.items[frames.count++] = location->first_frame + i;
 		}

@@ -24,9 +24,9 @@ struct function_entry {
 	} key;
 };
 
-uint32_t stack_locations_add(struct table *locations, const struct place *place)
+uint32_t stack_locations_add(struct table *locations, const struct spot *spot)
 {
-	struct location_key key = {place->key.image, place->address, place->is_linked, place->key.is_kernel};
+	struct location_key key = {spot->key.image, spot->address, spot->is_linked, spot->key.is_kernel};
 	return (uint32_t)table_index(locations, table_add(locations, &key, NULL));
 }
 

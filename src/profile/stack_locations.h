@@ -1,7 +1,7 @@
 /* The distinct addresses in all workers' stacks, and the frames that they become. */
 #pragma once
 #include "profile/frame_names.h"
-#include "unwind/places.h"
+#include "unwind/spots.h"
 
 struct location_key {
 	struct image *image;
@@ -16,7 +16,7 @@ struct stack_location {
 };
 
 /* `locations` is a table of struct stack_location. Returns an index in it. */
-uint32_t stack_locations_add(struct table *locations, const struct place *place);
+uint32_t stack_locations_add(struct table *locations, const struct spot *spot);
 /* Fills in stacks->frames and stacks->functions, in an order that does not depend on that of the table. */
 void stack_locations_name(struct table *locations, const struct stack_options *options, const struct workers *workers,
                           struct stacks *stacks);

@@ -16,16 +16,16 @@ runtime_addr unsigned_return_address(const struct located_sample *located, const
 	return (runtime_addr){address};
 }
 
-static inline bool step(struct places *places, struct frame_walk *walk, struct place *place, bool in_full)
+static inline bool step(struct spots *spots, struct frame_walk *walk, struct spot *spot, bool in_full)
 {
-	const struct unwind_rule *rule = &place->rule;
+	const struct unwind_rule *rule = &spot->rule;
 	if (rule->kind == RULE_COMPACT && !(in_full && rule->has_row))
 		return step_compact(walk, rule);
 	if (rule->kind == RULE_END) {
 		walk->end = rule->end;
 		return false;
 	}
-	return rule->kind == RULE_SIGNAL ? step_signal(walk) : step_full(walk, place_row(places, place));
+	return rule->kind == RULE_SIGNAL ? step_signal(walk) : step_full(walk, spot_row(spots, spot));
 }
 
 /* What went wrong after following a register that may not be a frame pointer is the lack of CFI. */
@@ -36,18 +36,18 @@ static enum stack_end blame(const struct unwind_rule *rule, enum stack_end end)
 
 static enum stack_end walk_frames(struct unwinder *unwinder, struct frame_walk *walk, bool in_full)
 {
-	struct places *places = &unwinder->places;
+	struct spots *spots = &unwinder->spots;
 	runtime_addr address = {walk->registers.pc};
-	uint32_t index = places_find(places, address, PLACE_RUNNING);
+	uint32_t index = spots_find(spots, address, SPOT_RUNNING);
 	while (add_frame(unwinder, index, address)) {
-		struct unwind_rule rule = *place_rule(places, place_at(places, index));
-		if (!step(places, walk, place_at(places, index), in_full))
+		struct unwind_rule rule = *spot_rule(spots, spot_at(spots, index));
+		if (!step(spots, walk, spot_at(spots, index), in_full))
 			return blame(&rule, walk->end);
 		address.value = walk->registers.pc;
 		if (rule.return_may_be_signed && walk->abi->address_bits[0])
-			address = unsigned_return_address(places->located, walk->abi, address.value);
-		index = places_find(places, address, walk->is_interrupted ? PLACE_RUNNING : PLACE_RETURN);
-		const struct place *caller = place_at(places, index);
+			address = unsigned_return_address(spots->located, walk->abi, address.value);
+		index = spots_find(spots, address, walk->is_interrupted ? SPOT_RUNNING : SPOT_RETURN);
+		const struct spot *caller = spot_at(spots, index);
 		if (!caller->key.is_executable || caller->key.is_kernel)
 			return blame(&rule, STACK_NO_MAPPING);
 		if (caller->is_false_return)
@@ -85,11 +85,11 @@ enum stack_end unwind_stack_copy(struct unwinder *unwinder, const struct located
 	struct frame_walk walk;
 	if (!start_walk(located, &walk))
 		return walk.end;
-	unwinder->first_unwound = unwinder->depth;
+	uint32_t kernel_depth = unwinder->depth;
 	enum stack_end end = walk_frames(unwinder, &walk, false);
 	/* A few functions keep their CFA in another register. Only their stacks pay for tracking them all. */
 	if (end == STACK_NO_REGISTER && walk.dropped_registers && start_walk(located, &walk)) {
-		unwinder->depth = unwinder->first_unwound;
+		unwinder->depth = kernel_depth;
 		end = walk_frames(unwinder, &walk, true);
 	}
 	return end == STACK_CUT && !is_whole_copy(located->sample) ? STACK_SHORT_COPY : end;
