@@ -59,15 +59,6 @@ static void count_once(struct search *search, uint32_t row, struct call_path pat
 		VEC_PUSH(&search->callers->of_row.items[row], path);
 }
 
-/* The row of the samples is that of the instruction they are charged to. The frame that was sampled has none. */
-static const uint32_t *sampled_frame(const struct stacks *stacks, const struct stack *stack)
-{
-	uint32_t level = 0;
-	while (stack_function_at(stacks, stack, level)->is_inlined)
-		level++;
-	return &stack->frames[level];
-}
-
 static void follow_stack(struct search *search, uint32_t index)
 {
 	const struct tally *tally = &search->histogram->tallies.items[index];
@@ -79,7 +70,8 @@ static void follow_stack(struct search *search, uint32_t index)
 	count_once(search, search->histogram->row_of_tally[index], path);
 	if (!stack || !search->options.children)
 		return;
-	const uint32_t *sampled = sampled_frame(search->stacks, stack);
+	/* It has just been counted, under the row of the samples. */
+	const uint32_t *sampled = &stack->frames[stack_sampled_level(search->stacks, stack)];
 	for (;; path.frame += search->options.caller_first ? -1 : 1) {
 		if (path.frame != sampled)
 			count_once(search, row_of_frame(search, tally, *path.frame), path);

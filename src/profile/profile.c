@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "profile/counting.h"
 #include "profile/site_index.h"
+#include "profile/stack_leaves.h"
 #include "typeflow/typeflow.h"
 #include "unwind/unwind.h"
 
@@ -111,6 +112,8 @@ struct error *profile_load(const struct profile_options *options, struct profile
 	TRY(open_inputs(profile, options));
 	profile->wants.stacks = profile->wants.stacks && has_stacks(profile);
 	count_samples(profile, options->workers);
+	if (profile->wants.stacks && profile->wants.instructions)
+		stacks_start_at_sites(profile, options->workers);
 	*result = profile;
 	profile = NULL;
 	return NULL;

@@ -6,12 +6,11 @@
 
 enum { NO_LOCATION = UINT32_MAX };
 
-/* A stack is interned as its frames and then its end, all 32-bit numbers. */
 struct worker_stacks {
 	struct unwinder *unwinder;
 	struct interner stacks;
 	uint64_t copy_size;
-	uint32_t *location_of_spot;
+	uint32_t *location_of_waypoint;
 	VEC(uint32_t) final;
 };
 
@@ -34,7 +33,7 @@ static void free_collected(struct worker_stacks *worker)
 {
 	unwinder_free(worker->unwinder);
 	interner_free(&worker->stacks);
-	free(worker->location_of_spot);
+	free(worker->location_of_waypoint);
 	*worker = (struct worker_stacks){.final = worker->final};
 }
 
@@ -60,25 +59,25 @@ uint32_t stack_collect(struct stack_collector *collector, const struct located_s
 	return intern_bytes(&worker->stacks, unwinder->frames, (unwinder->depth + 1) * sizeof(uint32_t));
 }
 
-static struct stack interned_stack(const struct interner *interner, uint32_t id)
+static struct location_key location_of(const struct waypoint *waypoint)
 {
-	size_t size;
-	const uint32_t *numbers = interned_bytes(interner, id, &size);
-	uint32_t depth = (uint32_t)(size / sizeof(*numbers)) - 1;
-	return (struct stack){numbers, depth, numbers[depth]};
+	return (struct location_key){waypoint->key.image, waypoint->address, waypoint->is_linked,
+	                             waypoint->key.is_kernel};
 }
 
-/* Only the spots that stayed in a stack: the unwinder has looked at others and refused them. */
+/* Only the waypoints that stayed in a stack: the unwinder has looked at others and refused them. */
 static void gather_locations(struct worker_stacks *worker, struct table *locations)
 {
-	const struct spots *spots = &worker->unwinder->spots;
-	uint32_t *location_of_spot = worker->location_of_spot = memory_resize(NULL, spots->all.count, sizeof(uint32_t));
-	memset(location_of_spot, 0xff, spots->all.count * sizeof(uint32_t));
+	const struct waypoints *waypoints = &worker->unwinder->waypoints;
+	uint32_t *location_of_waypoint = worker->location_of_waypoint =
+		memory_resize(NULL, waypoints->all.count, sizeof(uint32_t));
+	memset(location_of_waypoint, 0xff, waypoints->all.count * sizeof(uint32_t));
 	for (uint32_t id = 0; id < interner_count(&worker->stacks); id++) {
 		struct stack stack = interned_stack(&worker->stacks, id);
-		for (const uint32_t *spot = stack.frames; spot < stack.frames + stack.depth; spot++)
-			if (location_of_spot[*spot] == NO_LOCATION)
-				location_of_spot[*spot] = stack_locations_add(locations, spot_at(spots, *spot));
+		for (const uint32_t *waypoint = stack.frames; waypoint < stack.frames + stack.depth; waypoint++)
+			if (location_of_waypoint[*waypoint] == NO_LOCATION)
+				location_of_waypoint[*waypoint] =
+					stack_locations_add(locations, location_of(waypoint_at(waypoints, *waypoint)));
 	}
 }
 
@@ -91,7 +90,7 @@ static void merge_stacks(struct worker_stacks *worker, const struct table *locat
 		VEC_RESERVE(&frames, (size_t)stack.depth * INLINE_DEPTH_LIMIT + 1);
 		for (uint32_t level = 0; level < stack.depth; level++) {
 			const struct stack_location *location =
-				table_at(locations, worker->location_of_spot[stack.frames[level]]);
+				table_at(locations, worker->location_of_waypoint[stack.frames[level]]);
 			for (uint32_t i = 0; i < location->frame_count; i++)
 				frames.items[frames.count++] = location->first_frame + i;
 		}

@@ -24,9 +24,8 @@ struct function_entry {
 	} key;
 };
 
-uint32_t stack_locations_add(struct table *locations, const struct spot *spot)
+uint32_t stack_locations_add(struct table *locations, struct location_key key)
 {
-	struct location_key key = {spot->key.image, spot->address, spot->is_linked, spot->key.is_kernel};
 	return (uint32_t)table_index(locations, table_add(locations, &key, NULL));
 }
 
@@ -58,16 +57,20 @@ static void name_run(void *context, size_t index, __attribute__((unused)) unsign
 	}
 }
 
+static uint32_t known_function(struct table *known, const struct stack_function *function)
+{
+	struct function_entry entry = {
+		{function->image, function->symbol, function->name, function->is_inlined, function->is_kernel}};
+	return (uint32_t)table_index(known, table_add(known, &entry.key, NULL));
+}
+
 static uint32_t function_index(struct stacks *stacks, struct table *known, struct stack_function function)
 {
 	function.name = intern_string(&stacks->names, function.name);
-	struct function_entry entry = {
-		{function.image, function.symbol, function.name, function.is_inlined, function.is_kernel}};
-	bool added;
-	size_t index = table_index(known, table_add(known, &entry.key, &added));
-	if (added)
+	uint32_t index = known_function(known, &function);
+	if (index == stacks->functions.count)
 		VEC_PUSH(&stacks->functions, function);
-	return (uint32_t)index;
+	return index;
 }
 
 static void add_frames(struct stacks *stacks, struct table *functions, struct stack_location *location)
@@ -106,6 +109,8 @@ void stack_locations_name(struct table *locations, const struct stack_options *o
 	workers_run(workers, "Naming frames", naming.runs.count, name_run, &naming);
 
 	AUTO_TABLE struct table functions = TABLE_OF(struct function_entry, key);
+	VEC_EACH (function, &stacks->functions)
+		known_function(&functions, function);
 	VEC_EACH (location, &sorted)
 		add_frames(stacks, &functions, *location);
 	VEC_EACH (run, &naming.runs)

@@ -1,7 +1,6 @@
 /* The distinct addresses in all workers' stacks, and the frames that they become. */
 #pragma once
 #include "profile/frame_names.h"
-#include "unwind/spots.h"
 
 struct location_key {
 	struct image *image;
@@ -16,7 +15,16 @@ struct stack_location {
 };
 
 /* `locations` is a table of struct stack_location. Returns an index in it. */
-uint32_t stack_locations_add(struct table *locations, const struct spot *spot);
-/* Fills in stacks->frames and stacks->functions, in an order that does not depend on that of the table. */
+uint32_t stack_locations_add(struct table *locations, struct location_key key);
+/* Adds to stacks->frames and stacks->functions, in an order that does not depend on that of the table. */
 void stack_locations_name(struct table *locations, const struct stack_options *options, const struct workers *workers,
                           struct stacks *stacks);
+
+/* A stack is interned as its frames and then its end, all 32-bit numbers. */
+static inline struct stack interned_stack(const struct interner *interner, uint32_t id)
+{
+	size_t size;
+	const uint32_t *numbers = interned_bytes(interner, id, &size);
+	uint32_t depth = (uint32_t)(size / sizeof(*numbers)) - 1;
+	return (struct stack){numbers, depth, numbers[depth]};
+}

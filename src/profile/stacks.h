@@ -59,3 +59,12 @@ static inline const struct stack_function *stack_function_at(const struct stacks
 {
 	return &stacks->functions.items[stack_frame_at(stacks, stack, level)->function];
 }
+
+/* The level of the real function that was sampled: those below it are inlined into it. */
+static inline uint32_t stack_sampled_level(const struct stacks *stacks, const struct stack *stack)
+{
+	uint32_t level = 0;
+	while (stack_function_at(stacks, stack, level)->is_inlined)
+		level++;
+	return level;
+}

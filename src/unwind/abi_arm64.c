@@ -4,7 +4,7 @@
 #define SVC_0 0xd4000001
 #define PUSH_X16_X30 0xa9bf7bf0
 
-/* The instruction `index` spots from the window's address; 0, which is none, outside the window. */
+/* The instruction `index` places from the window's address; 0, which is none, outside the window. */
 static uint32_t instruction(struct code_window code, int index)
 {
 	uint32_t word = 0;

@@ -16,16 +16,16 @@ runtime_addr unsigned_return_address(const struct located_sample *located, const
 	return (runtime_addr){address};
 }
 
-static inline bool step(struct spots *spots, struct frame_walk *walk, struct spot *spot, bool in_full)
+static inline bool step(struct waypoints *waypoints, struct frame_walk *walk, struct waypoint *waypoint, bool in_full)
 {
-	const struct unwind_rule *rule = &spot->rule;
+	const struct unwind_rule *rule = &waypoint->rule;
 	if (rule->kind == RULE_COMPACT && !(in_full && rule->has_row))
 		return step_compact(walk, rule);
 	if (rule->kind == RULE_END) {
 		walk->end = rule->end;
 		return false;
 	}
-	return rule->kind == RULE_SIGNAL ? step_signal(walk) : step_full(walk, spot_row(spots, spot));
+	return rule->kind == RULE_SIGNAL ? step_signal(walk) : step_full(walk, waypoint_row(waypoints, waypoint));
 }
 
 /* What went wrong after following a register that may not be a frame pointer is the lack of CFI. */
@@ -36,18 +36,18 @@ static enum stack_end blame(const struct unwind_rule *rule, enum stack_end end)
 
 static enum stack_end walk_frames(struct unwinder *unwinder, struct frame_walk *walk, bool in_full)
 {
-	struct spots *spots = &unwinder->spots;
+	struct waypoints *waypoints = &unwinder->waypoints;
 	runtime_addr address = {walk->registers.pc};
-	uint32_t index = spots_find(spots, address, SPOT_RUNNING);
+	uint32_t index = waypoints_find(waypoints, address, WAYPOINT_RUNNING);
 	while (add_frame(unwinder, index, address)) {
-		struct unwind_rule rule = *spot_rule(spots, spot_at(spots, index));
-		if (!step(spots, walk, spot_at(spots, index), in_full))
+		struct unwind_rule rule = *waypoint_rule(waypoints, waypoint_at(waypoints, index));
+		if (!step(waypoints, walk, waypoint_at(waypoints, index), in_full))
 			return blame(&rule, walk->end);
 		address.value = walk->registers.pc;
 		if (rule.return_may_be_signed && walk->abi->address_bits[0])
-			address = unsigned_return_address(spots->located, walk->abi, address.value);
-		index = spots_find(spots, address, walk->is_interrupted ? SPOT_RUNNING : SPOT_RETURN);
-		const struct spot *caller = spot_at(spots, index);
+			address = unsigned_return_address(waypoints->located, walk->abi, address.value);
+		index = waypoints_find(waypoints, address, walk->is_interrupted ? WAYPOINT_RUNNING : WAYPOINT_RETURN);
+		const struct waypoint *caller = waypoint_at(waypoints, index);
 		if (!caller->key.is_executable || caller->key.is_kernel)
 			return blame(&rule, STACK_NO_MAPPING);
 		if (caller->is_false_return)

@@ -37,7 +37,7 @@ static inline bool read_stack(struct frame_walk *walk, uint64_t address, size_t 
 	return true;
 }
 
-/* Compilers leave a register's rule in spot after an epilogue has popped it, and the copy starts above its slot. */
+/* Compilers leave a register's rule in place after an epilogue has popped it, and the copy starts above its slot. */
 static bool was_popped(const struct frame_walk *walk, uint64_t slot)
 {
 	return walk->is_interrupted && slot < walk->stack_start && walk->floor == walk->stack_start;

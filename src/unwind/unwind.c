@@ -10,14 +10,14 @@ struct chain_parts {
 struct unwinder *unwinder_new(void)
 {
 	struct unwinder *unwinder = memory_zeroed(1, sizeof(*unwinder));
-	spots_init(&unwinder->spots);
+	waypoints_init(&unwinder->waypoints);
 	return unwinder;
 }
 
 void unwinder_free(struct unwinder *unwinder)
 {
 	if (unwinder)
-		spots_free(&unwinder->spots);
+		waypoints_free(&unwinder->waypoints);
 	free(unwinder);
 }
 
@@ -56,14 +56,15 @@ static struct chain_parts split_chain(const struct sample *sample)
 	return parts;
 }
 
-static void add_address(struct unwinder *unwinder, uint64_t address, enum spot_role role)
+static void add_address(struct unwinder *unwinder, uint64_t address, enum waypoint_role role)
 {
-	add_frame(unwinder, spots_find(&unwinder->spots, (runtime_addr){address}, role), (runtime_addr){address});
+	add_frame(unwinder, waypoints_find(&unwinder->waypoints, (runtime_addr){address}, role),
+	          (runtime_addr){address});
 }
 
-static struct spot *frame_spot(const struct unwinder *unwinder, uint32_t level)
+static struct waypoint *frame_waypoint(const struct unwinder *unwinder, uint32_t level)
 {
-	return spot_at(&unwinder->spots, unwinder->frames[level]);
+	return waypoint_at(&unwinder->waypoints, unwinder->frames[level]);
 }
 
 /* The kernel's walk misses the caller of a function that has not saved the link register. */
@@ -75,12 +76,13 @@ static void add_caller_of_leaf(struct unwinder *unwinder, const struct located_s
 	    !sample_registers(&located->sample->user_registers, abi->arch, &registers) ||
 	    !(registers.known >> abi->link_register & 1))
 		return;
-	const struct unwind_rule *rule = spot_rule(&unwinder->spots, frame_spot(unwinder, unwinder->depth - 1));
+	const struct unwind_rule *rule =
+		waypoint_rule(&unwinder->waypoints, frame_waypoint(unwinder, unwinder->depth - 1));
 	if (rule->kind != RULE_COMPACT || rule->return_is_saved)
 		return;
 	runtime_addr caller = unsigned_return_address(located, abi, registers.values[abi->link_register]);
 	if (chain.count < 2 || word_at(chain, 1) != caller.value)
-		add_address(unwinder, caller.value, SPOT_RETURN);
+		add_address(unwinder, caller.value, WAYPOINT_RETURN);
 }
 
 /* On arm64 the CFA stays relative to the stack pointer, so saving the frame pointer is the only sign. */
@@ -99,7 +101,7 @@ static enum stack_end judge_chain(struct unwinder *unwinder, const struct unwind
 	enum stack_end end = STACK_AS_RECORDED;
 	bool skips = false;
 	for (uint32_t level = first; abi && level < unwinder->depth; level++) {
-		const struct unwind_rule *rule = spot_rule(&unwinder->spots, frame_spot(unwinder, level));
+		const struct unwind_rule *rule = waypoint_rule(&unwinder->waypoints, frame_waypoint(unwinder, level));
 		skips |= end == STACK_NO_FRAME_POINTER || rule->kind == RULE_SIGNAL;
 		if (rule->kind == RULE_END && rule->end == STACK_COMPLETE) {
 			unwinder->depth = level + 1;
@@ -115,16 +117,16 @@ static enum stack_end add_user_chain(struct unwinder *unwinder, const struct loc
                                      struct words chain)
 {
 	uint32_t first = unwinder->depth;
-	add_address(unwinder, word_at(chain, 0), SPOT_RUNNING);
+	add_address(unwinder, word_at(chain, 0), WAYPOINT_RUNNING);
 	if (unwinder->depth == first)
 		return STACK_DEPTH_LIMIT;
 	add_caller_of_leaf(unwinder, located, chain);
 	uint32_t first_walked = unwinder->depth - 1;
 	for (size_t i = 1; i < chain.count; i++)
-		add_address(unwinder, word_at(chain, i), SPOT_RETURN);
+		add_address(unwinder, word_at(chain, i), WAYPOINT_RETURN);
 	/* Past the last real frame the kernel has read data as return addresses. */
-	if (frame_spot(unwinder, first)->key.is_executable)
-		while (!frame_spot(unwinder, unwinder->depth - 1)->key.is_executable)
+	if (frame_waypoint(unwinder, first)->key.is_executable)
+		while (!frame_waypoint(unwinder, unwinder->depth - 1)->key.is_executable)
 			unwinder->depth--;
 	return judge_chain(unwinder, unwind_abi_for(located->recording->arch), first_walked);
 }
@@ -133,15 +135,16 @@ static enum stack_end add_user_chain(struct unwinder *unwinder, const struct loc
 static enum stack_end add_branch_call_stack(struct unwinder *unwinder, const struct sample *sample, struct words chain)
 {
 	if (chain.count)
-		add_address(unwinder, word_at(chain, 0), SPOT_RUNNING);
+		add_address(unwinder, word_at(chain, 0), WAYPOINT_RUNNING);
 	else
 		add_address(unwinder,
 		            sample_in_kernel(sample) ? branch_at(sample->branches, 0).to.value : sample->ip.value,
-		            SPOT_RUNNING);
+		            WAYPOINT_RUNNING);
 	for (size_t i = 0; i < sample->branches.count; i++)
 		if (branch_at(sample->branches, i).from.value)
-			add_address(unwinder, branch_at(sample->branches, i).from.value, SPOT_RUNNING);
-	const struct unwind_rule *rule = spot_rule(&unwinder->spots, frame_spot(unwinder, unwinder->depth - 1));
+			add_address(unwinder, branch_at(sample->branches, i).from.value, WAYPOINT_RUNNING);
+	const struct unwind_rule *rule =
+		waypoint_rule(&unwinder->waypoints, frame_waypoint(unwinder, unwinder->depth - 1));
 	if (rule->kind == RULE_END && rule->end == STACK_COMPLETE)
 		return STACK_COMPLETE;
 	return sample->branches.count >= DEEPEST_BRANCH_RECORD ? STACK_HARDWARE_LIMIT : STACK_AS_RECORDED;
@@ -169,7 +172,7 @@ static enum stack_end add_user_frames(struct unwinder *unwinder, const struct lo
 	return end != STACK_COMPLETE && parts.kernel.count + parts.user.count == limit ? STACK_KERNEL_LIMIT : end;
 }
 
-static bool in_same_function(const struct spot *a, const struct spot *b)
+static bool in_same_function(const struct waypoint *a, const struct waypoint *b)
 {
 	struct image *image = a->key.image;
 	return a->is_linked && b->is_linked && image == b->key.image &&
@@ -182,14 +185,14 @@ static void start_at_sampled_address(struct unwinder *unwinder, runtime_addr sam
 {
 	if (unwinder->depth && unwinder->addresses[0].value == sampled.value)
 		return;
-	uint32_t spot = spots_find(&unwinder->spots, sampled, SPOT_RUNNING), replaced = 0;
+	uint32_t waypoint = waypoints_find(&unwinder->waypoints, sampled, WAYPOINT_RUNNING), replaced = 0;
 	for (uint32_t level = 0; level < 2 && level < unwinder->depth && !replaced; level++)
-		if (in_same_function(spot_at(&unwinder->spots, spot), frame_spot(unwinder, level)))
+		if (in_same_function(waypoint_at(&unwinder->waypoints, waypoint), frame_waypoint(unwinder, level)))
 			replaced = level + 1;
 	uint32_t kept = unwinder->depth - replaced;
 	memmove(unwinder->frames + 1, unwinder->frames + replaced, kept * sizeof(*unwinder->frames));
 	memmove(unwinder->addresses + 1, unwinder->addresses + replaced, kept * sizeof(*unwinder->addresses));
-	unwinder->frames[0] = spot;
+	unwinder->frames[0] = waypoint;
 	unwinder->addresses[0] = sampled;
 	unwinder->depth = kept + 1;
 }
@@ -197,11 +200,11 @@ static void start_at_sampled_address(struct unwinder *unwinder, runtime_addr sam
 void unwind_sample(struct unwinder *unwinder, const struct located_sample *located, uint32_t max_depth)
 {
 	struct chain_parts parts = split_chain(located->sample);
-	spots_enter(&unwinder->spots, located);
+	waypoints_enter(&unwinder->waypoints, located);
 	unwinder->depth = 0;
 	unwinder->from_stack_copy = false;
 	for (size_t i = 0; i < parts.kernel.count; i++)
-		add_address(unwinder, word_at(parts.kernel, i), i ? SPOT_RETURN : SPOT_RUNNING);
+		add_address(unwinder, word_at(parts.kernel, i), i ? WAYPOINT_RETURN : WAYPOINT_RUNNING);
 	unwinder->end = add_user_frames(unwinder, located, parts);
 	start_at_sampled_address(unwinder, located->sample->ip);
 	if (max_depth && unwinder->depth > max_depth) {

@@ -1,18 +1,18 @@
 /* From a sample to its frames: the kernel's chain, then the user's from a copy of the stack, the branch record or the
  * recorded chain. A frame is given only where the evidence holds; else the stack ends, and says why. */
 #pragma once
-#include "unwind/spots.h"
+#include "unwind/waypoints.h"
 
 enum { UNWIND_DEPTH_LIMIT = 1 << 14 };
 
 /* Not thread-safe: keep one for each thread. */
 struct unwinder {
-	struct spots spots;
+	struct waypoints waypoints;
 	/* The last sample's stack, innermost first. It starts with the sampled address. */
 	uint32_t depth;
 	enum stack_end end;
 	bool from_stack_copy;                       /* The user frames were unwound here, not read from a chain. */
-	uint32_t frames[UNWIND_DEPTH_LIMIT + 1];    /* In `spots`. There is room for one more number. */
+	uint32_t frames[UNWIND_DEPTH_LIMIT + 1];    /* In `waypoints`. There is room for one more number. */
 	runtime_addr addresses[UNWIND_DEPTH_LIMIT]; /* A caller's is the return address. */
 };
 

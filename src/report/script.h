@@ -1,0 +1,44 @@
+/* Samples one by one, in the text form of `perf script`. */
+#pragma once
+#include "report/stack_ends.h"
+
+#include <stdio.h>
+
+enum script_field {
+	FIELD_COMM,
+	FIELD_PID,
+	FIELD_TID,
+	FIELD_CPU,
+	FIELD_TIME,
+	FIELD_EVENT,
+	FIELD_PERIOD,
+	FIELD_IP,
+	FIELD_SYM,
+	FIELD_SYMOFF,
+	FIELD_DSO,
+	FIELD_SRCLINE,
+	FIELD_ADDR,
+	FIELD_BRSTACK,
+	FIELD_TYPE,
+	SCRIPT_FIELD_COUNT,
+};
+
+/* By `enum script_field`; NULL-terminated. */
+extern const char *const script_field_names[];
+
+struct script_options {
+	uint32_t fields; /* Bit n: field n. FIELD_TYPE needs a profile with types. */
+	bool hide_call_graph, show_mappings, nanoseconds;
+	struct stack_options stack_options;
+};
+
+static inline bool script_shows(uint32_t fields, enum script_field field)
+{
+	return fields >> field & 1;
+}
+
+/* The fields that the event's samples can fill. With types, `addr` may come from the sampled registers. */
+uint32_t script_fields_of(const struct event *event);
+
+/* Each input in turn, in time order. It stops at a write error. Returns how the stacks ended. */
+struct stack_ends script_write(FILE *out, const struct profile *profile, const struct script_options *options);
