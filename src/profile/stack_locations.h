@@ -1,5 +1,6 @@
 /* The distinct addresses in all workers' stacks, and the frames that they become. */
 #pragma once
+#include "base/workers.h"
 #include "profile/frame_names.h"
 
 struct location_key {
