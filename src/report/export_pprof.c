@@ -2,7 +2,7 @@
 #include "pprof.pb-c.h"
 #include "profile/frame_names.h"
 #include "report/export.h"
-#include "report/utf8.h"
+#include "report/text.h"
 
 #include <libdeflate.h>
 
@@ -49,7 +49,7 @@ static int64_t string_index(struct encoder *encoder, const char *text)
 	text = text ? text : "";
 	uint32_t index = intern_bytes(&encoder->strings, text, strlen(text));
 	if (index == known) {
-		AUTO_FREE char *valid = utf8_repaired(text);
+		AUTO_FREE char *valid = text_escaped(text);
 		append(encoder, (Pprof__Profile){.n_strings = 1, .strings = &valid});
 	}
 	return index;
