@@ -7,7 +7,7 @@ struct search {
 	const struct cfg *cfg;
 	const uint64_t *flags;
 	struct skid skid;
-	uint32_t written; /* By the latest candidate. */
+
 	bool may_be_elsewhere, has_too_many;
 };
 
@@ -72,11 +72,8 @@ static void add_candidate(struct search *search, uint32_t index)
 	const struct cfg *cfg = search->cfg;
 	const struct insn *insn = &cfg->insns.items[index];
 	if (insn->flow == FLOW_BRANCH && insn->condition != CONDITION_OTHER && index &&
-	    only_predecessor(cfg, index) == index - 1 && insn[-1].fuses) {
-		insn--;
+	    only_predecessor(cfg, index) == index - 1 && insn[-1].fuses)
 		index--;
-	}
-	search->written = isa_written_registers(cfg->isa, &cfg->ops.items[insn->first_op], insn->op_count);
 	if (search->skid.count == SKID_CANDIDATE_LIMIT)
 		search->has_too_many = true;
 	else
@@ -104,6 +101,25 @@ static void consider_block(struct search *search, const struct block *block, uin
 		consider(search, last_insn(&cfg->blocks.items[cfg->edges.items[block->first_predecessor + i]]), to);
 }
 
+/* At the head of a loop, the ways in from outside run once for many turns. Where they access no memory they hold
+ * next to no time, and must not hide the stall at the loop's end. */
+static void drop_quick_entries(struct search *search, uint32_t head)
+{
+	const struct cfg *cfg = search->cfg;
+	struct skid inside = {0};
+	for (uint32_t i = 0; i < search->skid.count; i++) {
+		uint32_t candidate = search->skid.candidates[i];
+		if (cfg_dominates(cfg, head, cfg->block_of_insn.items[candidate]))
+			inside.candidates[inside.count++] = candidate;
+		else if (cfg->insns.items[candidate].access_count)
+			return;
+	}
+	if (inside.count) {
+		search->skid = inside;
+		search->may_be_elsewhere = false;
+	}
+}
+
 static void consider_predecessors(struct search *search, uint32_t insn)
 {
 	const struct cfg *cfg = search->cfg;
@@ -116,6 +132,8 @@ static void consider_predecessors(struct search *search, uint32_t insn)
 	search->may_be_elsewhere = index == 0 || block->is_handler;
 	for (uint32_t i = 0; i < block->predecessor_count && !search->has_too_many; i++)
 		consider_block(search, &cfg->blocks.items[cfg->edges.items[block->first_predecessor + i]], insn);
+	if (block->loop == index)
+		drop_quick_entries(search, index);
 }
 
 /* A string instruction is interrupted between its steps, and an instruction that faults is tried again. */
@@ -142,38 +160,9 @@ struct skid skid_undo(const struct cfg *cfg, link_addr sampled, const uint64_t *
 	if (!search.skid.count)
 		return (struct skid){.kind = search.may_be_elsewhere ? SKID_ELSEWHERE : SKID_UNKNOWN};
 	search.skid.kind = search.skid.count == 1 ? SKID_FOUND : SKID_AMBIGUOUS;
-	search.skid.intact_registers = search.skid.count == 1 ? ~search.written : 0;
+	const struct insn *last = &cfg->insns.items[search.skid.candidates[0]];
+	if (search.skid.kind == SKID_FOUND)
+		search.skid.intact_registers =
+			~isa_written_registers(cfg->isa, &cfg->ops.items[last->first_op], last->op_count);
 	return search.skid;
-}
-
-static bool register_value(const struct registers *registers, uint8_t reg, uint64_t *value)
-{
-	*value = 0;
-	if (reg == IR_NO_REGISTER)
-		return true;
-	if (reg >= GENERAL_REGISTER_LIMIT || !(registers->known >> reg & 1))
-		return false;
-	*value = registers->values[reg];
-	return true;
-}
-
-bool skid_access_address(const struct cfg *cfg, uint32_t insn, const struct registers *registers, uint64_t load_bias,
-                         runtime_addr *address)
-{
-	if (!cfg->insns.items[insn].access_count)
-		return false;
-	const struct ir_sum *sum = &cfg->accesses.items[cfg->insns.items[insn].first_access].address;
-	uint64_t base, index;
-	if (sum->space != IR_SPACE_FLAT || !register_value(registers, sum->base, &base) ||
-	    !register_value(registers, sum->index, &index))
-		return false;
-	/* An index that is extended with zeros is never so large that its sign matters. */
-	if (sum->narrow_index)
-		index = (uint64_t)(int32_t)index;
-	/* The kernel moves its absolute addresses by the bias too. */
-	bool is_linked =
-		sum->pc_relative || (image_is_kernel(cfg->image) &&
-	                             image_region(cfg->image, (link_addr){(uint64_t)sum->constant}) == REGION_DATA);
-	address->value = base + index * (uint64_t)sum->scale + (uint64_t)sum->constant + (is_linked ? load_bias : 0);
-	return true;
 }

@@ -1,5 +1,5 @@
 /* Undoes timer skid. An imprecise sample holds the address of the instruction that was about to run, while the time
- * went to the one that ran last. Precise samples need none of this but skid_access_address(). All of it is pure. */
+ * went to the one that ran last. Precise samples need none of this. All of it is pure. */
 #pragma once
 #include "image/cfg.h"
 
@@ -31,9 +31,3 @@ static inline uint64_t skid_flags_mask(enum arch arch)
 
 /* `flags` is NULL where they were not sampled. */
 struct skid skid_undo(const struct cfg *cfg, link_addr sampled, const uint64_t *flags);
-
-/* The address of the first access of instruction `insn`, from the registers as it found them (clear the bits of
- * `known` that are not intact). `load_bias` is a runtime address of the image minus its link-time address.
- * False where it has no access, a register is not known, or the address is thread-local or per-CPU. */
-bool skid_access_address(const struct cfg *cfg, uint32_t insn, const struct registers *registers, uint64_t load_bias,
-                         runtime_addr *address);

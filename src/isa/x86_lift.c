@@ -197,6 +197,29 @@ static void lift_compare(struct lifter *lifter)
 	emit(lifter->out, IR_COMPARE, IR_NO_REGISTER, lifter->width, sum);
 }
 
+static bool lift_test(struct lifter *lifter)
+{
+	operand *target = lifter->target;
+	bool tests_one_bit = lifter->insn->mnemonic == ZYDIS_MNEMONIC_BT;
+	if (is_immediate(lifter->source)) {
+		uint64_t mask = (uint64_t)constant_of(lifter->source, lifter->width);
+		unsigned width = lifter->width;
+		if (tests_one_bit)
+			mask = UINT64_C(1) << (mask & (width * 8 - 1));
+		if (register_of(target) != low_register_of(target)) {
+			mask <<= 8;
+			width = 2;
+		}
+		uint8_t value = is_memory(target) ? read_operand(lifter, target, IR_TEMP0) : register_of(target);
+		emit(lifter->out, IR_AND, IR_TEMP0, width, sum_offset(value, (int64_t)mask));
+		return true;
+	}
+	if (tests_one_bit || low_register_of(target) == IR_NO_REGISTER || !operands_are_one_register(lifter))
+		return false;
+	emit(lifter->out, IR_COMPARE, IR_NO_REGISTER, lifter->width, sum_offset(register_of(target), 0));
+	return true;
+}
+
 /* The target is written last where it is a register, and first where the source may be a part of its address. */
 static void lift_exchange(struct lifter *lifter, bool adds)
 {
@@ -352,11 +375,8 @@ static bool lift_arithmetic(struct lifter *lifter)
 		lift_compare(lifter);
 		return true;
 	case ZYDIS_MNEMONIC_TEST:
-		if (low_register_of(lifter->target) == IR_NO_REGISTER || !operands_are_one_register(lifter))
-			return false;
-		emit(lifter->out, IR_COMPARE, IR_NO_REGISTER, lifter->width,
-		     sum_offset(register_of(lifter->target), 0));
-		return true;
+	case ZYDIS_MNEMONIC_BT:
+		return lift_test(lifter);
 	default:
 		return false;
 	}

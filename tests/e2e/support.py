@@ -1,4 +1,5 @@
 """What the end-to-end tests share: running hotfield, building programs, and finding tools."""
+import fcntl
 import hashlib
 import os
 import shutil
@@ -48,8 +49,10 @@ def build(*sources, compiler="gcc", flags=("-O2", "-g"), name=None):
     for path in paths + sorted(paths[0].parent.glob("*.h")):
         digest.update(path.read_bytes())
     folder = BUILT / digest.hexdigest()[:16]
-    if not (folder / "done").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        run(compiler, *paths, *flags, "-o", name, cwd=folder)
-        (folder / "done").touch()
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "lock", "w") as lock:  # Tests run in parallel.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "done").exists():
+            run(compiler, *paths, *flags, "-o", name, cwd=folder)
+            (folder / "done").touch()
     return folder / name
