@@ -23,9 +23,11 @@ static int size_of_form(const struct unit *unit, unsigned form)
 	case DW_FORM_addrx4:
 		return (int)form - DW_FORM_addrx1 + 1;
 	case DW_FORM_data4:
+	case DW_FORM_ref_sup4:
 		return 4;
 	case DW_FORM_data8:
 	case DW_FORM_ref_sig8:
+	case DW_FORM_ref_sup8:
 		return 8;
 	case DW_FORM_addrx:
 	case DW_FORM_GNU_addr_index:
@@ -48,15 +50,22 @@ bool attribute_raw(const struct unit_state *unit, const Dwarf_Attribute *attribu
 	return !cursor.failed;
 }
 
+static struct unit_state *unit_of_attribute(struct debuginfo *debuginfo, const Dwarf_Attribute *attribute)
+{
+	return unit_state_of(die_unit(debuginfo, &(Dwarf_Die){.cu = attribute->cu}));
+}
+
 bool attribute_die(struct debuginfo *debuginfo, Dwarf_Attribute *attribute, Dwarf_Die *target)
 {
-	if (attribute && attribute->form == DW_FORM_ref_sig8 && debuginfo->units->package) {
-		struct unit_state *unit = unit_state_of(die_unit(debuginfo, &(Dwarf_Die){.cu = attribute->cu}));
-		uint64_t signature;
-		if (unit->file->is_package)
-			return attribute_raw(unit, attribute, &signature) &&
-			       package_find_type(debuginfo, signature, target);
-	}
+	unsigned form = attribute ? attribute->form : 0;
+	uint64_t value;
+	/* libdw 0.188 takes these for offsets in the same file. */
+	if (form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8)
+		return attribute_raw(unit_of_attribute(debuginfo, attribute), attribute, &value) &&
+		       dwarf_offdie(dwarf_getalt(debuginfo->units->main->dwarf), value, target);
+	if (form == DW_FORM_ref_sig8 && unit_of_attribute(debuginfo, attribute)->file->is_package)
+		return attribute_raw(unit_of_attribute(debuginfo, attribute), attribute, &value) &&
+		       package_find_type(debuginfo, value, target);
 	return dwarf_formref_die(attribute, target) != NULL;
 }
 
@@ -231,5 +240,5 @@ const char *attribute_file(struct debuginfo *debuginfo, Dwarf_Attribute *attribu
 	Dwarf_Word index;
 	if (dwarf_formudata(attribute, &index) != 0)
 		return NULL;
-	return unit_file_name(unit_state_of(die_unit(debuginfo, &(Dwarf_Die){.cu = attribute->cu})), index);
+	return unit_file_name(unit_of_attribute(debuginfo, attribute), index);
 }
