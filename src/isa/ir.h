@@ -33,6 +33,8 @@ enum ir_opcode {
 	IR_AND,
 	IR_OR,
 	IR_SHIFT_RIGHT,
+	/* target = sum.base * sum.index. On arm64 a constant factor, such as the size of a struct, is in a register. */
+	IR_MULTIPLY,
 	/* target = sum.base or sum.index (cmov, csel). IR_NO_REGISTER stands for zero. */
 	IR_SELECT,
 	/* target = the `width` bytes at sum. The target is IR_NO_REGISTER where the value goes untracked. */

@@ -1,10 +1,11 @@
 #include "isa/isa.h"
 
+#include "isa/arm64.h"
 #include "isa/x86.h"
 
 const struct isa *isa_for(enum arch arch)
 {
-	return arch == ARCH_X86_64 ? &isa_x86_64 : NULL;
+	return arch == ARCH_X86_64 ? &isa_x86_64 : arch == ARCH_ARM64 ? &isa_arm64 : NULL;
 }
 
 static bool even_condition_holds(const struct isa *isa, enum condition condition, uint64_t flags)

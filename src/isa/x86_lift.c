@@ -357,10 +357,13 @@ static bool lift_arithmetic(struct lifter *lifter)
 		lift_scale(lifter, lifter->target, -1, lifter->insn->mnemonic == ZYDIS_MNEMONIC_NOT ? -1 : 0);
 		return true;
 	case ZYDIS_MNEMONIC_IMUL:
-		if (lifter->insn->operand_count_visible != 3)
-			return false;
-		lift_scale(lifter, lifter->source, (int32_t)lifter->target[2].imm.value.s, 0);
-		return true;
+		if (lifter->insn->operand_count_visible == 3)
+			lift_scale(lifter, lifter->source, (int32_t)lifter->target[2].imm.value.s, 0);
+		else if (lifter->insn->operand_count_visible == 2)
+			compute(lifter, IR_MULTIPLY,
+			        sum_indexed(register_of(lifter->target), read_operand(lifter, lifter->source, IR_TEMP0),
+			                    1));
+		return lifter->insn->operand_count_visible > 1;
 	case ZYDIS_MNEMONIC_XOR:
 		return lift_zeroing(lifter);
 	case ZYDIS_MNEMONIC_AND:

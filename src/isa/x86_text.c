@@ -27,6 +27,13 @@ static const char *size_suffix(unsigned bits)
 	return bits == 8 ? "b" : bits == 16 ? "w" : bits == 32 ? "l" : bits == 64 ? "q" : "";
 }
 
+/* AT&T syntax exchanges the names of these x87 operations with their reversed forms, unless the result is st(0). */
+static bool has_reversed_name(const ZydisDecodedInstruction *insn)
+{
+	return insn->meta.category == ZYDIS_CATEGORY_X87_ALU && (insn->opcode == 0xdc || insn->opcode == 0xde) &&
+	       insn->raw.modrm.mod == 3 && insn->raw.modrm.reg >= 4;
+}
+
 static const char *renamed(ZydisMnemonic mnemonic)
 {
 	switch (mnemonic) {
@@ -87,6 +94,8 @@ static const char *operand_suffix(const struct x86_decoded *decoded)
 		if (decoded->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY)
 			return x87_suffix(&decoded->operands[i]);
 	}
+	if (count && strstr(ZydisMnemonicGetString(insn->mnemonic), "cvtsi2"))
+		return first[count - 1].type == ZYDIS_OPERAND_TYPE_MEMORY ? size_suffix(first[count - 1].size) : "";
 	if (!count || first->type != ZYDIS_OPERAND_TYPE_MEMORY)
 		return "";
 	switch (insn->meta.category) {
@@ -135,6 +144,9 @@ static void append_mnemonic(struct text *text, const struct x86_decoded *decoded
 	} else if (insn->meta.category == ZYDIS_CATEGORY_STRINGOP) {
 		bool has_register = operands[0].type != operands[1].type;
 		append(text, "%.4s%s", renamed(mnemonic), has_register ? "" : size_suffix(operands[0].size));
+	} else if (has_reversed_name(insn)) {
+		append(text, "%.4s%s%s", renamed(mnemonic), insn->raw.modrm.reg % 2 ? "r" : "",
+		       insn->opcode == 0xde ? "p" : "");
 	} else if (insn->raw.imm[0].size == 64 || insn->raw.disp.size == 64) {
 		append(text, "movabs");
 	} else {
@@ -176,7 +188,10 @@ static void append_operand(struct text *text, const ZydisDecodedInstruction *ins
 	if (operand->type != ZYDIS_OPERAND_TYPE_IMMEDIATE &&
 	    (insn->mnemonic == ZYDIS_MNEMONIC_CALL || insn->mnemonic == ZYDIS_MNEMONIC_JMP))
 		append(text, "*");
-	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == ZYDIS_REGISTER_ST0 &&
+	    operand->visibility != ZYDIS_OPERAND_VISIBILITY_EXPLICIT)
+		append(text, "%%st");
+	else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
 		append_register(text, operand->reg.value);
 	else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
 		append_memory(text, operand);
@@ -198,9 +213,11 @@ static unsigned shown_operand_count(const ZydisDecodedInstruction *insn)
 {
 	if (insn->meta.category == ZYDIS_CATEGORY_STRINGOP)
 		return 2;
-	return insn->meta.category == ZYDIS_CATEGORY_WIDENOP && insn->operand_count_visible
-	               ? 1
-	               : insn->operand_count_visible;
+	bool shifts_by_one =
+		(insn->meta.category == ZYDIS_CATEGORY_SHIFT || insn->meta.category == ZYDIS_CATEGORY_ROTATE) &&
+		(insn->opcode & ~1) == 0xd0;
+	bool shows_one = shifts_by_one || insn->meta.category == ZYDIS_CATEGORY_WIDENOP;
+	return shows_one && insn->operand_count_visible ? 1 : insn->operand_count_visible;
 }
 
 void x86_format(struct span code, link_addr address, char *buffer, size_t size)

@@ -28,9 +28,9 @@ static void put_sum(FILE *out, const struct isa *isa, const struct ir_sum *sum)
 static void put_op(FILE *out, const struct isa *isa, const struct ir_op *op)
 {
 	static const char *const names[] = {
-		[IR_SUM] = "sum",         [IR_AND] = "and",   [IR_OR] = "or",       [IR_SHIFT_RIGHT] = "shift",
-		[IR_SELECT] = "select",   [IR_LOAD] = "load", [IR_STORE] = "store", [IR_COMPARE] = "compare",
-		[IR_CLOBBER] = "clobber", [IR_CALL] = "call", [IR_JUMP] = "jump",
+		[IR_SUM] = "sum",           [IR_AND] = "and",         [IR_OR] = "or",     [IR_SHIFT_RIGHT] = "shift",
+		[IR_MULTIPLY] = "multiply", [IR_SELECT] = "select",   [IR_LOAD] = "load", [IR_STORE] = "store",
+		[IR_COMPARE] = "compare",   [IR_CLOBBER] = "clobber", [IR_CALL] = "call", [IR_JUMP] = "jump",
 	};
 	bool is_transfer = op->opcode == IR_CALL || op->opcode == IR_JUMP;
 	bool is_access = op->opcode == IR_LOAD || op->opcode == IR_STORE;
