@@ -80,6 +80,7 @@ static struct placed_image place(const struct replay *replay, const struct chang
 		.length = change->size,
 		.page_offset = change->offset,
 		.pid = change->pid,
+		.inode = change->inode,
 		.is_kernel = is_kernel,
 		.kernel_release = replay->machine->recording->kernel_release,
 	};

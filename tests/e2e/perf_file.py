@@ -9,6 +9,7 @@ An event samples exactly the fields that its samples are given, unless it has `f
 a microsecond after the one before, unless it has a `time`.
 """
 import ctypes
+import functools
 import struct
 import subprocess
 from dataclasses import dataclass, field
@@ -95,16 +96,13 @@ class Loaded:
         return self.bias + symbols(self.path)[symbol]
 
 
-_symbols: dict[Path, dict[str, int]] = {}
-
-
+@functools.cache
 def symbols(binary: Path) -> dict[str, int]:
-    if binary not in _symbols:
-        lines = subprocess.run(["nm", "--defined-only", str(binary)], capture_output=True, text=True).stdout
-        _symbols[binary] = {line.split(None, 2)[2]: int(line.split()[0], 16) for line in lines.splitlines()}
-    return _symbols[binary]
+    lines = subprocess.run(["nm", "--defined-only", str(binary)], capture_output=True, text=True).stdout
+    return {line.split(None, 2)[2]: int(line.split()[0], 16) for line in lines.splitlines()}
 
 
+@functools.cache
 def code_segments(binary: Path) -> tuple[bool, list[tuple[int, int, int]]]:
     """Whether it is position-independent, and each executable segment's offset, address and size."""
     data = binary.read_bytes()

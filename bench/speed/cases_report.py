@@ -1,0 +1,61 @@
+"""Reports by field and flat reports, beside perf, on recordings that perf made of real programs."""
+import re
+from pathlib import Path
+
+from harness import Bench, Command, Failed, Row, case
+from workloads import CLANG, HERE, python_workload, sqlite_program
+
+BY_FIELD = ["--stdio", "-s", "type,typeoff"]
+SYSTEM_PYTHON = "/usr/bin/python3"
+
+
+def recorded(bench: Bench, name: str, samples: int, seconds: int, command: Command) -> Path:
+    """About that many samples of a command that runs for that many seconds of CPU time."""
+    perf = bench.tool("perf")
+    return bench.cached(f"{name}.data", lambda path: bench.run(
+        [perf, "record", "-N", "-e", "cpu-clock:u", "-c", seconds * 10**9 // samples, "-o", path, "--", *command]))
+
+
+def repeat_script(path: Path) -> None:
+    """The training script, over and over. It is always ended by a limit on its CPU time."""
+    script = (HERE / "fdo" / "training.sql").read_text()
+    drops = "".join(f"1 DROP TABLE {table}\n" for table in re.findall(r"CREATE TABLE (\w+)", script))
+    path.write_text((script + drops) * 1000)
+
+
+def sqlite_recording(bench: Bench, compiler: str, samples: int, seconds: int) -> Path:
+    program, script = sqlite_program(bench, compiler), bench.cached("repeated.sql", repeat_script)
+    command: Command = ["sh", "-c", f'ulimit -t {seconds}; "$0" "$1"; true', program, script]
+    return recorded(bench, f"sqlite-{compiler}-{samples}", samples, seconds, command)
+
+
+def compare_reports(bench: Bench, recording: Path, options: list[str]) -> Row:
+    stats = bench.run([bench.hotfield, "report", "--stats", "-i", recording])
+    count = re.search(r"SAMPLE events:\s*(\d+)", stats)
+    if not count:
+        raise Failed(f"{recording} has no samples")
+    arguments: Command = ["report", "-i", recording, *options]
+    return bench.compare([bench.hotfield, *arguments], [bench.tool("perf"), *arguments], f"{int(count[1]):,} samples")
+
+
+@case("fields-gcc", "Report by field, SQLite built with gcc", peer="perf 6.12", target="15x")
+def fields_gcc(bench: Bench) -> Row:
+    return compare_reports(bench, sqlite_recording(bench, "gcc", 60_000, 6), BY_FIELD)
+
+
+@case("fields-clang", "Report by field, SQLite built with clang and lld", peer="perf 6.12", target="50x")
+def fields_clang(bench: Bench) -> Row:
+    return compare_reports(bench, sqlite_recording(bench, CLANG, 60_000, 6), BY_FIELD)
+
+
+@case("fields-python", "Report by field, Debian's python3 with compressed debug files", peer="perf 6.12", target="4x")
+def fields_python(bench: Bench) -> Row:
+    bench.tool("python3-dbg")  # Its package holds the debug file of python3 too.
+    script = python_workload(bench)
+    recording = recorded(bench, f"python-{script.stem}", 60_000, 6, [SYSTEM_PYTHON, script, 6])
+    return compare_reports(bench, recording, BY_FIELD)
+
+
+@case("flat", "Flat report, SQLite", peer="perf 6.12", target="8x")
+def flat(bench: Bench) -> Row:
+    return compare_reports(bench, sqlite_recording(bench, "gcc", 1_000_000, 25), ["--stdio"])
