@@ -1,5 +1,6 @@
 #include "fdo/propeller.h"
 
+#include "base/intern.h"
 #include "fdo/block_graph.h"
 #include "fdo/function_names.h"
 
@@ -40,20 +41,31 @@ static void cut_into_clusters(struct propeller_writer *writer)
 	}
 }
 
-/* Every alias, as the compiler may name the section after any. */
+/* Every alias, as the compiler may name the section after any. The linker takes each name once, for all functions
+ * that have it. */
+static void write_symbols(const struct function_name *name, const char *suffix, struct interner *written, FILE *stream)
+{
+	VEC_EACH (alias, &name->aliases) {
+		AUTO_FREE char *symbol = string_format("%s%s", *alias, suffix);
+		size_t count = interner_count(written);
+		if (intern_bytes(written, symbol, strlen(symbol)) == count)
+			fprintf(stream, "%s\n", symbol);
+	}
+}
+
 static void write_symbol_order(const struct propeller_writer *writer, FILE *stream)
 {
-	VEC_EACH (cluster, &writer->clusters)
-		VEC_EACH (alias, &writer->names[cluster->function].aliases)
-			if (cluster->number)
-				fprintf(stream, "%s.__part.%" PRIu32 "\n", *alias, cluster->number);
-			else
-				fprintf(stream, "%s\n", *alias);
-	VEC_EACH (cluster, &writer->clusters)
-		if (!cluster->number && writer->tallies[cluster->function].blocks <
-		                                writer->map->functions.items[cluster->function].block_count)
-			VEC_EACH (alias, &writer->names[cluster->function].aliases)
-				fprintf(stream, "%s.cold\n", *alias);
+	CLEANUP(interner_free) struct interner written = {0};
+	VEC_EACH (cluster, &writer->clusters) {
+		AUTO_FREE char *part = string_format(".__part.%" PRIu32, cluster->number);
+		write_symbols(&writer->names[cluster->function], cluster->number ? part : "", &written, stream);
+	}
+	VEC_EACH (cluster, &writer->clusters) {
+		uint32_t function = cluster->function;
+		if (!cluster->number &&
+		    writer->tallies[function].blocks < writer->map->functions.items[function].block_count)
+			write_symbols(&writer->names[function], ".cold", &written, stream);
+	}
 }
 
 static void write_function_heading(const struct propeller_writer *writer, uint32_t function, FILE *stream)

@@ -82,11 +82,12 @@ def test_arm64_branch_stacks(compiler, flags):
 def test_the_kernel_recipes_work_under_kaslr(symbol):
     start = 0xffff_ffff_8100_0000
     vmlinux = calls_program(*MAPPED, "-mcmodel=kernel", "-fno-pic", "-static", "-nostdlib", "-Wl,--build-id=sha1",
-                            f"-Wl,-e,main,-Ttext={start:#x},--defsym=_text=leaf,--defsym=_stext=never_runs",
-                            compiler="clang-19", name="vmlinux")
+                            f"-Wl,-e,main,-Ttext={start + 4096:#x},--defsym=_text={start:#x}",
+                            f"-Wl,--defsym=_stext={start + 2048:#x}", compiler="clang-19", name="vmlinux")
     slide = 0x1ae0_0000
     recording = Recording()
-    recording.kernel_mmap(f"[kernel.kallsyms]{symbol}", start + slide, 1 << 20, symbols(vmlinux)[symbol] + slide)
+    loaded_at = symbols(vmlinux)[symbol] + slide
+    recording.kernel_mmap(f"[kernel.kallsyms]{symbol}", loaded_at, 1 << 20, loaded_at)
     recording.list_build_id("[kernel.kallsyms]", build_id(vmlinux), KERNEL_MODE)
     branches = branches_of_one_run(vmlinux, slide)
     recording.sample(branches[0][0], count=RUNS, mode=KERNEL_MODE, branches=branches)
@@ -174,7 +175,7 @@ def test_gcov_versions():
     assert_exact_counts(read_with_llvm("old.afdo"))
 
 
-def test_several_recordings_add_up():
+def test_several_recordings_add_up_whatever_the_jobs():
     binary = calls_program()
     Path("runs").mkdir()
     record_calls(binary, "runs/a b.data", runs=100)
@@ -183,6 +184,7 @@ def test_several_recordings_add_up():
     for profile in ["runs/a b.data;c.data;", "@runs/list"]:
         convert(binary, profile)
         assert_exact_counts(read_profile(), 130)
+    assert "overwritten" in convert(binary, "@runs/list", out="runs/list", status=2).stderr
     convert(binary, "c.data", "-i", "runs/a b.data", "-j", "3")
     assert_exact_counts(read_profile(), 130)
 

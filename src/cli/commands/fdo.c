@@ -174,11 +174,14 @@ static bool is_same_file(const char *a, const char *b)
 	return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static struct error *protect_from(struct invocation *invocation, const struct fdo_request *request, const char *output)
+static struct error *protect_from(struct invocation *invocation, const struct fdo_settings *settings,
+                                  const char *output)
 {
-	bool is_input = is_same_file(output, request->binary);
-	VEC_EACH (recording, &request->recordings)
+	bool is_input = is_same_file(output, settings->request.binary);
+	VEC_EACH (recording, &settings->request.recordings)
 		is_input |= is_same_file(output, *recording);
+	VEC_EACH (text, &settings->profiles)
+		is_input |= **text == '@' && is_same_file(output, *text + 1);
 	return is_input ? usage_error(invocation, "%s is an input, and would be overwritten", output) : NULL;
 }
 
@@ -195,12 +198,12 @@ static struct error *choose_inputs(struct invocation *invocation, struct fdo_set
 		request->match.recorded_name = NULL;
 	request->match.ignore_branches = !settings->uses_branches;
 	request->search = complete_image_search(invocation, &request->search);
-	TRY(protect_from(invocation, request, request->output));
+	TRY(protect_from(invocation, settings, request->output));
 	if (!request->symbol_order_output)
 		return NULL;
 	if (is_same_file(request->output, request->symbol_order_output))
 		return usage_error(invocation, "--out and --propeller_symorder name the same file");
-	return protect_from(invocation, request, request->symbol_order_output);
+	return protect_from(invocation, settings, request->symbol_order_output);
 }
 
 static void show_quality(const struct fdo_request *request, const struct fdo_quality *quality)

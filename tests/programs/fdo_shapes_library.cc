@@ -1,0 +1,2 @@
+#define LIBRARY
+#include "fdo_shapes.cc"
