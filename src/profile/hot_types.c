@@ -48,6 +48,8 @@ static struct hot_type hot_type_of(struct hot_types *types, const struct type_gr
 		arena_copy(&types->arena, group->tallies.items, group->tallies.count, VEC_ITEM_SIZE(&group->tallies));
 	type_lay_out(types, &type, (struct tally_list){kept, group->tallies.count});
 	type.heat = type.rows.items[0].heat;
+	if (type.is_record)
+		type.declared_at = type_declared_at(type.type);
 	return type;
 }
 

@@ -33,8 +33,8 @@ struct hot_type {
 	const char *name;        /* Untrusted text. */
 	const struct type *type; /* A record; or the scalar, where `name` says where it came from. */
 	bool is_record;
-	struct image *image; /* That of its hottest code. */
-	struct source_line declared_at;
+	struct image *image;            /* That of its hottest code. */
+	struct type_origin declared_at; /* Of a record. */
 	struct heat heat;
 	struct {
 		struct layout_row *items;

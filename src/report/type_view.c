@@ -15,40 +15,23 @@ struct printer {
 	uint64_t cache_line; /* The last whose start was marked. */
 };
 
-/* "name[2][3]" or "name:3"; `element` gets the type that stands before it. */
-static char *member_declarator(const struct member *member, const struct type **element)
-{
-	char *text = string_copy(member->name ? member->name : "");
-	*element = member->type;
-	for (unsigned depth = 0; (*element)->kind == TYPE_ARRAY && depth < TYPE_DEPTH_LIMIT; depth++) {
-		AUTO_FREE char *before = text;
-		text = (*element)->count ? string_format("%s[%" PRIu64 "]", before, (*element)->count)
-		                         : string_format("%s[]", before);
-		*element = (*element)->target;
-	}
-	if (!member->bit_size)
-		return text;
-	AUTO_FREE char *before = text;
-	return string_format("%s:%u", before, member->bit_size);
-}
-
 char *layout_row_text(const struct layout_row *row)
 {
 	if (row->kind != LAYOUT_MEMBER)
 		return string_format("%" PRIu64 "-byte %s", row->size, row->kind == LAYOUT_HOLE ? "hole" : "padding");
-	if (!row->member)
+	const struct member *member = row->member;
+	if (!member || !member->name)
 		return string_copy(type_name(row->type));
-	const struct type *element;
-	AUTO_FREE char *declarator = member_declarator(row->member, &element);
-	const char *name = type_name(element);
-	bool ends_in_star = *name && name[strlen(name) - 1] == '*';
-	return string_format("%s%s%s", name, ends_in_star || !*declarator ? "" : " ", declarator);
+	AUTO_FREE char *declaration = type_declaration(member->type, member->name, NULL);
+	return member->bit_size ? string_format("%s:%u", declaration, member->bit_size) : string_copy(declaration);
 }
 
 char *heat_direction(const struct heat *heat)
 {
 	if (!heat->reads.samples || !heat->writes.samples)
 		return string_copy(heat->writes.samples ? "writes" : "reads");
+	if (heat->reads.samples == heat->total.samples && heat->writes.samples == heat->total.samples)
+		return string_copy("reads and writes");
 	return string_format("%.0f%% reads, %.0f%% writes", counts_percent(heat->reads, heat->total),
 	                     counts_percent(heat->writes, heat->total));
 }
