@@ -106,7 +106,7 @@ static void charge_in_place(struct function_analysis *function, struct site *sit
 
 static bool answers_agree(const struct attribution *a, const struct attribution *b)
 {
-	return a->kind == b->kind && a->reason == b->reason && a->type == b->type && a->offset == b->offset &&
+	return a->kind == b->kind && a->reason == b->reason && type_same(a->type, b->type) && a->offset == b->offset &&
 	       strcmp(a->name, b->name) == 0;
 }
 

@@ -162,16 +162,15 @@ static void add_finding(struct json_object *entry, const struct sharing *sharing
 	json_add_text(entry, "fix", finding->fix);
 }
 
-static void write_json(FILE *out, const struct sharing *sharing, const struct sharing_view *view)
+void sharing_add_json(struct json_object *document, const struct sharing *sharing, double percent_limit)
 {
-	AUTO_JSON struct json_object *document = json_document("sharing");
 	json_add_unsigned(document, "samples", sharing->samples);
 	json_add_unsigned(document, "addressed_samples", sharing->addressed_samples);
 	json_add_if_known(document, "hitm", sharing->has_data_sources, sharing->contended);
 	json_add_unsigned(document, "cache_line_size", sharing->line_size);
 	struct json_object *findings = json_add_array(document, "findings");
 	VEC_EACH (finding, &sharing->findings) {
-		if (share_of(sharing, finding) < view->percent_limit)
+		if (share_of(sharing, finding) < percent_limit)
 			continue;
 		struct json_object *entry = json_add_object(findings, NULL);
 		add_finding(entry, sharing, finding);
@@ -180,6 +179,12 @@ static void write_json(FILE *out, const struct sharing *sharing, const struct sh
 		VEC_EACH (use, &finding->uses)
 			add_use(json_add_object(uses, NULL), sharing, use);
 	}
+}
+
+static void write_json(FILE *out, const struct sharing *sharing, const struct sharing_view *view)
+{
+	AUTO_JSON struct json_object *document = json_document("sharing");
+	sharing_add_json(document, sharing, view->percent_limit);
 	json_write(out, document);
 }
 

@@ -11,4 +11,7 @@ struct sharing_view {
 	bool colour;
 };
 
+struct json_object;
+/* The members of the JSON form, without its schema. */
+void sharing_add_json(struct json_object *document, const struct sharing *sharing, double percent_limit);
 void sharing_write(FILE *out, const struct sharing *sharing, const struct sharing_view *view);
