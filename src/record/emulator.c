@@ -18,7 +18,7 @@ enum {
 };
 
 #define UNICORN_FUNCTIONS(X)                                                                                           \
-	X(uc_open) X(uc_close) X(uc_ctl) X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_emu_start) X(uc_emu_stop)
+	X(uc_open) X(uc_close) X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_emu_start) X(uc_emu_stop)
 
 /* Code that Unicorn may have translated. Translations are kept between bursts, as long as the bytes stay the same. */
 struct block {
@@ -172,9 +172,7 @@ static void open_engine(struct emulator *emulator)
 	shadow_init(&emulator->memory, add_region, emulator);
 	emulator->blocks = TABLE_OF(struct block, address);
 	emulator->code_has_changed = false;
-	/* The default model would run lzcnt and tzcnt as bsr and bsf. */
 	if (emulator->uc_open(UC_ARCH_X86, UC_MODE_64, &emulator->engine) ||
-	    emulator->uc_ctl(emulator->engine, UC_CTL_WRITE(UC_CTL_CPU_MODEL, 1), UC_CPU_X86_BROADWELL) ||
 	    emulator->uc_hook_add(emulator->engine, &hook, UC_HOOK_BLOCK, on_block, emulator, 1, 0) ||
 	    emulator->uc_hook_add(emulator->engine, &hook, accesses, on_access, emulator, 1, 0))
 		memory_exhausted();

@@ -76,6 +76,8 @@ static int try_precisions(const struct planner *planner, struct chosen_event *gr
 	const struct perf_event_attr asked = *attr;
 	unsigned lowest = !group[count - 1].most_precise ? asked.precise_ip : (wants & WANT_PRECISE) != 0;
 	int refusal = 0;
+	/* Newer kernels want privilege for the kernel's part of a call chain, even where there will be none. */
+	attr->exclude_callchain_kernel = attr->exclude_kernel && (attr->sample_type & PERF_SAMPLE_CALLCHAIN);
 	for (unsigned level = asked.precise_ip + 1; level-- > lowest && refusal != EACCES;) {
 		attr->precise_ip = level;
 		attr->exclude_guest = asked.exclude_guest || (level && !asked.exclude_host);

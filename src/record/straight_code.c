@@ -22,7 +22,7 @@ static bool is_emulated_extension(const ZydisDecodedInstruction *instruction)
 	}
 }
 
-static bool depends_on_machine(const ZydisDecodedInstruction *instruction)
+static bool is_beyond_emulator(const ZydisDecodedInstruction *instruction)
 {
 	switch (instruction->meta.category) {
 	case ZYDIS_CATEGORY_SYSTEM: /* rdtsc is here. */
@@ -44,6 +44,7 @@ static bool depends_on_machine(const ZydisDecodedInstruction *instruction)
 	case ZYDIS_MNEMONIC_UD0:
 	case ZYDIS_MNEMONIC_UD1:
 	case ZYDIS_MNEMONIC_UD2:
+	case ZYDIS_MNEMONIC_POPCNT: /* Unicorn 2.0 lacks it. */
 	/* These show flags that the emulator does not keep. */
 	case ZYDIS_MNEMONIC_PUSHF:
 	case ZYDIS_MNEMONIC_PUSHFQ:
@@ -86,7 +87,7 @@ static enum straight_end classify(const ZydisDecodedInstruction *instruction, co
 {
 	if (instruction->meta.category == ZYDIS_CATEGORY_SYSCALL)
 		return STRAIGHT_TO_SYSTEM_CALL;
-	if (!is_emulated_extension(instruction) || depends_on_machine(instruction) ||
+	if (!is_emulated_extension(instruction) || is_beyond_emulator(instruction) ||
 	    !uses_only_kept_registers(instruction, operands))
 		return STRAIGHT_TO_UNSUPPORTED;
 	if (instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_NONE)

@@ -1,0 +1,81 @@
+"""record -b without branch hardware. tests/unit/test_emulator.c checks the branches against single-stepping."""
+import os
+import platform
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from recorder_support import (perf_script, record, recorder, started, subject, symbols, thread_states, wait_for_size,
+                              wait_until, written)
+from support import build, need, outside, run
+
+pytestmark = pytest.mark.skipif(
+    platform.machine() != "x86_64" or any(Path("/sys/bus/event_source/devices").glob("*/caps/branches")),
+    reason="needs an x86-64 machine without branch records")
+OFTEN = ("-b", "-F", 2000)
+
+
+@pytest.mark.parametrize("version", ["installed", "6.12"])
+def test_bursts_are_ordinary_branch_stacks(version):
+    perf = "perf" if version == "installed" else outside("HOTFIELD_PERF_612")
+    done = record(*OFTEN, subject(), "family", 30)
+    assert "taking software bursts" in done.stderr
+    stacks = [line.split() for line in perf_script("brstacksym", perf=perf).splitlines()]
+    assert len(stacks) == written(done.stderr) and max(map(len, stacks)) == 512
+    assert {"in_main", "in_thread", "in_child", "in_exec"} <= {stack[0].split("+")[0] for stack in stacks}
+
+
+def test_llvm_profgen_reads_bursts_in_a_shared_library():
+    need("llvm-profgen-19", "perf")
+    library = build("record_subject.c", flags=("-O2", "-g", "-shared", "-fPIC"), name="libsubject.so")
+    record(*OFTEN, subject(), "library", 0, library)
+    run("llvm-profgen-19", f"--binary={library}", "--perfdata=perf.data", "--format=text", "--output=profile")
+    assert int(re.search(r"^in_library:(\d+):", Path("profile").read_text(), re.M)[1]) > 1000
+
+
+def test_system_calls_are_not_disturbed_and_early_ends_are_counted():
+    messages = record(*OFTEN, subject(), "calls", 300).stderr
+    total, early = map(int, re.search(r"(\d+) bursts, of which (\d+) ended early", messages).groups())
+    assert sum(map(int, re.findall(r"(\d+) (?:at|in) ", messages))) == early <= total
+    assert written(messages) > 0 and "sleeper" not in symbols()
+
+
+def test_every_signal_arrives_and_no_other():
+    assert written(record(*OFTEN, subject(), "signals", 200).stderr) > 0
+
+
+def test_threads_that_block_all_signals_are_sampled():
+    record(*OFTEN, subject(), "masked", 50)
+    assert symbols()["in_main"] and symbols()["in_thread"]
+
+
+def test_call_stacks_come_from_a_second_event():
+    record("-b", "-g", subject(), "deep", 50)
+    assert len(run("perf", "evlist").stdout.split()) == 2 and "descend" in perf_script("ip,sym")
+
+
+def test_job_control():
+    with recorder(*OFTEN, subject(), "serve") as recording:
+        pid = int(recording.stdout.readline())
+        for _ in range(5):
+            wait_for_size("perf.data", os.path.exists("perf.data") and os.path.getsize("perf.data") + 20_000)
+            os.kill(pid, signal.SIGSTOP)
+            wait_until(lambda: thread_states(pid) == {"T"})
+            os.kill(pid, signal.SIGCONT)
+        os.kill(pid, signal.SIGUSR2)
+        assert recording.wait() == 0
+
+
+def test_program_survives_the_recorder_being_killed():
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    if os.geteuid() and scope.exists() and int(scope.read_text()):
+        pytest.skip("needs kernel.yama.ptrace_scope=0")
+    with started(subject(), "serve") as server:
+        server.stdout.readline()
+        for attempt in range(5):
+            with recorder("-b", "-F", "max", "-o", attempt, "-p", server.pid):
+                wait_for_size(str(attempt), 50_000)
+        server.send_signal(signal.SIGUSR2)
+        assert server.stdout.read() == "finished\n" and server.wait() == 0

@@ -1,0 +1,337 @@
+/* Software bursts against single-stepping. With a command as its arguments, it checks that program instead. */
+#include "unit.h"
+
+#ifdef __x86_64__
+
+#include "base/vec.h"
+#include "record/emulator.h"
+
+#include <Zydis/Zydis.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define TRACED __attribute__((noinline, no_sanitize("address", "undefined", "thread")))
+
+struct prediction {
+	struct burst burst;
+	size_t matched;
+};
+
+struct outcome {
+	size_t branches, wrong;
+	size_t ends[BURST_END_COUNT];
+};
+
+static struct emulator *emulator;
+static char **outside_command;
+static __thread uint64_t thread_local_word;
+
+/* Any wrong bit of the value is likely to turn one of these branches. */
+static TRACED void branch_on(uint64_t value)
+{
+	value *= 0x9e3779b97f4a7c15;
+	__asm__ volatile(".rept 3; shl %0; jc 1f; nop; 1:; .endr" : "+r"(value) : : "cc");
+}
+
+static TRACED uint64_t next_random(void)
+{
+	static uint64_t seed = 1;
+	seed = seed * 6364136223846793005 + 1442695040888963407;
+	return seed >> (seed >> 58 & 48) ^ (seed >> 55 & 1 ? 0 : seed << 40);
+}
+
+/* Runs instructions on random operands, and branches on the results and on the flags that `condition` reads. */
+#define CHECK(instructions, condition)                                                                                 \
+	do {                                                                                                           \
+		uint64_t a = next_random(), b = next_random(), c = next_random(), d = next_random();                   \
+		memory[0] = next_random();                                                                             \
+		memory[1] = next_random();                                                                             \
+		__asm__ volatile(instructions "; j" condition " 1f; nop; 1:"                                           \
+		                 : "+a"(a), "+b"(b), "+c"(c), "+d"(d)                                                  \
+		                 : "S"(memory)                                                                         \
+		                 : "cc", "memory", "xmm0", "xmm1");                                                    \
+		branch_on(a + 3 * b + 5 * c + 7 * d + 11 * memory[0] + 13 * memory[1]);                                \
+	} while (0)
+
+#define CHECK_VECTOR(instructions)                                                                                     \
+	CHECK("movq %%rax, %%xmm0; pinsrq $1, %%rbx, %%xmm0; movdqa (%%rsi), %%xmm1;" instructions                     \
+	      "; movdqa %%xmm0, (%%rsi); test %%eax, %%eax",                                                           \
+	      "s")
+
+/* Each call uses a page that the burst has not yet copied, as the first access to it. */
+static TRACED uint64_t *fresh_memory(void)
+{
+	static _Alignas(4096) uint64_t pages[64][512];
+	static unsigned next;
+	return pages[next++ % 64];
+}
+
+static TRACED void integer_work(void)
+{
+	uint64_t *memory = fresh_memory();
+	CHECK("cmp %%rbx, %%rax; mov (%%rsi), %%rcx", "l");
+	CHECK("cmp %%rbx, %%rax; mov %%rcx, (%%rsi)", "b");
+	CHECK("add %%rax, (%%rsi); adc 8(%%rsi), %%rbx", "c");
+	CHECK("sub %%eax, (%%rsi); sbb %%ebx, 8(%%rsi)", "le");
+	CHECK("cmp %%rbx, %%rax; incl (%%rsi)", "c");
+	CHECK("test %%rax, %%rax; shlq %%cl, (%%rsi)", "s");
+	CHECK("cmp %%rbx, %%rax; rolw %%cl, (%%rsi)", "c");
+	CHECK("cmp %%rbx, %%rax; rcrq $5, (%%rsi)", "c");
+	CHECK("test %%rax, %%rax; shld %%cl, %%rax, (%%rsi)", "s");
+	CHECK("cmp %%rbx, %%rax; cmovl (%%rsi), %%ecx; seta 8(%%rsi)", "g");
+	CHECK("imulq (%%rsi)", "o");
+	CHECK("or $1, %%rbx; xor %%edx, %%edx; div %%rbx; test %%edx, %%edx", "p");
+	CHECK("and $127, %%ecx; btc %%rcx, (%%rsi)", "c");
+	CHECK("or $256, %%rax; bsr %%rax, %%rbx; bswap %%ecx; bsf %%rax, %%rdx", "z");
+	CHECK("or $256, %%rax; tzcnt %%rax, %%rbx; lzcnt (%%rsi), %%ecx", "z");
+	CHECK("and $3, %%eax; tzcnt %%eax, %%ebx; test %%eax, %%eax", "z");
+	CHECK("crc32q (%%rsi), %%rax; test %%eax, %%eax", "p");
+	CHECK("lock xadd %%rax, (%%rsi)", "c");
+	CHECK("mov (%%rsi), %%rax; and $1, %%ecx; add %%rcx, %%rax; lock cmpxchg %%rbx, (%%rsi)", "z");
+	CHECK("mov (%%rsi), %%eax; and $1, %%ecx; add %%ecx, %%eax; lock cmpxchg %%ebx, (%%rsi)", "z");
+	CHECK("lock cmpxchg16b (%%rsi)", "z");
+	CHECK("cmp %%rbx, %%rax; push %%rax; pop %%rcx; xchg %%rdx, (%%rsi)", "a");
+}
+
+static TRACED void vector_work(void)
+{
+	uint64_t *memory = fresh_memory();
+	CHECK_VECTOR("pshufb %%xmm1, %%xmm0; pmaddwd (%%rsi), %%xmm0");
+	CHECK_VECTOR("pminub %%xmm1, %%xmm0; pcmpeqb %%xmm1, %%xmm0; pmovmskb %%xmm0, %%ecx");
+	CHECK_VECTOR("pcmpistri $0x1a, %%xmm1, %%xmm0");
+	CHECK_VECTOR("palignr $5, %%xmm1, %%xmm0; packusdw %%xmm0, %%xmm0");
+	CHECK_VECTOR("cvtsi2sd %%rax, %%xmm0; cvtsi2sd %%rbx, %%xmm1; divsd %%xmm1, %%xmm0; cvttsd2si %%xmm0, %%rcx");
+	CHECK_VECTOR("cvtdq2ps %%xmm0, %%xmm0; sqrtps %%xmm0, %%xmm0; cvtps2dq %%xmm0, %%xmm0");
+	CHECK("movq %%rax, %%xmm0; ucomisd (%%rsi), %%xmm0", "a");
+}
+
+static TRACED void first_access_is_atomic(void)
+{
+	for (int round = 0; round < 64; round++) {
+		branch_on(__atomic_fetch_add(fresh_memory(), next_random(), __ATOMIC_SEQ_CST));
+		branch_on(__atomic_exchange_n(fresh_memory(), next_random(), __ATOMIC_SEQ_CST));
+	}
+}
+
+static TRACED void ordinary_work(void)
+{
+	for (int round = 0; round < 10; round++) {
+		integer_work();
+		vector_work();
+		char *to = (char *)fresh_memory() + 4090, *from = (char *)fresh_memory();
+		size_t size = next_random() % 6;
+		__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+		branch_on(thread_local_word += next_random() + (uint8_t)to[-1]);
+	}
+	first_access_is_atomic();
+}
+
+static TRACED void machine_dependent_work(void)
+{
+	uint64_t *memory = fresh_memory();
+	for (int round = 0; round < 8; round++) {
+		struct timespec now;
+		CHECK("popcnt %%rbx, %%rcx", "z");
+		CHECK("rdtsc; test $16, %%eax", "z");
+		CHECK("mov $1, %%eax; cpuid; test %%ecx, %%ecx", "s");
+		CHECK("fildq (%%rsi); fsin; fstpl (%%rsi); test %%eax, %%eax", "s");
+		if (__builtin_cpu_supports("avx2"))
+			CHECK_VECTOR("vpaddq %%xmm1, %%xmm1, %%xmm0; vpbroadcastb %%xmm0, %%ymm1; vzeroupper");
+		if (__builtin_cpu_supports("avx512vl"))
+			CHECK_VECTOR("vprolq $7, %%xmm1, %%xmm0");
+		clock_gettime(CLOCK_MONOTONIC, &now);
+		branch_on((uint64_t)now.tv_nsec);
+		branch_on((uint64_t)syscall(SYS_getpid));
+	}
+}
+
+/* Rewrites one function: "test %edi, %edi; jz or jnz over a nop; ret". */
+static TRACED void changing_code(void)
+{
+	uint8_t *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	for (int round = 0; round < 8; round++) {
+		memcpy(code, (uint8_t[]){0x85, 0xff, 0x74 + round % 2, 0x01, 0x90, 0xc3}, 6);
+		for (int call = 0; call < 200; call++)
+			((void (*)(int))code)(call % 3);
+	}
+}
+
+static uint8_t *guarded_page;
+
+static TRACED void unguard(__attribute__((unused)) int signal)
+{
+	branch_on(1);
+	mprotect(guarded_page, 4096, PROT_READ | PROT_WRITE);
+}
+
+static TRACED void faulting_work(void)
+{
+	guarded_page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){0}, NULL, 8);
+	signal(SIGSEGV, unguard);
+	for (int round = 0; round < 6; round++) {
+		mprotect(guarded_page, 4096, round % 2 ? PROT_READ : PROT_NONE);
+		for (int count = 0; count < 30; count++)
+			branch_on(next_random());
+		*(volatile uint8_t *)guarded_page = 1;
+	}
+}
+
+/* Runs one instruction, and says whether it was a taken branch. `*pc` is 0 once the child has gone. */
+static bool step(pid_t child, uint64_t *pc, struct branch *taken)
+{
+	uint64_t from = *pc;
+	long bytes[2] = {ptrace(PTRACE_PEEKTEXT, child, from, 0), ptrace(PTRACE_PEEKTEXT, child, from + 8, 0)};
+	int status, signal = 0;
+	do {
+		ptrace(PTRACE_SINGLESTEP, child, 0, (long)signal);
+		assert_int_equal(waitpid(child, &status, 0), child);
+	} while (WIFSTOPPED(status) && (signal = WSTOPSIG(status)) != SIGTRAP);
+	struct thread_state state = {0};
+	thread_state_read(child, &state);
+	*pc = state.pc;
+	ZydisDecoder decoder;
+	ZydisDecodedInstruction instruction;
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	assert_true(ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, sizeof(bytes), &instruction)));
+	*taken = (struct branch){{from}, {*pc}};
+	if (instruction.meta.category == ZYDIS_CATEGORY_COND_BR)
+		return *pc != from + instruction.length;
+	return instruction.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE;
+}
+
+static void check_branch(struct prediction *prediction, struct branch taken, struct outcome *outcome)
+{
+	if (prediction->matched == prediction->burst.count)
+		return;
+	struct branch expected = prediction->burst.branches[prediction->matched++];
+	outcome->branches++;
+	if (expected.from.value == taken.from.value && expected.to.value == taken.to.value)
+		return;
+	print_error("branch %zu: emulated %#lx -> %#lx, but ran %#lx -> %#lx\n", prediction->matched - 1,
+	            expected.from.value, expected.to.value, taken.from.value, taken.to.value);
+	outcome->wrong++;
+	prediction->matched = prediction->burst.count;
+}
+
+/* Steps the stopped child, with a new burst as soon as the last is used up. */
+static void compare(pid_t child, size_t steps, struct outcome *outcome)
+{
+	static struct prediction prediction;
+	struct thread_state state;
+	struct branch taken;
+	prediction.matched = prediction.burst.count = 0;
+	thread_state_read(child, &state);
+	for (uint64_t pc = state.pc; pc && steps; steps--) {
+		if (prediction.matched == prediction.burst.count && thread_state_read(child, &state)) {
+			emulator_run(emulator, child, &state, &prediction.burst);
+			prediction.matched = 0;
+			outcome->ends[prediction.burst.end]++;
+		}
+		if (step(child, &pc, &taken))
+			check_branch(&prediction, taken, outcome);
+	}
+}
+
+static pid_t start_traced(void (*work)(void))
+{
+	pid_t child = fork();
+	if (child == 0) {
+		if (ptrace(PTRACE_TRACEME, 0, 0, 0) != 0)
+			_exit(1);
+		kill(getpid(), SIGSTOP);
+		work();
+		syscall(SYS_exit_group, 0);
+	}
+	int status;
+	waitpid(child, &status, 0);
+	if (!WIFSTOPPED(status))
+		skip();
+	return child;
+}
+
+static struct outcome check_work(void (*work)(void))
+{
+	struct outcome outcome = {0};
+	compare(start_traced(work), SIZE_MAX, &outcome);
+	assert_int_equal(outcome.wrong, 0);
+	return outcome;
+}
+
+TEST(bursts_equal_single_stepping)
+{
+	struct outcome outcome = check_work(ordinary_work);
+	assert_true(outcome.branches > 5000 && outcome.ends[BURST_FULL] >= 10);
+	assert_int_equal(outcome.ends[BURST_AT_FAULT], 0);
+}
+
+TEST(bursts_end_before_what_only_the_machine_knows)
+{
+	struct outcome outcome = check_work(machine_dependent_work);
+	assert_int_equal(outcome.ends[BURST_FULL], 0);
+	assert_true(outcome.branches > 200 && outcome.ends[BURST_AT_UNSUPPORTED] >= 32);
+	assert_true(outcome.ends[BURST_AT_SYSTEM_CALL] >= 8);
+}
+
+TEST(rewritten_code_is_translated_again)
+{
+	assert_true(check_work(changing_code).branches > 4000);
+}
+
+TEST(bursts_end_at_protected_pages)
+{
+	assert_true(check_work(faulting_work).ends[BURST_AT_FAULT] >= 6);
+}
+
+static void run_outside_command(void)
+{
+	execvp(outside_command[0], outside_command);
+}
+
+/* Lets the program run for 10 ms at a time, and steps 5,000 instructions in between. */
+TEST(bursts_of_another_program_equal_single_stepping)
+{
+	struct outcome outcome = {0};
+	pid_t child = start_traced(run_outside_command);
+	for (int status = 0; ptrace(PTRACE_CONT, child, 0, 0) == 0;) {
+		usleep(10000);
+		kill(child, SIGSTOP);
+		if (waitpid(child, &status, 0) == child && WIFSTOPPED(status) && WSTOPSIG(status) == SIGSTOP)
+			compare(child, 5000, &outcome);
+	}
+	print_message("%zu branches compared, %zu bursts wrong\n", outcome.branches, outcome.wrong);
+	assert_true(outcome.branches > 0 && outcome.wrong == 0);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(bursts_equal_single_stepping),
+		cmocka_unit_test(bursts_end_before_what_only_the_machine_knows),
+		cmocka_unit_test(rewritten_code_is_translated_again),
+		cmocka_unit_test(bursts_end_at_protected_pages),
+	};
+	const struct CMUnitTest outside[] = {cmocka_unit_test(bursts_of_another_program_equal_single_stepping)};
+	outside_command = argv + 1;
+	assert_succeeds(emulator_new(&emulator));
+	int failures =
+		argc > 1 ? cmocka_run_group_tests(outside, NULL, NULL) : cmocka_run_group_tests(tests, NULL, NULL);
+	emulator_free(emulator);
+	return failures;
+}
+
+#else
+
+int main(void)
+{
+	print_message("Software bursts are only for x86-64.\n");
+	return 0;
+}
+
+#endif
