@@ -108,6 +108,7 @@ struct cfg *cfg_build(struct image *image, const struct symbol *function)
 		cfg_free(cfg);
 		return NULL;
 	}
+	cfg_apply_kernel_tables(&builder);
 	link_direct_jumps(&builder);
 	cfg_link_landing_pads(&builder);
 	cfg_cut_after_calls(&builder);

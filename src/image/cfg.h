@@ -8,7 +8,8 @@ enum { NO_INDEX = UINT32_MAX };
 /* The most bytes of code in one function. */
 enum { CFG_CODE_LIMIT = 4 << 20 };
 
-/* A call ends a block only where it does not return or may land in an exception handler. A block without
+/* A call ends a block only where it does not return or may land in an exception handler; in the kernel, so does
+ * an instruction that has a fix-up for faults. A block without
  * instructions is a hub that joins many indirect jumps to their many targets. */
 struct block {
 	uint32_t first_insn, insn_count;
@@ -19,7 +20,7 @@ struct block {
 	/* The blocks that it dominates have a `tree_order` from its own to just below that plus `tree_size`. */
 	uint32_t tree_order, tree_size;
 	bool is_padding; /* Unreachable no-ops and traps; it has no edges. */
-	bool is_handler; /* A landing pad or a kernel fix-up, entered from the middle of a call or a fault. */
+	bool is_handler; /* A landing pad, which the unwinder enters from the middle of a call. */
 };
 
 struct cfg {

@@ -33,12 +33,10 @@ uint32_t cfg_add_hub(struct cfg_builder *builder);
 /* The index of the first instruction at or after the address. */
 uint32_t cfg_insn_from(const struct cfg *cfg, uint64_t address);
 
-/* Makes a call one that changes only the registers in the mask. */
-void cfg_keep_registers(struct lifted *lifted, uint32_t clobbers);
-
 /* The steps of cfg_build(), in order. */
 void cfg_find_parts(struct cfg_builder *builder);
 void cfg_see_through_thunk(const struct cfg *cfg, struct lifted *lifted);
+void cfg_apply_kernel_tables(struct cfg_builder *builder);
 void cfg_link_landing_pads(struct cfg_builder *builder);
 void cfg_cut_after_calls(struct cfg_builder *builder);
 void cfg_link_indirect_jumps(struct cfg_builder *builder);

@@ -59,13 +59,24 @@ static const struct {
 	{"clear_page_orig", X86(RAX) | X86(RCX) | X86(RDI)},
 };
 
-void cfg_keep_registers(struct lifted *lifted, uint32_t clobbers)
+static void keep_registers(struct lifted *lifted, uint32_t clobbers)
 {
 	lifted->insn.op_count = 0;
 	for (unsigned reg = 0; reg < GENERAL_REGISTER_LIMIT; reg++) {
 		if (clobbers >> reg & 1)
 			emit_clobber(lifted, (uint8_t)reg, WORD_WIDTH);
 	}
+}
+
+/* A static call's trampoline jumps to the function that it starts with, whose prototype serves for all. */
+static void see_through_static_call(const struct cfg *cfg, struct insn *call)
+{
+	struct lifted jump;
+	cfg->isa->lift(image_bytes(cfg->image, call->target), call->target, &jump);
+	const struct symbol *first =
+		jump.insn.flow == FLOW_JUMP ? image_function_symbol(cfg->image, jump.insn.target) : NULL;
+	if (first && !after(first->name, "__x86_") && !after(first->name, "__static_call_"))
+		call->target = jump.insn.target;
 }
 
 void cfg_see_through_thunk(const struct cfg *cfg, struct lifted *lifted)
@@ -84,10 +95,12 @@ void cfg_see_through_thunk(const struct cfg *cfg, struct lifted *lifted)
 		                                       .width = WORD_WIDTH,
 		                                       .role = ACCESS_STACK,
 		                                       .reads = true});
+	} else if (after(symbol->name, "__SCT__")) {
+		see_through_static_call(cfg, insn);
 	}
 	for (size_t i = 0; insn->flow == FLOW_CALL && i < COUNT_OF(x86_helpers); i++) {
 		if (!strncmp(symbol->name, x86_helpers[i].pattern, 4) &&
 		    !fnmatch(x86_helpers[i].pattern, symbol->name, 0))
-			cfg_keep_registers(lifted, x86_helpers[i].clobbers);
+			keep_registers(lifted, x86_helpers[i].clobbers);
 	}
 }

@@ -80,13 +80,19 @@ static void add_candidate(struct search *search, uint32_t index)
 		search->skid.candidates[search->skid.count++] = index;
 }
 
+/* The kernel's fix-ups for faults hardly ever run. */
+static bool is_fault(const struct cfg *cfg, uint32_t from, uint32_t to)
+{
+	return cfg->insns.items[from].flow == FLOW_NEXT && cfg->insns.items[from].access_count && to != from + 1;
+}
+
 static void consider(struct search *search, uint32_t from, uint32_t to)
 {
 	if (from == NO_INDEX)
 		search->has_too_many = true;
 	else if (is_call(&search->cfg->insns.items[from]))
 		search->may_be_elsewhere = true;
-	else if (flags_allow(search, from, to))
+	else if (!is_fault(search->cfg, from, to) && flags_allow(search, from, to))
 		add_candidate(search, from);
 }
 
