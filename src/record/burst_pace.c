@@ -10,7 +10,9 @@ enum {
 	LONGEST_DELAY = 80000,
 	/* What a burst costs outside its own thread: the ticks, starting the thread, and writing the sample. */
 	UNMEASURED_COST = 150000,
-	RUNNING_TIME_PER_COST = 10,
+	/* The first bursts have all of their code still to translate. */
+	FIRST_COST = 2000000,
+	RUNNING_TIME_PER_COST = 11,
 	COSTS_AVERAGED = 16,
 };
 
@@ -32,6 +34,7 @@ void burst_pace_init(struct burst_pace *pace, const struct sampling *sampling)
 	*pace = (struct burst_pace){
 		.tick_period = burst_tick_period(sampling),
 		.adapts = !sampling->frequency && !has_given_period(sampling),
+		.mean_cost = FIRST_COST,
 		.random_state = {0x330e, 0xabcd, 0x1234},
 	};
 }

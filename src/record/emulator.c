@@ -112,12 +112,10 @@ static void on_block(__attribute__((unused)) uc_engine *engine, uint64_t address
 	emulator->translated = (struct block){0};
 	arrive_at(emulator, address);
 	const struct block *block = runnable_block(emulator, address);
-	if (!block)
+	if (!block || size > block->code.size)
 		end_burst(emulator, BURST_AT_UNSUPPORTED);
 	else if (++emulator->blocks_run > BLOCKS_PER_BURST_LIMIT)
 		end_burst(emulator, BURST_TOO_LONG);
-	else if (size > block->code.size)
-		end_burst(emulator, BURST_AT_UNSUPPORTED);
 	else if (size == block->code.size && block->code.end != STRAIGHT_TO_LIMIT)
 		emulator->previous = *block;
 }

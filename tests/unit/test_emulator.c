@@ -174,7 +174,7 @@ static TRACED void faulting_work(void)
 {
 	guarded_page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){0}, NULL, 8);
-	signal(SIGSEGV, unguard);
+	sigaction(SIGSEGV, &(struct sigaction){.sa_handler = unguard}, NULL);
 	for (int round = 0; round < 6; round++) {
 		mprotect(guarded_page, 4096, round % 2 ? PROT_READ : PROT_NONE);
 		for (int count = 0; count < 30; count++)

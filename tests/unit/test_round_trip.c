@@ -166,11 +166,12 @@ static void write_recording(struct model *model, const char *path, bool as_pipe)
 }
 
 #define ASSERT_SAME(member) assert_int_equal(read->member, written->member)
-#define ASSERT_SAME_ARRAY(array, count, item_size)                                                                     \
-	do {                                                                                                           \
-		ASSERT_SAME(array.count);                                                                              \
-		assert_memory_equal(read->array.bytes, written->array.bytes, read->array.count *(item_size));          \
-	} while (0)
+
+static void assert_same_words(struct words read, struct words written)
+{
+	assert_int_equal(read.count, written.count);
+	assert_memory_equal(read.bytes, written.bytes, read.count * sizeof(uint64_t));
+}
 
 static bool compare_sample(void *context, const struct sample *read, __attribute__((unused)) unsigned worker)
 {
@@ -190,11 +191,14 @@ static bool compare_sample(void *context, const struct sample *read, __attribute
 	ASSERT_SAME(weight);
 	ASSERT_SAME(data_source);
 	ASSERT_SAME(physical_address);
-	ASSERT_SAME_ARRAY(callchain, count, 8);
-	ASSERT_SAME_ARRAY(branches, count, sizeof(struct branch));
-	ASSERT_SAME_ARRAY(user_registers.words, count, 8);
-	ASSERT_SAME_ARRAY(interrupt_registers.words, count, 8);
-	ASSERT_SAME_ARRAY(user_stack, size, 1);
+	assert_same_words(read->callchain, written->callchain);
+	ASSERT_SAME(branches.count);
+	assert_memory_equal(read->branches.bytes, written->branches.bytes,
+	                    read->branches.count * sizeof(struct branch));
+	assert_same_words(read->user_registers.words, written->user_registers.words);
+	assert_same_words(read->interrupt_registers.words, written->interrupt_registers.words);
+	ASSERT_SAME(user_stack.size);
+	assert_memory_equal(read->user_stack.bytes, written->user_stack.bytes, read->user_stack.size);
 	return true;
 }
 
@@ -249,9 +253,9 @@ TEST(recording_reads_back_as_written)
 	close(mkstemp(path));
 	for (size_t index = 0; index < NOISE_SIZE; index++)
 		noise[index] = (uint8_t)(any() >> 8);
-	for (unsigned short number = 0; number < SEEDS; number++) {
+	for (unsigned number = 0; number < SEEDS; number++) {
 		AUTO_FREE struct model *model = memory_zeroed(1, sizeof(*model));
-		seed[0] = seed[1] = seed[2] = number;
+		seed[0] = seed[1] = seed[2] = (unsigned short)number;
 		model->build_id = build_id_from(some_noise(20), 8 + 4 * below(4));
 		make_events(model);
 		write_recording(model, path, number % 2);
