@@ -38,7 +38,6 @@ static const char *keyword_of(const struct type_node *node)
 	}
 }
 
-static const struct type_names *names_locked(const struct type *type);
 static const char *declare(struct arena *scratch, const struct type *type, const char *declarator,
                            const char *specifier, unsigned *budget);
 
@@ -84,11 +83,11 @@ static const char *declare(struct arena *scratch, const struct type *type, const
 			declarator = add_suffix(scratch, type, declarator, budget);
 		}
 	}
-	return arena_format(scratch, "%s%s%s%s", qualifiers, specifier ? specifier : names_locked(type)->full,
+	return arena_format(scratch, "%s%s%s%s", qualifiers, specifier ? specifier : type_names_locked(type)->full,
 	                    *declarator && *declarator != '[' ? " " : "", declarator);
 }
 
-static const struct type_names *names_locked(const struct type *type)
+const struct type_names *type_names_locked(const struct type *type)
 {
 	struct type_node *node = type_node_of(type);
 	if (node->names)
@@ -115,7 +114,7 @@ static const struct type_names *names_of(const struct type *type)
 	if (names)
 		return names;
 	HOLD_LOCK(node->source->lock);
-	return names_locked(type);
+	return type_names_locked(type);
 }
 
 const char *type_name(const struct type *type)

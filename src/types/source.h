@@ -26,7 +26,7 @@ struct type_node {
 	const void *key, *unit; /* Where the source found it. */
 	uint32_t alignment;     /* What its declaration asks for, or 0. */
 	bool is_class, is_vector, is_complex;
-	bool is_named_by_typedef;
+	struct type_node *naming_typedef; /* For a record without a tag, where its source could not find that later. */
 
 	_Atomic(const struct type_parts *) parts;
 	_Atomic(const struct type_names *) names;
@@ -58,7 +58,8 @@ NEVER_NULL struct type_node *type_node_new(struct type_source *source, enum type
 NEVER_NULL const struct type *type_strip(const struct type *type);
 /* Sorts by offset, keeping the order of those that start together, and copies to the source's arena. */
 struct member_list type_source_keep_members(struct type_source *source, struct member *members, size_t count);
-/* Hold the source's lock for these two. */
+/* Hold the source's lock for these three. */
+NEVER_NULL const struct type_names *type_names_locked(const struct type *type);
 NEVER_NULL const struct type_parts *type_parts_locked(const struct type *type);
 uint64_t type_identity_locked(const struct type *type);
 

@@ -137,8 +137,7 @@ static uint64_t hash_outline(const struct type *type)
 		hash = hash_mix(hash_mix(hash, type->kind), type->count);
 	if (!type_is_record(type))
 		return hash_mix(hash_mix(hash, type->kind), type->kind == TYPE_ENUM ? 0 : type->size);
-	const struct type_node *node = type_node_of(type);
-	const char *tag = node->name && !node->is_named_by_typedef ? node->name : "";
+	const char *tag = type_tag(type) ? type_tag(type) : "";
 	return hash_mix(hash, hash_bytes(tag, strcspn(tag, "<")));
 }
 
@@ -198,6 +197,5 @@ uint64_t type_identity(const struct type *type)
 
 const char *type_tag(const struct type *type)
 {
-	const struct type_node *node = type_node_of(type);
-	return (type_is_record(type) || type->kind == TYPE_ENUM) && !node->is_named_by_typedef ? node->name : NULL;
+	return type_is_record(type) || type->kind == TYPE_ENUM ? type_node_of(type)->name : NULL;
 }

@@ -1,0 +1,163 @@
+/* Variables at fixed places. The search widens step by step, from the user's unit to every function of the binary. */
+#include "debuginfo/dwarf_types.h"
+
+/* The linker leaves 0 as the address of what it drops, but the kernel's first per-CPU variable is there. */
+static bool is_dropped(struct debuginfo *debuginfo, Dwarf_Die *die, const struct location *piece)
+{
+	if (piece->base == LOCATION_THREAD || piece->offset)
+		return false;
+	const struct symbol *symbol = debuginfo->host.data_at(debuginfo->host.context, (link_addr){0});
+	const char *name = die_name(debuginfo, die);
+	return !symbol || !name || strcmp(symbol->name, name) != 0;
+}
+
+static void place_variables(void *variables, struct unit *unit, const struct outline *outline)
+{
+	struct placed_variables *placed = variables;
+	struct location_context context = unit_location_context(unit);
+	VEC_EACH (place, &outline->variables) {
+		Dwarf_Die die = die_at(*place);
+		Dwarf_Attribute attribute;
+		Dwarf_Block block;
+		if (!dwarf_attr(&die, DW_AT_location, &attribute) || dwarf_formblock(&attribute, &block) != 0)
+			continue;
+		struct location pieces[LOCATION_PIECE_LIMIT];
+		size_t count = location_read_expression(&context, (struct span){block.data, block.length}, pieces);
+		for (const struct location *piece = pieces; piece < pieces + count; piece++) {
+			if ((piece->base != LOCATION_ABSOLUTE && piece->base != LOCATION_THREAD) || piece->is_value ||
+			    piece->loads || is_dropped(unit->debuginfo, &die, piece))
+				continue;
+			__typeof__(placed->statics) *list =
+				piece->base == LOCATION_THREAD ? &placed->thread_locals : &placed->statics;
+			VEC_PUSH(list, (struct placed_variable){(uint64_t)piece->offset, piece->piece_offset,
+			                                        piece->piece_size, list->count, *place});
+		}
+	}
+}
+
+/* Of those that start together the first comes last, where the search starts. */
+static int by_start(const void *left, const void *right)
+{
+	const struct placed_variable *a = left, *b = right;
+	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->order, a->order);
+}
+
+static void sort_variables(struct placed_variables *placed)
+{
+	VEC_SORT(&placed->statics, by_start);
+	VEC_SORT(&placed->thread_locals, by_start);
+	placed->is_sorted = true;
+}
+
+static const struct global *new_global(struct debuginfo *debuginfo, Dwarf_Die *die, enum storage storage,
+                                       uint64_t address)
+{
+	const char *name = die_name(debuginfo, die);
+	struct global global = {name ? name : "(unnamed)", die_type(debuginfo, die), storage, address};
+	return arena_copy(types_arena(debuginfo), &global, 1, sizeof(global));
+}
+
+static uint64_t size_of(const struct placed_variable *variable)
+{
+	const struct type *type = type_strip(variable->global->type);
+	if (variable->piece_size)
+		return variable->piece_size;
+	return type->is_declaration ? dwarf_defined_size(type_node_of(type)) : type->size;
+}
+
+/* An initialiser makes a flexible array longer than its type; then only the symbol tells. */
+static const struct global *find_placed(struct debuginfo *debuginfo, struct placed_variables *placed,
+                                        enum storage storage, uint64_t address, const struct symbol *symbol)
+{
+	__typeof__(placed->statics) *list = storage == STORAGE_THREAD ? &placed->thread_locals : &placed->statics;
+	struct placed_variable *last = VEC_FLOOR(list, start, address);
+	for (size_t i = last ? (size_t)(last - list->items) + 1 : 0; i && list->items[i - 1].start == last->start;
+	     i--) {
+		struct placed_variable *variable = &list->items[i - 1];
+		Dwarf_Die die = die_at(variable->place);
+		if (!variable->global)
+			variable->global =
+				new_global(debuginfo, &die, storage, variable->start - variable->piece_offset);
+		if (address - variable->start < size_of(variable) ||
+		    (symbol && symbol->range.start.value == variable->start &&
+		     !strcmp(symbol->name, variable->global->name)))
+			return variable->global;
+	}
+	return NULL;
+}
+
+static const struct global *find_in_unit(struct unit *unit, enum outline_part part, enum storage storage,
+                                         uint64_t address, const struct symbol *symbol)
+{
+	struct placed_variables *placed = &unit_types_of(unit)->placed[part];
+	if (!placed->is_sorted) {
+		place_variables(placed, unit, unit_outline(unit, part));
+		sort_variables(placed);
+	}
+	return find_placed(unit->debuginfo, placed, storage, address, symbol);
+}
+
+static const struct global *find_in_binary(struct debuginfo *debuginfo, enum outline_part last_part,
+                                           enum storage storage, uint64_t address, const struct symbol *symbol)
+{
+	struct placed_variables *placed = &dwarf_types_of(debuginfo)->placed[last_part];
+	if (!placed->is_sorted) {
+		outline_every_unit(debuginfo, last_part, place_variables, placed);
+		sort_variables(placed);
+	}
+	return find_placed(debuginfo, placed, storage, address, symbol);
+}
+
+static const struct global *find_declared(struct debuginfo *debuginfo, link_addr user, const struct symbol *symbol)
+{
+	struct unit *unit = source_unit_at(debuginfo, user);
+	Dwarf_Die die;
+	if (!unit || !unit_find_symbol(unit, symbol->name, DW_TAG_variable, &die) ||
+	    !dwarf_hasattr(&die, DW_AT_declaration))
+		return NULL;
+	/* `extern struct opaque x;` and `extern void x;` leave the type to the definition. */
+	const struct type *type = type_strip(die_type(debuginfo, &die));
+	if (!symbol->is_import && (type->is_declaration || type->kind == TYPE_VOID))
+		return NULL;
+	struct declared_key key = {die.addr, symbol->range.start.value};
+	struct declared_global *declared = table_add(&dwarf_types_of(debuginfo)->declared, &key, NULL);
+	if (!declared->global)
+		declared->global = new_global(debuginfo, &die, STORAGE_STATIC, key.address);
+	return declared->global;
+}
+
+const struct global *dwarf_global_at(struct debuginfo_types *types, link_addr user, enum storage storage,
+                                     uint64_t address)
+{
+	struct debuginfo *debuginfo = types->debuginfo;
+	const struct debuginfo_host *host = &debuginfo->host;
+	storage = storage == STORAGE_THREAD ? STORAGE_THREAD : STORAGE_STATIC;
+	const struct symbol *symbol =
+		storage == STORAGE_THREAD ? NULL : host->data_at(host->context, (link_addr){address});
+	struct unit *unit = debuginfo_unit_at(debuginfo, user);
+	const struct global *global = unit ? find_in_unit(unit, OUTSIDE_FUNCTIONS, storage, address, symbol) : NULL;
+	if (!global && symbol)
+		global = find_declared(debuginfo, user, symbol);
+	if (!global && unit)
+		global = find_in_unit(unit, INSIDE_FUNCTIONS, storage, address, symbol);
+	/* What has no symbol, such as a literal, is not another unit's variable. */
+	if (storage == STORAGE_STATIC && (symbol ? symbol->is_import : host->function_at(host->context, user) != NULL))
+		return global;
+	for (unsigned part = 0; !global && part < OUTLINE_PART_COUNT; part++)
+		global = find_in_binary(debuginfo, part, storage, address, symbol);
+	return global;
+}
+
+const struct type *dwarf_global_named(struct debuginfo_types *types, link_addr user, const char *name)
+{
+	struct debuginfo *debuginfo = types->debuginfo;
+	struct unit *unit = source_unit_at(debuginfo, user);
+	Dwarf_Die die;
+	if (unit && unit_find_symbol(unit, name, DW_TAG_variable, &die))
+		return die_type(debuginfo, &die);
+	const struct symbol *symbol = debuginfo->host.symbol_named(debuginfo->host.context, name);
+	const struct global *global = symbol && !symbol->is_function
+	                                      ? dwarf_global_at(types, user, STORAGE_STATIC, symbol->range.start.value)
+	                                      : NULL;
+	return global ? global->type : NULL;
+}

@@ -1,0 +1,91 @@
+/* Functions' prototypes, from their definitions and from declarations. */
+#include "debuginfo/dwarf_types.h"
+
+static bool collect_parameter(void *parameters, Dwarf_Die *die, __attribute__((unused)) unsigned depth)
+{
+	if (dwarf_tag(die) == DW_TAG_formal_parameter)
+		VEC_PUSH((place_vec *)parameters, place_of(die));
+	return dwarf_tag(die) == DW_TAG_GNU_formal_parameter_pack;
+}
+
+/* Where it was declared among the function's parameters. A clone lists those that it lost after the others. */
+static uintptr_t declared_position(struct debuginfo *debuginfo, Dwarf_Die *parameter)
+{
+	return (uintptr_t)die_first_declaration(debuginfo, parameter).addr;
+}
+
+struct found_parameter {
+	uintptr_t position;
+	struct parameter parameter;
+};
+
+static int by_position(const void *left, const void *right)
+{
+	return COMPARE(((const struct found_parameter *)left)->position,
+	               ((const struct found_parameter *)right)->position);
+}
+
+/* `entry` is NULL where only the declaration counts. */
+static const struct prototype *read_prototype(struct debuginfo *debuginfo, Dwarf_Die *function, const link_addr *entry)
+{
+	struct unit *unit = die_unit(debuginfo, function);
+	AUTO_VEC place_vec places = {0};
+	AUTO_VEC VEC(struct found_parameter) found = {0};
+	die_walk(unit, function, collect_parameter, &places);
+	bool are_all_in_memory = true, are_all_instances = true;
+	VEC_EACH (place, &places) {
+		Dwarf_Die die = die_at(*place);
+		bool is_in_memory = true;
+		uint8_t reg = entry ? parameter_register_at(unit, &die, *entry, &is_in_memory) : NO_PARAMETER_REGISTER;
+		are_all_in_memory &= is_in_memory;
+		are_all_instances &= dwarf_hasattr(&die, DW_AT_abstract_origin);
+		VEC_PUSH(&found, (struct found_parameter){declared_position(debuginfo, &die),
+		                                          {die_name(debuginfo, &die), die_type(debuginfo, &die), reg}});
+	}
+	if (are_all_instances)
+		VEC_SORT(&found, by_position);
+	struct parameter *parameters = ARENA_NEW(types_arena(debuginfo), struct parameter, found.count);
+	for (size_t i = 0; i < found.count; i++)
+		parameters[i] = found.items[i].parameter;
+	const char *name = die_name(debuginfo, function);
+	struct prototype prototype = {name ? name : "(anonymous)", die_type(debuginfo, function), parameters,
+	                              found.count, !are_all_in_memory};
+	return arena_copy(types_arena(debuginfo), &prototype, 1, sizeof(prototype));
+}
+
+static const struct prototype *cached_prototype(struct debuginfo *debuginfo, Dwarf_Die *function,
+                                                const link_addr *entry)
+{
+	struct prototype_key key = {function->addr, entry ? entry->value : UINT64_MAX};
+	struct prototype_entry *cached = table_add(&dwarf_types_of(debuginfo)->prototypes, &key, NULL);
+	if (!cached->prototype)
+		cached->prototype = read_prototype(debuginfo, function, entry);
+	return cached->prototype;
+}
+
+const struct prototype *dwarf_prototype_at(struct debuginfo_types *types, link_addr entry)
+{
+	Dwarf_Die function;
+	struct unit *unit = debuginfo_subprogram_at(types->debuginfo, entry, &function);
+	/* An assembler describes each function as one without parameters. */
+	if (!unit || die_number(&unit->die, DW_AT_language, 0) == DW_LANG_Mips_Assembler)
+		return NULL;
+	AUTO_VEC range_vec ranges = {0};
+	die_ranges(unit, &function, &ranges);
+	VEC_EACH (range, &ranges)
+		if (range->start.value == entry.value)
+			return cached_prototype(types->debuginfo, &function, &entry);
+	return NULL;
+}
+
+const struct prototype *dwarf_prototype_named(struct debuginfo_types *types, link_addr user, const char *symbol)
+{
+	struct unit *unit = source_unit_at(types->debuginfo, user);
+	Dwarf_Die function;
+	if (!unit || !unit_find_symbol(unit, symbol, DW_TAG_subprogram, &function))
+		return NULL;
+	const struct prototype *prototype = cached_prototype(types->debuginfo, &function, NULL);
+	/* gcc declares the built-in functions that it calls by name alone. */
+	bool says_nothing = !prototype->parameter_count && prototype->return_type == type_void();
+	return says_nothing ? NULL : prototype;
+}

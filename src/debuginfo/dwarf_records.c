@@ -1,0 +1,181 @@
+/* Finding records: a unit's, and the binary's by name. */
+#include "base/hash.h"
+#include "debuginfo/dwarf_types.h"
+
+struct seen_key {
+	uint64_t key;
+};
+
+static bool is_first_sight(struct table *seen, uint64_t key)
+{
+	bool added;
+	table_add(seen, &key, &added);
+	return added;
+}
+
+/* Copies of one definition are nearly all that a large binary holds; the first stands for the rest. */
+static void index_record(struct debuginfo *debuginfo, struct table *seen, struct die_place place, const char *name,
+                         uint64_t scope_hash)
+{
+	Dwarf_Die die = die_at(place), member;
+	uint64_t name_hash = hash_string(name), key = hash_mix(name_hash, scope_hash);
+	key = hash_mix(key, die_number(&die, DW_AT_byte_size, 0));
+	key = hash_mix(key, die_number(&die, DW_AT_decl_line, 0));
+	const char *first_member = dwarf_child(&die, &member) == 0 ? die_own_string(&member, DW_AT_name) : NULL;
+	key = hash_mix(key, first_member ? hash_string(first_member) : 0);
+	/* Its scope is that of its declaration, not of its place. */
+	if (dwarf_hasattr(&die, DW_AT_specification) || is_first_sight(seen, key))
+		VEC_PUSH(&dwarf_types_of(debuginfo)->index, (struct indexed_record){name_hash, .place = place});
+}
+
+static void index_unit(void *seen, struct unit *unit, const struct outline *outline)
+{
+	VEC_EACH (record, &outline->records) {
+		const struct outlined_typedef *alias =
+			record->name ? NULL : table_find(&outline->typedefs, &record->place.addr);
+		const char *name = record->name;
+		if (alias) {
+			Dwarf_Die die = die_at(alias->place);
+			name = die_name(unit->debuginfo, &die);
+		}
+		if (name)
+			index_record(unit->debuginfo, seen, record->place, name, record->scope_hash);
+	}
+}
+
+static int by_name_hash(const void *left, const void *right)
+{
+	const struct indexed_record *a = left, *b = right;
+	return a->name_hash != b->name_hash ? COMPARE(a->name_hash, b->name_hash) : COMPARE(a->order, b->order);
+}
+
+static void build_index(struct debuginfo *debuginfo)
+{
+	struct dwarf_types *types = dwarf_types_of(debuginfo);
+	AUTO_TABLE struct table seen = TABLE_OF(struct seen_key, key);
+	outline_every_unit(debuginfo, OUTSIDE_FUNCTIONS, index_unit, &seen);
+	for (size_t i = 0; i < types->index.count; i++)
+		types->index.items[i].order = i;
+	VEC_SORT(&types->index, by_name_hash);
+	types->has_index = true;
+}
+
+static uint64_t size_of(const struct type *record)
+{
+	return record->size;
+}
+
+/* The first record of that name, if all agree in `measure`. `tag` is the last part of `name`. */
+static const struct type *find_only_record(struct debuginfo *debuginfo, const char *tag, const char *name,
+                                           uint64_t (*measure)(const struct type *))
+{
+	struct dwarf_types *types = dwarf_types_of(debuginfo);
+	if (!types->has_index)
+		build_index(debuginfo);
+	uint64_t hash = hash_string(tag);
+	const struct type *found = NULL;
+	const struct indexed_record *last = VEC_FLOOR(&types->index, name_hash, hash);
+	for (size_t i = last ? (size_t)(last - types->index.items) + 1 : 0;
+	     i && types->index.items[i - 1].name_hash == hash; i--) {
+		Dwarf_Die die = die_at(types->index.items[i - 1].place);
+		const struct type *candidate = type_at_die(debuginfo, &die);
+		if (strcmp(type_names_locked(candidate)->bare, name) != 0)
+			continue;
+		if (found && measure(found) != measure(candidate))
+			return NULL;
+		found = candidate;
+	}
+	return found;
+}
+
+static const struct type *find_declared(struct type_node *node, uint64_t (*measure)(const struct type *))
+{
+	return node->name
+	               ? find_only_record(debuginfo_of(node), node->name, type_names_locked(&node->type)->bare, measure)
+	               : NULL;
+}
+
+const struct type *dwarf_find_definition(struct type_node *node)
+{
+	return find_declared(node, type_identity_locked);
+}
+
+uint64_t dwarf_defined_size(struct type_node *declaration)
+{
+	const struct type *definition = find_declared(declaration, size_of);
+	return definition ? definition->size : 0;
+}
+
+const struct type *dwarf_record_named(struct debuginfo_types *types, const char *name)
+{
+	const char *tag = name;
+	int nesting = 0;
+	for (const char *at = name; *at; at++) {
+		nesting += (*at == '<' || *at == '(') - (*at == ')' || (*at == '>' && (at == name || at[-1] != '-')));
+		if (!nesting && at[0] == ':' && at[1] == ':')
+			tag = at + 2;
+	}
+	return find_only_record(types->debuginfo, tag, name, type_identity_locked);
+}
+
+struct gathering {
+	struct debuginfo *debuginfo;
+	struct table seen;
+	unit_vec units;
+	VEC(const struct type *) records;
+};
+
+static void gather_unit(struct gathering *gathering, struct unit *unit)
+{
+	if (is_first_sight(&gathering->seen, (uintptr_t)unit))
+		VEC_PUSH(&gathering->units, unit);
+}
+
+static bool gather_type_unit(void *context, Dwarf_Die *die, __attribute__((unused)) unsigned depth)
+{
+	struct gathering *gathering = context;
+	Dwarf_Attribute attribute;
+	Dwarf_Die target;
+	if ((dwarf_attr(die, DW_AT_signature, &attribute) || dwarf_attr(die, DW_AT_type, &attribute)) &&
+	    attribute.form == DW_FORM_ref_sig8 && attribute_die(gathering->debuginfo, &attribute, &target))
+		gather_unit(gathering, die_unit(gathering->debuginfo, &target));
+	return true;
+}
+
+static void gather_records(struct gathering *gathering, struct unit *unit)
+{
+	bool uses_type_units = dwarf_tag(&unit->die) == DW_TAG_type_unit;
+	for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++) {
+		const struct outline *outline = unit_outline(unit, part);
+		uses_type_units |= outline->uses_type_units;
+		VEC_EACH (imported, &outline->imports)
+			gather_unit(gathering, *imported);
+		VEC_EACH (record, &outline->records) {
+			Dwarf_Die die = die_at(record->place);
+			VEC_PUSH(&gathering->records, type_at_die(gathering->debuginfo, &die));
+		}
+	}
+	if (uses_type_units)
+		die_walk(unit, &unit->die, gather_type_unit, gathering);
+}
+
+struct type_list dwarf_records_near(struct debuginfo_types *types, link_addr user)
+{
+	struct unit *unit = source_unit_at(types->debuginfo, user);
+	if (!unit)
+		return (struct type_list){0};
+	if (unit_types_of(unit)->has_records)
+		return unit->types->records;
+	struct gathering gathering = {types->debuginfo, TABLE_OF(struct seen_key, key)};
+	gather_unit(&gathering, unit);
+	for (size_t i = 0; i < gathering.units.count; i++)
+		gather_records(&gathering, gathering.units.items[i]);
+	unit->types->has_records = true;
+	unit->types->records.count = gathering.records.count;
+	unit->types->records.items = arena_copy(&types->source.arena, gathering.records.items, gathering.records.count,
+	                                        VEC_ITEM_SIZE(&gathering.records));
+	table_free(&gathering.seen);
+	VEC_FREE(&gathering.units);
+	VEC_FREE(&gathering.records);
+	return unit->types->records;
+}

@@ -1,0 +1,212 @@
+/* Inside debuginfo/: the reader of DWARF's types, variables and prototypes. Hold debuginfo->lock for every call. */
+#pragma once
+#include "debuginfo/location.h"
+#include "debuginfo/type_reader.h"
+#include "debuginfo/unit_index.h"
+
+/* A Dwarf_Die at half the size. */
+struct die_place {
+	void *addr;
+	Dwarf_CU *cu;
+};
+
+typedef VEC(struct die_place) place_vec;
+typedef VEC(struct unit *) unit_vec;
+
+struct outlined_record {
+	struct die_place place;
+	const char *name;    /* Its tag, or NULL. */
+	uint64_t scope_hash; /* Of the names around it. */
+};
+
+struct outlined_child {
+	uint64_t addr;
+	void *parent; /* A namespace or record of the same unit, or NULL. */
+};
+
+struct outlined_typedef {
+	const void *target; /* A record or enum without a tag. */
+	struct die_place place;
+};
+
+/* What one walk over a unit finds, in the order of the file. */
+struct outline {
+	bool is_read;
+	VEC(struct outlined_record) records;
+	place_vec variables, functions;
+	VEC(struct outlined_child) children; /* Types, namespaces and functions, unless the language is C. */
+	struct table typedefs;
+	unit_vec imports;
+	bool uses_type_units;
+};
+
+/* Function bodies are most of a unit, and few questions need them. */
+enum outline_part { OUTSIDE_FUNCTIONS, INSIDE_FUNCTIONS, OUTLINE_PART_COUNT };
+
+/* A variable, or a piece of one, at a fixed place. */
+struct placed_variable {
+	uint64_t start;
+	uint32_t piece_offset, piece_size;
+	size_t order;
+	struct die_place place;
+	const struct global *global; /* Made on first use. */
+};
+
+struct placed_variables {
+	bool is_sorted;
+	VEC(struct placed_variable) statics, thread_locals;
+};
+
+struct unit_types {
+	struct unit *unit;
+	enum type_language language;
+	struct table types; /* By the address of their DIE. */
+	struct outline outlines[OUTLINE_PART_COUNT];
+	struct placed_variables placed[OUTLINE_PART_COUNT];
+	unit_vec with_imports;
+	bool has_symbols, has_records;
+	struct table symbols; /* Functions and variables, by the hash of their symbol's name. */
+	struct type_list records;
+};
+
+struct indexed_record {
+	uint64_t name_hash; /* Without its scope. */
+	size_t order;
+	struct die_place place;
+};
+
+struct dwarf_types {
+	struct debuginfo_types common;
+	VEC(struct unit_types *) units;
+	struct table prototypes;
+	struct table declared; /* Globals that a unit only declares. */
+	/* Of the whole binary, each on first need. */
+	bool has_index;
+	VEC(struct indexed_record) index;
+	struct placed_variables placed[OUTLINE_PART_COUNT]; /* The second holds both parts. */
+};
+
+struct prototype_entry {
+	struct prototype_key {
+		const void *die;
+		uint64_t entry;
+	} key;
+	const struct prototype *prototype;
+};
+
+struct declared_global {
+	struct declared_key {
+		const void *die;
+		uint64_t address;
+	} key;
+	const struct global *global;
+};
+
+static inline struct dwarf_types *dwarf_types_of(struct debuginfo *debuginfo)
+{
+	return (struct dwarf_types *)debuginfo->types;
+}
+
+static inline struct arena *types_arena(struct debuginfo *debuginfo)
+{
+	return &debuginfo->types->source.arena;
+}
+
+static inline struct die_place place_of(const Dwarf_Die *die)
+{
+	return (struct die_place){die->addr, die->cu};
+}
+
+static inline Dwarf_Die die_at(struct die_place place)
+{
+	return (Dwarf_Die){.addr = place.addr, .cu = place.cu};
+}
+
+static inline bool tag_is_record(int tag)
+{
+	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+/* The DIE's own attribute, or `fallback`. */
+static inline uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t fallback)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : fallback;
+}
+
+static inline const char *die_name(struct debuginfo *debuginfo, Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(die_inherited(debuginfo, die, DW_AT_name, &attribute));
+}
+
+/* outline.c */
+NEVER_NULL struct unit_types *unit_types_of(struct unit *unit);
+NEVER_NULL const struct outline *unit_outline(struct unit *unit, enum outline_part part);
+/* Passes one outline, of the parts up to `last_part`, for every unit of the binary, without keeping them. */
+void outline_every_unit(struct debuginfo *debuginfo, enum outline_part last_part,
+                        void (*take)(void *context, struct unit *, const struct outline *), void *context);
+/* The unit, then those that it imports, directly or not. */
+const unit_vec *unit_with_imports(struct unit *unit);
+/* The unit that the code at `address` was compiled from, which with gcc's LTO is not the one that holds it; or NULL. */
+struct unit *source_unit_at(struct debuginfo *debuginfo, link_addr address);
+/* Where a DIE's abstract origins and specifications end. */
+Dwarf_Die die_first_declaration(struct debuginfo *debuginfo, Dwarf_Die *die);
+/* The namespace or record that the DIE was first declared in. */
+bool die_parent(struct debuginfo *debuginfo, Dwarf_Die *die, Dwarf_Die *parent);
+/* The function or variable (`tag`) that the unit or its imports declare for a symbol. */
+bool unit_find_symbol(struct unit *unit, const char *symbol, int tag, Dwarf_Die *die);
+
+/* dwarf_types.c */
+NEVER_NULL const struct type *type_at_die(struct debuginfo *debuginfo, Dwarf_Die *die);
+/* What the DIE's DW_AT_type, which may be inherited, refers to. */
+NEVER_NULL const struct type *die_type(struct debuginfo *debuginfo, Dwarf_Die *die);
+const char *dwarf_qualified_name(struct type_node *node, bool *is_typedef);
+struct type_origin dwarf_type_origin(struct type_node *node);
+
+static inline struct debuginfo *debuginfo_of(const struct type_node *node)
+{
+	return ((struct debuginfo_types *)node->source)->debuginfo;
+}
+
+static inline Dwarf_Die die_of(const struct type_node *node)
+{
+	return (Dwarf_Die){.addr = (void *)node->key, .cu = (Dwarf_CU *)node->unit};
+}
+
+struct type_entry {
+	const void *die;
+	const struct type *type;
+};
+
+struct symbol_entry {
+	uint64_t name_hash;
+	struct die_place place;
+};
+
+/* dwarf_members.c */
+void dwarf_load_parts(struct type_node *node, struct type_parts *parts);
+
+/* dwarf_records.c */
+const struct type *dwarf_find_definition(struct type_node *node);
+/* The size that its definitions agree on, or 0. It reads no members, so it may be called while they load. */
+uint64_t dwarf_defined_size(struct type_node *declaration);
+struct type_list dwarf_records_near(struct debuginfo_types *types, link_addr user);
+const struct type *dwarf_record_named(struct debuginfo_types *types, const char *name);
+
+/* dwarf_scopes.c */
+struct location_context unit_location_context(struct unit *unit);
+struct function_variables *dwarf_read_variables(struct debuginfo_types *types, link_addr address);
+/* The register that holds all of a parameter at `entry`, or NO_PARAMETER_REGISTER. `*is_in_memory` tells whether its
+ * one location is in memory, as in code that is not optimised. */
+uint8_t parameter_register_at(struct unit *unit, Dwarf_Die *parameter, link_addr entry, bool *is_in_memory);
+
+/* dwarf_prototypes.c */
+const struct prototype *dwarf_prototype_at(struct debuginfo_types *types, link_addr entry);
+const struct prototype *dwarf_prototype_named(struct debuginfo_types *types, link_addr user, const char *symbol);
+
+/* dwarf_globals.c */
+const struct global *dwarf_global_at(struct debuginfo_types *types, link_addr user, enum storage storage,
+                                     uint64_t address);
+const struct type *dwarf_global_named(struct debuginfo_types *types, link_addr user, const char *symbol);
