@@ -48,7 +48,7 @@ static struct error *apply_word(struct invocation *invocation, const char *word,
 	if (found >= WORD_CALLER)
 		style->caller_first = found == WORD_CALLER;
 	else if (found >= FIRST_KEY)
-		style->key = (enum call_tree_key)(found - FIRST_KEY);
+		style->key = (enum call_key)(found - FIRST_KEY);
 	else if (found >= FIRST_VALUE)
 		style->value = (enum call_graph_value)(found - FIRST_VALUE);
 	else

@@ -2,16 +2,20 @@
 #pragma once
 #include "profile/histogram.h"
 
-/* A stretch of one tally's stack, read in the order of the tree. */
+/* What makes two frames one node of a tree. */
+enum call_key { CALL_KEY_FUNCTION, CALL_KEY_ADDRESS, CALL_KEY_SOURCE_LINE };
+
+/* A stretch of the stacks that look the same in the report. A node is the index of the first frame with its key. */
 struct call_path {
-	const uint32_t *frame; /* The first. The next is the one below it in caller order, and else the one above. */
+	const uint32_t *nodes; /* In the order of the tree. */
 	uint32_t length;
-	uint32_t tally; /* In histogram->tallies. */
+	uint32_t chain; /* In callers->counts. */
 };
 
 typedef VEC(struct call_path) call_paths;
 
 struct caller_options {
+	enum call_key key;
 	bool children;     /* Give callers rows of their own, and fill in every row's `children`. */
 	bool paths;        /* Keep the paths. */
 	bool caller_first; /* Paths run from callers to callees. */
@@ -19,6 +23,8 @@ struct caller_options {
 
 struct callers {
 	VEC(call_paths) of_row;
+	VEC(struct sample_counts) counts;
+	struct arena nodes;
 };
 
 /* Call it before the histogram is ordered. A row's own samples give it their whole stacks. As a caller it gets the

@@ -23,32 +23,28 @@ typedef VEC(const struct call_node *) node_list;
 
 struct call_graph call_graph_build(struct histogram *histogram, const struct call_graph_style *style)
 {
-	struct call_graph graph = {*style};
-	callers_find(histogram,
-	             (struct caller_options){style->children, style->shape != SHAPE_NONE, style->caller_first},
-	             &graph.callers);
-	graph.forest =
-		call_forest_new(histogram, (struct call_tree_options){style->key, style->caller_first, style->threshold,
-	                                                              style->shape == SHAPE_FRACTAL});
-	return graph;
+	struct caller_options options = {style->key, style->children, style->shape != SHAPE_NONE, style->caller_first};
+	return (struct call_graph){*style, call_forest_new(histogram, options, style->threshold, style->shape == SHAPE_FRACTAL)};
 }
 
 void call_graph_free(struct call_graph *graph)
 {
-	callers_free(&graph->callers);
 	call_forest_free(&graph->forest);
 }
 
-static const struct stack_function *node_function(const struct call_graph *graph, const struct call_node *node,
-                                                  uint32_t index)
+static const struct stack_frame *node_frame(const struct call_graph *graph, const struct call_node *node, uint32_t index)
 {
-	return &graph->forest.histogram->profile->stacks.functions
-	                .items[call_node_frame(&graph->forest, node, index)->function];
+	return &graph->forest.histogram->profile->stacks.frames.items[node->path.nodes[index]];
+}
+
+static const struct stack_function *node_function(const struct call_graph *graph, const struct call_node *node, uint32_t index)
+{
+	return &graph->forest.histogram->profile->stacks.functions.items[node_frame(graph, node, index)->function];
 }
 
 static void write_frame(const struct writer *writer, const struct call_node *node, uint32_t index)
 {
-	const struct stack_frame *frame = call_node_frame(&writer->graph->forest, node, index);
+	const struct stack_frame *frame = node_frame(writer->graph, node, index);
 	const struct stack_function *function = node_function(writer->graph, node, index);
 	text_put(writer->out, function->name);
 	if (writer->graph->style.key != CALL_KEY_FUNCTION && frame->line.file)
@@ -234,7 +230,7 @@ void call_graph_write_row(void *context, FILE *out, uint32_t row)
 	struct call_graph *graph = context;
 	AUTO_ARENA struct arena nodes = {0};
 	struct writer writer = {out, graph};
-	const struct call_node *root = call_tree_build(&graph->forest, &graph->callers.of_row.items[row], &nodes);
+	const struct call_node *root = call_tree_build(&graph->forest, row, &nodes);
 	if (graph->style.shape == SHAPE_FLAT || graph->style.shape == SHAPE_FOLDED)
 		write_chains(&writer, root);
 	else

@@ -10,7 +10,7 @@ enum call_graph_value { VALUE_PERCENT, VALUE_PERIOD, VALUE_COUNT };
 struct call_graph_style {
 	enum call_graph_shape shape;
 	enum call_graph_value value;
-	enum call_tree_key key;
+	enum call_key key;
 	bool children, caller_first;
 	double threshold;      /* In percent. */
 	uint32_t print_limit;  /* Of the branches at each level; 0 for none. */
@@ -19,7 +19,7 @@ struct call_graph_style {
 
 struct call_graph {
 	struct call_graph_style style;
-	struct callers callers;
+	
 	struct call_forest forest;
 };
 

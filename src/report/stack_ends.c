@@ -15,6 +15,16 @@ struct stack_ends stack_ends_of(const struct profile *profile, uint32_t event)
 	return ends;
 }
 
+struct stack_ends stack_ends_of_rows(const struct histogram *histogram)
+{
+	const struct stacks *stacks = &histogram->profile->stacks;
+	struct stack_ends ends = {.copy_size = stacks->copy_size};
+	VEC_EACH (tally, &histogram->tallies)
+		if (tally->stack != NO_STACK && (!histogram->options.relative || histogram->row_of_tally[tally - histogram->tallies.items] != NO_ROW))
+			ends.samples[stacks->list.items[tally->stack].end] += tally->counts.samples;
+	return ends;
+}
+
 static double share_of(const struct stack_ends *ends, enum stack_end end)
 {
 	uint64_t total = 0;

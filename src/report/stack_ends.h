@@ -1,7 +1,7 @@
 /* How many of an event's stacks are complete, and why the others are not. */
 #pragma once
 #include "base/notices.h"
-#include "profile/profile.h"
+#include "profile/histogram.h"
 #include "report/json.h"
 
 struct stack_ends {
@@ -12,6 +12,8 @@ struct stack_ends {
 enum { ALL_EVENTS = UINT32_MAX };
 
 struct stack_ends stack_ends_of(const struct profile *profile, uint32_t event);
+/* Of the samples that the histogram's shares are of. */
+struct stack_ends stack_ends_of_rows(const struct histogram *histogram);
 /* "# Stacks: 69% are complete" and a line for each other share, with its cure. Nothing where there are no stacks. */
 void stack_ends_write(FILE *out, const struct stack_ends *ends);
 /* "stacks": [{"end": "cut", "samples": 31, "text": ...}] */

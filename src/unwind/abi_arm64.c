@@ -30,10 +30,11 @@ static bool is_signal_trampoline(struct code_window code)
 	return false;
 }
 
-/* mov x0, x19; cbnz x0 */
+/* mov x0, x19; cbnz x0; perhaps after a landing pad, which is in the no-ops' space. */
 static bool is_context_start(struct code_window code)
 {
-	return instruction(code, 0) == 0xaa1303e0 && (instruction(code, 1) & 0xff00001f) == 0xb5000000;
+	int start = (instruction(code, 0) & 0xfffff01f) == 0xd503201f;
+return instruction(code, start) == 0xaa1303e0 && (instruction(code, start + 1) & 0xff00001f) == 0xb5000000;
 }
 
 /* Only the header pushes, in its first instruction of five. */

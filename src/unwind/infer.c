@@ -3,7 +3,7 @@
 #include "image/cfg.h"
 
 /* A register holds the CFA plus a small offset, or one of these. A slot is such an offset, or UNKNOWN. */
-enum { UNKNOWN = INT32_MIN, CALLER_FRAME_POINTER, RETURN_ADDRESS, OFFSET_LIMIT = 1 << 28 };
+enum { UNKNOWN = INT32_MIN, CALLER_FRAME_POINTER, RETURN_ADDRESS, REALIGNED_RECORD, OFFSET_LIMIT = 1 << 28 };
 
 struct frame_state {
 	bool is_reached;
@@ -59,6 +59,14 @@ static void clobber_for_call(const struct inference *inference, struct frame_sta
 			state->registers[reg] = UNKNOWN;
 }
 
+/* gcc realigns the stack first, and then builds a frame record there from a copy of the return address. */
+static bool sets_realigned_record(const struct unwind_abi *abi, const struct frame_state *state, const struct ir_op *op)
+{
+	return op->opcode == IR_SUM && op->target == abi->frame_pointer && op->sum.base == abi->stack_pointer &&
+	       !op->sum.constant && state->registers[abi->stack_pointer] == UNKNOWN &&
+	       state->registers[abi->frame_pointer] == CALLER_FRAME_POINTER && state->frame_pointer_slot == UNKNOWN;
+}
+
 static void run_op(const struct inference *inference, struct frame_state *state, const struct ir_op *op)
 {
 	if (op->opcode == IR_CALL)
@@ -69,8 +77,10 @@ static void run_op(const struct inference *inference, struct frame_state *state,
 	int32_t sum = has_sum && op->width == sizeof(uint64_t) ? value_of_sum(state, &op->sum) : UNKNOWN;
 	if (op->opcode == IR_STORE)
 		store(state, sum, state->registers[op->target]);
-	else
-		state->registers[op->target] = op->opcode == IR_LOAD ? value_in_slot(state, sum) : sum;
+	else if (sets_realigned_record(inference->abi, state, op))
+state->registers[op->target] = REALIGNED_RECORD;
+else
+state->registers[op->target] = op->opcode == IR_LOAD ? value_in_slot(state, sum) : sum;
 }
 
 static void run_instruction(const struct inference *inference, struct frame_state *state, const struct insn *insn)
@@ -142,7 +152,9 @@ static struct unwind_rule rule_of_state(const struct unwind_abi *abi, const stru
 		stack_pointer = state->registers[abi->stack_pointer];
 	bool return_in_register = !calls && abi->link_register != NO_LINK_REGISTER &&
 	                          state->registers[abi->link_register] == RETURN_ADDRESS;
-	int32_t base = is_offset(frame_pointer) ? frame_pointer : stack_pointer;
+	if (frame_pointer == REALIGNED_RECORD)
+return rule_of_frame_record(true);
+int32_t base = is_offset(frame_pointer) ? frame_pointer : stack_pointer;
 	if (!state->is_reached || !is_offset(base) || (!return_in_register && state->return_slot == UNKNOWN) ||
 	    (frame_pointer != CALLER_FRAME_POINTER && state->frame_pointer_slot == UNKNOWN))
 		return rule_ending(STACK_NO_CFI);
@@ -156,21 +168,25 @@ static struct unwind_rule rule_of_state(const struct unwind_abi *abi, const stru
 	                            .return_may_be_signed = true};
 }
 
+/* Code that nothing is known to reach, such as an exception handler, runs in the frame that the calls run in. */
 static void list_rules(const struct inference *inference, inferred_rules *rules)
 {
 	const struct cfg *cfg = inference->cfg;
 	struct frame_state state = {0};
+	struct unwind_rule in_last_call = rule_ending(STACK_NO_CFI);
 	for (uint32_t i = 0; i < cfg->insns.count; i++) {
 		const struct insn *insn = &cfg->insns.items[i];
 		uint32_t block = cfg->block_of_insn.items[i];
 		if (cfg->blocks.items[block].first_insn == i)
 			state = inference->entering[block];
-		bool calls = insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL;
-		VEC_PUSH(rules,
-		         (struct inferred_rule){insn->address.value, rule_of_state(inference->abi, &state, false)});
-		if (calls)
-			VEC_PUSH(rules, (struct inferred_rule){insn->address.value + 1,
-			                                       rule_of_state(inference->abi, &state, true)});
+		struct unwind_rule rule = rule_of_state(inference->abi, &state, false);
+		if (!state.is_reached && in_last_call.cfa_from_frame_pointer && insn->flow != FLOW_RETURN)
+			rule = in_last_call;
+		VEC_PUSH(rules, (struct inferred_rule){insn->address.value, rule});
+		if (state.is_reached && (insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL)) {
+			in_last_call = rule_of_state(inference->abi, &state, true);
+			VEC_PUSH(rules, (struct inferred_rule){insn->address.value + 1, in_last_call});
+		}
 		run_instruction(inference, &state, insn);
 	}
 }

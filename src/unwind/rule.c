@@ -10,7 +10,7 @@ struct analysed_function {
 	inferred_rules rules;
 };
 
-struct unwind_rule rule_of_frame_record(void)
+struct unwind_rule rule_of_frame_record(bool loses_stack_pointer)
 {
 	return (struct unwind_rule){.kind = RULE_COMPACT,
 	                            .cfa_from_frame_pointer = true,
@@ -20,7 +20,8 @@ struct unwind_rule rule_of_frame_record(void)
 	                            .frame_pointer_is_saved = true,
 	                            .frame_pointer_offset = -2 * WORD,
 	                            .return_may_be_signed = true,
-	                            .is_guess = true};
+	                            .loses_stack_pointer = loses_stack_pointer,
+.is_guess = true};
 }
 
 /* For code that has saved nothing but `words` words of no interest. */
@@ -117,7 +118,7 @@ static struct unwind_rule rule_without_cfi(struct rule_finder *finder, const str
 	if (symbol && code.after.size)
 		return inferred_rule(finder, image, symbol, address);
 	int pushed = in_call ? -1 : abi->words_pushed_outside_frame(code);
-	return pushed < 0 ? rule_of_frame_record() : rule_of_bare_call(abi, (unsigned)pushed);
+	return pushed < 0 ? rule_of_frame_record(abi->link_register != NO_LINK_REGISTER) : rule_of_bare_call(abi, (unsigned)pushed);
 }
 
 struct unwind_rule rule_find(struct rule_finder *finder, struct image *image, link_addr address, bool in_call)

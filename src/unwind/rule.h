@@ -23,6 +23,7 @@ struct unwind_rule {
 	bool return_is_saved : 1; /* Else it is in the link register. */
 	bool frame_pointer_is_saved : 1;
 	bool return_may_be_signed : 1;
+	bool loses_stack_pointer : 1; /* The frame may reach above its frame record. */
 	bool has_row : 1;  /* It abridges a row of CFI. */
 	bool is_guess : 1; /* Nothing shows that the code keeps the frame pointer that the rule follows. */
 };
@@ -39,7 +40,7 @@ struct unwind_rule rule_find(struct rule_finder *finder, struct image *image, li
 void rule_finder_free(struct rule_finder *finder);
 
 /* Follows the frame pointer to the saved one and the return address beside it. */
-struct unwind_rule rule_of_frame_record(void);
+struct unwind_rule rule_of_frame_record(bool loses_stack_pointer);
 struct code_window code_window_at(struct image *image, link_addr address);
 
 static inline struct unwind_rule rule_ending(enum stack_end end)

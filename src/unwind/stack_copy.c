@@ -2,7 +2,7 @@
 #include "unwind/frames.h"
 #include "unwind/step.h"
 
-enum { RECORD_SIZE_LIMIT = 65528, OTHER_FIELDS_SIZE = 4096 };
+enum { RECORD_SIZE_LIMIT = 65528, OTHER_FIELDS_SIZE = 4096, CACHE_LINE = 64, PREFETCH_LIMIT = 8192 };
 
 runtime_addr unsigned_return_address(const struct located_sample *located, const struct unwind_abi *abi,
                                      uint64_t address)
@@ -80,17 +80,29 @@ static bool start_walk(const struct located_sample *located, struct frame_walk *
 	return walk->registers.has_pc && walk->registers.known >> walk->abi->stack_pointer & 1;
 }
 
+/* Each frame's place depends on the one before, so the walk alone would wait for memory at every step. */
+static void prefetch_stack(const struct frame_walk *walk, uint64_t likely_top)
+{
+	uint64_t size = walk->stack.size < PREFETCH_LIMIT ? walk->stack.size : PREFETCH_LIMIT;
+	if (likely_top - walk->stack_start < size)
+		size = likely_top - walk->stack_start;
+	for (uint64_t offset = 0; offset < size; offset += CACHE_LINE)
+		__builtin_prefetch(walk->stack.bytes + offset, 0, 2);
+}
+
 enum stack_end unwind_stack_copy(struct unwinder *unwinder, const struct located_sample *located)
 {
 	struct frame_walk walk;
 	if (!start_walk(located, &walk))
 		return walk.end;
-	uint32_t kernel_depth = unwinder->depth;
+	prefetch_stack(&walk, unwinder->last_stack_top);
+uint32_t kernel_depth = unwinder->depth;
 	enum stack_end end = walk_frames(unwinder, &walk, false);
 	/* A few functions keep their CFA in another register. Only their stacks pay for tracking them all. */
 	if (end == STACK_NO_REGISTER && walk.dropped_registers && start_walk(located, &walk)) {
 		unwinder->depth = kernel_depth;
 		end = walk_frames(unwinder, &walk, true);
 	}
-	return end == STACK_CUT && !is_whole_copy(located->sample) ? STACK_SHORT_COPY : end;
+	unwinder->last_stack_top = walk.floor;
+return end == STACK_CUT && !is_whole_copy(located->sample) ? STACK_SHORT_COPY : end;
 }

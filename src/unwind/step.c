@@ -49,6 +49,7 @@ static bool moves_outwards(const struct frame_walk *walk, uint64_t cfa)
 	return cfa > walk->floor || (cfa == walk->floor && walk->is_interrupted);
 }
 
+/* arm64 code keeps its CFA relative to the stack pointer even where the frame pointer could give it. */
 static bool find_cfa(struct frame_walk *walk, const struct unwind_rule *rule, uint64_t *cfa)
 {
 	const struct registers *registers = &walk->registers;
@@ -56,10 +57,10 @@ static bool find_cfa(struct frame_walk *walk, const struct unwind_rule *rule, ui
 	unsigned base = rule->cfa_from_frame_pointer ? frame_pointer : walk->abi->stack_pointer;
 	if (is_known(registers, base))
 		*cfa = registers->values[base] + (uint64_t)rule->cfa_offset;
-	else if (is_known(registers, frame_pointer) && rule->frame_pointer_is_saved)
-		*cfa = registers->values[frame_pointer] - (uint64_t)rule->frame_pointer_offset;
+	else if (is_known(registers, frame_pointer) && rule->frame_pointer_is_saved && walk->abi->link_register != NO_LINK_REGISTER)
+*cfa = registers->values[frame_pointer] - (uint64_t)rule->frame_pointer_offset;
 	else
-		return stop(walk, STACK_NO_REGISTER);
+return stop(walk, rule->cfa_from_frame_pointer ? STACK_NO_REGISTER : STACK_NO_CFI);
 	return moves_outwards(walk, *cfa) || stop(walk, STACK_BAD_FRAME);
 }
 
@@ -83,8 +84,7 @@ bool step_compact(struct frame_walk *walk, const struct unwind_rule *rule)
 	if (rule->frame_pointer_is_saved && !was_popped(walk, slot))
 		registers->known = (uint32_t)read_stack(walk, slot, WORD, &registers->values[abi->frame_pointer])
 		                   << abi->frame_pointer;
-	/* With a link register, the frame record may lie anywhere in its frame. */
-	if (!rule->is_guess || abi->link_register == NO_LINK_REGISTER)
+	if (!rule->loses_stack_pointer)
 		registers->known |= 1U << abi->stack_pointer;
 	registers->values[abi->stack_pointer] = walk->floor = cfa;
 	walk->is_interrupted = false;

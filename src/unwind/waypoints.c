@@ -104,7 +104,7 @@ void waypoint_read_rule(struct waypoints *waypoints, struct waypoint *waypoint)
 	if (!image || !waypoint->key.is_executable)
 		waypoint->rule = rule_ending(STACK_NO_MAPPING);
 	else if (image_kind(image) == IMAGE_JIT)
-		waypoint->rule = rule_of_frame_record();
+		waypoint->rule = rule_of_frame_record(waypoints->located->recording->arch != ARCH_X86_64);
 	else if (!waypoint->is_linked || !image_binary(image))
 		waypoint->rule = rule_ending(STACK_NO_BINARY);
 	else

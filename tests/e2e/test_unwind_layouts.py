@@ -59,8 +59,10 @@ def test_unusual_layouts(compiler, linker, variant):
 @pytest.mark.parametrize("linker, kind", [("lld", "pie"), ("mold", "pie"), ("bfd", "static")])
 def test_recorded_by_perf(linker, kind):
     need("perf")
-    run("perf", "record", "-e", "page-faults:u", "-c", "1", "--call-graph", "dwarf,16384", "-m", "512",
-        linked("gcc", linker, link_flags=KINDS[kind]))
+    done = run("perf", "record", "-e", "page-faults:u", "-c", "1", "--call-graph", "dwarf,16384", "-m", "1024",
+               "-o", "perf.data", linked("gcc", linker, link_flags=KINDS[kind]), status=None)
+    if "perf_event_mlock_kb" in done.stderr:
+        pytest.skip("perf may not lock buffers that hold every sample")
     check_chains("perf.data")
 
 
@@ -76,7 +78,11 @@ def test_debug_frame_in_a_separate_compressed_file():
 def test_code_without_cfi(compiler, frame_pointers):
     program = linked(compiler, "bfd", [*DEBUG_FRAME_ONLY, "-g0", frame_pointers])
     chains = [outline(stack) for stack in touching(stacks_of(record_faults(program)))]
-    assert chains == [chain.replace("inlined_twice inlined_once ", "") for chain in CHAINS]
+    expected = [chain.replace("inlined_twice inlined_once ", "") for chain in CHAINS]
+    if compiler == "gcc":
+        # Past gcc's realigned frame, only frame pointers lead on: the stack pointer is lost.
+        expected[3] = expected[3].removesuffix(" ... _start") + " ... _start" * ("no-omit" in frame_pointers)
+    assert chains == expected
 
 
 def test_binary_without_section_headers():

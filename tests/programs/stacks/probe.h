@@ -2,6 +2,7 @@
  */
 #pragma once
 #include <signal.h>
+#include <stddef.h>
 #include <sys/mman.h>
 
 #ifdef __clang__

@@ -55,7 +55,7 @@ static void on_fault(int number, siginfo_t *fault, void *context)
 #ifdef __aarch64__
 /* qemu-user has no vdso. This is the vdso's trampoline, which has no CFI either. */
 void signal_return(void);
-__asm__(".text\n nop\n .type signal_return, %function\n"
+__asm__(".text\n nop\n .globl signal_return\n .type signal_return, %function\n"
         "signal_return: mov x8, #139\n svc #0\n .size signal_return, . - signal_return");
 
 void set_action(int number, struct sigaction *action)
