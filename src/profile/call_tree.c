@@ -20,26 +20,13 @@ struct pending_node {
 
 struct builder {
 	struct call_forest *forest;
-	struct arena *arena;
-	
-	branch_list branches;
+	const struct call_tree_options *options;
+uint32_t *branch_of_node; /* Zero between uses. */
+struct arena arena;
+branch_list branches;
 	call_paths scratch;
 	VEC(struct pending_node) pending;
 };
-
-struct call_forest call_forest_new(struct histogram *histogram, struct caller_options options, double threshold, bool is_relative)
-{
-	struct call_forest forest = {histogram, .threshold = threshold, .is_relative = is_relative};
-	forest.branch_of_node = memory_zeroed(histogram->profile->stacks.frames.count, sizeof(*forest.branch_of_node));
-	callers_find(histogram, options, &forest.callers);
-	return forest;
-}
-
-void call_forest_free(struct call_forest *forest)
-{
-	callers_free(&forest->callers);
-	free(forest->branch_of_node);
-}
 
 static struct sample_counts path_counts(const struct builder *builder, const struct call_path *path)
 {
@@ -59,7 +46,7 @@ static uint32_t common_length(const struct call_path *paths, size_t count)
 	return common;
 }
 
-/* Leaves each node's branch, counted from 1, in forest->branch_of_node. */
+/* Leaves each node's branch, counted from 1, in builder->branch_of_node. */
 static void find_branches(struct builder *builder, struct pending_node pending)
 {
 	const struct stacks *stacks = &builder->forest->histogram->profile->stacks;
@@ -72,7 +59,7 @@ static void find_branches(struct builder *builder, struct pending_node pending)
 			continue;
 		}
 		struct call_path rest = {path->nodes + shared, path->length - shared, path->chain};
-		uint32_t node = rest.nodes[0], *number = &builder->forest->branch_of_node[node];
+		uint32_t node = rest.nodes[0], *number = &builder->branch_of_node[node];
 		if (!*number) {
 			const char *name = stacks->functions.items[stacks->frames.items[node].function].name;
 			VEC_PUSH(&builder->branches,
@@ -94,19 +81,22 @@ static int compare_branches(const void *left, const void *right)
 	return order ? order : COMPARE(a->node, b->node);
 }
 
+static bool is_shown(const struct builder *builder, struct sample_counts branch, struct sample_counts siblings)
+{
+	const struct call_tree_options *options = builder->options;
+	return counts_percent(branch, options->is_relative ? siblings : builder->forest->histogram->total) >= options->threshold;
+}
+
 /* Gives each branch that is shown a node, and a part of the parent's array of paths. */
 static void add_children(struct builder *builder, struct pending_node pending)
 {
-	const struct call_forest *forest = builder->forest;
 	struct call_node *node = pending.node;
-	struct sample_counts whole =
-		forest->is_relative ? counts_without(node->total, node->ending) : forest->histogram->total;
 	AUTO_VEC VEC(struct branch_paths *) shown = {0};
 	VEC_EACH (branch, &builder->branches)
-		if (counts_percent(branch->total, whole) >= forest->threshold)
+		if (is_shown(builder, branch->total, counts_without(node->total, node->ending)))
 			VEC_PUSH(&shown, branch);
 	VEC_SORT(&shown, compare_branches);
-	node->children.items = ARENA_NEW(builder->arena, struct call_node, shown.count);
+	node->children.items = ARENA_NEW(&builder->arena, struct call_node, shown.count);
 	VEC_EACH (branch, &shown) {
 		struct call_node *child = &node->children.items[node->children.count++];
 		*child = (struct call_node){node, .total = (*branch)->total};
@@ -118,7 +108,7 @@ static void add_children(struct builder *builder, struct pending_node pending)
 
 static void split(struct builder *builder, struct pending_node pending)
 {
-	uint32_t *branch_of_node = builder->forest->branch_of_node;
+	uint32_t *branch_of_node = builder->branch_of_node;
 	find_branches(builder, pending);
 	add_children(builder, pending);
 	VEC_EACH (path, &builder->scratch) {
@@ -130,24 +120,52 @@ static void split(struct builder *builder, struct pending_node pending)
 		branch_of_node[branch->node] = 0;
 }
 
-const struct call_node *call_tree_build(struct call_forest *forest, uint32_t row, struct arena *arena)
+static void build_tree(void *builders, size_t row, unsigned worker)
 {
-call_paths *paths = &forest->callers.of_row.items[row];
-struct builder builder = {forest, arena};
-	struct call_node *root = ARENA_NEW(arena, struct call_node, 1);
+	/* On this thread's stack, so that workers share no cache line. */
+	struct builder *kept = &((struct builder *)builders)[worker], builder = *kept;
+	call_paths *paths = &builder.forest->callers.of_row.items[row];
+	struct call_node *root = &builder.forest->roots[row];
+	struct sample_counts total = {0};
 	VEC_EACH (path, paths)
-		counts_add(&root->total, path_counts(&builder, path));
-	if (paths->count)
+		counts_add(&total, path_counts(&builder, path));
+	root->total = total;
+	if (paths->count && is_shown(&builder, total, total))
 		split(&builder, (struct pending_node){root, paths->items, paths->count});
 	while (builder.pending.count) {
 		struct pending_node pending = builder.pending.items[--builder.pending.count];
 		pending.node->path = pending.paths[0];
-		pending.node->path.length = common_length( pending.paths, pending.count);
+		pending.node->path.length = common_length(pending.paths, pending.count);
 		split(&builder, pending);
 	}
-	VEC_FREE(&builder.branches);
-	VEC_FREE(&builder.scratch);
-	VEC_FREE(&builder.pending);
 	VEC_FREE(paths);
-	return root;
+	*kept = builder;
+}
+
+struct call_forest call_forest_build(struct histogram *histogram, const struct call_tree_options *options, const struct workers *workers)
+{
+	struct call_forest forest = {histogram};
+	callers_find(histogram, options->callers, &forest.callers);
+	forest.roots = memory_zeroed(histogram->rows.count, sizeof(*forest.roots));
+	AUTO_VEC VEC(struct builder) builders = {0};
+	while (builders.count < workers->count)
+		VEC_PUSH(&builders, (struct builder){&forest, options, memory_zeroed(histogram->profile->stacks.frames.count, sizeof(uint32_t))});
+	workers_run(workers, "Building call trees", histogram->rows.count, build_tree, builders.items);
+	VEC_EACH (builder, &builders) {
+		VEC_PUSH(&forest.arenas, builder->arena);
+		free(builder->branch_of_node);
+		VEC_FREE(&builder->branches);
+		VEC_FREE(&builder->scratch);
+		VEC_FREE(&builder->pending);
+	}
+	return forest;
+}
+
+void call_forest_free(struct call_forest *forest)
+{
+	callers_free(&forest->callers);
+	free(forest->roots);
+	VEC_EACH (arena, &forest->arenas)
+		arena_free(arena);
+	VEC_FREE(&forest->arenas);
 }

@@ -1,4 +1,4 @@
-/* One row's paths, merged into a tree. Branches below the threshold are never built, so the work follows what is shown. */
+/* Each row's paths, merged into a tree. Branches below the threshold are never built, so the work follows what is shown. */
 #pragma once
 #include "profile/callers.h"
 
@@ -14,20 +14,23 @@ struct call_node {
 	} children;
 };
 
-/* What the trees of one histogram share. Not thread-safe. */
-struct call_forest {
-	const struct histogram *histogram;
-	struct callers callers;
-	double threshold;         /* In percent of the histogram's total, */
-	bool is_relative;         /* or of what goes on from the node's parent. */
-	uint32_t *branch_of_node; /* Zero between uses. */
+struct call_tree_options {
+	struct caller_options callers;
+	double threshold; /* In percent of the histogram's total, */
+	bool is_relative; /* or of what goes on from the node's parent. */
 };
 
-/* As callers_find(). */
-struct call_forest call_forest_new(struct histogram *histogram, struct caller_options options, double threshold, bool is_relative);
+/* The trees of one histogram. */
+struct call_forest {
+	const struct histogram *histogram;
+	struct call_node *roots; /* For each row. */
+	struct callers callers;
+	VEC(struct arena) arenas;
+};
+
+/* It starts with callers_find(). */
+struct call_forest call_forest_build(struct histogram *histogram, const struct call_tree_options *options, const struct workers *workers);
 void call_forest_free(struct call_forest *forest);
-/* Once for a row. The nodes are allocated in `arena`. */
-const struct call_node *call_tree_build(struct call_forest *forest, uint32_t row, struct arena *arena);
 
 static inline struct sample_counts counts_without(struct sample_counts whole, struct sample_counts part)
 {

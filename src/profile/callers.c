@@ -18,26 +18,30 @@ struct node_entry {
 };
 
 /* What the report makes of one frame. */
-struct step {
+struct frame_view {
 	uint32_t node, row;
+	uint32_t context; /* The one that `row` holds for, counted from 1. */
 };
 
-struct frame_step {
-	struct step step;
-	uint32_t context; /* The one that `step.row` holds for, counted from 1. */
+/* Stacks that differ only where the report does not look, as in the addresses within a function, become one chain
+ * before the real work starts. It is interned as this, followed by its nodes. */
+struct chain_key {
+	uint32_t context, own_row;
+	uint32_t stack; /* Only where rows tell the addresses of a function apart. */
 };
 
-/* A chain is the samples' own row and then a step for each frame. Stacks that differ only where the report does not
- * look, as in the addresses within a function, become one chain before the real work starts. */
+enum { CHAIN_KEY_WORDS = sizeof(struct chain_key) / sizeof(uint32_t) };
+
 struct search {
 	struct histogram *histogram;
 	const struct stacks *stacks;
 	struct caller_options options;
 	struct callers *callers;
-	struct frame_step *frame_steps;
-	uint32_t context;
-	struct interner chains;
-	VEC(struct step) chain;
+	struct frame_view *frames;
+	bool rows_by_address;
+	VEC(uint32_t) words;
+	VEC(const struct tally *) first_tally; /* Of each chain. */
+	VEC(uint32_t) counted_chain;           /* For each row, one more than the last chain that it counted. */
 };
 
 static int compare_contexts(const void *left, const void *right)
@@ -59,36 +63,35 @@ static void find_nodes(struct search *search)
 		bool added;
 		struct node_entry *entry = table_add(&nodes, &wanted.key, &added);
 		entry->node = added ? i : entry->node;
-		search->frame_steps[i].step = (struct step){entry->node, NO_ROW};
+		search->frames[i].node = entry->node;
 	}
 }
 
-static struct step step_of(struct search *search, const struct tally *tally, uint32_t frame)
+static const struct stack *stack_of(const struct search *search, const struct tally *tally)
 {
-	struct frame_step *known = &search->frame_steps[frame];
-	if (known->context != search->context && search->options.children) {
-		known->context = search->context;
-		known->step.row = histogram_caller_row(search->histogram, tally, &search->stacks->frames.items[frame]);
-	}
-	return known->step;
+	static const struct stack none;
+	return tally->stack == NO_STACK ? &none : &search->stacks->list.items[tally->stack];
 }
 
-static void add_to_chain(struct search *search, uint32_t index)
+static uint32_t level_at(const struct search *search, const struct stack *stack, uint32_t position)
+{
+	return search->options.caller_first ? stack->depth - 1 - position : position;
+}
+
+static void add_to_chain(struct search *search, uint32_t index, uint32_t context)
 {
 	const struct tally *tally = &search->histogram->tallies.items[index];
-	const struct stack *stack = tally->stack == NO_STACK ? &(struct stack){0} : &search->stacks->list.items[tally->stack];
-	uint32_t sampled = stack->depth ? stack_sampled_level(search->stacks, stack) : 0;
-	struct step *steps = VEC_RESERVE(&search->chain, stack->depth + 1);
-	steps[0] = (struct step){.row = search->histogram->row_of_tally[index]};
-	for (uint32_t level = 0; level < stack->depth; level++) {
-		struct step *step = &steps[search->options.caller_first ? stack->depth - level : level + 1];
-		/* The sampled frame counts under the samples' own row. */
-		*step = level == sampled ? (struct step){search->frame_steps[stack->frames[level]].step.node, NO_ROW}
-		                         : step_of(search, tally, stack->frames[level]);
-	}
-	uint32_t chain = intern_bytes(&search->chains, steps, (stack->depth + 1) * sizeof(*steps));
-	if (chain == search->callers->counts.count)
+	const struct stack *stack = stack_of(search, tally);
+	struct chain_key key = {context, search->histogram->row_of_tally[index], search->rows_by_address ? tally->stack : 0};
+	uint32_t *words = VEC_RESERVE(&search->words, CHAIN_KEY_WORDS + stack->depth);
+	memcpy(words, &key, sizeof(key));
+	for (uint32_t i = 0; i < stack->depth; i++)
+		words[CHAIN_KEY_WORDS + i] = search->frames[stack->frames[level_at(search, stack, i)]].node;
+	uint32_t chain = intern_bytes(&search->callers->chains, words, (CHAIN_KEY_WORDS + stack->depth) * sizeof(*words));
+	if (chain == search->callers->counts.count) {
 		VEC_PUSH(&search->callers->counts, (struct sample_counts){0});
+		VEC_PUSH(&search->first_tally, tally);
+	}
 	counts_add(&search->callers->counts.items[chain], tally->counts);
 }
 
@@ -112,47 +115,76 @@ static void find_chains(struct search *search)
 	}
 	if (is_mixed && search->options.children)
 		VEC_SORT(&contexts, compare_contexts);
+	uint32_t number = 0;
 	VEC_EACH (context, &contexts) {
-		search->context += context == contexts.items || compare_contexts(context - 1, context) != 0;
-		add_to_chain(search, context->tally);
+		number += context == contexts.items || (search->options.children && compare_contexts(context - 1, context) != 0);
+		add_to_chain(search, context->tally, number);
 	}
 }
 
-/* `counted` holds, for each row, one more than the last chain that it counted. */
-static void follow_chain(struct search *search, uint32_t chain, uint32_t *counted)
+static void cover_rows(struct search *search)
 {
-	size_t size;
-	const struct step *steps = interned_bytes(&search->chains, chain, &size);
-	uint32_t length = (uint32_t)(size / sizeof(*steps)) - 1;
-	uint32_t *nodes = search->options.paths && length ? ARENA_NEW(&search->callers->nodes, uint32_t, length) : NULL;
-	for (uint32_t i = 0; nodes && i < length; i++)
-		nodes[i] = steps[i + 1].node;
-	for (uint32_t i = 0; i <= length; i++) {
-		uint32_t row = steps[i].row, skipped = i ? i - 1 : 0;
-		if (row == NO_ROW || counted[row] == chain + 1)
-			continue;
-		counted[row] = chain + 1;
-		if (search->options.children)
-			counts_add(&histogram_row(search->histogram, row)->children, search->callers->counts.items[chain]);
-		if (nodes)
-			VEC_PUSH(&search->callers->of_row.items[row], (struct call_path){nodes + skipped, length - skipped, chain});
+	while (search->counted_chain.count < search->histogram->rows.count) {
+		VEC_PUSH(&search->counted_chain, 0);
+		VEC_PUSH(&search->callers->of_row, (call_paths){0});
 	}
+}
+
+static uint32_t row_of_frame(struct search *search, const struct tally *tally, uint32_t context, uint32_t frame)
+{
+	struct frame_view *view = &search->frames[frame];
+	if (view->context != context) {
+		view->context = context;
+		view->row = histogram_caller_row(search->histogram, tally, &search->stacks->frames.items[frame]);
+		cover_rows(search);
+	}
+	return view->row;
+}
+
+static inline void count_once(struct search *search, uint32_t row, struct call_path path)
+{
+	if (row == NO_ROW || search->counted_chain.items[row] == path.chain + 1)
+		return;
+	search->counted_chain.items[row] = path.chain + 1;
+	if (search->options.children)
+		counts_add(&histogram_row(search->histogram, row)->children, search->callers->counts.items[path.chain]);
+	if (search->options.paths && path.length)
+		VEC_PUSH(&search->callers->of_row.items[row], path);
+}
+
+static void follow_chain(struct search *search, uint32_t chain)
+{
+	const struct chain_key *key = interned_bytes(&search->callers->chains, chain, NULL);
+	const uint32_t *nodes = (const uint32_t *)(key + 1);
+	const struct tally *tally = search->first_tally.items[chain];
+	const struct stack *stack = stack_of(search, tally);
+	count_once(search, key->own_row, (struct call_path){nodes, stack->depth, chain});
+	if (!search->options.children || !stack->depth)
+		return;
+	/* That frame has just been counted, under the samples' own row. */
+	uint32_t sampled = stack_sampled_level(search->stacks, stack);
+	for (uint32_t i = 0; i < stack->depth; i++)
+		if (level_at(search, stack, i) != sampled)
+			count_once(search, row_of_frame(search, tally, key->context, stack->frames[level_at(search, stack, i)]),
+			           (struct call_path){nodes + i, stack->depth - i, chain});
 }
 
 void callers_find(struct histogram *histogram, struct caller_options options, struct callers *callers)
 {
 	const struct stacks *stacks = &histogram->profile->stacks;
-	AUTO_FREE struct frame_step *frame_steps = memory_zeroed(stacks->frames.count, sizeof(*frame_steps));
-	struct search search = {histogram, stacks, options, callers, frame_steps};
+	const struct sort_keys *keys = &histogram->options.keys;
+	AUTO_FREE struct frame_view *frames = memory_zeroed(stacks->frames.count, sizeof(*frames));
+	struct search search = {histogram, stacks, options, callers, frames};
+	search.rows_by_address = sort_keys_have(keys, SORT_SYMBOL_OFFSET) || sort_keys_have(keys, SORT_SOURCE_LINE) ||
+	                         sort_keys_have(keys, SORT_SOURCE_FILE);
 	find_nodes(&search);
 	find_chains(&search);
-	while (callers->of_row.count < histogram->rows.count)
-		VEC_PUSH(&callers->of_row, (call_paths){0});
-	AUTO_FREE uint32_t *counted = memory_zeroed(histogram->rows.count, sizeof(*counted));
+	cover_rows(&search);
 	for (uint32_t chain = 0; chain < callers->counts.count; chain++)
-		follow_chain(&search, chain, counted);
-	interner_free(&search.chains);
-	VEC_FREE(&search.chain);
+		follow_chain(&search, chain);
+	VEC_FREE(&search.words);
+	VEC_FREE(&search.first_tally);
+	VEC_FREE(&search.counted_chain);
 }
 
 void callers_free(struct callers *callers)
@@ -161,5 +193,5 @@ void callers_free(struct callers *callers)
 		VEC_FREE(paths);
 	VEC_FREE(&callers->of_row);
 	VEC_FREE(&callers->counts);
-	arena_free(&callers->nodes);
+	interner_free(&callers->chains);
 }

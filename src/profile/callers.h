@@ -24,7 +24,7 @@ struct caller_options {
 struct callers {
 	VEC(call_paths) of_row;
 	VEC(struct sample_counts) counts;
-	struct arena nodes;
+	struct interner chains;
 };
 
 /* Call it before the histogram is ordered. A row's own samples give it their whole stacks. As a caller it gets the

@@ -61,7 +61,7 @@ uint32_t stack_collect(struct stack_collector *collector, const struct located_s
 
 static struct location_key location_of(const struct waypoint *waypoint)
 {
-	return (struct location_key){waypoint->key.image, waypoint->address, waypoint->is_linked,
+	return (struct location_key){waypoint->key.image, waypoint_frame_address(waypoint), waypoint->is_linked,
 	                             waypoint->key.is_kernel};
 }
 

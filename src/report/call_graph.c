@@ -21,10 +21,10 @@ struct level {
 
 typedef VEC(const struct call_node *) node_list;
 
-struct call_graph call_graph_build(struct histogram *histogram, const struct call_graph_style *style)
+struct call_graph call_graph_build(struct histogram *histogram, const struct call_graph_style *style, const struct workers *workers)
 {
-	struct caller_options options = {style->key, style->children, style->shape != SHAPE_NONE, style->caller_first};
-	return (struct call_graph){*style, call_forest_new(histogram, options, style->threshold, style->shape == SHAPE_FRACTAL)};
+	struct call_tree_options options = {{style->key, style->children, style->shape != SHAPE_NONE, style->caller_first}, style->threshold, style->shape == SHAPE_FRACTAL};
+	return (struct call_graph){*style, call_forest_build(histogram, &options, workers)};
 }
 
 void call_graph_free(struct call_graph *graph)
@@ -227,10 +227,9 @@ static void write_chains(const struct writer *writer, const struct call_node *ro
 
 void call_graph_write_row(void *context, FILE *out, uint32_t row)
 {
-	struct call_graph *graph = context;
-	AUTO_ARENA struct arena nodes = {0};
+	const struct call_graph *graph = context;
 	struct writer writer = {out, graph};
-	const struct call_node *root = call_tree_build(&graph->forest, row, &nodes);
+	const struct call_node *root = &graph->forest.roots[row];
 	if (graph->style.shape == SHAPE_FLAT || graph->style.shape == SHAPE_FOLDED)
 		write_chains(&writer, root);
 	else

@@ -27,10 +27,14 @@ void waypoints_enter(struct waypoints *waypoints, const struct located_sample *l
 	waypoints->scope = 2 * ((uint32_t)index + 1);
 }
 
-static bool starts_function(struct image *image, link_addr address)
+/* The kernel's chains hold interrupted addresses too, and do not mark them. */
+link_addr waypoint_frame_address(const struct waypoint *waypoint)
 {
-	const struct symbol *symbol = image_function_symbol(image, address);
-	return symbol && symbol->range.start.value == address.value;
+	if (!waypoint->key.is_kernel || !waypoint->in_call)
+		return waypoint->address;
+	link_addr next = {waypoint->address.value + 1};
+	const struct symbol *symbol = image_function_symbol(waypoint->key.image, next);
+	return symbol && symbol->range.start.value == next.value ? next : waypoint->address;
 }
 
 /* Hand-written code may push an address to return to, and then describes it as a signal frame or as the last one. */
@@ -49,8 +53,7 @@ static void examine_return(struct waypoint *waypoint)
 	const struct unwind_abi *abi = waypoint->key.is_kernel ? NULL : unwind_abi_for(image_arch(image));
 	struct code_window code = abi ? code_window_at(image, target) : (struct code_window){0};
 	if (!code.before.size && !code.after.size) {
-		/* The kernel's chains hold interrupted addresses too, and do not mark them. */
-		waypoint->in_call = !waypoint->key.is_kernel || !starts_function(image, target);
+		waypoint->in_call = true;
 	} else if (abi->is_context_start(code) && !abi->follows_call(code)) {
 		waypoint->rule = rule_ending(STACK_COMPLETE);
 	} else if (!abi->is_signal_trampoline(code)) {

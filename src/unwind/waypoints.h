@@ -21,7 +21,7 @@ struct waypoint_key {
 struct waypoint {
 	struct waypoint_key key;
 	struct unwind_rule rule; /* Through waypoint_rule(). */
-	/* What names the frame: the last byte of the call where `in_call`, so that a call that ends a function
+	/* The last byte of the call where `in_call`, so that a call that ends a function
 	 * stays in it. Unless `is_linked`, it is the key's offset. */
 	link_addr address;
 	uint32_t row; /* One more than its index in waypoints->rows, or 0. */
@@ -54,6 +54,8 @@ void waypoints_free(struct waypoints *waypoints);
 void waypoints_enter(struct waypoints *waypoints, const struct located_sample *located);
 
 uint32_t waypoints_resolve(struct waypoints *waypoints, runtime_addr address, enum waypoint_role role);
+/* The address to name the frame by. It may read the kernel's symbols, which unwinding itself never waits for. */
+link_addr waypoint_frame_address(const struct waypoint *waypoint);
 void waypoint_read_rule(struct waypoints *waypoints, struct waypoint *waypoint);
 /* For a rule with `has_row`. It lasts until the next call. */
 const struct cfi_row *waypoint_row(struct waypoints *waypoints, struct waypoint *waypoint);
