@@ -4,6 +4,8 @@
 #include "profile/stack_locations.h"
 #include "unwind/unwind.h"
 
+#include <stdatomic.h>
+
 enum { NO_LOCATION = UINT32_MAX };
 
 struct worker_stacks {
@@ -16,6 +18,7 @@ struct worker_stacks {
 
 struct stack_collector {
 	struct stack_options options;
+	atomic_bool has_met_kernel;
 	unsigned worker_count;
 	struct worker_stacks workers[];
 };
@@ -53,6 +56,10 @@ uint32_t stack_collect(struct stack_collector *collector, const struct located_s
 		worker->unwinder = unwinder_new();
 	struct unwinder *unwinder = worker->unwinder;
 	unwind_sample(unwinder, located, collector->options.max_depth);
+	/* One worker reads the kernel's symbols while the others go on. */
+	if (sample_in_kernel(located->sample) && !collector->has_met_kernel &&
+	    !atomic_exchange(&collector->has_met_kernel, true))
+		waypoint_linked(&unwinder->waypoints, unwinder->frames[0]);
 	if (unwinder->end == STACK_CUT && located->sample->user_stack.size > worker->copy_size)
 		worker->copy_size = located->sample->user_stack.size;
 	unwinder->frames[unwinder->depth] = unwinder->end;
@@ -61,14 +68,14 @@ uint32_t stack_collect(struct stack_collector *collector, const struct located_s
 
 static struct location_key location_of(const struct waypoint *waypoint)
 {
-	return (struct location_key){waypoint->key.image, waypoint_frame_address(waypoint), waypoint->is_linked,
+	return (struct location_key){waypoint->key.image, waypoint->address, waypoint->is_linked,
 	                             waypoint->key.is_kernel};
 }
 
 /* Only the waypoints that stayed in a stack: the unwinder has looked at others and refused them. */
 static void gather_locations(struct worker_stacks *worker, struct table *locations)
 {
-	const struct waypoints *waypoints = &worker->unwinder->waypoints;
+	struct waypoints *waypoints = &worker->unwinder->waypoints;
 	uint32_t *location_of_waypoint = worker->location_of_waypoint =
 		memory_resize(NULL, waypoints->all.count, sizeof(uint32_t));
 	memset(location_of_waypoint, 0xff, waypoints->all.count * sizeof(uint32_t));
@@ -76,8 +83,8 @@ static void gather_locations(struct worker_stacks *worker, struct table *locatio
 		struct stack stack = interned_stack(&worker->stacks, id);
 		for (const uint32_t *waypoint = stack.frames; waypoint < stack.frames + stack.depth; waypoint++)
 			if (location_of_waypoint[*waypoint] == NO_LOCATION)
-				location_of_waypoint[*waypoint] =
-					stack_locations_add(locations, location_of(waypoint_at(waypoints, *waypoint)));
+				location_of_waypoint[*waypoint] = stack_locations_add(
+					locations, location_of(waypoint_linked(waypoints, *waypoint)));
 	}
 }
 

@@ -67,11 +67,11 @@ static void spell_frame(FILE *out, uint32_t fields, const struct waypoint *waypo
 
 static void spell_lines(struct frame_writer *writer, struct frame_text *text)
 {
-	const struct waypoint *waypoint = waypoint_at(&writer->unwinder->waypoints, text->key.waypoint);
+	const struct waypoint *waypoint = waypoint_linked(&writer->unwinder->waypoints, text->key.waypoint);
 	uint32_t fields = writer->options->fields;
 	struct stack_options options = {writer->options->stack_options.inlines && text->key.form != FORM_ALONE,
 	                                script_shows(fields, FIELD_SRCLINE)};
-	struct named_frames named = frames_name(waypoint->is_linked ? waypoint->key.image : NULL, waypoint_frame_address(waypoint),
+	struct named_frames named = frames_name(waypoint->is_linked ? waypoint->key.image : NULL, waypoint->address,
 	                                        &options, &writer->arena);
 	link_addr shown = {waypoint->address.value + (text->key.form == FORM_RETURNED && waypoint->in_call)};
 	text->lines.items = ARENA_NEW(&writer->arena, const char *, named.count);

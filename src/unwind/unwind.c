@@ -187,7 +187,8 @@ static void start_at_sampled_address(struct unwinder *unwinder, runtime_addr sam
 		return;
 	uint32_t waypoint = waypoints_find(&unwinder->waypoints, sampled, WAYPOINT_RUNNING), replaced = 0;
 	for (uint32_t level = 0; level < 2 && level < unwinder->depth && !replaced; level++)
-		if (in_same_function(waypoint_at(&unwinder->waypoints, waypoint), frame_waypoint(unwinder, level)))
+		if (in_same_function(waypoint_linked(&unwinder->waypoints, waypoint),
+		                     waypoint_linked(&unwinder->waypoints, unwinder->frames[level])))
 			replaced = level + 1;
 	uint32_t kept = unwinder->depth - replaced;
 	memmove(unwinder->frames + 1, unwinder->frames + replaced, kept * sizeof(*unwinder->frames));

@@ -28,13 +28,22 @@ void waypoints_enter(struct waypoints *waypoints, const struct located_sample *l
 }
 
 /* The kernel's chains hold interrupted addresses too, and do not mark them. */
-link_addr waypoint_frame_address(const struct waypoint *waypoint)
+static void link_kernel_waypoint(struct waypoint *waypoint)
 {
-	if (!waypoint->key.is_kernel || !waypoint->in_call)
-		return waypoint->address;
-	link_addr next = {waypoint->address.value + 1};
-	const struct symbol *symbol = image_function_symbol(waypoint->key.image, next);
-	return symbol && symbol->range.start.value == next.value ? next : waypoint->address;
+	struct image *image = waypoint->key.image;
+	waypoint->is_linked = image_code_address(image, (file_offset){waypoint->key.offset}, &waypoint->address);
+	const struct symbol *symbol = waypoint->is_linked ? image_function_symbol(image, waypoint->address) : NULL;
+	bool starts_function = symbol && symbol->range.start.value == waypoint->address.value;
+	waypoint->in_call = waypoint->is_linked && waypoint->key.role == WAYPOINT_RETURN && !starts_function;
+	waypoint->address.value -= waypoint->in_call;
+}
+
+const struct waypoint *waypoint_linked(struct waypoints *waypoints, uint32_t index)
+{
+	struct waypoint *waypoint = waypoint_at(waypoints, index);
+	if (waypoint->key.is_kernel && waypoint->key.image && !waypoint->is_linked)
+		link_kernel_waypoint(waypoint);
+	return waypoint;
 }
 
 /* Hand-written code may push an address to return to, and then describes it as a signal frame or as the last one. */
@@ -50,7 +59,7 @@ static void examine_return(struct waypoint *waypoint)
 {
 	struct image *image = waypoint->key.image;
 	link_addr target = {waypoint->address.value + 1};
-	const struct unwind_abi *abi = waypoint->key.is_kernel ? NULL : unwind_abi_for(image_arch(image));
+	const struct unwind_abi *abi = unwind_abi_for(image_arch(image));
 	struct code_window code = abi ? code_window_at(image, target) : (struct code_window){0};
 	if (!code.before.size && !code.after.size) {
 		waypoint->in_call = true;
@@ -94,7 +103,7 @@ uint32_t waypoints_resolve(struct waypoints *waypoints, runtime_addr address, en
 		                            mapping->is_kernel, mapping->is_executable};
 	bool added;
 	struct waypoint *waypoint = table_add(&waypoints->all, &key, &added);
-	if (added && mapping)
+	if (added && mapping && !mapping->is_kernel)
 		link_waypoint(waypoint, mapping, address);
 	if (added && !waypoint->is_linked)
 		waypoint->address.value = key.offset;

@@ -54,8 +54,8 @@ void waypoints_free(struct waypoints *waypoints);
 void waypoints_enter(struct waypoints *waypoints, const struct located_sample *located);
 
 uint32_t waypoints_resolve(struct waypoints *waypoints, runtime_addr address, enum waypoint_role role);
-/* The address to name the frame by. It may read the kernel's symbols, which unwinding itself never waits for. */
-link_addr waypoint_frame_address(const struct waypoint *waypoint);
+/* For naming a frame. The kernel's addresses are linked only now: unwinding does not wait for its symbols. */
+const struct waypoint *waypoint_linked(struct waypoints *waypoints, uint32_t index);
 void waypoint_read_rule(struct waypoints *waypoints, struct waypoint *waypoint);
 /* For a rule with `has_row`. It lasts until the next call. */
 const struct cfi_row *waypoint_row(struct waypoints *waypoints, struct waypoint *waypoint);
