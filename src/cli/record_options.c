@@ -51,6 +51,8 @@ const struct command_option record_options[] = {
 	{"buildid-mmap", 0, OPTION_IGNORED},
 	{"buildid-all", 0, OPTION_IGNORED},
 	{"sample-cpu", 0, OPTION_IGNORED},
+	{"timestamp", 0, OPTION_IGNORED},
+	{"user-regs", 0, OPTION_IGNORED},
 	{0},
 };
 

@@ -21,7 +21,8 @@ struct binary {
 	struct recorded_binary recorded;
 	int descriptor; /* Held until it is cached. */
 	struct stat status;
-	bool is_kept; /* It is in the cache, or need not be. */
+	bool is_caught; /* Until then, each process that maps it is another chance. */
+	bool is_kept;   /* It is in the cache, or need not be. */
 };
 
 struct mapper {
@@ -156,24 +157,35 @@ static void keep(struct binaries *binaries, struct binary *binary)
 	binaries->cache_folder = NULL;
 }
 
-static void add_binary(struct binaries *binaries, const struct change *mapping)
+static void catch_binary(struct binaries *binaries, struct binary *binary, const struct change *mapping)
 {
-	const char *path = strncmp(mapping->name, KERNEL_NAME, strlen(KERNEL_NAME)) ? mapping->name : KERNEL_NAME;
-	VEC_PUSH(&binaries->all,
-	         (struct binary){{arena_string(&binaries->paths, path), .is_kernel = mapping->pid == NO_TASK},
-	                         .descriptor = -1});
-	struct binary *binary = VEC_LAST(&binaries->all);
+	const char *path = binary->recorded.path;
 	AUTO_ELF struct elf_file *vdso = strcmp(path, "[vdso]") == 0 ? open_vdso() : NULL;
 	if (vdso || mapping->build_id)
 		set_build_id(binary, vdso ? &vdso->build_id : mapping->build_id);
-	bool is_held = path[0] == '/' && hold_mapped_file(binary, mapping);
+	binary->is_caught = path[0] != '/' || hold_mapped_file(binary, mapping);
 	bool is_module = binary->recorded.is_kernel && strcmp(path, KERNEL_NAME) != 0;
 	struct cache_entry entry = entry_of(binaries, binary);
 	binary->is_kept = !entry.folder || !entry.build_id.size || is_module || cache_has(&entry);
 	/* What is quick to copy is copied now, before it can be overwritten in place. */
-	bool is_quick = is_held && mapping->time && binary->status.st_size <= QUICK_COPY_LIMIT;
+	bool is_quick = binary->descriptor >= 0 && mapping->time && binary->status.st_size <= QUICK_COPY_LIMIT;
 	if (binary->is_kept || is_quick)
 		keep(binaries, binary);
+}
+
+static uint32_t index_of_binary(struct binaries *binaries, const struct change *mapping)
+{
+	AUTO_FREE char *identity =
+		mapping->build_id ? string_format("%s %s", build_id_text(mapping->build_id).hex, mapping->name)
+				  : string_format("%x:%x %" PRIu64 " %" PRIu64 " %s", mapping->major, mapping->minor,
+	                                          mapping->inode, mapping->inode_generation, mapping->name);
+	uint32_t index = intern_bytes(&binaries->identities, identity, strlen(identity));
+	if (index < binaries->all.count)
+		return index;
+	const char *path = strncmp(mapping->name, KERNEL_NAME, strlen(KERNEL_NAME)) ? mapping->name : KERNEL_NAME;
+	struct recorded_binary recorded = {arena_string(&binaries->paths, path), .is_kernel = mapping->pid == NO_TASK};
+	VEC_PUSH(&binaries->all, (struct binary){recorded, .descriptor = -1});
+	return index;
 }
 
 static bool maps_a_binary(const struct change *mapping)
@@ -189,18 +201,14 @@ const struct build_id *binaries_note_mapping(struct binaries *binaries, const st
 {
 	if (!maps_a_binary(mapping))
 		return NULL;
-	AUTO_FREE char *identity =
-		mapping->build_id ? string_format("%s %s", build_id_text(mapping->build_id).hex, mapping->name)
-				  : string_format("%x:%x %" PRIu64 " %" PRIu64 " %s", mapping->major, mapping->minor,
-	                                          mapping->inode, mapping->inode_generation, mapping->name);
-	uint32_t index = intern_bytes(&binaries->identities, identity, strlen(identity));
-	if (index == binaries->all.count)
-		add_binary(binaries, mapping);
+	uint32_t index = index_of_binary(binaries, mapping);
+	struct binary *binary = &binaries->all.items[index];
+	if (!binary->is_caught)
+		catch_binary(binaries, binary, mapping);
 	struct mapper *mapper = table_add(&binaries->mappers, &mapping->pid, NULL);
 	if (!mapper->binaries.count || *VEC_LAST(&mapper->binaries) != index)
 		VEC_PUSH(&mapper->binaries, index);
-	const struct build_id *id = &binaries->all.items[index].recorded.build_id;
-	return id->size ? id : NULL;
+	return binary->recorded.build_id.size ? &binary->recorded.build_id : NULL;
 }
 
 void binaries_note_sampled(struct binaries *binaries, uint32_t pid)

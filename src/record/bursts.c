@@ -184,11 +184,21 @@ void bursts_stop(struct bursts *bursts)
 		join(&bursts->slots[index]);
 }
 
+/* A thread that is just exiting is refused too, so a few refusals mean nothing. */
+static bool is_often_forbidden(const struct bursts *bursts)
+{
+	return bursts->forbidden >= 4 + bursts->taken / 10;
+}
+
+bool bursts_are_impossible(const struct bursts *bursts)
+{
+	return !bursts->taken && is_often_forbidden(bursts);
+}
+
 struct error *bursts_summarize(const struct bursts *bursts, struct notices *notices, struct record_summary *summary)
 {
 	memcpy(summary->bursts, bursts->ends, sizeof(bursts->ends));
-	/* A thread that is just exiting is refused too, so a few refusals mean nothing. */
-	if (bursts->forbidden < 4 + bursts->taken / 10)
+	if (!is_often_forbidden(bursts))
 		return NULL;
 	struct error *error = error_new("no permission to stop the program for %" PRIu64 " of %" PRIu64 " bursts",
 	                                bursts->forbidden, bursts->forbidden + bursts->taken);
@@ -196,7 +206,7 @@ struct error *bursts_summarize(const struct bursts *bursts, struct notices *noti
 		error_cure(error, "run as root, or run 'sudo sysctl kernel.yama.ptrace_scope=0'");
 	else
 		error_cure(error, "bursts use ptrace: detach any debugger, and let a container have CAP_SYS_PTRACE");
-	if (!bursts->taken)
+	if (bursts_are_impossible(bursts))
 		return error;
 	notices_add_error(notices, NOTICE_WARNING, error);
 	return NULL;

@@ -19,6 +19,8 @@ typedef void burst_visitor(void *context, const struct sample *sample);
 uint64_t bursts_collect(struct bursts *bursts, burst_visitor *visit, void *context);
 /* Waits for the bursts in progress. */
 void bursts_stop(struct bursts *bursts);
-/* Fails where the recorder was allowed to stop no thread at all. */
+/* Whether the recorder has been allowed to stop no thread at all. */
+bool bursts_are_impossible(const struct bursts *bursts);
+/* Fails where they are impossible. */
 MUST_CHECK struct error *bursts_summarize(const struct bursts *bursts, struct notices *notices,
                                           struct record_summary *summary);

@@ -221,7 +221,10 @@ struct error *record(const struct record_request *request, struct notices *notic
 	for (bool is_over = false; !is_over;) {
 		bool has_tasks = counters_wait(session.counters, ROUND_MILLISECONDS);
 		TRY(collect_round(&session));
-		is_over = workload_check(&workload) || (request->process_count && !has_tasks);
+		bool is_futile =
+			!has_tasks || (session.collector.bursts && bursts_are_impossible(session.collector.bursts));
+		/* A command of the recorder's own is left to finish. */
+		is_over = workload_check(&workload) || (request->process_count && is_futile);
 	}
 	return finish(&session, summary);
 }

@@ -1,4 +1,5 @@
 """record -b without branch hardware. tests/unit/test_emulator.c checks the branches against single-stepping."""
+import ctypes
 import os
 import platform
 import re
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.skipif(
     platform.machine() != "x86_64" or any(Path("/sys/bus/event_source/devices").glob("*/caps/branches")),
     reason="needs an x86-64 machine without branch records")
 OFTEN = ("-b", "-F", 2000)
+PTRACE_TRACEME, PTRACE_CONT = 0, 7
 
 
 @pytest.mark.parametrize("version", ["installed", "6.12"])
@@ -79,3 +81,12 @@ def test_program_survives_the_recorder_being_killed():
                 wait_for_size(str(attempt), 50_000)
         server.send_signal(signal.SIGUSR2)
         assert server.stdout.read() == "finished\n" and server.wait() == 0
+
+
+def test_program_under_a_debugger_is_explained():
+    def trace_me():
+        ctypes.CDLL(None).ptrace(PTRACE_TRACEME, 0, 0, 0)
+    with started(subject(), "spin", 100_000, preexec_fn=trace_me) as traced:
+        os.waitpid(traced.pid, 0)
+        ctypes.CDLL(None).ptrace(PTRACE_CONT, traced.pid, 0, 0)
+        assert "no permission to stop the program" in record(*OFTEN, "-p", traced.pid, status=1).stderr
