@@ -26,7 +26,7 @@ def one_round() -> None:
     compile(ast.parse(SOURCE), "textwrap", "exec")
     textwrap.fill(" ".join(sorted(re.findall(r"\w+", SOURCE))), 60)
     orders = json.loads(zlib.decompress(zlib.compress(json.dumps(ORDERS).encode(), 1)))
-    heapq.nlargest(100, pickle.loads(pickle.dumps(orders)), key=lambda order: order["customer"])
+    heapq.nlargest(100, pickle.loads(pickle.dumps(orders)), key=lambda order: str(order["customer"]))
     csv.writer(io.StringIO()).writerows(order.values() for order in orders)
     sum(fractions.Fraction(1, number) for number in range(1, 300))
     paths(8, 8)

@@ -61,6 +61,7 @@ struct error *events_add(struct recording *recording, struct span attr, struct s
 	};
 	VEC_PUSH(&recording->events, event);
 	VEC_PUSH(&source->layouts, layout);
+	source->needs_ids = event.index && (recording->events.items->attr.sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID));
 	source->is_timed &= event.attr.sample_id_all && (type & PERF_SAMPLE_TIME);
 	source->has_reads |= !!(type & PERF_SAMPLE_READ);
 	add_ids(source, ids, event.index);
@@ -78,13 +79,6 @@ struct event *events_by_id(const struct recording *recording, uint64_t id)
 	return entry ? &recording->events.items[entry->event] : NULL;
 }
 
-/* Every event of a recording has its id in the same place, so the first one says where. */
-static bool needs_ids(const struct recording *recording)
-{
-	return recording->events.count > 1 &&
-	       (recording->events.items->attr.sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID));
-}
-
 static uint64_t word_in(struct span body, uint64_t position)
 {
 	struct cursor fields = cursor_of(body);
@@ -92,17 +86,17 @@ static uint64_t word_in(struct span body, uint64_t position)
 	return cursor_u64(&fields);
 }
 
-struct event *events_of_sample(const struct recording *recording, struct span body)
+/* Every event of a recording has its id in the same place, so the first one says where. */
+struct event *events_of_sample_by_id(const struct recording *recording, struct span body)
 {
-	if (!needs_ids(recording))
-		return recording->events.items;
+	
 	return events_by_id(recording, word_in(body, recording->source->layouts.items->id_offset));
 }
 
 static const struct event *event_of_trailer(const struct recording *recording, struct span body)
 {
 	const struct event *first = recording->events.items;
-	if (!needs_ids(recording) || !first->attr.sample_id_all)
+	if (!recording->source->needs_ids || !first->attr.sample_id_all)
 		return first;
 	uint64_t type = first->attr.sample_type;
 	uint64_t after = type & PERF_SAMPLE_IDENTIFIER ? 0 : size_of_fields(type & FIELDS_AFTER_TRAILER_ID);

@@ -38,6 +38,19 @@ struct reading {
 
 typedef VEC(uint64_t) word_list;
 
+/* What one thread keeps from one sample to the next. */
+struct delivery {
+	unsigned worker;
+	struct sample sample;
+	const struct event *parsed_event; /* `sample` holds a whole one of this event. */
+	word_list joined_chain;
+};
+
+static void delivery_free(struct delivery *delivery)
+{
+	VEC_FREE(&delivery->joined_chain);
+}
+
 static void reading_start(struct reading *reading)
 {
 	const struct recording_source *source = reading->recording->source;
@@ -129,22 +142,26 @@ static bool deliver_counters(struct reading *reading, struct sample *sample, con
 }
 
 /* False to stop. The scan has already reported the samples that are skipped here. */
-static bool deliver(struct reading *reading, const struct record *record, uint64_t position, unsigned worker,
-                    word_list *scratch)
+static inline bool deliver(struct reading *reading, const struct record *record, uint64_t position, struct delivery *delivery)
 {
 	const struct recording_source *source = reading->recording->source;
 	const struct event *event = events_of_sample(reading->recording, record->body);
-	struct sample sample;
-	struct counter_values counters;
-	if (!event || !sample_parse(event, record, &sample, &counters))
+	if (!event)
 		return true;
-	sample.moment = (struct moment){source->is_timed ? sample.time : 0, position};
-	sample.is_precise |= source->layouts.items[event->index].is_precise;
-	if (sample.callchain.count >= 2 &&
-	    word_at(sample.callchain, sample.callchain.count - 2) == CONTEXT_USER_DEFERRED)
-		join_deferred_chain(source, &sample, scratch);
-	return counters.count ? deliver_counters(reading, &sample, &counters)
-	                      : reading->visit(reading->context, &sample, worker);
+	const struct event_layout *layout = &source->layouts.items[event->index];
+	struct sample *sample = &delivery->sample;
+	struct counter_values counters = {0};
+	if (event == delivery->parsed_event && layout->fixed_size && record->body.size >= layout->fixed_size)
+		sample_parse_again(record, sample);
+	else
+		delivery->parsed_event = sample_parse(event, record, sample, &counters) ? event : NULL;
+	if (!delivery->parsed_event)
+		return true;
+	sample->moment = (struct moment){source->is_timed ? sample->time : 0, position};
+	sample->is_precise |= layout->is_precise;
+	if (sample->callchain.count >= 2 && word_at(sample->callchain, sample->callchain.count - 2) == CONTEXT_USER_DEFERRED)
+		join_deferred_chain(source, sample, &delivery->joined_chain);
+	return counters.count ? deliver_counters(reading, sample, &counters) : reading->visit(reading->context, sample, delivery->worker);
 }
 
 static inline bool next_sample(struct cursor *records, struct record *record, size_t *offset)
@@ -164,11 +181,11 @@ static void read_one_chunk(void *context, size_t turn, unsigned worker)
 		return;
 	CLEANUP(unload_chunk)
 	struct loaded_chunk chunk = load_next_chunk(&reading->readers[reading->turns.items[turn]]);
-	AUTO_VEC word_list scratch = {0};
+	CLEANUP(delivery_free) struct delivery delivery = {worker};
 	struct cursor records = cursor_of(chunk.bytes);
 	struct record record;
 	for (size_t offset; next_sample(&records, &record, &offset);) {
-		if (!deliver(reading, &record, chunk.position + offset, worker, &scratch)) {
+		if (!deliver(reading, &record, chunk.position + offset, &delivery)) {
 			reading->is_stopped = true;
 			return;
 		}
@@ -292,14 +309,14 @@ void recording_read_in_order(const struct recording *recording, sample_visitor *
 {
 	CLEANUP(reading_finish) struct reading reading = {recording, visit, context};
 	AUTO_VEC sample_queue queue = {0};
-	AUTO_VEC word_list scratch = {0};
+	CLEANUP(delivery_free) struct delivery delivery = {0};
 	reading_start(&reading);
 	for (bool goes_on = true; goes_on;) {
 		struct moment horizon;
 		struct stream_reader *reader = earliest_reader(&reading, &horizon);
 		while (goes_on && queue.count && moment_before(queue.items->moment, horizon)) {
 			struct waiting_sample next = queue_pop(&queue);
-			goes_on = deliver(&reading, &next.record, next.moment.position, 0, &scratch);
+			goes_on = deliver(&reading, &next.record, next.moment.position, &delivery);
 			stop_waiting(next.chunk);
 		}
 		goes_on = goes_on && reader;

@@ -62,9 +62,12 @@ static struct span take_stack(struct cursor *fields)
 	return stack;
 }
 
-static void take_leading_fields(struct cursor *fields, const struct perf_event_attr *attr, struct sample *sample)
+static inline __attribute__((always_inline)) void take_leading_fields(struct cursor *fields, const struct record *record, struct sample *sample)
 {
+	const struct perf_event_attr *attr = &sample->event->attr;
 	uint64_t type = attr->sample_type;
+	sample->mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	sample->is_precise = record->misc & PERF_RECORD_MISC_EXACT_IP;
 	take_if(fields, type & PERF_SAMPLE_IDENTIFIER);
 	sample->ip.value = take_if(fields, type & PERF_SAMPLE_IP);
 	uint64_t task = type & PERF_SAMPLE_TID ? cursor_u64(fields) : UINT64_MAX;
@@ -110,13 +113,17 @@ bool sample_parse(const struct event *event, const struct record *record, struct
 {
 	struct cursor fields = cursor_of(record->body);
 	sample->event = event;
-	sample->mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	sample->is_precise = record->misc & PERF_RECORD_MISC_EXACT_IP;
-	take_leading_fields(&fields, &event->attr, sample);
+	take_leading_fields(&fields, record, sample);
 	counters->count = 0;
 	if (event->attr.sample_type & PERF_SAMPLE_READ)
 		*counters = take_counters(&fields, event->attr.read_format);
 	take_arrays(&fields, &event->attr, sample);
 	take_trailing_fields(&fields, &event->attr, sample);
 	return !fields.failed;
+}
+
+void sample_parse_again(const struct record *record, struct sample *sample)
+{
+	struct cursor fields = cursor_of(record->body);
+	take_leading_fields(&fields, record, sample);
 }

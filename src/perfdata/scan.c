@@ -1,4 +1,5 @@
 /* The first pass: counts and checks every record, keeps what is not a sample, and divides the samples into chunks. */
+#include "base/sort.h"
 #include "perfdata/source.h"
 
 #include <inttypes.h>
@@ -25,38 +26,29 @@ struct scan {
 	struct error *error;
 };
 
-static bool sample_time(const struct scan *scan, const struct event *event, const struct record *record, uint64_t *time)
+static bool has_all_fields(const struct event *event, const struct record *record)
 {
-	const struct event_layout *layout = &scan->recording->source->layouts.items[event->index];
-	if (layout->fixed_size) {
-		*time = 0;
-		if (record->body.size < layout->fixed_size)
-			return false;
-		if (event->attr.sample_type & PERF_SAMPLE_TIME)
-			memcpy(time, record->body.bytes + layout->time_offset, sizeof(*time));
-		return true;
-	}
 	struct sample sample;
 	struct counter_values counters;
-	bool is_whole = sample_parse(event, record, &sample, &counters);
-	*time = sample.time;
-	return is_whole;
+	return sample_parse(event, record, &sample, &counters);
 }
 
 static bool note_sample(struct scan *scan, const struct record *record)
 {
-	struct recording *recording = scan->recording;
-	const struct event *event = events_of_sample(recording, record->body);
-	uint64_t time;
+	const struct event *event = events_of_sample(scan->recording, record->body);
 	if (!event) {
 		scan->unowned++;
 		return true;
 	}
-	if (!sample_time(scan, event, record, &time))
+	const struct event_layout *layout = &scan->recording->source->layouts.items[event->index];
+	if (layout->fixed_size ? record->body.size < layout->fixed_size : !has_all_fields(event, record))
 		return false;
+	uint64_t time = 0;
+	if (event->attr.sample_type & PERF_SAMPLE_TIME)
+		memcpy(&time, record->body.bytes + layout->time_offset, sizeof(time));
 	scan->has_samples = true;
 	scan->earliest_time = MIN(scan->earliest_time, time);
-	recording->last_time = MAX(recording->last_time, time);
+	scan->recording->last_time = MAX(scan->recording->last_time, time);
 	return true;
 }
 
@@ -302,10 +294,9 @@ struct error *scan_records(struct recording *recording, struct stream plain, con
 	return scan.error;
 }
 
-static int compare_changes(const void *left, const void *right)
+static uint64_t time_of_change(const void *change)
 {
-	const struct change *a = left, *b = right;
-	return moment_before(b->moment, a->moment) - moment_before(a->moment, b->moment);
+	return ((const struct change *)change)->moment.time;
 }
 
 static void add_up_losses(struct recording *recording)
@@ -329,7 +320,8 @@ void scan_finish(struct recording *recording)
 	if (!recording->source->is_timed)
 		VEC_EACH (change, &recording->changes)
 			change->moment.time = 0;
-	VEC_SORT(&recording->changes, compare_changes);
+	/* They were added by position, which settles ties. */
+	VEC_SORT_BY_KEY(&recording->changes, time_of_change, NULL);
 	add_up_losses(recording);
 	events_name_the_rest(recording);
 }

@@ -54,6 +54,7 @@ struct recording_source {
 	struct table deferred; /* Of struct deferred_chain. */
 	struct interner chains, strings;
 	struct arena arena;
+	bool needs_ids; /* There are several events, and records say which is theirs. */
 	bool is_timed;     /* Every record has a time. */
 	bool has_reads;    /* Some samples carry running totals, so they must be read in order. */
 	bool is_directory; /* The header says that data.N files lie beside it. */
@@ -80,7 +81,13 @@ bool changes_add(struct recording *recording, const struct record *record, uint6
 MUST_CHECK struct error *events_add(struct recording *recording, struct span attr, struct span ids);
 /* NULL for an id that no event has. */
 struct event *events_by_id(const struct recording *recording, uint64_t id);
-struct event *events_of_sample(const struct recording *recording, struct span body);
+struct event *events_of_sample_by_id(const struct recording *recording, struct span body);
+
+static inline struct event *events_of_sample(const struct recording *recording, struct span body)
+{
+	return recording->source->needs_ids ? events_of_sample_by_id(recording, body) : recording->events.items;
+}
+
 /* Gives a name to each event that the recording did not name. */
 void events_name_the_rest(struct recording *recording);
 
@@ -102,5 +109,6 @@ struct counter_values {
 	size_t count, stride, id_index; /* In words. */
 };
 /* All but the moment. False where the record is too short for its fields. */
-bool sample_parse(const struct event *event, const struct record *record, struct sample *sample,
-                  struct counter_values *counters);
+bool sample_parse(const struct event *event, const struct record *record, struct sample *sample, struct counter_values *counters);
+/* For an event with a fixed size, where `sample` holds an earlier one of the same event and the record is whole. */
+void sample_parse_again(const struct record *record, struct sample *sample);

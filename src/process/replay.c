@@ -1,4 +1,5 @@
 /* Builds a machine by replaying a recording's changes. */
+#include "base/sort.h"
 #include "base/table.h"
 #include "process/history.h"
 
@@ -175,15 +176,15 @@ static void index_binaries(struct replay *replay)
 	}
 }
 
-static int compare_states(const void *left, const void *right)
+static uint64_t key_of_state(const void *state)
 {
-	return COMPARE(((const struct task_state *)left)->key, ((const struct task_state *)right)->key);
+	return ((const struct task_state *)state)->key;
 }
 
 static void index_history(struct machine *machine)
 {
-	VEC_SORT(&machine->processes, compare_states);
-	VEC_SORT(&machine->threads, compare_states);
+	VEC_SORT_BY_KEY(&machine->processes, key_of_state, NULL);
+	VEC_SORT_BY_KEY(&machine->threads, key_of_state, NULL);
 	VEC_EACH (space, &machine->spaces) {
 		space->index = range_index_build(space->ranges.items, space->ranges.count);
 		VEC_FREE(&space->ranges);

@@ -41,7 +41,7 @@ static uint32_t version_at(const struct machine *machine, struct mapping_cache *
 	return cache->version;
 }
 
-static struct thread thread_of(const struct machine *machine, struct mapping_cache *cache, const struct sample *sample)
+static const struct thread *thread_of(const struct machine *machine, struct mapping_cache *cache, const struct sample *sample)
 {
 	uint32_t version = version_at(machine, cache, sample->moment);
 	struct cached_thread *cached = &cache->threads[sample->tid % CACHED_THREAD_COUNT];
@@ -49,18 +49,22 @@ static struct thread thread_of(const struct machine *machine, struct mapping_cac
 	    !cached->thread.space.machine)
 		*cached = (struct cached_thread){machine_thread_in_version(machine, sample->pid, sample->tid, version),
 		                                 version};
-	return cached->thread;
+	return &cached->thread;
 }
 
-const struct mapping *located_find(const struct located_sample *located, runtime_addr address)
+static inline const struct mapping *find_through_cache(struct mapping_cache *cache, struct address_space space, runtime_addr address)
 {
-	struct address_space space = located->thread.space;
 	size_t slot = ((address.value >> CACHE_GRANULE_BITS) + (uint64_t)space.space * 97) % CACHED_MAPPING_COUNT;
-	struct cached_mapping *cached = &located->cache->mappings[slot];
+	struct cached_mapping *cached = &cache->mappings[slot];
 	if (cached->space != space.space || cached->version != space.version || address.value < cached->found.first ||
 	    address.value > cached->found.last)
 		*cached = (struct cached_mapping){space.space, space.version, address_space_search(space, address)};
 	return cached->found.mapping;
+}
+
+const struct mapping *located_find(const struct located_sample *located, runtime_addr address)
+{
+	return find_through_cache(located->cache, located->thread.space, address);
 }
 
 static bool locate(void *context, const struct sample *sample, unsigned worker)
@@ -68,10 +72,10 @@ static bool locate(void *context, const struct sample *sample, unsigned worker)
 	const struct walk *walk = context;
 	struct mapping_cache *cache = &walk->caches[worker];
 	struct located_sample located = {
-		sample, walk->machine->recording, thread_of(walk->machine, cache, sample), NULL, worker, cache};
+		sample, walk->machine->recording, *thread_of(walk->machine, cache, sample), NULL, worker, cache};
 	/* A guest's or a hypervisor's addresses mean nothing in this machine. */
 	if (sample->mode <= PERF_RECORD_MISC_USER)
-		located.mapping = located_find(&located, sample->ip);
+		located.mapping = find_through_cache(cache, located.thread.space, sample->ip);
 	return walk->visit(walk->context, &located);
 }
 

@@ -1,17 +1,21 @@
 /* Each worker counts into tables of its own; they are merged and sorted at the end, so the threads leave no trace. */
 #include "profile/counting.h"
 
+#include "base/hash.h"
+#include "base/sort.h"
 #include "profile/site_index.h"
 #include "profile/stack_collector.h"
 
-/* Only as much of it is hashed as is wanted, so the members come in the order in which views ask for them. */
-struct count_key {
-	struct spot spot;
-	uint32_t event;
-	uint32_t thread, stack;
-	uint32_t cpu, unused;
+/* What only some views tell apart. It stands beside the key so that the key stays small. */
+struct count_detail {
+	uint32_t stack, cpu;
 	uint64_t data_source;
 	struct refinement refinement;
+};
+
+struct count_key {
+	struct spot spot;
+	uint32_t event, thread, detail;
 };
 
 struct count_entry {
@@ -19,13 +23,17 @@ struct count_entry {
 	struct sample_counts counts;
 };
 
+enum { RECENT_COUNT_BITS = 13 };
+
 struct thread_entry {
 	struct profile_thread thread; /* Its name may still be NULL. */
 	uint32_t merged;
 };
 
 struct worker_counts {
-	struct table spots, counts, threads;
+	struct table spots, counts, threads, details;
+	/* Most samples are added up here, by their key's hash, and reach `counts` only when another key needs the place. */
+	struct count_entry *recent;
 	struct profile_thread last_thread;
 	uint32_t last_thread_index;
 	char apart[64]; /* Keeps the next worker's off this one's cache lines. */
@@ -50,7 +58,8 @@ static bool note_spot(void *context, const struct located_sample *located)
 static uint32_t thread_index(struct worker_counts *worker, const struct thread *thread)
 {
 	struct profile_thread key = {thread->pid, thread->tid, thread->comm};
-	if (!worker->threads.count || memcmp(&key, &worker->last_thread, sizeof(key)) != 0) {
+	const struct profile_thread *last = &worker->last_thread;
+	if (!worker->threads.count || key.tid != last->tid || key.comm != last->comm || key.pid != last->pid) {
 		worker->last_thread = key;
 		worker->last_thread_index =
 			(uint32_t)table_index(&worker->threads, table_add(&worker->threads, &key, NULL));
@@ -58,31 +67,72 @@ static uint32_t thread_index(struct worker_counts *worker, const struct thread *
 	return worker->last_thread_index;
 }
 
+static bool wants_details(const struct profile_wants *wants)
+{
+	return wants->stacks || wants->cpus || wants->data_sources || wants->types;
+}
+
+static uint32_t detail_index(const struct counting *counting, struct spot spot, const struct located_sample *located)
+{
+	const struct profile *profile = counting->profile;
+	struct table *details = &counting->workers[located->worker].details;
+	struct count_detail detail = {
+		counting->stacks ? stack_collect(counting->stacks, located) : NO_STACK,
+		profile->wants.cpus ? located->sample->cpu : NO_CPU,
+		profile->wants.data_sources ? located->sample->data_source : 0,
+		profile->wants.types ? site_index_refine(profile, &spot, located) : (struct refinement){0},
+	};
+	return (uint32_t)table_index(details, table_add(details, &detail, NULL));
+}
+
+static void flush_recent(struct worker_counts *worker, struct count_entry *recent)
+{
+	if (recent->counts.samples)
+		counts_add(&((struct count_entry *)table_add(&worker->counts, &recent->key, NULL))->counts, recent->counts);
+}
+
 static bool count_sample(void *context, const struct located_sample *located)
 {
-	struct counting *counting = context;
+	const struct counting *counting = context;
 	const struct profile *profile = counting->profile;
 	const struct sample *sample = located->sample;
 	struct worker_counts *worker = &counting->workers[located->worker];
-	struct count_key key = {spot_of(profile, located), counting->input->events[sample->event->index]};
-	if (profile->wants.threads)
-		key.thread = thread_index(worker, &located->thread);
-	if (counting->stacks)
-		key.stack = stack_collect(counting->stacks, located);
-	key.cpu = profile->wants.cpus ? sample->cpu : 0;
-	key.data_source = profile->wants.data_sources ? sample->data_source : 0;
-	if (profile->wants.types)
-		key.refinement = site_index_refine(profile, &key.spot, located);
-	struct count_entry *entry = table_add(&worker->counts, &key, NULL);
-	counts_add(&entry->counts, (struct sample_counts){1, sample->period, sample->weight});
+	struct spot spot = spot_of(profile, located);
+	uint32_t event = counting->input->events[sample->event->index];
+	uint32_t thread = profile->wants.threads ? thread_index(worker, &located->thread) : 0;
+	uint32_t detail = wants_details(&profile->wants) ? detail_index(counting, spot, located) : 0;
+	uint64_t hash = hash_mix(spot.offset + (uintptr_t)spot.image, (uint64_t)(thread + (event << 16)) << 32 | (detail ^ spot.state));
+	struct count_entry *recent = &worker->recent[hash >> (64 - RECENT_COUNT_BITS)];
+	const struct count_key *key = &recent->key;
+	if (key->spot.offset != spot.offset || key->spot.image != spot.image || key->spot.state != spot.state || key->event != event || key->thread != thread || key->detail != detail) {
+		flush_recent(worker, recent);
+		*recent = (struct count_entry){{spot, event, thread, detail}};
+	}
+	counts_add(&recent->counts, (struct sample_counts){1, sample->period, sample->weight});
 	return true;
 }
 
-static size_t wanted_key_size(const struct profile_wants *wants)
+static struct worker_counts worker_counts_new(void)
 {
-	return wants->types                         ? sizeof(struct count_key)
-	       : wants->cpus || wants->data_sources ? offsetof(struct count_key, refinement)
-	                                            : offsetof(struct count_key, cpu);
+	struct worker_counts worker = {
+		.spots = {sizeof(struct spot), sizeof(struct spot)},
+		.counts = TABLE_OF(struct count_entry, key),
+		.threads = TABLE_OF(struct thread_entry, thread),
+		.details = {sizeof(struct count_detail), sizeof(struct count_detail)},
+		.recent = memory_zeroed(1 << RECENT_COUNT_BITS, sizeof(struct count_entry)),
+	};
+	/* Detail 0 is what a sample has where none is wanted. */
+	table_add(&worker.details, &(struct count_detail){NO_STACK, NO_CPU}, NULL);
+	return worker;
+}
+
+static void flush_worker(void *context, size_t index, unsigned flusher)
+{
+	struct worker_counts *worker = &((struct counting *)context)->workers[index];
+	(void)flusher;
+	for (size_t i = 0; i < 1 << RECENT_COUNT_BITS; i++)
+		flush_recent(worker, &worker->recent[i]);
+	free(worker->recent);
 }
 
 static void walk_inputs(struct counting *counting, const struct workers *workers, const char *task,
@@ -138,24 +188,14 @@ static void merge_threads(struct counting *counting)
 	}
 }
 
-static void make_sites(struct counting *counting)
+static struct refinement refinement_of(const struct counting *counting, const struct worker_counts *worker, const struct count_key *key)
 {
-	struct site_index *index = counting->profile->index;
-	for (struct worker_counts *worker = counting->workers; worker < counting->workers + counting->worker_count;
-	     worker++) {
-		for (size_t i = 0; i < worker->counts.count; i++) {
-			struct count_key *key = table_at(&worker->counts, i);
-			if (!counting->profile->wants.types)
-				key->refinement.general = site_index_general(index, &key->spot);
-			/* Only a file that is overwritten between the passes brings a spot that the first did not see.
-			 */
-			if (key->refinement.general != NO_SITE)
-				table_add(&index->sites, &key->refinement, NULL);
-		}
-	}
-	site_index_finish(counting->profile);
+	if (counting->profile->wants.types)
+		return ((const struct count_detail *)table_at(&worker->details, key->detail))->refinement;
+	return (struct refinement){REFINED_NOT, site_index_general(counting->profile->index, &key->spot)};
 }
 
+/* Until the sites are sorted, a tally holds its site's place among those seen so far. */
 static void take_tallies(struct counting *counting, unsigned number)
 {
 	struct profile *profile = counting->profile;
@@ -163,22 +203,27 @@ static void take_tallies(struct counting *counting, unsigned number)
 	VEC_RESERVE(&profile->tallies, worker->counts.count);
 	for (size_t i = 0; i < worker->counts.count; i++) {
 		const struct count_entry *entry = table_at(&worker->counts, i);
-		const struct count_key *key = &entry->key;
-		const void *site = table_find(&profile->index->sites, &key->refinement);
-		if (!site)
+		const struct count_detail *detail = table_at(&worker->details, entry->key.detail);
+		struct refinement refinement = refinement_of(counting, worker, &entry->key);
+		/* Only a file that is overwritten between the passes brings a spot that the first did not see. */
+		if (refinement.general == NO_SITE)
 			continue;
-		struct tally tally = {key->event,   (uint32_t)table_index(&profile->index->sites, site),
-		                      NO_THREAD,    profile->wants.cpus ? key->cpu : NO_CPU,
-		                      NO_STACK,     key->data_source,
-		                      entry->counts};
+		struct tally tally = {entry->key.event, site_index_add_site(profile->index, &refinement), NO_THREAD, detail->cpu, NO_STACK, detail->data_source, entry->counts};
 		if (profile->wants.threads)
-			tally.thread = ((const struct thread_entry *)table_at(&worker->threads, key->thread))->merged;
+			tally.thread = ((const struct thread_entry *)table_at(&worker->threads, entry->key.thread))->merged;
 		if (counting->stacks)
-			tally.stack = stack_collector_final(counting->stacks, number, key->stack);
+			tally.stack = stack_collector_final(counting->stacks, number, detail->stack);
 		VEC_PUSH(&profile->tallies, tally);
 	}
 	table_free(&worker->counts);
 	table_free(&worker->threads);
+	table_free(&worker->details);
+}
+
+static uint64_t key_of_tally(const void *item)
+{
+	const struct tally *tally = item;
+	return (uint64_t)tally->event << 32 | tally->site;
 }
 
 static int compare_tallies(const void *left, const void *right)
@@ -191,7 +236,7 @@ static int compare_tallies(const void *left, const void *right)
 static void merge_tallies(struct profile *profile)
 {
 	size_t distinct = 0;
-	VEC_SORT(&profile->tallies, compare_tallies);
+	VEC_SORT_BY_KEY(&profile->tallies, key_of_tally, compare_tallies);
 	VEC_EACH (tally, &profile->tallies) {
 		struct profile_event *event = &profile->events.items[tally->event];
 		counts_add(&event->total, tally->counts);
@@ -209,9 +254,7 @@ void count_samples(struct profile *profile, const struct workers *workers)
 	AUTO_FREE struct worker_counts *counts = memory_zeroed(workers->count, sizeof(*counts));
 	struct counting counting = {profile, NULL, counts, workers->count};
 	for (unsigned i = 0; i < workers->count; i++)
-		counts[i] = (struct worker_counts){{sizeof(struct spot), sizeof(struct spot)},
-		                                   {wanted_key_size(&profile->wants), sizeof(struct count_entry)},
-		                                   TABLE_OF(struct thread_entry, thread)};
+		counts[i] = worker_counts_new();
 	/* Which registers matter to a sample is known only once its instruction is analysed, so types take two passes.
 	 */
 	if (profile->wants.types) {
@@ -221,14 +264,16 @@ void count_samples(struct profile *profile, const struct workers *workers)
 	if (profile->wants.stacks)
 		counting.stacks = stack_collector_new(&profile->wants.stack_options, workers->count);
 	walk_inputs(&counting, workers, "Counting samples", count_sample);
+	workers_run(workers, NULL, workers->count, flush_worker, &counting);
 	if (!profile->wants.types)
 		resolve_spots(&counting, workers);
 	if (counting.stacks)
 		stack_collector_finish(counting.stacks, workers, &profile->stacks);
 	merge_threads(&counting);
-	make_sites(&counting);
+	
 	for (unsigned i = 0; i < workers->count; i++)
 		take_tallies(&counting, i);
+	site_index_finish(profile);
 	merge_tallies(profile);
 	if (counting.stacks)
 		stack_collector_free(counting.stacks);

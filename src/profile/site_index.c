@@ -1,7 +1,10 @@
 #include "profile/site_index.h"
 
+#include "base/sort.h"
 #include "debuginfo/variables.h"
 #include "typeflow/typeflow.h"
+
+#include <sys/param.h>
 
 /* Offsets past this stay folded onto the array's first element, so that sites cannot grow with the samples. */
 enum { EXACT_OFFSET_LIMIT = 1 << 16 };
@@ -21,7 +24,7 @@ struct site_index *site_index_new(unsigned worker_count)
 {
 	struct site_index *index = memory_zeroed(1, sizeof(*index));
 	index->spots = TABLE_OF(struct spot_entry, spot);
-	index->sites = (struct table){sizeof(struct refinement), sizeof(struct refinement)};
+	index->sites = TABLE_OF(struct site_entry, refinement);
 	while (index->arenas.count < worker_count)
 		VEC_PUSH(&index->arenas, (struct arena){0});
 	return index;
@@ -55,6 +58,16 @@ static int compare_spots(const void *left, const void *right)
 	return COMPARE(a->image_rank, b->image_rank) ?: COMPARE(a->spot.offset, b->spot.offset) ?: COMPARE(a->spot.state, b->spot.state);
 }
 
+/* Each part is capped, and the offset then dropped, so that the key never contradicts compare_spots(). */
+static uint64_t key_of_spot(const void *item)
+{
+	enum { OFFSET_BITS = 40, LAST_RANK = (1 << 24) - 1 };
+	const struct resolved_spot *resolved = item;
+	if (resolved->image_rank >= LAST_RANK)
+		return UINT64_MAX;
+	return (uint64_t)resolved->image_rank << OFFSET_BITS | MIN(resolved->spot.offset, ((uint64_t)1 << OFFSET_BITS) - 1);
+}
+
 static spot_list sorted_spots(const struct profile *profile)
 {
 	AUTO_TABLE struct table ranks = TABLE_OF(struct image_rank, image);
@@ -69,9 +82,9 @@ static spot_list sorted_spots(const struct profile *profile)
 		struct spot spot = ((const struct spot_entry *)table_at(&profile->index->spots, i))->spot;
 		struct image_rank key = {spot.image};
 		const struct image_rank *rank = table_find(&ranks, &key);
-		VEC_PUSH(&spots, (struct resolved_spot){spot, rank ? (uint32_t)table_index(&ranks, rank) : UINT32_MAX});
+		VEC_PUSH(&spots, (struct resolved_spot){spot, (uint32_t)i, rank ? (uint32_t)table_index(&ranks, rank) : UINT32_MAX});
 	}
-	VEC_SORT(&spots, compare_spots);
+	VEC_SORT_BY_KEY(&spots, key_of_spot, compare_spots);
 	return spots;
 }
 
@@ -133,8 +146,9 @@ void site_index_resolve(struct profile *profile, const struct workers *workers)
 	name_spots(&spots, workers);
 	if (profile->wants.instructions)
 		analyse_spots(profile, spots.items, spots.count, workers);
+	VEC_RESERVE(&profile->index->generals, spots.count);
 	VEC_EACH (resolved, &spots) {
-		struct spot_entry *entry = table_find(&profile->index->spots, &resolved->spot);
+		struct spot_entry *entry = table_at(&profile->index->spots, resolved->entry);
 		entry->general = add_general(profile->index, &resolved->site);
 	}
 }
@@ -248,6 +262,11 @@ static int compare_refinements(const void *left, const void *right)
 	return COMPARE(a->general, b->general) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->value, b->value);
 }
 
+static uint64_t key_of_refinement(const void *refinement)
+{
+	return ((const struct refinement *)refinement)->general;
+}
+
 static struct site refined_site(struct profile *profile, const struct refinement *refinement)
 {
 	struct site site = profile->index->generals.items[refinement->general];
@@ -266,24 +285,35 @@ static struct site refined_site(struct profile *profile, const struct refinement
 	return site;
 }
 
+uint32_t site_index_add_site(struct site_index *index, const struct refinement *refinement)
+{
+	bool is_new;
+	struct site_entry *entry = table_add(&index->sites, refinement, &is_new);
+	if (is_new)
+		entry->site = (uint32_t)index->sites.count - 1;
+	return entry->site;
+}
+
 void site_index_finish(struct profile *profile)
 {
 	struct table *sites = &profile->index->sites;
-	AUTO_VEC VEC(struct refinement) sorted = {0};
+	AUTO_FREE struct site_entry *sorted = memory_resize(NULL, sites->count, sizeof(*sorted));
 	for (size_t i = 0; i < sites->count; i++)
-		VEC_PUSH(&sorted, *(const struct refinement *)table_at(sites, i));
-	VEC_SORT(&sorted, compare_refinements);
-	table_free(sites);
-	VEC_EACH (refinement, &sorted) {
-		table_add(sites, refinement, NULL);
-		VEC_PUSH(&profile->sites, refined_site(profile, refinement));
+		sorted[i] = *(const struct site_entry *)table_at(sites, i);
+	sort_by_key(sorted, sites->count, sizeof(*sorted), key_of_refinement, compare_refinements);
+	VEC_RESERVE(&profile->sites, sites->count);
+	for (size_t i = 0; i < sites->count; i++) {
+		((struct site_entry *)table_at(sites, sorted[i].site))->site = (uint32_t)i;
+		VEC_PUSH(&profile->sites, refined_site(profile, &sorted[i].refinement));
 	}
+	VEC_EACH (tally, &profile->tallies)
+		tally->site = ((const struct site_entry *)table_at(sites, tally->site))->site;
 }
 
 const struct site *profile_site_of(const struct profile *profile, const struct located_sample *located)
 {
 	struct spot spot = spot_of(profile, located);
 	struct refinement refinement = site_index_refine(profile, &spot, located);
-	const struct refinement *entry = table_find(&profile->index->sites, &refinement);
-	return entry ? &profile->sites.items[table_index(&profile->index->sites, entry)] : NULL;
+	const struct site_entry *entry = table_find(&profile->index->sites, &refinement);
+	return entry ? &profile->sites.items[entry->site] : NULL;
 }

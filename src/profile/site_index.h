@@ -19,6 +19,7 @@ struct __attribute__((packed, aligned(4))) spot {
 
 struct resolved_spot {
 	struct spot spot;
+	uint32_t entry; /* In index->spots. */
 	uint32_t image_rank; /* Images are ordered by their first mapping. */
 	struct site site;
 };
@@ -32,13 +33,18 @@ struct refinement {
 struct site_index {
 	struct table spots; /* Of struct spot_entry. */
 	VEC(struct site) generals;
-	struct table sites;       /* Of struct refinement, in the order of profile->sites. */
+	struct table sites; /* Of struct site_entry. */
 	VEC(struct arena) arenas; /* One for each worker. */
 };
 
 struct spot_entry {
 	struct spot spot;
 	uint32_t general;
+};
+
+struct site_entry {
+	struct refinement refinement;
+	uint32_t site;
 };
 
 static inline struct spot spot_of(const struct profile *profile, const struct located_sample *located)
@@ -67,7 +73,9 @@ uint32_t site_index_general(const struct site_index *index, const struct spot *s
 /* Thread-safe, once the spots are resolved. */
 struct refinement site_index_refine(const struct profile *profile, const struct spot *spot,
                                     const struct located_sample *located);
-/* Makes profile->sites from the refinements that have been added to index->sites. */
+/* A number for the site that holds until site_index_finish(). */
+uint32_t site_index_add_site(struct site_index *index, const struct refinement *refinement);
+/* Makes profile->sites, in their order, and gives profile->tallies their sites' final numbers. */
 void site_index_finish(struct profile *profile);
 
 /* analysis.c: fills in what decoding and the type analysis say of sites that have their symbols. */

@@ -1,0 +1,64 @@
+#include "base/sort.h"
+
+enum { DIGIT_BITS = 10, DIGIT_COUNT = 1 << DIGIT_BITS };
+
+struct keyed {
+	uint64_t key;
+	size_t index;
+};
+
+static void sort_by_digit(const struct keyed *from, struct keyed *to, size_t count, unsigned shift)
+{
+	size_t starts[DIGIT_COUNT + 1] = {0};
+	for (size_t i = 0; i < count; i++)
+		starts[(from[i].key >> shift) % DIGIT_COUNT + 1]++;
+	for (size_t digit = 1; digit < DIGIT_COUNT; digit++)
+		starts[digit] += starts[digit - 1];
+	for (size_t i = 0; i < count; i++)
+		to[starts[(from[i].key >> shift) % DIGIT_COUNT]++] = from[i];
+}
+
+/* Follows each cycle of the permutation, so that the items need no second copy. */
+static void permute(char *items, size_t count, size_t size, struct keyed *order)
+{
+	AUTO_FREE char *held = memory_resize(NULL, size, 1);
+	for (size_t first = 0; first < count; first++) {
+		if (order[first].index == first)
+			continue;
+		memcpy(held, items + first * size, size);
+		for (size_t at = first, next; order[at].index != at; at = next) {
+			next = order[at].index;
+			memcpy(items + at * size, next == first ? held : items + next * size, size);
+			order[at].index = at;
+		}
+	}
+}
+
+void sort_by_key(void *items, size_t count, size_t size, uint64_t (*key)(const void *item),
+                 int (*compare)(const void *left, const void *right))
+{
+	if (count < 2)
+		return;
+	AUTO_FREE struct keyed *both = memory_resize(NULL, count, 2 * sizeof(*both));
+	struct keyed *order = both, *spare = both + count;
+	uint64_t varying = 0;
+	for (size_t i = 0; i < count; i++) {
+		order[i] = (struct keyed){key((char *)items + i * size), i};
+		varying |= order[i].key ^ order[0].key;
+	}
+	while (varying) {
+		unsigned shift = (unsigned)__builtin_ctzll(varying);
+		struct keyed *sorted = spare;
+		sort_by_digit(order, sorted, count, shift);
+		spare = order;
+		order = sorted;
+		varying &= ~((uint64_t)(DIGIT_COUNT - 1) << shift);
+	}
+	permute(items, count, size, order);
+	for (size_t first = 0, end = 0; compare && first < count; first = end) {
+		while (end < count && order[end].key == order[first].key)
+			end++;
+		if (end - first > 1)
+			qsort((char *)items + first * size, end - first, size, compare);
+	}
+}
