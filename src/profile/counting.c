@@ -32,7 +32,8 @@ struct thread_entry {
 
 struct worker_counts {
 	struct table spots, counts, threads, details;
-	/* Most samples are added up here, by their key's hash, and reach `counts` only when another key needs the place. */
+	/* Most samples are added up here, by their key's hash, and reach `counts` only when another key needs the
+	 * place. */
 	struct count_entry *recent;
 	struct profile_thread last_thread;
 	uint32_t last_thread_index;
@@ -88,7 +89,8 @@ static uint32_t detail_index(const struct counting *counting, struct spot spot, 
 static void flush_recent(struct worker_counts *worker, struct count_entry *recent)
 {
 	if (recent->counts.samples)
-		counts_add(&((struct count_entry *)table_add(&worker->counts, &recent->key, NULL))->counts, recent->counts);
+		counts_add(&((struct count_entry *)table_add(&worker->counts, &recent->key, NULL))->counts,
+		           recent->counts);
 }
 
 static bool count_sample(void *context, const struct located_sample *located)
@@ -101,10 +103,12 @@ static bool count_sample(void *context, const struct located_sample *located)
 	uint32_t event = counting->input->events[sample->event->index];
 	uint32_t thread = profile->wants.threads ? thread_index(worker, &located->thread) : 0;
 	uint32_t detail = wants_details(&profile->wants) ? detail_index(counting, spot, located) : 0;
-	uint64_t hash = hash_mix(spot.offset + (uintptr_t)spot.image, (uint64_t)(thread + (event << 16)) << 32 | (detail ^ spot.state));
+	uint64_t hash = hash_mix(hash_mix(spot.offset, (uintptr_t)spot.image),
+	                         (uint64_t)(thread + (event << 16)) << 32 | (detail ^ spot.state));
 	struct count_entry *recent = &worker->recent[hash >> (64 - RECENT_COUNT_BITS)];
 	const struct count_key *key = &recent->key;
-	if (key->spot.offset != spot.offset || key->spot.image != spot.image || key->spot.state != spot.state || key->event != event || key->thread != thread || key->detail != detail) {
+	if (key->spot.offset != spot.offset || key->spot.image != spot.image || key->spot.state != spot.state ||
+	    key->event != event || key->thread != thread || key->detail != detail) {
 		flush_recent(worker, recent);
 		*recent = (struct count_entry){{spot, event, thread, detail}};
 	}
@@ -188,7 +192,8 @@ static void merge_threads(struct counting *counting)
 	}
 }
 
-static struct refinement refinement_of(const struct counting *counting, const struct worker_counts *worker, const struct count_key *key)
+static struct refinement refinement_of(const struct counting *counting, const struct worker_counts *worker,
+                                       const struct count_key *key)
 {
 	if (counting->profile->wants.types)
 		return ((const struct count_detail *)table_at(&worker->details, key->detail))->refinement;
@@ -208,9 +213,13 @@ static void take_tallies(struct counting *counting, unsigned number)
 		/* Only a file that is overwritten between the passes brings a spot that the first did not see. */
 		if (refinement.general == NO_SITE)
 			continue;
-		struct tally tally = {entry->key.event, site_index_add_site(profile->index, &refinement), NO_THREAD, detail->cpu, NO_STACK, detail->data_source, entry->counts};
+		struct tally tally = {entry->key.event, site_index_add_site(profile->index, &refinement),
+		                      NO_THREAD,        detail->cpu,
+		                      NO_STACK,         detail->data_source,
+		                      entry->counts};
 		if (profile->wants.threads)
-			tally.thread = ((const struct thread_entry *)table_at(&worker->threads, entry->key.thread))->merged;
+			tally.thread =
+				((const struct thread_entry *)table_at(&worker->threads, entry->key.thread))->merged;
 		if (counting->stacks)
 			tally.stack = stack_collector_final(counting->stacks, number, detail->stack);
 		VEC_PUSH(&profile->tallies, tally);
@@ -270,7 +279,7 @@ void count_samples(struct profile *profile, const struct workers *workers)
 	if (counting.stacks)
 		stack_collector_finish(counting.stacks, workers, &profile->stacks);
 	merge_threads(&counting);
-	
+
 	for (unsigned i = 0; i < workers->count; i++)
 		take_tallies(&counting, i);
 	site_index_finish(profile);

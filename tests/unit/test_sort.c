@@ -3,6 +3,8 @@
 #include "base/hash.h"
 #include "unit.h"
 
+#include <stdbool.h>
+
 struct item {
 	uint64_t key, place;
 };
