@@ -60,6 +60,10 @@ struct exact_rule {
 	int32_t scale;
 	enum { EXACT_NONE, EXACT_FROM_INDEX, EXACT_FROM_ADDRESS, EXACT_FROM_POINTER } kind;
 	uint8_t reg;
+	bool narrow_index;
+	bool wraps; /* The object is one of an array. */
+	bool is_global;
+	link_addr global; /* Where the object starts, if it is one. */
 };
 
 /* Strings and paths live as long as the `struct typeflow` that gave the answer. */

@@ -8,6 +8,8 @@
 struct typeflow;
 
 struct typeflow *typeflow_new(void);
+/* One that is told prototypes and globals, but no variable's location: it shows what inference alone finds. */
+struct typeflow *typeflow_new_without_variables(void);
 void typeflow_free(struct typeflow *typeflow);
 
 /* One function's analysis. `cfg` must outlive it; the answers outlive both. Use it from one thread at a time. */

@@ -21,7 +21,9 @@ static void note_accesses(struct value_graph *graph, uint32_t index, const struc
 static void note_call(struct value_graph *graph, uint32_t insn, uint8_t through, const struct value *state)
 {
 	const struct isa *isa = graph->cfg->isa;
-	struct call call = {.insn = insn, .in_return_register = state[isa->return_register]};
+	struct call call = {.insn = insn,
+	                    .in_return_register = state[isa->return_register],
+	                    .result_address = state[isa->result_address_register]};
 	if (through != IR_NO_REGISTER)
 		call.target = state[through];
 	for (unsigned i = 0; i < isa->argument_register_count; i++)

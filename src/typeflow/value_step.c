@@ -213,6 +213,17 @@ static struct value with_constant(const struct step *step, enum node_kind kind)
 	return own_node(step, 0, kind, value);
 }
 
+static struct value multiply(const struct step *step)
+{
+	struct value a = register_value(step->state, step->op->sum.base),
+		     b = register_value(step->state, step->op->sum.index);
+	struct value factor = a.node == NODE_ZERO ? a : b, zero = {0, NODE_ZERO};
+	struct value product = factor.node != NODE_ZERO ? undefined
+	                                                : add_scaled(step->graph, zero, a.node == NODE_ZERO ? b : a,
+	                                                             factor.offset, step->insn);
+	return product.node == NODE_UNDEFINED ? own_node(step, 0, KIND_OPAQUE, undefined) : narrowed(step, product);
+}
+
 static struct value select_either(const struct step *step)
 {
 	struct value first = register_value(step->state, step->op->sum.base);
@@ -292,6 +303,8 @@ static struct value result_of(const struct step *step)
 		return with_constant(step, KIND_OR);
 	case IR_SHIFT_RIGHT:
 		return with_constant(step, KIND_SHIFT);
+	case IR_MULTIPLY:
+		return multiply(step);
 	case IR_SELECT:
 		return select_either(step);
 	case IR_LOAD:

@@ -75,7 +75,7 @@ struct use {
 struct call {
 	struct value target; /* Of an indirect one. */
 	struct value arguments[8];
-	struct value in_return_register;
+	struct value in_return_register, result_address;
 	uint32_t insn;
 };
 

@@ -18,8 +18,7 @@ struct search {
 	unsigned paths_left;
 };
 
-/* Whether the type ends in an array that the program indexes past its declared end. */
-static bool runs_on(const struct type *type)
+bool type_runs_on(const struct type *type)
 {
 	for (unsigned depth = 0; depth < TYPE_DEPTH_LIMIT && type_is_record(type); depth++) {
 		struct member_list members = type_members(type);
@@ -67,7 +66,7 @@ static bool enter_members(struct search *search, const struct type *record, uint
 		const struct type *type = type_resolve(member->type);
 		uint64_t size = member->bit_size ? (member->bit_offset + member->bit_size + 7u) / 8 : type->size;
 		bool is_last = at_tail && (i + 1 == members.count || record->kind == TYPE_UNION);
-		if (offset - member->offset >= size && !(is_last && runs_on(type)))
+		if (offset - member->offset >= size && !(is_last && type_runs_on(type)))
 			continue;
 		enter(search, (struct field_step){member, type, start + member->offset}, 0, is_last);
 		entered = true;
@@ -143,7 +142,7 @@ static int score_use(const struct type *leaf, const struct field_hint *hint)
 	int score = hint->is_float == (leaf->kind == TYPE_FLOAT) ? 2 : 0;
 	if ((hint->is_pointer && is_pointer) || (hint->is_number && !is_pointer))
 		score += 4;
-	if (is_pointer && hint->pointee && type_resolve(leaf->target) == hint->pointee)
+	if (is_pointer && hint->pointee && type_same(type_resolve(leaf->target), hint->pointee))
 		score += 4;
 	return score;
 }

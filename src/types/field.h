@@ -31,6 +31,9 @@ struct field_path {
  * the steps so far. An array of at most one element that ends a struct runs on. */
 bool field_find(const struct type *type, uint64_t offset, const struct field_hint *hint, struct field_path *path);
 
+/* Whether a resolved type ends in an array that the program indexes past its declared end. */
+bool type_runs_on(const struct type *type);
+
 /* Calls `visit` for each scalar at `offset`: several where unions or bit-fields overlap there. */
 void field_each(const struct type *type, uint64_t offset, void (*visit)(void *context, const struct field_path *),
                 void *context);

@@ -1,0 +1,66 @@
+#include "image/callers.h"
+
+#include "base/table.h"
+#include "base/vec.h"
+#include "isa/call_scan.h"
+
+struct call_index {
+	VEC(struct call_site) sites;
+	struct table entries;
+	const struct symbol *scanned;
+};
+
+static void note_call(void *context, link_addr from, link_addr to)
+{
+	struct call_index *index = context;
+	if (!link_range_has(index->scanned->range, to) && table_find(&index->entries, &to))
+		VEC_PUSH(&index->sites, (struct call_site){to, from});
+}
+
+static int by_target(const void *left, const void *right)
+{
+	const struct call_site *a = left, *b = right;
+	return a->to.value != b->to.value ? COMPARE(a->to.value, b->to.value) : COMPARE(a->from.value, b->from.value);
+}
+
+static void *make_index(struct image *image)
+{
+	struct call_index *index = memory_zeroed(1, sizeof(*index));
+	struct symbol_list functions = image_function_symbols(image);
+	index->entries = TABLE_OF(link_addr, value);
+	VEC_EACH (function, &functions)
+		table_add(&index->entries, &function->range.start, NULL);
+	uint64_t scanned_to = 0;
+	VEC_EACH (function, &functions) {
+		if (function->range.start.value < scanned_to)
+			continue;
+		struct span code = image_bytes(image, function->range.start);
+		uint64_t size = function->range.end.value - function->range.start.value;
+		code.size = size < code.size ? size : code.size;
+		index->scanned = function;
+		scanned_to = function->range.end.value;
+		isa_scan_calls(image_arch(image), code, function->range.start, note_call, index);
+	}
+	table_free(&index->entries);
+	VEC_SORT(&index->sites, by_target);
+	return index;
+}
+
+static void release_index(void *state)
+{
+	VEC_FREE(&((struct call_index *)state)->sites);
+	free(state);
+}
+
+struct call_sites image_callers(struct image *image, const struct symbol *function)
+{
+	static const struct image_attachment attachment = {make_index, release_index};
+	const struct call_index *index = image_attached(image, &attachment);
+	uint64_t entry = function->range.start.value;
+	const struct call_site *last = VEC_FLOOR(&index->sites, to, entry);
+	if (!last || last->to.value != entry)
+		return (struct call_sites){0};
+	const struct call_site *before = entry ? VEC_FLOOR(&index->sites, to, entry - 1) : NULL;
+	const struct call_site *first = before ? before + 1 : index->sites.items;
+	return (struct call_sites){first, (size_t)(last - first) + 1};
+}

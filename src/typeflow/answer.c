@@ -1,0 +1,156 @@
+#include "typeflow/answer.h"
+
+#include "base/hash.h"
+#include "typeflow/function.h"
+#include "typeflow/shared.h"
+
+static char *holder_label(const struct view *view)
+{
+	struct field_path path;
+	struct field_hint hint = {.width = sizeof(uint64_t), .is_pointer = true, .pointee = view->type};
+	field_find(view->holder, view->holder_offset, &hint, &path);
+	AUTO_FREE char *field = field_path_text(&path, false);
+	return string_format("%s.%s", type_bare_name(view->holder), field);
+}
+
+/* "MemPage.aCellIdx[]", "argv[][]", "counter", "lookup()[]" */
+static char *scalar_label(const struct view *view)
+{
+	AUTO_FREE char *holder = view->holder ? holder_label(view) : NULL;
+	bool has_name = view->name && view->evidence != EVIDENCE_CALLER;
+	const char *source = holder ? holder : has_name ? view->name : type_name(view->type);
+	bool is_call = !holder && has_name && view->evidence == EVIDENCE_RETURNED;
+	int brackets = (holder || has_name ? view->indirections : 0) + (!view->is_object || view->in_array);
+	return string_format("%s%s%.*s", source, is_call ? "()" : "", 2 * brackets, "[][][][]");
+}
+
+void answer_name_object(struct typeflow *typeflow, struct attribution *answer, const struct view *view)
+{
+	bool names_variable =
+		view->evidence != EVIDENCE_RETURNED && view->evidence != EVIDENCE_CALLER && !view->indirections;
+	AUTO_FREE char *label = view_is_record(view) ? NULL : scalar_label(view);
+	answer->kind = label ? ATTRIBUTION_SCALAR : ATTRIBUTION_NO_FIELD;
+	answer->type = view->type;
+	answer->name = label ? typeflow_keep_text(typeflow, label) : type_name(view->type);
+	answer->variable = names_variable ? typeflow_keep_text(typeflow, view->name) : NULL;
+	answer->evidence = view->evidence;
+}
+
+/* Where the evidence leaves a union's member open, the path ends at the union, unless that has no name. */
+static void cut_at_open_union(struct field_path *path)
+{
+	const struct member *last = path->certain_depth ? path->steps[path->certain_depth - 1].member : NULL;
+	if (path->certain_depth && (!last || last->name) &&
+	    !(path->certain_depth < path->depth && path->steps[path->certain_depth].member &&
+	      path->steps[path->certain_depth].member->bit_size))
+		path->depth = path->certain_depth;
+}
+
+bool answer_name_field(struct typeflow *typeflow, struct attribution *answer, uint64_t offset,
+                       const struct field_hint *hint, bool with_indexes)
+{
+	struct field_path path;
+	if (!field_find(answer->type, offset, hint, &path) || !path.depth)
+		return false;
+	if (!with_indexes) {
+		offset = path.folded_offset;
+		field_find(answer->type, offset, hint, &path);
+	}
+	const struct field_step *leaf = &path.steps[path.depth - 1];
+	if (leaf->member && leaf->member->bit_size)
+		offset = leaf->offset;
+	cut_at_open_union(&path);
+	AUTO_FREE char *text = field_path_text(&path, with_indexes);
+	answer->kind = ATTRIBUTION_FIELD;
+	answer->offset = offset;
+	answer->field = typeflow_keep_text(typeflow, text);
+	answer->steps = typeflow_keep_steps(typeflow, &path);
+	answer->step_count = path.depth;
+	return true;
+}
+
+/* The value that an instruction loads or stores whole, if it is followed. */
+static struct value value_moved(const struct value_graph *graph, uint32_t index)
+{
+	const struct insn *insn = &graph->cfg->insns.items[index];
+	for (uint32_t op = insn->first_op; op < insn->first_op + insn->op_count; op++) {
+		const struct ir_op *at = &graph->cfg->ops.items[op];
+		if (at->opcode == IR_LOAD)
+			return (struct value){0, graph->op_nodes[2 * (size_t)op]};
+		if (at->opcode == IR_STORE && at->target < GENERAL_REGISTER_LIMIT) {
+			struct value state[PLACE_LIMIT];
+			values_state_before((struct value_graph *)graph, index, state);
+			return state[at->target];
+		}
+	}
+	return (struct value){0};
+}
+
+static void hint_from_value(const struct solution *solution, uint32_t insn, struct field_hint *hint)
+{
+	struct value value = value_moved(solution->graph, insn);
+	const struct node *node = node_at(solution->graph, value.node);
+	struct views views;
+	views_of(solution, value, insn, &views);
+	hint->is_pointer = views.count || node->first_use != NO_INDEX;
+	hint->is_number = node->width < sizeof(uint64_t) || (value.node == NODE_ZERO && value.offset);
+	VEC_EACH (view, &views) {
+		if (view->type && view->offset == 0 && (!hint->pointee || view->evidence == EVIDENCE_VARIABLE))
+			hint->pointee = view->type;
+	}
+}
+
+static void name_field(struct solution *solution, const struct target *target, uint32_t insn, uint32_t access_index,
+                       struct attribution *answer)
+{
+	const struct ir_access *access = &solution->graph->cfg->accesses.items[access_index];
+	struct field_hint hint = {.width = access->width, .is_float = access->is_float};
+	struct field_path path;
+	field_find(answer->type, target->placement.offset, &hint, &path);
+	if (path.certain_depth < path.depth ||
+	    (path.depth && path.steps[path.depth - 1].member && path.steps[path.depth - 1].member->bit_size)) {
+		hint.bit_mask = access_bit_mask(solution->function, insn, access_index);
+		if (access->width == sizeof(uint64_t))
+			hint_from_value(solution, insn, &hint);
+	}
+	answer_name_field(solution->function->typeflow, answer, target->placement.offset, &hint,
+	                  !target->placement.is_indexed);
+}
+
+static struct attribution miss_of(const struct function *function, struct attribution miss)
+{
+	bool needs_variables = miss.kind == ATTRIBUTION_UNKNOWN || miss.kind == ATTRIBUTION_SPILL;
+	if (needs_variables && !function->debuginfo)
+		return attribution_unknown(REASON_NO_DEBUG_INFO);
+	if (needs_variables && !function->variables && !function->prototype && miss.reason != REASON_NO_GLOBAL)
+		return attribution_unknown(REASON_NO_FUNCTION_INFO);
+	return miss;
+}
+
+static uint32_t object_of(const struct target *target)
+{
+	int64_t start = target->placement.is_indexed
+	                        ? 0
+	                        : wrapping_subtract(target->view.offset, (int64_t)target->placement.offset);
+	return (uint32_t)hash_mix(hash_mix(target->view.base, (uint64_t)start), (uint64_t)target->view.first_offset) |
+	       1;
+}
+
+struct attribution solution_answer(struct solution *solution, uint32_t insn)
+{
+	const struct cfg *cfg = solution->graph->cfg;
+	uint32_t access_index = cfg->insns.items[insn].first_access;
+	const struct ir_access *access = &cfg->accesses.items[access_index];
+	struct target target = target_of(solution, solution->graph->addresses[access_index], insn, access);
+	if (!target.view.type)
+		return miss_of(solution->function, target.miss);
+	struct attribution answer = {.object = object_of(&target), .is_indexed = target.placement.is_indexed};
+	answer_name_object(solution->function->typeflow, &answer, &target.view);
+	if (answer.kind == ATTRIBUTION_SCALAR)
+		return answer;
+	if (target.placement.fit != FIT_NO_FIELD)
+		name_field(solution, &target, insn, access_index, &answer);
+	if (answer.is_indexed)
+		answer.exact = exact_rule_for(solution, &target, insn, access);
+	return answer;
+}

@@ -1,0 +1,255 @@
+/* Finds the record that accesses outside a pointer's type must be in: container_of, a base that is the start of a
+ * larger struct, or a `void *` that only one record fits. It answers only where exactly one record does. */
+#include "typeflow/function.h"
+
+#include "typeflow/hints.h"
+#include "typeflow/shared.h"
+#include "typeflow/stride.h"
+
+enum {
+	USE_LIMIT = 24,
+	NESTING_LIMIT = 5,
+	CANDIDATE_LIMIT = 256,
+	TRIAL_LIMIT = 8192,
+	SHAPE_FIELDS = 3,
+	NEIGHBOUR_LIMIT = 16
+};
+
+struct embedding {
+	uint64_t member; /* Its type's identity. */
+	uint32_t record, offset;
+};
+
+/* The records of one unit that have records as members, by the member's type. */
+struct embeddings {
+	const struct type *const *records;
+	const struct embedding *items;
+	size_t count;
+};
+
+static int by_member(const void *left, const void *right)
+{
+	const struct embedding *a = left, *b = right;
+	if (a->member != b->member)
+		return COMPARE(a->member, b->member);
+	return a->record != b->record ? COMPARE(a->record, b->record) : COMPARE(a->offset, b->offset);
+}
+
+static bool find_known(struct typeflow *typeflow, struct type_list records, struct embeddings *found)
+{
+	HOLD_LOCK(&typeflow->lock);
+	const struct embeddings *known = table_find(&typeflow->embeddings, &records.items);
+	if (known)
+		*found = *known;
+	return known != NULL;
+}
+
+static struct embeddings embeddings_among(struct typeflow *typeflow, struct type_list records)
+{
+	struct embeddings found;
+	if (find_known(typeflow, records, &found))
+		return found;
+	AUTO_VEC VEC(struct embedding) all = {0};
+	for (uint32_t i = 0; i < records.count; i++) {
+		struct member_list members = type_members(records.items[i]);
+		VEC_EACH (member, &members) {
+			const struct type *type = type_resolve(member->type);
+			if (type_is_record(type) && member->offset <= UINT32_MAX && !member->is_variant)
+				VEC_PUSH(&all, (struct embedding){type_identity(type), i, (uint32_t)member->offset});
+		}
+	}
+	VEC_SORT(&all, by_member);
+	HOLD_LOCK(&typeflow->lock);
+	if (!typeflow->embeddings.entry_size)
+		typeflow->embeddings = TABLE_OF(struct embeddings, records);
+	struct embeddings *kept = table_add(&typeflow->embeddings, &records.items, NULL);
+	if (!kept->items)
+		*kept = (struct embeddings){records.items,
+		                            arena_copy(&typeflow->arena, all.items, all.count, sizeof(*all.items)),
+		                            all.count};
+	return *kept;
+}
+
+struct search {
+	const struct solution *solution;
+	struct embeddings embeddings;
+	const struct use *uses[USE_LIMIT];
+	size_t use_count;
+	int64_t lowest, highest; /* Of the uses' offsets. */
+	VEC(struct view) fitting;
+	unsigned trials;
+};
+
+/* Accesses in other branches may follow other casts. */
+static void gather_uses(struct search *search, uint32_t node, uint32_t insn)
+{
+	const struct value_graph *graph = search->solution->graph;
+	search->lowest = INT64_MAX;
+	search->highest = INT64_MIN;
+	for (uint32_t i = node_at(graph, node)->first_use; i != NO_INDEX; i = graph->uses.items[i].next) {
+		const struct use *use = &graph->uses.items[i];
+		bool is_related =
+			insn_dominates(graph->cfg, use->insn, insn) || insn_dominates(graph->cfg, insn, use->insn);
+		if (!is_related || (search->use_count >= USE_LIMIT - 1 && use->insn != insn) ||
+		    search->use_count == USE_LIMIT)
+			continue;
+		search->uses[search->use_count++] = use;
+		search->lowest = use->offset < search->lowest ? use->offset : search->lowest;
+		search->highest = use->offset > search->highest ? use->offset : search->highest;
+	}
+}
+
+static bool spans_uses(const struct search *search, const struct view *view)
+{
+	return wrapping_add(view->offset, search->lowest) >= 0 &&
+	       ((uint64_t)wrapping_add(view->offset, search->highest) < view->type->size || type_runs_on(view->type));
+}
+
+static bool fits_uses(const struct search *search, const struct view *view)
+{
+	for (size_t i = 0; i < search->use_count; i++) {
+		if (!use_fits(search->solution, view, search->uses[i]))
+			return false;
+	}
+	return true;
+}
+
+static void try_around(struct search *search, const struct view *member, unsigned nesting)
+{
+	uint64_t identity = type_identity(member->type);
+	const struct embedding *embedding = VEC_FLOOR(&search->embeddings, member, identity);
+	for (; embedding && embedding->member == identity &&
+	                       search->trials++<TRIAL_LIMIT; embedding = embedding> search->embeddings.items
+	               ? embedding - 1
+	               : NULL) {
+		struct view outer = *member;
+		outer.type = search->embeddings.records[embedding->record];
+		outer.offset = wrapping_add(outer.offset, embedding->offset);
+		if (spans_uses(search, &outer) && fits_uses(search, &outer))
+			VEC_PUSH(&search->fitting, outer);
+		else if (nesting < NESTING_LIMIT)
+			try_around(search, &outer, nesting + 1);
+	}
+}
+
+/* The access may also be to a neighbour in an array of the member's own type. */
+static void try_neighbours(struct search *search, const struct view *member)
+{
+	struct view element = *member;
+	int64_t reach = NEIGHBOUR_LIMIT * (int64_t)(member->type->size & UINT32_MAX);
+	element.in_array = true;
+	if (offset_modulo(member->offset, member->type->size) == 0 && search->lowest > -reach &&
+	    search->highest < reach && !member->is_object && !search->fitting.count && fits_uses(search, &element))
+		VEC_PUSH(&search->fitting, element);
+}
+
+static size_t distinct_offsets(const struct search *search)
+{
+	size_t distinct = 0;
+	for (size_t i = 0; i < search->use_count; i++) {
+		bool is_new = true;
+		for (size_t j = 0; j < i; j++)
+			is_new &= search->uses[j]->offset != search->uses[i]->offset;
+		distinct += is_new;
+	}
+	return distinct;
+}
+
+static void try_every_record(struct search *search, const struct view *pointer, struct type_list records)
+{
+	if (pointer->offset != 0 || distinct_offsets(search) < SHAPE_FIELDS)
+		return;
+	for (size_t i = 0; i < records.count && search->fitting.count < CANDIDATE_LIMIT; i++) {
+		struct view view = *pointer;
+		view.type = records.items[i];
+		if (view_is_record(&view) && search->lowest >= 0 && (uint64_t)search->highest < view.type->size &&
+		    fits_uses(search, &view))
+			VEC_PUSH(&search->fitting, view);
+	}
+}
+
+/* A record that fits only because a member of it does adds nothing. */
+static void drop_outer(struct search *search)
+{
+	for (size_t i = 0; i < search->fitting.count && search->fitting.count < CANDIDATE_LIMIT; i++) {
+		for (size_t j = 0; j < search->fitting.count; j++) {
+			if (i != j && view_contains(&search->fitting.items[i], &search->fitting.items[j])) {
+				search->fitting.items[i--] = search->fitting.items[--search->fitting.count];
+				break;
+			}
+		}
+	}
+}
+
+static const struct view *sole_candidate(struct search *search, uint32_t insn)
+{
+	const struct view *best = NULL;
+	unsigned best_score = 0, ties = 0;
+	drop_outer(search);
+	if (search->fitting.count == 1)
+		return search->fitting.items;
+	if (search->fitting.count >= CANDIDATE_LIMIT)
+		return NULL;
+	VEC_EACH (view, &search->fitting) {
+		unsigned score = hint_score(search->solution->function, insn, view->type);
+		ties = score > best_score ? 0 : ties + (score == best_score);
+		if (score > best_score) {
+			best = view;
+			best_score = score;
+		}
+	}
+	return ties ? NULL : best;
+}
+
+static struct view find_container(const struct solution *solution, const struct view *member, uint32_t node,
+                                  uint32_t insn)
+{
+	const struct function *function = solution->function;
+	struct search search = {.solution = solution};
+	gather_uses(&search, node, insn);
+	if (!search.use_count)
+		return (struct view){0};
+	struct type_list records = debuginfo_records_near(function->debuginfo, function_entry(function));
+	if (view_is_record(member)) {
+		search.embeddings = embeddings_among(function->typeflow, records);
+		try_around(&search, member, 1);
+		try_neighbours(&search, member);
+	} else {
+		try_every_record(&search, member, records);
+	}
+	const struct view *sole = search.trials < TRIAL_LIMIT ? sole_candidate(&search, insn) : NULL;
+	struct view found = sole ? *sole : (struct view){0};
+	VEC_FREE(&search.fitting);
+	return found;
+}
+
+struct known_container {
+	struct container_key {
+		const struct type *member;
+		int64_t offset;
+		uint32_t node, insn;
+	} key;
+	struct view view;
+};
+
+bool container_of_view(struct solution *solution, const struct view *member, struct value address, uint32_t insn,
+                       struct view *container)
+{
+	if (member->stride || member->is_object || !solution->function->debuginfo || address.node < FIXED_NODE_COUNT)
+		return false;
+	if (!solution->containers.entry_size)
+		solution->containers = TABLE_OF(struct known_container, key);
+	struct view at_node = *member;
+	at_node.offset = wrapping_subtract(member->offset, address.offset);
+	bool added;
+	struct known_container *known =
+		table_add(&solution->containers,
+	                  &(struct container_key){member->type, at_node.offset, address.node, insn}, &added);
+	if (added)
+		known->view = find_container(solution, &at_node, address.node, insn);
+	*container = known->view;
+	container->offset = wrapping_add(container->offset, address.offset);
+	container->evidence = EVIDENCE_CONTAINER;
+	container->trust = TRUST_LIKELY;
+	return container->type != NULL;
+}

@@ -1,0 +1,303 @@
+/* Carries types forwards: into loads from typed fields, into the results of calls, and through merges. */
+#include "typeflow/signature.h"
+#include "typeflow/stride.h"
+#include "typeflow/summaries.h"
+
+#include <sys/param.h>
+
+enum { WORD = 8, ROUND_LIMIT = 8, DERIVED_LIMIT = 4, STORE_LIMIT = 16 };
+
+static const struct ir_access word_read = {.width = WORD, .reads = true};
+
+static bool join_addresses(const struct view *a, const struct view *b, struct view *joined)
+{
+	if (a->space != b->space || a->source != b->source || a->first_offset != b->first_offset)
+		return false;
+	*joined = *a;
+	joined->stride = stride_with(stride_with(a->stride, b->stride), wrapping_subtract(a->offset, b->offset));
+	joined->trust = MAX(a->trust, b->trust);
+	return true;
+}
+
+/* Addresses of one object stay addresses; those of different objects can only share a type. */
+static bool join_views(const struct solution *solution, uint32_t insn, struct view a, struct view b,
+                       struct view *joined)
+{
+	struct attribution miss;
+	if (a.space != SPACE_TYPED && join_addresses(&a, &b, joined))
+		return true;
+	if ((a.space != SPACE_TYPED && !view_find_object(solution, &a, insn, &miss)) ||
+	    (b.space != SPACE_TYPED && !view_find_object(solution, &b, insn, &miss)))
+		return false;
+	if (a.first_offset != b.first_offset)
+		b.source = NO_INDEX;
+	if (!view_join(&a, &b, joined))
+		return false;
+	if (a.name != b.name && (a.is_object || b.is_object)) {
+		joined->name = NULL;
+		joined->is_object = false;
+	}
+	return true;
+}
+
+struct merging {
+	const struct solution *solution;
+	struct views *merged;
+	struct view opaque; /* A `void *` among the inputs, kept to say why there is no type. */
+	bool has_input, has_untyped_input;
+};
+
+/* Keeps the views that say something, and those from other branches only where there are no better. */
+static void keep_informative(struct merging *merging, struct views *input)
+{
+	bool has_better = views_have_record(input, TRUST_LIKELY);
+	size_t kept = 0;
+	VEC_EACH (view, input) {
+		if (!view_is_informative(view))
+			merging->opaque = *view;
+		else if (view->trust < TRUST_ELSEWHERE || !has_better)
+			input->items[kept++] = *view;
+	}
+	input->count = kept;
+}
+
+static void merge_value(struct merging *merging, struct value value, uint32_t insn)
+{
+	struct views input, joined;
+	if (value.node == NODE_ZERO)
+		return;
+	views_of(merging->solution, value, insn, &input);
+	keep_informative(merging, &input);
+	if (!input.count) {
+		merging->has_untyped_input |= !input.is_pending;
+		merging->merged->is_conflict |= input.is_conflict;
+		return;
+	}
+	if (!merging->has_input) {
+		input.is_conflict = merging->merged->is_conflict;
+		*merging->merged = input;
+		merging->has_input = true;
+		return;
+	}
+	views_clear(&joined);
+	VEC_EACH (a, merging->merged) {
+		VEC_EACH (b, &input) {
+			struct view view;
+			if (join_views(merging->solution, insn, *a, *b, &view))
+				views_add(&joined, &view);
+		}
+	}
+	joined.is_conflict = merging->merged->is_conflict || !joined.count;
+	*merging->merged = joined;
+}
+
+static void finish_merging(const struct merging *merging)
+{
+	struct views *merged = merging->merged;
+	if (merged->is_conflict)
+		merged->count = 0;
+	VEC_EACH (view, merged)
+		view->trust = MAX(view->trust, merging->has_untyped_input ? TRUST_LIKELY : TRUST_SURE);
+	if (!merged->count && !merged->is_conflict && merging->opaque.type)
+		views_add(merged, &merging->opaque);
+}
+
+static void derive_merge(const struct solution *solution, uint32_t id, struct views *views)
+{
+	const struct node *node = node_at(solution->graph, id);
+	struct merging merging = {.solution = solution, .merged = views};
+	views->is_conflict = solution->derived[id].is_conflict;
+	for (uint32_t i = 0; i < node->input_count && !views->is_conflict; i++) {
+		const struct merge_input *input = &solution->graph->inputs.items[node->first_input + i];
+		merge_value(&merging, input->value, input->insn);
+	}
+	finish_merging(&merging);
+	VEC_EACH (view, views) {
+		if (view_steps_by_objects(view))
+			view->base = id;
+	}
+}
+
+static int by_address(const void *left, const void *right)
+{
+	const struct meeting *a = left, *b = right;
+	int order = value_compare(a->other, b->other);
+	return order ? order : COMPARE(a->insn, b->insn);
+}
+
+/* A frame word that is not followed, and that no variable types, holds one of the values stored in it. */
+static void derive_from_stores(const struct solution *solution, struct value address, struct views *views)
+{
+	struct merging merging = {.solution = solution, .merged = views, .has_untyped_input = true};
+	size_t low = 0, high = solution->frame_stores.count;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (value_compare(solution->frame_stores.items[middle].other, address) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	views_clear(views);
+	for (size_t i = low;
+	     i < solution->frame_stores.count && value_equals(solution->frame_stores.items[i].other, address); i++) {
+		views->is_conflict |= i - low == STORE_LIMIT;
+		if (views->is_conflict)
+			break;
+		merge_value(&merging, solution->frame_stores.items[i].value, solution->frame_stores.items[i].insn);
+	}
+	finish_merging(&merging);
+}
+
+static bool holds_per_cpu_base(const struct solution *solution, const struct target *target)
+{
+	struct image *image = solution->graph->cfg->image;
+	if (!image_is_kernel(image) || (target->space != SPACE_IMAGE && target->space != SPACE_PER_CPU))
+		return false;
+	/* BTF has no ordinary globals, so the symbol table names this one. */
+	const struct symbol *symbol = image_data_symbol(image, (link_addr){(uint64_t)target->address.offset});
+	const char *name = target->view.type && target->view.name ? target->view.name : symbol ? symbol->name : "";
+	return strcmp(name, "__per_cpu_offset") == 0 || strcmp(name, "this_cpu_off") == 0;
+}
+
+static void name_loaded(struct view *view, const struct target *from)
+{
+	view->trust = MAX(view->trust, from->view.trust);
+	if (view_is_record(&from->view)) {
+		view->holder = from->view.type;
+		view->holder_offset = (uint32_t)from->placement.offset;
+		return;
+	}
+	view->name = from->view.name;
+	view->holder = from->view.holder;
+	view->holder_offset = from->view.holder_offset;
+	view->location = from->view.is_object ? from->view.location : NO_INDEX;
+	view->indirections = (uint8_t)(from->view.indirections + (!from->view.is_object || from->view.in_array));
+}
+
+static void derive_load(struct solution *solution, uint32_t id, struct views *views)
+{
+	const struct node *node = node_at(solution->graph, id);
+	struct target from = target_of(solution, node->operand, node->insn, &word_read);
+	if (from.miss.kind == ATTRIBUTION_GOT) {
+		views_of_loaded_word(solution, (link_addr){(uint64_t)from.address.offset}, views);
+		return;
+	}
+	if (holds_per_cpu_base(solution, &from)) {
+		views_add(views, &(struct view){.space = SPACE_PER_CPU,
+		                                .source = NODE_PER_CPU,
+		                                .trust = TRUST_SURE,
+		                                .location = NO_INDEX});
+		return;
+	}
+	if (from.view.type && from.placement.fit >= FIT_LOOSE)
+		views_of_word(solution, from.view.type, from.placement.offset, id, EVIDENCE_LOADED, views);
+	views->is_pending = from.is_pending && !from.view.type;
+	VEC_EACH (view, views) {
+		view->source = view->base = id;
+		view->insn = node->insn;
+		name_loaded(view, &from);
+	}
+	if (node_is_frame(solution->graph, node->operand.node) &&
+	    !(views->count && view_is_informative(views->items))) {
+		struct views stored;
+		derive_from_stores(solution, node->operand, &stored);
+		VEC_EACH (view, &stored)
+			views_add(views, view);
+	}
+}
+
+/* __tls_get_addr and TLS descriptors are called with the address of a GOT entry that names the variable. */
+static bool derive_thread_local(const struct solution *solution, const struct call *call, struct views *views)
+{
+	struct image *image = solution->graph->cfg->image;
+	const struct value given[] = {call->arguments[0], call->in_return_register};
+	for (size_t i = 0; i < COUNT_OF(given); i++) {
+		link_addr address = {(uint64_t)given[i].offset};
+		if (given[i].node == NODE_IMAGE && image_region(image, address) == REGION_GOT &&
+		    image_loaded_word(image, address).kind == WORD_THREAD_INDEX) {
+			views_of_loaded_word(solution, address, views);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void derive_result(struct solution *solution, uint32_t id, struct views *views)
+{
+	const struct node *node = node_at(solution->graph, id);
+	const struct call *call = values_call_at(solution->graph, node->insn);
+	uint64_t offset = (uint64_t)(node->place - solution->graph->cfg->isa->return_register) * WORD;
+	struct signature signature;
+	if (!call || (offset == 0 && derive_thread_local(solution, call, views)) ||
+	    !signature_of_call(solution, call, &signature))
+		return;
+	if (signature.result_place == RESULT_IN_REGISTERS && offset >= signature.result->size) {
+		views_of(solution, node->operand, node->insn, views);
+		return;
+	}
+	if (signature.result_place != RESULT_UNCLEAR &&
+	    (offset == 0 || signature.result_place == RESULT_IN_REGISTERS)) {
+		struct argument result = {signature.result, NULL, 0, (uint8_t)offset,
+		                          signature.result_place == RESULT_IN_MEMORY};
+		argument_views(solution, &result, id, EVIDENCE_RETURNED, views);
+	}
+	if (offset == 0 && solution->depth == DEPTH_WIDE && views->count && !view_is_informative(views->items))
+		summary_add_result(solution, call, views);
+	VEC_EACH (view, views) {
+		view->source = view->base = id;
+		view->insn = node->insn;
+		view->name = signature.name;
+	}
+}
+
+static bool update(struct solution *solution, struct derived *derived, const struct views *views)
+{
+	size_t count = MIN(views->count, DERIVED_LIMIT);
+	bool is_known = count || !views->is_pending;
+	bool changed =
+		derived->count != count || derived->is_known != is_known || derived->is_conflict != views->is_conflict;
+	if (count > derived->capacity) {
+		derived->items = ARENA_NEW(&solution->arena, struct view, count);
+		derived->capacity = (uint8_t)count;
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct view *view = &derived->items[i];
+		changed |= !view_same_place(view, &views->items[i]) || view->trust != views->items[i].trust;
+		*view = views->items[i];
+	}
+	derived->count = (uint8_t)count;
+	derived->is_known = is_known;
+	derived->is_conflict = views->is_conflict;
+	return changed;
+}
+
+static bool derive(struct solution *solution, uint32_t id)
+{
+	const struct node *node = node_at(solution->graph, id);
+	struct views views;
+	views_clear(&views);
+	if (node->width == WORD && node->kind == KIND_LOAD)
+		derive_load(solution, id, &views);
+	else if (node->width == WORD && node->kind == KIND_MERGE)
+		derive_merge(solution, id, &views);
+	else if (node->kind == KIND_RESULT)
+		derive_result(solution, id, &views);
+	return update(solution, &solution->derived[id], &views);
+}
+
+void flow_forward(struct solution *solution)
+{
+	const struct value_graph *graph = solution->graph;
+	solution->frame_stores.count = 0;
+	VEC_EACH (meeting, &graph->meetings) {
+		if (meeting->kind == MEETING_STORE && node_is_frame(graph, meeting->other.node))
+			VEC_PUSH(&solution->frame_stores, *meeting);
+	}
+	VEC_SORT(&solution->frame_stores, by_address);
+	bool changed = true;
+	for (unsigned round = 0; changed && round < ROUND_LIMIT; round++) {
+		changed = false;
+		VEC_EACH (id, &graph->order)
+			changed |= derive(solution, *id);
+	}
+}

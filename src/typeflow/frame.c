@@ -1,0 +1,152 @@
+#include "typeflow/frame.h"
+
+#include "typeflow/function.h"
+
+bool insns_in_range(const struct cfg *cfg, struct link_range range, uint32_t *first, uint32_t *last)
+{
+	const struct insn *from = VEC_FLOOR(&cfg->insns, address, range.start.value);
+	if (range.start.value == range.end.value) {
+		if (!from || from->address.value != range.start.value)
+			return false;
+		*first = *last = (uint32_t)(from - cfg->insns.items);
+		/* At a join, such a point may belong to the end of just one of the paths. */
+		const struct block *block = &cfg->blocks.items[cfg->block_of_insn.items[*first]];
+		return block->first_insn != *first || block->predecessor_count == 0;
+	}
+	const struct insn *to = VEC_FLOOR(&cfg->insns, address, range.end.value - 1);
+	*first = from ? (uint32_t)(from - cfg->insns.items) + (from->address.value < range.start.value) : 0;
+	*last = to ? (uint32_t)(to - cfg->insns.items) : 0;
+	return to && range.start.value < range.end.value && *first <= *last;
+}
+
+bool frame_add(struct frame *frame, const struct frame_key *key, uint32_t location, uint32_t first, uint32_t last)
+{
+	if (!frame->objects.entry_size)
+		frame->objects = TABLE_OF(struct frame_object, key);
+	bool added;
+	struct frame_object *object = table_add(&frame->objects, key, &added);
+	if (added) {
+		object->location = location;
+		object->first_span = NO_INDEX;
+	}
+	VEC_PUSH(&frame->spans, (struct frame_span){first, last, object->first_span});
+	object->first_span = (uint32_t)frame->spans.count - 1;
+	return added;
+}
+
+/* Compilers reuse frame space, and move an object's accesses out of its scope. Lower is nearer. */
+enum nearness { HERE, BEFORE_OR_AFTER, SOMEWHERE, NOWHERE };
+
+static enum nearness nearness_of(const struct frame *frame, const struct frame_object *object, const struct cfg *cfg,
+                                 uint32_t insn)
+{
+	bool is_spilled = object->key.evidence == FRAME_SPILLED;
+	enum nearness nearness = is_spilled ? NOWHERE : SOMEWHERE;
+	for (uint32_t i = object->first_span; i != NO_INDEX; i = frame->spans.items[i].next) {
+		const struct frame_span *span = &frame->spans.items[i];
+		/* A variable's range starts after the store that puts it there. */
+		if (span->first <= insn + 1 && insn <= span->last)
+			return HERE;
+		if (nearness == SOMEWHERE &&
+		    (insn_dominates(cfg, span->first, insn) || insn_dominates(cfg, insn, span->first)))
+			nearness = BEFORE_OR_AFTER;
+	}
+	return nearness;
+}
+
+static bool object_contains(const struct frame_key *outer, const struct frame_key *inner)
+{
+	struct view a = view_of_type(outer->type, EVIDENCE_NONE), b = view_of_type(inner->type, EVIDENCE_NONE);
+	a.offset = wrapping_add(wrapping_subtract(inner->offset, outer->offset), outer->piece_offset);
+	b.offset = inner->piece_offset;
+	/* Any variable's address may be passed as a pointer to bytes. */
+	return view_contains(&a, &b) || (inner->evidence == FRAME_POINTED_TO && inner->size == 1);
+}
+
+struct choice {
+	const struct frame_object *best;
+	enum nearness nearness;
+	bool is_disputed;
+};
+
+static void consider(struct choice *choice, const struct frame_object *object, enum nearness nearness)
+{
+	const struct frame_object *best = choice->best;
+	if (best && object_contains(&best->key, &object->key)) {
+		bool is_same = type_same(best->key.type, object->key.type) && best->key.size == object->key.size;
+		if (is_same && (nearness != choice->nearness ? nearness < choice->nearness
+		                                             : object->key.evidence < best->key.evidence))
+			choice->best = object;
+		choice->is_disputed &= nearness >= choice->nearness;
+		choice->nearness = nearness < choice->nearness ? nearness : choice->nearness;
+	} else if (best && object_contains(&object->key, &best->key) && nearness <= BEFORE_OR_AFTER) {
+		choice->best = object;
+		choice->is_disputed &= nearness >= choice->nearness;
+		choice->nearness = nearness < choice->nearness ? nearness : choice->nearness;
+	} else if (nearness < choice->nearness) {
+		*choice = (struct choice){object, nearness, false};
+	} else if (best && nearness == choice->nearness) {
+		/* Of two that are both here, a cast or a move has made one of the other: take the declared, newer one.
+		 */
+		if (nearness == HERE && object->key.evidence <= best->key.evidence)
+			choice->best = object;
+		choice->is_disputed |= nearness != HERE;
+	}
+}
+
+const struct frame_object *frame_find(const struct frame *frame, const struct cfg *cfg, struct value address,
+                                      uint32_t insn)
+{
+	struct choice choice = {NULL, NOWHERE, false};
+	for (size_t i = 0; i < frame->objects.count; i++) {
+		const struct frame_object *object = table_at(&frame->objects, i);
+		if (object->key.node != address.node ||
+		    (uint64_t)wrapping_subtract(address.offset, object->key.offset) >= object->key.size)
+			continue;
+		enum nearness nearness = nearness_of(frame, object, cfg, insn);
+		if (nearness != NOWHERE)
+			consider(&choice, object, nearness);
+	}
+	return choice.is_disputed ? NULL : choice.best;
+}
+
+static int by_value(const void *a, const void *b)
+{
+	return value_compare(*(const struct value *)a, *(const struct value *)b);
+}
+
+size_t frame_sort(struct value *addresses, size_t count)
+{
+	size_t kept = 0;
+	if (count)
+		qsort(addresses, count, sizeof(*addresses), by_value);
+	for (size_t i = 0; i < count; i++) {
+		if (!kept || !value_equals(addresses[kept - 1], addresses[i]))
+			addresses[kept++] = addresses[i];
+	}
+	return kept;
+}
+
+bool frame_has(const struct value *sorted, size_t count, struct value address)
+{
+	return count && bsearch(&address, sorted, count, sizeof(*sorted), by_value);
+}
+
+void frame_copy(struct frame *copy, const struct frame *frame)
+{
+	*copy = (struct frame){.objects = TABLE_OF(struct frame_object, key)};
+	for (size_t i = 0; i < frame->objects.count; i++) {
+		const struct frame_object *object = table_at(&frame->objects, i);
+		*(struct frame_object *)table_add(&copy->objects, &object->key, NULL) = *object;
+	}
+	VEC_EACH (span, &frame->spans)
+		VEC_PUSH(&copy->spans, *span);
+}
+
+void frame_free(struct frame *frame)
+{
+	table_free(&frame->objects);
+	VEC_FREE(&frame->spans);
+	VEC_FREE(&frame->escapes);
+	VEC_FREE(&frame->canaries);
+}

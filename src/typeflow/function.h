@@ -1,0 +1,128 @@
+/* One function under analysis, as the files of this folder share it. Each group of calls is one file's job. */
+#pragma once
+#include "base/arena.h"
+#include "debuginfo/variables.h"
+#include "typeflow/frame.h"
+#include "typeflow/values.h"
+#include "typeflow/view.h"
+
+#include <stdio.h>
+
+struct typeflow;
+
+/* What does not depend on types. */
+struct function {
+	struct typeflow *typeflow;
+	const struct cfg *cfg;
+	struct debuginfo *debuginfo;          /* Or NULL. */
+	struct function_variables *variables; /* Or NULL. */
+	const struct prototype *prototype;    /* Or NULL. */
+	struct value_graph graph;
+	struct frame frame;
+	bool is_solved;
+};
+
+/* A view of a node that comes from outside the flow of values: a variable, a prototype, a later use. */
+struct fact {
+	struct view view;
+	uint32_t first_binding, next;
+	bool holds_everywhere;
+};
+
+/* Instructions at which a fact is known to hold. */
+struct binding {
+	uint32_t first, last, next;
+};
+
+/* The views that flow into a load, a call's result or a merge. */
+struct derived {
+	struct view *items;
+	uint8_t count, capacity;
+	bool is_known, is_conflict;
+};
+
+enum depth {
+	DEPTH_LOCAL, /* The function's own code and variables, and prototypes. */
+	DEPTH_WIDE,  /* Also its callers' and callees' code, and the structs around a known member. */
+};
+
+/* The types of a function's values. */
+struct solution {
+	struct function *function;
+	struct value_graph *graph;
+	enum depth depth;
+	struct arena arena;
+	VEC(struct fact) facts;
+	VEC(struct binding) bindings;
+	size_t node_count;
+	uint32_t *first_facts;   /* For each node: its first fact's index plus one. */
+	struct derived *derived; /* For each node. */
+	struct frame frame;      /* The function's, and the objects that uses reveal. */
+	struct table containers;
+	VEC(struct meeting) frame_stores; /* By address. */
+};
+
+/* function.c */
+void function_open(struct function *function, struct typeflow *typeflow, const struct cfg *cfg);
+void function_close(struct function *function);
+void solution_find(struct solution *solution, struct function *function, enum depth depth);
+void solution_free(struct solution *solution);
+
+static inline link_addr function_entry(const struct function *function)
+{
+	return function->cfg->symbol->range.start;
+}
+
+/* facts.c: `view` describes `value` from instruction `first` to `last`. True if that is news. */
+bool fact_add(struct solution *solution, struct value value, struct view view, uint32_t first, uint32_t last);
+void facts_gather(const struct solution *solution, uint32_t node, uint32_t insn, struct views *views);
+bool insn_dominates(const struct cfg *cfg, uint32_t insn, uint32_t other);
+
+/* gather.c: every view of `value` as instruction `insn` finds it. */
+void views_of(const struct solution *solution, struct value value, uint32_t insn, struct views *views);
+bool solution_points_from_parameter(const struct solution *solution, struct value value, uint32_t insn);
+
+/* words.c: where the word at `offset` in an object of `type` points. Among a union's pointers, the accesses
+ * through `node` choose. */
+void views_of_word(const struct solution *solution, const struct type *type, uint64_t offset, uint32_t node,
+                   enum evidence evidence, struct views *views);
+/* Whether an access agrees with the field that the view puts it in, and with what its result is used for. */
+bool use_fits(const struct solution *solution, const struct view *view, const struct use *use);
+
+/* objects.c: turns a view of an address into one of the object there, or says what else is there. */
+bool view_find_object(const struct solution *solution, struct view *view, uint32_t insn, struct attribution *miss);
+void views_of_loaded_word(const struct solution *solution, link_addr address, struct views *views);
+
+/* target.c: what an access lands in. */
+struct target {
+	struct view view; /* Its `type` is NULL where there is no answer; `miss` then says why. */
+	struct placement placement;
+	struct attribution miss;
+	enum space space;    /* That the object was looked for in. */
+	struct view address; /* Where, unless that is SPACE_TYPED. */
+	bool is_pending;
+};
+struct target target_of(struct solution *solution, struct value address, uint32_t insn, const struct ir_access *access);
+
+/* seeds.c */
+void seed_variables(struct solution *solution);
+void seed_parameters(struct solution *solution);
+
+/* forward.c, backward.c: the second says whether it found anything. */
+void flow_forward(struct solution *solution);
+bool flow_backward(struct solution *solution);
+
+/* containers.c: the record around `member`, or the one that a `void *` must be, that fits the accesses. */
+bool container_of_view(struct solution *solution, const struct view *member, struct value address, uint32_t insn,
+                       struct view *container);
+
+/* bits.c: the bits of its operand that an access is for; 0 for all. */
+uint64_t access_bit_mask(const struct function *function, uint32_t insn, uint32_t access);
+
+/* exact.c */
+struct exact_rule exact_rule_for(struct solution *solution, const struct target *target, uint32_t insn,
+                                 const struct ir_access *access);
+
+/* answer.c, explain.c */
+struct attribution solution_answer(struct solution *solution, uint32_t insn);
+void solution_explain(struct solution *solution, uint32_t insn, FILE *out);

@@ -1,0 +1,83 @@
+#include "typeflow/hints.h"
+
+#include <sys/param.h>
+
+enum { SCOPE_DEPTH_LIMIT = 256, ARGUMENT_DEPTH_LIMIT = 2 };
+
+enum mention { UNMENTIONED, BY_ARGUMENT, BY_NAME };
+
+static const struct type *pointee_of(const struct type *type)
+{
+	type = type_resolve(type);
+	for (unsigned depth = 0; type->kind == TYPE_POINTER && depth < 2; depth++)
+		type = type_resolve(type->target);
+	return type;
+}
+
+static bool has_argument(const struct type *type, const struct type *wanted, unsigned depth)
+{
+	if (!type_is_record(type) || depth == ARGUMENT_DEPTH_LIMIT)
+		return false;
+	struct type_list arguments = type_arguments(type);
+	VEC_EACH (argument, &arguments) {
+		if (type_same(type_resolve(*argument), wanted) ||
+		    has_argument(type_resolve(*argument), wanted, depth + 1))
+			return true;
+	}
+	return false;
+}
+
+/* A container's iterator names the value's type, and its node is a template of that type too. */
+static enum mention mention_in(const struct type *mentioned, const struct type *record)
+{
+	if (!mentioned)
+		return UNMENTIONED;
+	const struct type *type = pointee_of(mentioned);
+	if (type_same(type, record))
+		return BY_NAME;
+	struct type_list arguments = type_arguments(record);
+	if (!arguments.count)
+		return UNMENTIONED;
+	const struct type *value = type_resolve(arguments.items[0]);
+	return (type_same(type, value) && type_is_record(value)) || has_argument(type, value, 0) ? BY_ARGUMENT
+	                                                                                         : UNMENTIONED;
+}
+
+/* 0 for a scope that does not hold the address, else 1 more than the number of scopes around it. */
+static unsigned nearness(const struct function_variables *variables, uint32_t index, link_addr address)
+{
+	const struct scope *scope = &variables->scopes.items[index];
+	bool holds = false;
+	for (uint32_t i = 0; i < scope->range_count; i++)
+		holds |= link_range_has(scope->ranges[i], address);
+	unsigned depth = holds;
+	for (; holds && scope->parent != NO_SCOPE && depth < SCOPE_DEPTH_LIMIT; depth++)
+		scope = &variables->scopes.items[scope->parent];
+	return depth;
+}
+
+static unsigned score_of(enum mention mention, const struct function_variables *variables, uint32_t scope,
+                         link_addr address)
+{
+	return mention ? 2 * nearness(variables, scope, address) + mention : 0;
+}
+
+unsigned hint_score(const struct function *function, uint32_t insn, const struct type *record)
+{
+	const struct function_variables *variables = function->variables;
+	link_addr address = function->cfg->insns.items[insn].address;
+	unsigned best = function->prototype && mention_in(function->prototype->return_type, record) == BY_NAME;
+	if (!variables)
+		return best;
+	VEC_EACH (variable, &variables->variables) {
+		unsigned score = score_of(mention_in(variable->type, record), variables, variable->scope, address);
+		best = MAX(best, score);
+	}
+	for (uint32_t i = 0; i < variables->scopes.count; i++) {
+		enum mention result = mention_in(variables->scopes.items[i].return_type, record);
+		enum mention owner = mention_in(variables->scopes.items[i].owner, record);
+		unsigned score = score_of(MAX(result, owner), variables, i, address);
+		best = MAX(best, score);
+	}
+	return best;
+}

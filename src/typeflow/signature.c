@@ -1,0 +1,194 @@
+#include "typeflow/signature.h"
+
+enum { WORD = 8, LARGEST_IN_REGISTERS = 2 * WORD };
+
+static void note_float(void *context, const struct field_path *path)
+{
+	*(bool *)context |= path->depth && path->steps[path->depth - 1].type->kind == TYPE_FLOAT;
+}
+
+/* Whether the ABI surely passes a record as whole integer words. C++ passes some small classes by reference. */
+static bool is_plain_words(const struct type *record)
+{
+	bool has_float = false;
+	for (uint64_t offset = 0; offset < record->size && offset < LARGEST_IN_REGISTERS; offset += WORD / 2)
+		field_each(record, offset, note_float, &has_float);
+	return !has_float && record->size && record->size <= LARGEST_IN_REGISTERS;
+}
+
+static void start(const struct isa *isa, const struct type *result, struct signature *signature)
+{
+	signature->count = 0;
+	signature->result = result = type_resolve(result);
+	if (!type_is_record(result) && result->kind != TYPE_ARRAY)
+		signature->result_place = RESULT_IN_REGISTERS;
+	else if (result->size > LARGEST_IN_REGISTERS && (isa->arch == ARCH_X86_64 || result->size > 8 * WORD))
+		signature->result_place = RESULT_IN_MEMORY;
+	else
+		signature->result_place =
+			result->language == LANGUAGE_C && is_plain_words(result) ? RESULT_IN_REGISTERS : RESULT_UNCLEAR;
+}
+
+static void add(struct signature *signature, struct argument argument)
+{
+	if (signature->count < COUNT_OF(signature->items))
+		signature->items[signature->count++] = argument;
+}
+
+static void add_result_address(const struct isa *isa, struct signature *signature)
+{
+	if (signature->result_place == RESULT_IN_MEMORY)
+		add(signature, (struct argument){signature->result, NULL, isa->result_address_register, 0, true});
+}
+
+/* The first argument register that is left for parameters, or none where that is unclear. */
+static unsigned first_register(const struct isa *isa, const struct signature *signature)
+{
+	if (isa->result_address_register != isa->argument_registers[0] ||
+	    signature->result_place == RESULT_IN_REGISTERS)
+		return 0;
+	return signature->result_place == RESULT_IN_MEMORY ? 1 : isa->argument_register_count;
+}
+
+/* Returns the next register. Stops, by returning the last, at a parameter whose passing is not certain. */
+static unsigned place_by_abi(const struct isa *isa, const struct type *declared, const char *name, unsigned next,
+                             struct signature *signature)
+{
+	const struct type *type = type_resolve(declared);
+	unsigned words = (unsigned)((type->size + WORD - 1) / WORD), end = isa->argument_register_count;
+	if (type->kind == TYPE_FLOAT)
+		return next;
+	bool is_certain = type_is_record(type) ? type->language == LANGUAGE_C && is_plain_words(type)
+	                                       : type->size <= WORD && words && type->language != LANGUAGE_RUST;
+	if (!is_certain || next + words > end)
+		return end;
+	for (unsigned word = 0; word < words; word++)
+		add(signature,
+		    (struct argument){type, name, isa->argument_registers[next + word], (uint8_t)(word * WORD), false});
+	return next + words;
+}
+
+static bool place_by_locations(const struct isa *isa, const struct prototype *prototype, struct signature *signature)
+{
+	bool first_register_is_taken = false;
+	for (size_t i = 0; i < prototype->parameter_count; i++) {
+		const struct parameter *parameter = &prototype->parameters[i];
+		if (parameter->reg >= isa->register_count)
+			continue;
+		add(signature,
+		    (struct argument){type_resolve(parameter->type), parameter->name, parameter->reg, 0, false});
+		first_register_is_taken |= parameter->reg == isa->result_address_register;
+	}
+	if (!signature->count)
+		return false;
+	if (!first_register_is_taken)
+		add_result_address(isa, signature);
+	else if (signature->result_place == RESULT_UNCLEAR && is_plain_words(signature->result))
+		signature->result_place = RESULT_IN_REGISTERS;
+	return true;
+}
+
+void signature_of_prototype(const struct isa *isa, const struct prototype *prototype, const char *symbol,
+                            struct signature *signature)
+{
+	start(isa, prototype->return_type, signature);
+	signature->name = prototype->name;
+	/* A clone, such as f.isra.0, has other parameters than its prototype. */
+	if (place_by_locations(isa, prototype, signature) || strchr(symbol, '.'))
+		return;
+	add_result_address(isa, signature);
+	unsigned next = first_register(isa, signature);
+	for (size_t i = 0; i < prototype->parameter_count; i++)
+		next = place_by_abi(isa, prototype->parameters[i].type, prototype->parameters[i].name, next, signature);
+}
+
+static bool signature_of_pointer(const struct solution *solution, const struct call *call, struct signature *signature)
+{
+	const struct isa *isa = solution->graph->cfg->isa;
+	struct views views;
+	views_of(solution, call->target, call->insn, &views);
+	VEC_EACH (view, &views) {
+		/* A vtable's slots are all declared as one dummy function type, without parameters. */
+		if (!view->type || view->type->kind != TYPE_FUNCTION ||
+		    (view->indirections && !type_parameters(view->type).count))
+			continue;
+		start(isa, view->type->target, signature);
+		signature->name = view->name;
+		add_result_address(isa, signature);
+		unsigned next = first_register(isa, signature);
+		struct type_list parameters = type_parameters(view->type);
+		VEC_EACH (parameter, &parameters)
+			next = place_by_abi(isa, *parameter, NULL, next, signature);
+		return true;
+	}
+	return false;
+}
+
+static struct loaded_word word_called(const struct solution *solution, const struct call *call)
+{
+	struct image *image = solution->graph->cfg->image;
+	const struct node *target = node_at(solution->graph, call->target.node);
+	link_addr slot = {(uint64_t)target->operand.offset};
+	if (call->target.node == NODE_IMAGE)
+		return (struct loaded_word){.kind = WORD_ADDRESS, .value = (uint64_t)call->target.offset};
+	if (target->kind == KIND_LOAD && target->operand.node == NODE_IMAGE && image_region(image, slot) == REGION_GOT)
+		return image_loaded_word(image, slot);
+	return (struct loaded_word){.kind = WORD_UNKNOWN};
+}
+
+const struct symbol *callee_of(const struct solution *solution, const struct call *call)
+{
+	const struct cfg *cfg = solution->graph->cfg;
+	const struct insn *insn = &cfg->insns.items[call->insn];
+	link_addr entry = insn->target;
+	if (insn->flow == FLOW_INDIRECT_CALL || insn->flow == FLOW_INDIRECT_JUMP) {
+		struct loaded_word word = word_called(solution, call);
+		if (word.kind != WORD_ADDRESS)
+			return NULL;
+		entry.value = word.value;
+	}
+	const struct symbol *callee = image_function_symbol(cfg->image, entry);
+	return callee && callee->range.start.value == entry.value ? callee : NULL;
+}
+
+bool signature_of_call(const struct solution *solution, const struct call *call, struct signature *signature)
+{
+	const struct function *function = solution->function;
+	if (!function->debuginfo)
+		return false;
+	const struct symbol *callee = callee_of(solution, call);
+	const char *symbol = callee ? callee->name : word_called(solution, call).symbol;
+	if (!symbol)
+		return signature_of_pointer(solution, call, signature);
+	AUTO_FREE char *imported =
+		strchr(symbol, '@') ? string_format("%.*s", (int)strcspn(symbol, "@"), symbol) : NULL;
+	const struct prototype *prototype =
+		callee && !imported ? debuginfo_prototype_at(function->debuginfo, callee->range.start) : NULL;
+	if (!prototype)
+		prototype = debuginfo_prototype_named(function->debuginfo, function_entry(function),
+		                                      imported ? imported : symbol);
+	if (prototype)
+		signature_of_prototype(function->cfg->isa, prototype, symbol, signature);
+	return prototype != NULL;
+}
+
+struct value call_argument(const struct isa *isa, const struct call *call, uint8_t reg)
+{
+	for (unsigned i = 0; i < isa->argument_register_count; i++) {
+		if (isa->argument_registers[i] == reg)
+			return call->arguments[i];
+	}
+	return reg == isa->result_address_register ? call->result_address : (struct value){0};
+}
+
+void argument_views(const struct solution *solution, const struct argument *argument, uint32_t node,
+                    enum evidence evidence, struct views *views)
+{
+	if (!argument->is_its_address) {
+		views_of_word(solution, argument->type, argument->offset, node, evidence, views);
+		return;
+	}
+	struct view view = view_of_type(argument->type, evidence);
+	views_clear(views);
+	views_add(views, &view);
+}

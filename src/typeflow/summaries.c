@@ -1,0 +1,269 @@
+#include "typeflow/summaries.h"
+
+#include "image/callers.h"
+#include "typeflow/shared.h"
+#include "typeflow/signature.h"
+
+enum { CALLER_LIMIT = 12, ARGUMENT_LIMIT = 8 };
+
+/* A record that a pointer is known to point into; `type` is NULL where none is. */
+struct pointee {
+	const struct type *type;
+	int32_t offset;
+	uint32_t stride;
+};
+
+struct passed {
+	link_addr site;
+	struct pointee pointee;
+	uint8_t argument;
+	bool is_null;
+};
+
+struct summary {
+	struct pointee parameters[ARGUMENT_LIMIT], result;
+	struct {
+		const struct passed *items;
+		size_t count;
+	} passed; /* By rising site. */
+};
+
+struct known_summary {
+	const struct symbol *symbol;
+	const struct summary *summary;
+};
+
+static struct pointee pointee_of(const struct view *view)
+{
+	if (!view || view->offset != (int32_t)view->offset)
+		return (struct pointee){0};
+	return (struct pointee){view->type, (int32_t)view->offset, view->stride};
+}
+
+static struct view view_of_pointee(struct pointee pointee, enum evidence evidence)
+{
+	struct view view = view_of_type(pointee.type, evidence);
+	view.offset = pointee.offset;
+	view.stride = pointee.stride;
+	return view;
+}
+
+/* The outermost record that a value points into, unless the evidence gives unrelated ones. */
+static struct pointee sole_record(const struct solution *solution, struct value value, uint32_t insn,
+                                  enum trust at_least)
+{
+	struct views views;
+	struct attribution miss;
+	const struct view *best = NULL;
+	views_of(solution, value, insn, &views);
+	VEC_EACH (view, &views) {
+		if (view->space != SPACE_TYPED)
+			view_find_object(solution, view, insn, &miss);
+		if (!view_is_record(view) || view->trust > at_least)
+			continue;
+		if (!best || view_contains(view, best))
+			best = view;
+		else if (!view_contains(best, view) && !type_same(best->type, view->type))
+			return (struct pointee){0};
+	}
+	return pointee_of(best);
+}
+
+/* What a callee does in one of its branches says something only of a parameter that has no type at all. */
+static struct pointee parameter_pointee(const struct solution *solution, uint8_t reg)
+{
+	struct value value = {0, FIXED_NODE_COUNT + reg};
+	uint32_t entry = solution->graph->cfg->blocks.items[0].first_insn;
+	struct pointee sure = sole_record(solution, value, entry, TRUST_SURE);
+	return sure.type ? sure : sole_record(solution, value, entry, TRUST_LIKELY);
+}
+
+static struct pointee result_pointee(const struct solution *solution)
+{
+	struct pointee all = {0};
+	VEC_EACH (meeting, &solution->graph->meetings) {
+		if (meeting->kind != MEETING_RETURN || meeting->value.node == NODE_ZERO)
+			continue;
+		struct pointee one = sole_record(solution, meeting->value, meeting->insn, TRUST_SURE);
+		if (!one.type || (all.type && (!type_same(all.type, one.type) || all.offset != one.offset ||
+		                               all.stride != one.stride)))
+			return (struct pointee){0};
+		all = one;
+	}
+	return all;
+}
+
+static const struct summary *keep_summary(struct typeflow *typeflow, const struct symbol *symbol,
+                                          struct summary summary)
+{
+	HOLD_LOCK(&typeflow->lock);
+	if (!typeflow->summaries.entry_size)
+		typeflow->summaries = TABLE_OF(struct known_summary, symbol);
+	struct known_summary *known = table_add(&typeflow->summaries, &symbol, NULL);
+	if (!known->summary) {
+		summary.passed.items =
+			arena_copy(&typeflow->arena, summary.passed.items, summary.passed.count, sizeof(struct passed));
+		known->summary = arena_copy(&typeflow->arena, &summary, 1, sizeof(summary));
+	}
+	return known->summary;
+}
+
+const struct summary *summary_keep(const struct solution *solution)
+{
+	const struct cfg *cfg = solution->graph->cfg;
+	struct summary summary = {.result = result_pointee(solution)};
+	AUTO_VEC VEC(struct passed) passed = {0};
+	for (uint8_t i = 0; i < cfg->isa->argument_register_count; i++)
+		summary.parameters[i] = parameter_pointee(solution, cfg->isa->argument_registers[i]);
+	VEC_EACH (call, &solution->graph->calls) {
+		for (uint8_t i = 0; i < cfg->isa->argument_register_count; i++) {
+			struct passed one = {cfg->insns.items[call->insn].address,
+			                     sole_record(solution, call->arguments[i], call->insn, TRUST_LIKELY), i,
+			                     value_equals(call->arguments[i], (struct value){0, NODE_ZERO})};
+			if (one.pointee.type || one.is_null)
+				VEC_PUSH(&passed, one);
+		}
+	}
+	summary.passed.items = passed.items;
+	summary.passed.count = passed.count;
+	return keep_summary(solution->function->typeflow, cfg->symbol, summary);
+}
+
+static const struct summary *known_summary(struct typeflow *typeflow, const struct symbol *symbol)
+{
+	HOLD_LOCK(&typeflow->lock);
+	const struct known_summary *known = table_find(&typeflow->summaries, &symbol);
+	return known ? known->summary : NULL;
+}
+
+static const struct summary *summary_of(const struct function *asker, const struct symbol *symbol)
+{
+	const struct summary *summary = known_summary(asker->typeflow, symbol);
+	if (summary)
+		return summary;
+	struct cfg *cfg = strchr(symbol->name, '@') ? NULL : cfg_build(asker->cfg->image, symbol);
+	if (cfg) {
+		struct function function;
+		struct solution solution;
+		function_open(&function, asker->typeflow, cfg);
+		if (function.is_solved) {
+			solution_find(&solution, &function, DEPTH_LOCAL);
+			summary = summary_keep(&solution);
+			solution_free(&solution);
+		}
+		function_close(&function);
+		cfg_free(cfg);
+	}
+	return summary ? summary : keep_summary(asker->typeflow, symbol, (struct summary){0});
+}
+
+void summary_add_result(const struct solution *solution, const struct call *call, struct views *views)
+{
+	const struct symbol *callee = callee_of(solution, call);
+	struct pointee result = callee ? summary_of(solution->function, callee)->result : (struct pointee){0};
+	if (!result.type)
+		return;
+	struct view view = view_of_pointee(result, EVIDENCE_RETURNED);
+	view.trust = TRUST_LIKELY;
+	views_add(views, &view);
+}
+
+/* Whether the function accesses memory through the node that no view of it explains. */
+static bool is_unexplained(const struct solution *solution, uint32_t node)
+{
+	const struct value_graph *graph = solution->graph;
+	for (uint32_t i = node_at(graph, node)->first_use; i != NO_INDEX; i = graph->uses.items[i].next) {
+		const struct use *use = &graph->uses.items[i];
+		struct views views;
+		bool fits = false;
+		views_of(solution, (struct value){use->offset, node}, use->insn, &views);
+		VEC_EACH (view, &views)
+			fits |= view->space != SPACE_TYPED ||
+			        (view_is_record(view) &&
+			         view_place(view, &graph->cfg->accesses.items[use->access]).fit);
+		if (!fits)
+			return true;
+	}
+	return false;
+}
+
+void summary_add_parameter(const struct solution *solution, const struct call *call, uint8_t reg, struct value value,
+                           struct views *views)
+{
+	const struct isa *isa = solution->graph->cfg->isa;
+	const struct symbol *callee = callee_of(solution, call);
+	bool is_scalar = view_is_informative(views->items) && !view_is_record(views->items);
+	if (!callee || is_scalar || !is_unexplained(solution, value.node))
+		return;
+	const struct summary *summary = summary_of(solution->function, callee);
+	for (unsigned i = 0; i < isa->argument_register_count; i++) {
+		if (isa->argument_registers[i] != reg || !summary->parameters[i].type)
+			continue;
+		struct view view = view_of_pointee(summary->parameters[i], EVIDENCE_LATER_USE);
+		views_add(views, &view);
+	}
+}
+
+static const struct passed *passed_at(const struct summary *summary, link_addr site, unsigned argument)
+{
+	const struct passed *passed = VEC_FLOOR(&summary->passed, site, site.value);
+	for (; passed && passed->site.value == site.value;
+	     passed = passed > summary->passed.items ? passed - 1 : NULL) {
+		if (passed->argument == argument)
+			return passed;
+	}
+	return NULL;
+}
+
+static void seed_argument(struct solution *solution, struct call_sites sites, unsigned argument)
+{
+	const struct cfg *cfg = solution->graph->cfg;
+	struct view agreed = {0};
+	VEC_EACH (site, &sites) {
+		const struct symbol *caller = image_function_symbol(cfg->image, site->from);
+		caller = caller ? cfg_function_of(cfg->image, caller) : NULL;
+		if (!caller || caller == cfg->symbol)
+			continue;
+		const struct passed *passed = passed_at(summary_of(solution->function, caller), site->from, argument);
+		if (!passed)
+			return;
+		if (passed->is_null)
+			continue;
+		struct view view = view_of_pointee(passed->pointee, EVIDENCE_CALLER), before = agreed;
+		view.name = caller->name;
+		view.source = NO_INDEX;
+		if (!before.type)
+			agreed = view;
+		else if (!view_join(&before, &view, &agreed) || !view_is_record(&agreed))
+			return;
+		agreed.source = 0;
+	}
+	uint32_t entry = cfg->blocks.items[0].first_insn;
+	agreed.trust = TRUST_LIKELY;
+	if (agreed.type)
+		fact_add(solution, (struct value){0, FIXED_NODE_COUNT + cfg->isa->argument_registers[argument]}, agreed,
+		         entry, entry);
+}
+
+/* Whether the function reaches memory through the parameter, and its own evidence gives no record for that. */
+static bool wants_callers(const struct solution *solution, uint32_t node)
+{
+	const struct value_graph *graph = solution->graph;
+	struct views views;
+	views_of(solution, (struct value){0, node}, graph->cfg->blocks.items[0].first_insn, &views);
+	if (is_unexplained(solution, node))
+		return true;
+	return views.count && !views_have_record(&views, TRUST_LIKELY) && node_at(graph, node)->is_needed;
+}
+
+void seed_from_callers(struct solution *solution)
+{
+	const struct cfg *cfg = solution->graph->cfg;
+	for (unsigned i = 0; i < cfg->isa->argument_register_count; i++) {
+		if (!wants_callers(solution, FIXED_NODE_COUNT + cfg->isa->argument_registers[i]))
+			continue;
+		struct call_sites sites = image_callers(cfg->image, cfg->symbol);
+		if (sites.count <= CALLER_LIMIT)
+			seed_argument(solution, sites, i);
+	}
+}

@@ -1,0 +1,212 @@
+/* Chooses, among the views of an access's address, the one to answer with. */
+#include "typeflow/function.h"
+
+enum { ORIGIN_DEPTH_LIMIT = 16 };
+
+struct candidate {
+	const struct view *view;
+	struct placement placement;
+};
+
+struct contest {
+	struct candidate best;
+	bool is_disputed;
+};
+
+/* Whether `a` is the better of two sure views that put the access in unrelated records. */
+static bool outranks(const struct candidate *a, const struct candidate *b)
+{
+	if (a->placement.is_beyond != b->placement.is_beyond)
+		return b->placement.is_beyond;
+	if (a->placement.fit != b->placement.fit)
+		return a->placement.fit > b->placement.fit;
+	if (a->view->trust != b->view->trust)
+		return a->view->trust < b->view->trust;
+	/* A cast gives the newer variable, and a variable outranks what was loaded. NO_INDEX wraps to 0. */
+	return a->view->location + 1 > b->view->location + 1;
+}
+
+static bool encloses(const struct candidate *outer, const struct candidate *inner)
+{
+	struct view a = *outer->view, b = *inner->view;
+	a.offset = (int64_t)outer->placement.offset;
+	b.offset = (int64_t)inner->placement.offset;
+	return view_contains(&a, &b);
+}
+
+static void enter(struct contest *contest, struct candidate candidate)
+{
+	struct candidate *best = &contest->best;
+	if (!best->view) {
+		*best = candidate;
+		return;
+	}
+	bool is_sure = candidate.view->trust <= TRUST_SURE;
+	if (type_same(best->view->type, candidate.view->type) && best->placement.offset == candidate.placement.offset) {
+		if (outranks(&candidate, best))
+			*best = candidate;
+	} else if (encloses(&candidate, best)) {
+		/* What is only likely claims no more than it must. */
+		if (is_sure)
+			*best = candidate;
+	} else if (encloses(best, &candidate)) {
+		if (!is_sure)
+			*best = candidate;
+	} else if (!is_sure) {
+		contest->is_disputed = true;
+	} else if (outranks(&candidate, best)) {
+		*best = candidate;
+	}
+}
+
+static bool is_convincing(struct placement placement, const struct ir_access *access)
+{
+	return placement.fit == FIT_EXACT ||
+	       (placement.fit == FIT_LOOSE && (access->is_vector || access->bit_mask || access->writes));
+}
+
+static const struct view *best_scalar(const struct views *views, const struct ir_access *access)
+{
+	const struct view *best = NULL;
+	int best_score = -1;
+	VEC_EACH (view, views) {
+		if (!view->type || view_is_record(view) || !view_is_informative(view) ||
+		    view->type->kind == TYPE_FUNCTION)
+			continue;
+		int score = 16 * (view->trust <= TRUST_SURE) + 8 * (view->type->size == access->width) +
+		            4 * (view->holder || view->is_object) + 2 * (view->name != NULL) +
+		            (view->trust == TRUST_LIVE);
+		if (score > best_score) {
+			best = view;
+			best_score = score;
+		}
+	}
+	return best;
+}
+
+static enum unknown_reason reason_of_origin(const struct value_graph *graph, uint32_t id)
+{
+	for (unsigned depth = 0; depth < ORIGIN_DEPTH_LIMIT; depth++) {
+		const struct node *node = node_at(graph, id);
+		if (node->kind == KIND_LOAD)
+			return node_is_frame(graph, node->operand.node) ? REASON_NO_VARIABLE : REASON_UNTYPED_LOAD;
+		if (node->kind == KIND_RESULT)
+			return REASON_UNTYPED_CALL;
+		if (node->kind == KIND_ENTRY || (node->kind == KIND_MERGE && !node->input_count))
+			return REASON_NO_VARIABLE;
+		if (node->kind == KIND_SUM)
+			id = node->operand.node;
+		else if (node->kind == KIND_MERGE)
+			id = graph->inputs.items[node->first_input + node->input_count - 1].value.node == id
+			             ? graph->inputs.items[node->first_input].value.node
+			             : graph->inputs.items[node->first_input + node->input_count - 1].value.node;
+		else
+			return REASON_COMPUTED_POINTER;
+	}
+	return REASON_NO_VARIABLE;
+}
+
+static enum unknown_reason reason_for(const struct solution *solution, const struct views *views, uint32_t node)
+{
+	if (views_have_record(views, TRUST_SURE))
+		return REASON_OUT_OF_BOUNDS;
+	if (views->is_conflict)
+		return REASON_CONFLICT;
+	VEC_EACH (view, views) {
+		if (view->type && view->type->is_declaration)
+			return REASON_INCOMPLETE_TYPE;
+	}
+	VEC_EACH (view, views) {
+		if (view->type && view->type->kind == TYPE_VOID)
+			return REASON_VOID_POINTER;
+	}
+	return reason_of_origin(solution->graph, node);
+}
+
+struct field_of_views {
+	struct contest by_trust[TRUST_ELSEWHERE + 1];
+	struct candidate without_field;
+	const struct view *overrun; /* The sure record, or the void, that a container would be around. */
+};
+
+static void sort_views(const struct views *views, const struct ir_access *access, struct field_of_views *sorted)
+{
+	VEC_EACH (view, views) {
+		if (view->type && view->type->kind == TYPE_VOID && !sorted->overrun)
+			sorted->overrun = view;
+		if (!view_is_record(view))
+			continue;
+		struct candidate candidate = {view, view_place(view, access)};
+		bool is_sure = view->trust <= TRUST_SURE;
+		if (is_sure ? candidate.placement.fit >= FIT_LOOSE : is_convincing(candidate.placement, access))
+			enter(&sorted->by_trust[is_sure ? TRUST_SURE : view->trust], candidate);
+		else if (is_sure && candidate.placement.fit == FIT_NO_FIELD)
+			sorted->without_field = candidate;
+		else if (view->trust <= TRUST_LIKELY && candidate.placement.fit == FIT_NONE &&
+		         (!sorted->overrun || !view_is_record(sorted->overrun) || view_contains(view, sorted->overrun)))
+			sorted->overrun = view;
+	}
+}
+
+static bool choose(struct target *target, struct candidate candidate)
+{
+	if (candidate.view) {
+		target->view = *candidate.view;
+		target->placement = candidate.placement;
+	}
+	return candidate.view != NULL;
+}
+
+static bool choose_winner(struct target *target, const struct contest *contest)
+{
+	return !contest->is_disputed && choose(target, contest->best);
+}
+
+static bool choose_scalar(struct target *target, const struct view *scalar)
+{
+	return scalar &&
+	       choose(target,
+	              (struct candidate){scalar,
+	                                 {.leaf = scalar->type, .fit = FIT_EXACT, .is_indexed = scalar->stride != 0}});
+}
+
+static bool choose_container(struct solution *solution, struct target *target, const struct view *member,
+                             struct value address, uint32_t insn, const struct ir_access *access)
+{
+	struct view container;
+	if (solution->depth != DEPTH_WIDE || !member || !container_of_view(solution, member, address, insn, &container))
+		return false;
+	struct placement placement = view_place(&container, access);
+	return placement.fit >= FIT_LOOSE && choose(target, (struct candidate){&container, placement});
+}
+
+struct target target_of(struct solution *solution, struct value address, uint32_t insn, const struct ir_access *access)
+{
+	struct target target = {.miss = attribution_unknown(REASON_NONE)};
+	struct views views;
+	views_of(solution, address, insn, &views);
+	target.is_pending = views.is_pending;
+	VEC_EACH (view, &views) {
+		if (view->space != SPACE_TYPED) {
+			target.space = view->space;
+			target.address = *view;
+			view_find_object(solution, view, insn, &target.miss);
+		}
+	}
+
+	struct field_of_views sorted = {0};
+	sort_views(&views, access, &sorted);
+	const struct view *scalar = best_scalar(&views, access);
+	bool scalar_is_sure = scalar && scalar->trust <= TRUST_SURE && scalar->type->size == access->width;
+	if (choose_winner(&target, &sorted.by_trust[TRUST_SURE]) ||
+	    choose_winner(&target, &sorted.by_trust[TRUST_LIKELY]) ||
+	    (scalar_is_sure && choose_scalar(&target, scalar)) || choose(&target, sorted.without_field) ||
+	    (!sorted.by_trust[TRUST_LIKELY].is_disputed && choose_winner(&target, &sorted.by_trust[TRUST_ELSEWHERE])) ||
+	    choose_container(solution, &target, sorted.overrun, address, insn, access) ||
+	    choose_scalar(&target, scalar))
+		return target;
+	views.is_conflict |= sorted.by_trust[TRUST_LIKELY].is_disputed || sorted.by_trust[TRUST_ELSEWHERE].is_disputed;
+	if (target.miss.kind == ATTRIBUTION_UNKNOWN && target.miss.reason == REASON_NONE)
+		target.miss.reason = reason_for(solution, &views, address.node);
+	return target;
+}

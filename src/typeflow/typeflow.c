@@ -1,0 +1,151 @@
+/* Answers from the function's own evidence, and looks wider only for the accesses that this leaves open. */
+#include "typeflow/typeflow.h"
+
+#include "typeflow/shared.h"
+#include "typeflow/summaries.h"
+
+#include <inttypes.h>
+
+struct function_types {
+	struct function function;
+	struct solution local, wide;
+};
+
+struct typeflow *typeflow_new(void)
+{
+	struct typeflow *typeflow = memory_zeroed(1, sizeof(*typeflow));
+	pthread_mutex_init(&typeflow->lock, NULL);
+	return typeflow;
+}
+
+struct typeflow *typeflow_new_without_variables(void)
+{
+	struct typeflow *typeflow = typeflow_new();
+	typeflow->hides_variables = true;
+	return typeflow;
+}
+
+void typeflow_free(struct typeflow *typeflow)
+{
+	if (!typeflow)
+		return;
+	interner_free(&typeflow->texts);
+	arena_free(&typeflow->arena);
+	table_free(&typeflow->summaries);
+	table_free(&typeflow->embeddings);
+	pthread_mutex_destroy(&typeflow->lock);
+	free(typeflow);
+}
+
+const char *typeflow_keep_text(struct typeflow *typeflow, const char *text)
+{
+	HOLD_LOCK(&typeflow->lock);
+	return text ? intern_string(&typeflow->texts, text) : NULL;
+}
+
+const struct field_step *typeflow_keep_steps(struct typeflow *typeflow, const struct field_path *path)
+{
+	HOLD_LOCK(&typeflow->lock);
+	uint32_t id = intern_bytes(&typeflow->texts, path->steps, path->depth * sizeof(*path->steps));
+	return interned_bytes(&typeflow->texts, id, NULL);
+}
+
+struct function_types *typeflow_analyse(struct typeflow *typeflow, const struct cfg *cfg)
+{
+	struct function_types *types = memory_zeroed(1, sizeof(*types));
+	function_open(&types->function, typeflow, cfg);
+	if (types->function.is_solved) {
+		solution_find(&types->local, &types->function, DEPTH_LOCAL);
+		summary_keep(&types->local);
+	}
+	return types;
+}
+
+void function_types_free(struct function_types *types)
+{
+	if (!types)
+		return;
+	solution_free(&types->local);
+	solution_free(&types->wide);
+	function_close(&types->function);
+	free(types);
+}
+
+static bool may_improve(const struct function_types *types, const struct attribution *answer, uint32_t insn)
+{
+	if (!types->function.debuginfo || answer->reason == REASON_NO_GLOBAL)
+		return false;
+	if (answer->kind != ATTRIBUTION_SCALAR)
+		return answer->kind == ATTRIBUTION_UNKNOWN;
+	/* A pointer to scalars may point into a caller's struct, or be bytes that are cast to one. */
+	const struct function *function = &types->function;
+	uint32_t access = function->cfg->insns.items[insn].first_access;
+	return solution_points_from_parameter(&types->local, function->graph.addresses[access], insn);
+}
+
+static struct solution *best_solution(struct function_types *types, uint32_t insn, struct attribution *answer)
+{
+	*answer = solution_answer(&types->local, insn);
+	if (!may_improve(types, answer, insn))
+		return &types->local;
+	if (!types->wide.function)
+		solution_find(&types->wide, &types->function, DEPTH_WIDE);
+	struct attribution wider = solution_answer(&types->wide, insn);
+	if (!wider.type || (answer->type && wider.kind != ATTRIBUTION_FIELD))
+		return &types->local;
+	*answer = wider;
+	return &types->wide;
+}
+
+/* Returns the solution that gave the answer, or NULL where none was needed. */
+static struct solution *answer_access(struct function_types *types, uint32_t index, struct attribution *answer)
+{
+	const struct cfg *cfg = types->function.cfg;
+	const struct insn *insn = &cfg->insns.items[index];
+	struct solution *solution = NULL;
+	*answer = attribution_without_type(ATTRIBUTION_NO_ACCESS);
+	if (!insn->access_count)
+		return NULL;
+	const struct ir_access *access = &cfg->accesses.items[insn->first_access];
+	if (access->role == ACCESS_STACK)
+		*answer = attribution_without_type(ATTRIBUTION_STACK_OPERATION);
+	else if (!types->function.is_solved)
+		*answer = attribution_unknown(REASON_TOO_LARGE);
+	else
+		solution = best_solution(types, index, answer);
+	answer->width = access->width;
+	answer->reads = access->reads;
+	answer->writes = access->writes;
+	answer->is_atomic = access->is_atomic;
+	return solution;
+}
+
+struct attribution function_types_at(struct function_types *types, uint32_t insn)
+{
+	struct attribution answer;
+	answer_access(types, insn, &answer);
+	return answer;
+}
+
+char *function_types_explain(struct function_types *types, uint32_t insn)
+{
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	if (!out)
+		memory_exhausted();
+	struct attribution answer;
+	struct solution *solution = answer_access(types, insn, &answer);
+	if (solution && (answer.type || answer.kind == ATTRIBUTION_UNKNOWN))
+		solution_explain(solution, insn, out);
+	if (answer.kind == ATTRIBUTION_FIELD)
+		fprintf(out, "so it is %s +%#" PRIx64 " (%s)\n", answer.name, answer.offset, answer.field);
+	else if (answer.kind == ATTRIBUTION_UNKNOWN)
+		fprintf(out, "unknown, because %s\n", unknown_reason_text(answer.reason));
+	else
+		fprintf(out, "so it is %s%s\n", answer.name,
+		        answer.kind == ATTRIBUTION_NO_FIELD ? " +? (no field)" : "");
+	if (fclose(out) != 0)
+		memory_exhausted();
+	return text;
+}

@@ -1,0 +1,238 @@
+#include "typeflow/view.h"
+
+#include "typeflow/stride.h"
+#include "typeflow/values.h"
+
+#include <sys/param.h>
+
+struct view view_of_type(const struct type *type, enum evidence evidence)
+{
+	struct view view = {
+		.type = type_resolve(type), .evidence = evidence, .trust = TRUST_SURE, .location = NO_INDEX};
+	for (unsigned depth = 0; view.type->kind == TYPE_ARRAY && depth < TYPE_DEPTH_LIMIT; depth++) {
+		view.type = type_resolve(view.type->target);
+		view.in_array = true;
+	}
+	return view;
+}
+
+bool view_same_place(const struct view *a, const struct view *b)
+{
+	return a->offset == b->offset && a->stride == b->stride && a->space == b->space &&
+	       type_same(a->type, b->type) && (a->space != SPACE_FRAME || a->source == b->source);
+}
+
+static void absorb(struct view *kept, const struct view *other)
+{
+	struct view better = other->trust < kept->trust ? *other : *kept;
+	const struct view *lesser = other->trust < kept->trust ? kept : other;
+	better.in_array |= lesser->in_array;
+	if (!better.holder && lesser->holder) {
+		better.holder = lesser->holder;
+		better.holder_offset = lesser->holder_offset;
+		better.indirections = lesser->indirections;
+	}
+	if (!better.name && !lesser->is_object && !lesser->indirections)
+		better.name = lesser->name;
+	*kept = better;
+}
+
+void views_add(struct views *views, const struct view *view)
+{
+	struct view *weakest = NULL;
+	VEC_EACH (known, views) {
+		if (view_same_place(known, view)) {
+			absorb(known, view);
+			return;
+		}
+		if (!weakest || known->trust >= weakest->trust)
+			weakest = known;
+	}
+	if (views->count < VIEW_LIMIT)
+		views->items[views->count++] = *view;
+	else if (weakest && view->trust < weakest->trust)
+		*weakest = *view;
+}
+
+bool views_have_record(const struct views *views, enum trust at_least)
+{
+	VEC_EACH (view, views) {
+		if (view_is_record(view) && view->trust <= at_least)
+			return true;
+	}
+	return false;
+}
+
+struct containment {
+	const struct view *inner;
+	uint64_t start;
+	bool found;
+};
+
+static void look_for_inner(void *context, const struct field_path *path)
+{
+	struct containment *search = context;
+	for (unsigned i = 0; i < path->depth; i++)
+		search->found |=
+			path->steps[i].offset == search->start && type_same(path->steps[i].type, search->inner->type);
+}
+
+bool view_contains(const struct view *outer, const struct view *inner)
+{
+	if (!outer->type || !inner->type)
+		return false;
+	int64_t start = wrapping_subtract(outer->offset, inner->offset);
+	if (outer->in_array || (outer->stride && view_steps_by_objects(outer)))
+		start = offset_modulo(start, outer->type->size);
+	if (type_same(outer->type, inner->type))
+		return start == 0;
+	if (start < 0 || !view_is_record(outer))
+		return false;
+	struct containment search = {inner, (uint64_t)start, false};
+	field_each(outer->type, (uint64_t)start, look_for_inner, &search);
+	return search.found;
+}
+
+static struct view join_same_type(const struct view *a, const struct view *b)
+{
+	struct view joined = *a;
+	joined.stride = stride_with(stride_with(a->stride, b->stride), wrapping_subtract(a->offset, b->offset));
+	joined.in_array |= b->in_array;
+	if (!type_same(a->holder, b->holder) || a->holder_offset != b->holder_offset)
+		joined.holder = a->source == b->source ? a->holder : NULL;
+	return joined;
+}
+
+/* The outermost member of `a`, around where it points, that `b` points into at the same place. */
+static bool join_in_member(const struct view *a, const struct view *b, struct view *joined)
+{
+	struct field_path path;
+	int64_t offset = a->stride && view_steps_by_objects(a) ? offset_modulo(a->offset, a->type->size) : a->offset;
+	if (!view_is_record(a) || offset < 0)
+		return false;
+	field_find(a->type, (uint64_t)offset, NULL, &path);
+	for (unsigned i = 0; i < path.depth; i++) {
+		struct view inner = *a;
+		inner.type = path.steps[i].type;
+		inner.offset = offset - (int64_t)path.steps[i].offset;
+		inner.in_array = !path.steps[i].member;
+		inner.stride = 0;
+		inner.is_object = false;
+		if (inner.type->kind != TYPE_ARRAY && view_contains(b, &inner)) {
+			*joined = inner;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool join_places(const struct view *a, const struct view *b, struct view *joined)
+{
+	if (type_same(a->type, b->type)) {
+		*joined = join_same_type(a, b);
+		/* Two different members say more by their own type than "somewhere in the record" does. */
+		struct view member;
+		if (a->source != b->source && !view_steps_by_objects(joined) && join_in_member(a, b, &member) &&
+		    view_is_record(&member))
+			*joined = member;
+		return true;
+	}
+	if (view_contains(a, b) || view_contains(b, a)) {
+		*joined = view_contains(a, b) ? *b : *a;
+		return true;
+	}
+	return join_in_member(a, b, joined);
+}
+
+bool view_join(const struct view *a, const struct view *b, struct view *joined)
+{
+	if (!a->type || !b->type || !join_places(a, b, joined))
+		return false;
+	joined->trust = MAX(a->trust, b->trust);
+	return true;
+}
+
+static enum fit fit_of(const struct field_path *path, uint64_t offset, const struct ir_access *access)
+{
+	const struct field_step *leaf = &path->steps[path->depth - 1];
+	if (leaf->member && leaf->member->bit_size)
+		return access->is_vector ? FIT_LOOSE : FIT_EXACT;
+	bool same_kind = !access->is_float || access->is_vector || leaf->type->kind == TYPE_FLOAT;
+	return leaf->offset == offset && leaf->type->size == access->width && same_kind ? FIT_EXACT : FIT_LOOSE;
+}
+
+static struct placement place_at(const struct type *record, int64_t offset, const struct ir_access *access,
+                                 struct field_path *path)
+{
+	struct field_hint hint = {.width = access->width, .is_float = access->is_float};
+	if (offset < 0 || !field_find(record, (uint64_t)offset, &hint, path) || !path->depth)
+		return (struct placement){0};
+	return (struct placement){.offset = (uint64_t)offset,
+	                          .leaf = path->steps[path->depth - 1].type,
+	                          .fit = fit_of(path, (uint64_t)offset, access),
+	                          .is_beyond = (uint64_t)offset >= record->size};
+}
+
+/* 2 where the stride steps through an array on the path; 1 where it is only a divisor of such a step. */
+static int array_match(const struct field_path *path, uint32_t stride)
+{
+	int match = 0;
+	for (unsigned i = 0; i < path->depth; i++) {
+		uint64_t size = path->steps[i].type->size;
+		if (!path->steps[i].member && size)
+			match = MAX(match, stride % size == 0 ? 2 : size % stride == 0);
+	}
+	return match;
+}
+
+/* Compilers fold the constant part of an index into the displacement, so `items[i - 1]` starts before its array. */
+static struct placement place_in_array(const struct view *view, const struct ir_access *access)
+{
+	static const int nudges[] = {0, 1, 2, -1};
+	int64_t step = MAX(view->stride, access->is_vector ? 1 : access->width);
+	struct placement best = {0};
+	int best_score = 0;
+	for (size_t i = 0; i < COUNT_OF(nudges); i++) {
+		struct field_path path;
+		struct placement placement =
+			place_at(view->type, wrapping_add(view->offset, nudges[i] * step), access, &path);
+		int match = placement.fit ? array_match(&path, view->stride) : 0;
+		int score = match ? match + (placement.fit == FIT_EXACT) : 0;
+		if (score > best_score) {
+			best = placement;
+			best_score = score;
+		}
+	}
+	best.is_indexed = true;
+	return best;
+}
+
+struct placement view_place(const struct view *view, const struct ir_access *access)
+{
+	struct field_path path;
+	const struct type *record = view->type;
+	if (view->lies_before && (view->offset >= 0 || !view_steps_by_objects(view)))
+		return (struct placement){0};
+	bool is_inside = view->offset >= 0 && (uint64_t)view->offset < record->size;
+	if (!view->stride) {
+		struct placement placement = place_at(record, view->offset, access, &path);
+		if (placement.fit || is_inside || !view->in_array)
+			return placement;
+	}
+	bool steps_by_objects = view_steps_by_objects(view);
+	if (!steps_by_objects || (type_runs_on(record) && !view->in_array)) {
+		struct placement placement = place_in_array(view, access);
+		if (placement.fit)
+			return placement;
+	}
+	struct view wrapped = *view;
+	wrapped.offset = offset_modulo(view->offset, record->size);
+	if (steps_by_objects)
+		return place_at(record, wrapped.offset, access, &path);
+	if (!is_inside && view->in_array) {
+		struct placement placement = place_in_array(&wrapped, access);
+		if (placement.fit)
+			return placement;
+	}
+	return (struct placement){.fit = is_inside || view->in_array ? FIT_NO_FIELD : FIT_NONE, .is_indexed = true};
+}
