@@ -17,10 +17,10 @@ struct place place_of_frame(const struct profile *profile, const struct tally *t
 	return (struct place){
 		.tally = tally,
 		.image = function->image,
-		.symbol = function->symbol,
+		.symbol = frame->symbol,
 		.address = frame->address,
 		.is_kernel = function->is_kernel,
-		.is_linked = function->symbol != NULL,
+		.is_linked = frame->is_linked,
 		.frame = frame,
 		.inlined_name = function->is_inlined ? function->name : NULL,
 	};

@@ -3,6 +3,7 @@
 #include "profile/flame_tree.h"
 #include "report/event_summary.h"
 #include "report/html_types.h"
+#include "report/sharing_view.h"
 #include "report/unknown_causes.h"
 
 static const char page[] = {
@@ -11,7 +12,7 @@ static const char page[] = {
 static const char data_marker[] = "<!--DATA-->";
 
 /* Narrower frames stay in their callers' width, but cannot be zoomed to. */
-static const double least_frame_percent = 0.002, least_cause_percent = 1;
+static const double least_frame_percent = 0.002, least_cause_percent = 1, least_sharing_percent = 0.1;
 
 static void add_flame(struct json_object *object, const struct html_request *request, uint32_t event)
 {
@@ -99,6 +100,7 @@ void html_write(FILE *out, const struct html_request *request)
 	AUTO_JSON struct json_object *document = json_document("page");
 	add_subject(document, profile);
 	json_add_unsigned(document, "cache_line_size", profile->cache_line_size);
+	sharing_add_json(json_add_object(document, "sharing"), request->sharing, least_sharing_percent);
 	struct json_object *events = json_add_array(document, "events");
 	for (uint32_t event = 0; event < profile->events.count; event++)
 		if (profile->events.items[event].total.samples)

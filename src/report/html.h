@@ -1,11 +1,13 @@
 /* One self-contained page for a whole profile. Its sources are in page/; this side writes the data that they draw. */
 #pragma once
+#include "layout/sharing.h"
 #include "profile/place.h"
 
 #include <stdio.h>
 
 struct html_request {
 	const struct profile *profile; /* With types and threads, and stacks where there are any. */
+	const struct sharing *sharing;
 	struct place_filter filter;
 	double percent_limit; /* For types. */
 };

@@ -1,0 +1,306 @@
+#include "base/output_file.h"
+#include "cli/call_graph_options.h"
+#include "cli/view_options.h"
+#include "report/event_summary.h"
+#include "report/histogram_data.h"
+#include "report/histogram_table.h"
+#include "report/html.h"
+#include "report/recording_summary.h"
+#include "report/stack_ends.h"
+
+#include <inttypes.h>
+
+enum percentage { PERCENTAGE_ABSOLUTE, PERCENTAGE_RELATIVE };
+
+struct report_settings {
+	struct view_settings view;
+	struct call_graph_settings call_graph;
+	string_list sort, widths;
+	const char *separator, *html_path;
+	enum percentage percentage;
+	bool hierarchy, memory_mode, stats, header, header_only;
+};
+
+static const char *const percentages[] = {"absolute", "relative", NULL};
+
+#define SETTING(member) offsetof(struct report_settings, member)
+static const struct command_option options[] = {
+	{"sort", 's', OPTION_LIST, SETTING(sort), "KEYS", "What to group by (default comm,dso,sym; +KEYS adds to that)",
+         sort_key_names},
+	{"hierarchy", 'H', OPTION_FLAG, SETTING(hierarchy), NULL,
+         "Nest each key's rows under those of the key before it"},
+	{"field-separator", 't', OPTION_TEXT, SETTING(separator), "SEP",
+         "Put SEP between columns; in a name it becomes '.'"},
+	{"column-widths", 'w', OPTION_LIST, SETTING(widths), "WIDTHS", "The width of each column, from the left"},
+	{"percentage", 0, OPTION_CHOICE, SETTING(percentage), "KIND",
+         "Whether shares are of all samples (absolute) or of those shown (relative)", percentages},
+	{"mem-mode", 0, OPTION_FLAG, SETTING(memory_mode), NULL,
+         "Group by mem,sym,dso,typeoff unless -s says otherwise"},
+	{"html", 0, OPTION_PATH, SETTING(html_path), "FILE",
+         "Write one self-contained page: types, a flame graph, advice and sharing"},
+	{"stats", 0, OPTION_FLAG, SETTING(stats), NULL, "Only count the recording's records"},
+	{"header", 0, OPTION_FLAG, SETTING(header), NULL, "Also say where and how the recording was made"},
+	{"header-only", 0, OPTION_FLAG, SETTING(header_only), NULL, "Say only that"},
+	{.kind = OPTION_GROUP, .offset = SETTING(call_graph), .group = call_graph_options_group},
+	{.kind = OPTION_GROUP, .offset = SETTING(view), .group = view_options},
+	{0},
+};
+
+struct report {
+	const struct report_settings *settings;
+	struct histogram_options histogram;
+	struct table_style style;
+	struct call_graph_style graph;
+	const struct workers *workers;
+	const struct profile *profile;
+	FILE *out;
+};
+
+static void add_key(struct sort_keys *keys, enum sort_key key)
+{
+	if (!sort_keys_have(keys, key))
+		keys->items[keys->count++] = key;
+}
+
+static struct error *add_named_key(struct invocation *invocation, struct report *report, const char *name)
+{
+	for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++) {
+		if (strcasecmp(name, sort_key_names[key]) == 0 ||
+		    (key == SORT_SYMBOL && strcasecmp(name, "symbol") == 0)) {
+			add_key(&report->histogram.keys, key);
+			return NULL;
+		}
+	}
+	/* perf also takes the columns of numbers as keys. */
+	if (strcmp(name, "sample") == 0)
+		report->style.show_samples = true;
+	else if (strcmp(name, "period") == 0)
+		report->style.show_period = true;
+	else if (strcmp(name, "overhead") != 0)
+		return unknown_word_error(invocation, "sort key", name, sort_key_names);
+	return NULL;
+}
+
+static struct error *choose_keys(struct invocation *invocation, struct report *report)
+{
+	static const struct sort_keys usual = {{SORT_COMM, SORT_DSO, SORT_SYMBOL}, 3};
+	static const struct sort_keys for_memory = {{SORT_MEMORY, SORT_SYMBOL, SORT_DSO, SORT_TYPE_OFFSET}, 4};
+	bool memory_mode = report->settings->memory_mode || strcmp(invocation->spelled, "mem report") == 0;
+	const string_list *names = &report->settings->sort;
+	bool extends = names->count && names->items[0][0] == '+';
+	struct sort_keys *keys = &report->histogram.keys, defaults = memory_mode ? for_memory : usual;
+	if (extends)
+		*keys = defaults;
+	VEC_EACH (name, names)
+		TRY(add_named_key(invocation, report, *name + (extends && name == names->items)));
+	if (!keys->count)
+		*keys = defaults;
+	return NULL;
+}
+
+static struct error *choose_widths(struct invocation *invocation, struct report *report)
+{
+	struct table_style *style = &report->style;
+	VEC_EACH (text, &report->settings->widths) {
+		char *end;
+		unsigned long width = strtoul(*text, &end, 10);
+		if (*end || width > TABLE_WIDTH_LIMIT)
+			return usage_error(invocation, "--column-widths: '%s' is not a width from 0 to %d", *text,
+			                   TABLE_WIDTH_LIMIT);
+		if (style->widths.count < COUNT_OF(style->widths.items))
+			style->widths.items[style->widths.count++] = width;
+	}
+	return NULL;
+}
+
+static struct error *choose_call_graph(struct invocation *invocation, struct report *report)
+{
+	const struct report_settings *settings = report->settings;
+	TRY(call_graph_style_from(invocation, &settings->call_graph, settings->view.percent_limit, &report->graph));
+	report->graph.children &= sort_keys_name_code(&report->histogram.keys) && !settings->hierarchy;
+	report->graph.separator = settings->separator;
+	if (settings->view.format != FORMAT_TEXT)
+		report->graph.shape = SHAPE_NONE;
+	return NULL;
+}
+
+static struct error *describe_recordings(struct invocation *invocation, const struct report_settings *settings)
+{
+	enum output_format format = settings->header_only ? FORMAT_TEXT : settings->view.format;
+	AUTO_JSON struct json_object *document = json_document("stats");
+	struct json_object *inputs = json_add_array(document, "inputs");
+	string_list paths = profile_inputs(invocation, &settings->view.profile);
+	VEC_EACH (path, &paths) {
+		AUTO_RECORDING struct recording *recording = NULL;
+		TRY(recording_open(*path, &invocation->workers, invocation->notices, &recording));
+		AUTO_FREE uint64_t *samples =
+			settings->header_only ? NULL : recording_count_samples(recording, &invocation->workers);
+		FILE *out = invocation_output(invocation);
+		if (format == FORMAT_TEXT && (settings->header || settings->header_only || paths.count > 1))
+			recording_write_header(out, recording);
+		if (format == FORMAT_CSV && path == paths.items)
+			recording_write_stats_csv_header(out);
+		if (format == FORMAT_JSON)
+			recording_add_stats_json(inputs, recording, samples);
+		else if (format == FORMAT_CSV)
+			recording_write_stats_csv(out, recording, samples);
+		else if (samples)
+			recording_write_stats(out, recording, samples);
+	}
+	if (format == FORMAT_JSON)
+		json_write(invocation_output(invocation), document);
+	return NULL;
+}
+
+static void write_preamble(const struct report *report)
+{
+	uint64_t lost = 0;
+	VEC_EACH (input, &report->profile->inputs) {
+		if (report->settings->header)
+			recording_write_header(report->out, input->recording);
+		lost += input->recording->lost;
+	}
+	table_write_fixed_columns(report->out, &report->histogram);
+	fprintf(report->out, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", lost);
+}
+
+static void write_event_text(const struct report *report, const struct histogram *histogram, struct call_graph *graph,
+                             const struct stack_ends *ends)
+{
+	struct table_style style = report->style;
+	style.after_row = report->graph.shape == SHAPE_NONE ? NULL : call_graph_write_row;
+	style.context = graph;
+	if (!style.quiet) {
+		event_write_header(report->out, report->profile, histogram->event);
+		stack_ends_write(report->out, ends);
+		fputs("#\n", report->out);
+	}
+	table_write(report->out, histogram, &style);
+	fputs("\n\n", report->out);
+	evidence_write(report->out, report->profile, histogram->event, &report->settings->view.evidence);
+}
+
+static void write_event(const struct report *report, uint32_t event, struct json_object *events)
+{
+	const struct view_settings *view = &report->settings->view;
+	AUTO_HISTOGRAM struct histogram histogram = histogram_build(report->profile, event, &report->histogram);
+	bool has_stacks = report->profile->wants.stacks;
+	AUTO_CALL_GRAPH struct call_graph graph =
+		has_stacks ? call_graph_build(&histogram, &report->graph, report->workers) : (struct call_graph){0};
+	struct stack_ends ends = stack_ends_of_rows(&histogram);
+	histogram_order(&histogram, report->graph.children, view->percent_limit);
+	if (view->format == FORMAT_TEXT) {
+		write_event_text(report, &histogram, &graph, &ends);
+	} else if (view->format == FORMAT_CSV) {
+		histogram_write_csv(report->out, &histogram);
+	} else {
+		struct json_object *object = event_add_json(events, report->profile, event);
+		if (has_stacks)
+			stack_ends_add_json(object, &ends);
+		histogram_add_json(object, &histogram);
+		evidence_add_json(object, report->profile, event, &view->evidence);
+	}
+}
+
+static void write_report(const struct report *report)
+{
+	enum output_format format = report->settings->view.format;
+	AUTO_JSON struct json_object *document = profile_document("report", report->profile);
+	histogram_options_add_json(document, &report->histogram);
+	struct json_object *events = json_add_array(document, "events");
+	if (format == FORMAT_TEXT && !report->style.quiet)
+		write_preamble(report);
+	if (format == FORMAT_CSV)
+		histogram_write_csv_header(report->out, &report->histogram, report->graph.children);
+	for (uint32_t event = 0; event < report->profile->events.count; event++)
+		if (report->profile->events.items[event].total.samples)
+			write_event(report, event, events);
+	if (format == FORMAT_JSON)
+		json_write(report->out, document);
+}
+
+static struct error *load_and_write(struct invocation *invocation, struct report report)
+{
+	struct profile_wants wants = sort_keys_wants(&report.histogram.keys);
+	wants.stacks = report.graph.children || report.graph.shape != SHAPE_NONE;
+	wants.stack_options = stack_options_from(&report.settings->call_graph.frames);
+	wants.stack_options.lines = report.graph.key != CALL_KEY_FUNCTION;
+	AUTO_PROFILE struct profile *profile = NULL;
+	TRY(view_load(invocation, &report.settings->view, wants, &profile));
+	if (!profile->wants.stacks && report.graph.shape != SHAPE_NONE && report.settings->call_graph.call_graph)
+		notices_add(invocation->notices, NOTICE_WARNING,
+		            "the recording has no call stacks: record with -g or --call-graph dwarf");
+	if (!profile->wants.stacks)
+		report.graph = (struct call_graph_style){.shape = SHAPE_NONE};
+	report.profile = profile;
+	report.out = invocation_output(invocation);
+	write_report(&report);
+	return NULL;
+}
+
+static struct error *write_page(struct invocation *invocation, const struct report_settings *settings)
+{
+	const struct view_settings *view = &settings->view;
+	if (view->format != FORMAT_TEXT || view_wants_evidence(view))
+		return usage_error(invocation,
+		                   "--html does not go with --format, --type-stat, --insn-stat or --explain");
+	struct profile_wants wants = {.types = true,
+	                              .threads = true,
+	                              .stacks = true,
+	                              .stack_options = stack_options_from(&settings->call_graph.frames)};
+	AUTO_PROFILE struct profile *profile = NULL;
+	TRY(view_load(invocation, view, wants, &profile));
+	AUTO_SHARING struct sharing sharing = sharing_find(profile);
+	AUTO_OUTPUT struct output_file page = {0};
+	TRY(output_open(settings->html_path, &page));
+	html_write(page.stream, &(struct html_request){profile, &sharing, view->evidence.filter, view->percent_limit});
+	return output_commit(&page);
+}
+
+static struct error *run_report(struct invocation *invocation, void *untyped_settings)
+{
+	struct report_settings *settings = untyped_settings;
+	struct view_settings *view = &settings->view;
+	TRY(view_prepare(invocation, view));
+	if (settings->separator && !*settings->separator)
+		return usage_error(invocation, "--field-separator: the separator is empty");
+	struct report report = {
+		.settings = settings,
+		.workers = &invocation->workers,
+		.histogram = {.filter = view->evidence.filter,
+	                      .hierarchy = settings->hierarchy,
+	                      .relative = settings->percentage == PERCENTAGE_RELATIVE},
+		.style = {.separator = settings->separator,
+	                  .show_samples = view->show_samples,
+	                  .show_period = view->show_period,
+	                  .colour = invocation_wants_colour(invocation),
+	                  .quiet = view->quiet},
+	};
+	TRY(choose_keys(invocation, &report));
+	TRY(choose_widths(invocation, &report));
+	TRY(choose_call_graph(invocation, &report));
+	if (settings->stats || settings->header_only)
+		return describe_recordings(invocation, settings);
+	return settings->html_path ? write_page(invocation, settings) : load_and_write(invocation, report);
+}
+
+const struct command report_command = {
+	.name = "report",
+	.aliases = (const char *const[]){"mem report", NULL},
+	.summary = "Show where a recording's samples fell: by function, field, line or thread",
+	.description = "Groups the samples of a recording, made by hotfield or by perf, and shows each group's share. "
+		       "Each event has a table of its own.",
+	.examples = "# The hottest fields\n"
+		    "hotfield report -s typeoff\n"
+		    "# Each type, its fields, and the lines that use them\n"
+		    "hotfield report -H -s type,typeoff,srcline --percent-limit 1\n"
+		    "# The call paths that reach each field\n"
+		    "hotfield report -s typeoff -g caller\n"
+		    "# A page to look at and pass on\n"
+		    "hotfield report --html profile.html\n"
+		    "# Save a baseline for 'hotfield diff'\n"
+		    "hotfield report -s typeoff --format=json >before.json\n",
+	.options = options,
+	.settings_size = sizeof(struct report_settings),
+	.run = run_report,
+};

@@ -1,0 +1,83 @@
+#include "cli/profile_options.h"
+#include "cli/record_options.h"
+#include "report/run_summary.h"
+#include "report/text.h"
+
+#include <sys/stat.h>
+
+static const char default_path[] = "perf.data";
+
+struct run_settings {
+	struct record_settings record;
+	struct profile_settings profile;
+	const char *path;
+};
+
+#define SETTING(member) offsetof(struct run_settings, member)
+static const struct command_option options[] = {
+	{"output", 'o', OPTION_PATH, SETTING(path), "FILE", "Keep the recording here (default perf.data)"},
+	{.kind = OPTION_GROUP, .offset = SETTING(record), .group = record_options},
+	{.kind = OPTION_GROUP, .offset = SETTING(profile), .group = profile_analysis_group},
+	{0},
+};
+
+static void write_summary(FILE *out, const struct profile *profile, const char *path, bool colour)
+{
+	for (uint32_t event = 0; event < profile->events.count; event++) {
+		if (!profile->events.items[event].total.samples)
+			continue;
+		AUTO_HOT_TYPES struct hot_types types = hot_types_build(profile, event, &(struct place_filter){0});
+		fputc('\n', out);
+		run_summary_write(out, &types, colour);
+	}
+	fputs("Next: hotfield annotate --data-type, hotfield advise, or hotfield report --html FILE", out);
+	if (strcmp(path, default_path) != 0)
+		text_printf(out, " (each with -i %s)", path);
+	fputc('\n', out);
+}
+
+static struct error *run_and_summarise(struct invocation *invocation, void *untyped_settings)
+{
+	struct run_settings *settings = untyped_settings;
+	struct stat status;
+	if (strcmp(settings->path, "-") == 0 || (stat(settings->path, &status) == 0 && !S_ISREG(status.st_mode)))
+		return usage_error(invocation, "--output: the recording is read back, so '%s' must be an ordinary file",
+		                   settings->path);
+	struct record_summary summary;
+	TRY(record_as_asked(invocation, &settings->record, settings->path, &summary));
+	if (!summary.interrupted && summary.exit_status) {
+		notices_add(invocation->notices, NOTICE_WARNING, "the program ended with status %d",
+		            summary.exit_status);
+		invocation->exit_code = summary.exit_status;
+	}
+
+	AUTO_PROFILE struct profile *profile = NULL;
+	settings->profile.inputs = (string_list){&settings->path, 1};
+	TRY(load_profile(invocation, &settings->profile, (struct profile_wants){.types = true}, &profile));
+	if (profile->tallies.count)
+		write_summary(stdout, profile, settings->path, invocation_wants_colour(invocation));
+	else
+		notices_add(invocation->notices, NOTICE_WARNING,
+		            "no samples were taken: give the program more work, or raise -F");
+	return NULL;
+}
+
+const struct command run_command = {
+	.name = "run",
+	.summary = "Record a program, and show the fields that cost it its time",
+	.operands = "[--] COMMAND [ARG...]",
+	.description =
+		"Records the command as 'hotfield record' does, then shows the hottest fields with their source lines. "
+		"Where much has no type, it says why and what to do. The recording stays for the other commands. "
+		"Build the program with -g, and optimise it as usual.",
+	.examples = "hotfield run -- ./program --its-own-option\n"
+		    "# A process that is already running, until Ctrl-C\n"
+		    "hotfield run -p 1234\n"
+		    "# With call stacks, for 'hotfield report -g' afterwards\n"
+		    "hotfield run --call-graph dwarf -- ./program\n",
+	.options = options,
+	.defaults = &(const struct run_settings){.path = default_path},
+	.settings_size = sizeof(struct run_settings),
+	.options_end_at_operand = true,
+	.run = run_and_summarise,
+};

@@ -1,0 +1,167 @@
+"""What every command shares: help, mistakes, exit codes, the terminal, and failures of the output."""
+import os
+import pty
+import re
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+from perf_file import Recording
+from support import HOTFIELD, hotfield, need, run
+
+
+def command_names():
+    listing = hotfield("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+    return [line.split()[0] for line in listing.splitlines()]
+
+
+def long_options(command):
+    return re.findall(r"^  (?:-\w, |    )(--[\w-]+)", hotfield(command, "--help").stdout, re.M)
+
+
+@pytest.fixture
+def recording():
+    """Many rows, so that the report is larger than a pipe."""
+    made = Recording()
+    for address in range(3000):
+        made.sample(0x1000 + address)
+    made.write(Path("perf.data"))
+
+
+def on_terminal(*arguments, **variables):
+    leader, follower = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm", **variables}
+    with subprocess.Popen([HOTFIELD, *arguments], stdin=subprocess.DEVNULL, stdout=follower, stderr=follower,
+                          env=environment) as process:
+        os.close(follower)
+        shown = b""
+        try:
+            while chunk := os.read(leader, 1 << 16):
+                shown += chunk
+        except OSError:
+            pass  # How a terminal says that its other end has closed.
+    os.close(leader)
+    assert process.returncode == 0, shown
+    return shown.decode()
+
+
+def test_version():
+    assert re.fullmatch(r"hotfield \d+\.\d+\.\d+\n", hotfield("--version").stdout)
+
+
+def test_every_command_has_help_with_examples():
+    assert {"report", "annotate", "run", "record"} <= set(command_names())
+    for name in command_names():
+        text = hotfield(name, "--help").stdout
+        assert text == hotfield("help", name).stdout
+        assert f"hotfield {name}" in text.split("\nExamples:\n")[1]
+
+
+@pytest.mark.parametrize("arguments, advice", [
+    (["reprot"], "did you mean 'report'?"),
+    (["help", "anotate"], "did you mean 'annotate'?"),
+    (["report", "--percent-limt=1"], "did you mean '--percent-limit'?"),
+    (["report", "-s", "typeof"], "did you mean 'typeoff'?"),
+    (["report", "-s", "zzzzzz"], "choose from comm, pid"),
+    (["report", "--format=jsno"], "did you mean 'json'?"),
+    (["report", "-Z"], "unknown option '-Z'"),
+    (["report", "-s"], "'-s' needs a value"),
+    (["report", "-j", "-1"], "not a whole number"),
+    (["report", "--percent-limit", "nan"], "not a number"),
+    (["report", "-w", "10,wide"], "'wide' is not a width"),
+    (["report", "stray"], "unexpected argument 'stray'"),
+    ([], "Commands:"),
+])
+def test_mistakes_get_advice(arguments, advice):
+    done = hotfield(*arguments, status=2)
+    assert advice in done.stderr and not done.stdout
+
+
+def test_an_error_cannot_drive_the_terminal():
+    message = hotfield("report", "-i", "gone\x1b[2J", status=1).stderr
+    assert "gone\\x1b[2J" in message and "\x1b" not in message
+
+
+def test_a_full_disk(recording):
+    with open("/dev/full", "w") as full:
+        done = hotfield("report", stdout=full, stderr=subprocess.PIPE, capture_output=False, status=1)
+    assert "cannot write standard output: No space left" in done.stderr
+
+
+def test_a_closed_pipe(recording):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = hotfield("report", stdout=writer, stderr=subprocess.PIPE, capture_output=False, status=1)
+    os.close(writer)
+    assert "cannot write standard output: Broken pipe" in done.stderr
+
+
+def test_a_page_that_does_not_fit_leaves_the_old_one(recording, tmp_path):
+    (tmp_path / "page.html").write_text("old")
+    done = hotfield("report", "--html", "page.html", status=1,
+                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
+    assert "page.html: File too large" in done.stderr
+    assert (tmp_path / "page.html").read_text() == "old"
+    assert sorted(os.listdir()) == ["page.html", "perf.data"]
+
+
+def test_colour_follows_the_terminal(recording):
+    arguments = ["report", "-s", "dso", "--no-pager"]
+    assert "\x1b[31m" in on_terminal(*arguments)
+    assert "\x1b[31m" in on_terminal(*arguments, NO_COLOR="")
+    assert "\x1b[31m" not in on_terminal(*arguments, NO_COLOR="1")
+    assert "\x1b" not in on_terminal(*arguments, TERM="dumb")
+    assert "\x1b" not in hotfield(*arguments).stdout
+    assert "\x1b[31m" in hotfield(*arguments, "--color=always").stdout
+
+
+def test_paging_follows_the_terminal(recording):
+    assert "paged # Overhead" in on_terminal("report", PAGER="sed 's/^/paged /'")
+    assert "paged" not in on_terminal("report", "--no-pager", PAGER="sed 's/^/paged /'")
+    assert "paged" not in hotfield("report", env={**os.environ, "PAGER": "sed 's/^/paged /'"}).stdout
+    assert "# Overhead" in on_terminal("report", PAGER="")
+    assert "# Overhead" in on_terminal("report", PAGER="no-such-pager")
+    assert "error" not in on_terminal("report", PAGER="true")
+
+
+def test_the_man_page_has_every_command_and_option():
+    need("groff")
+    done = run("groff", "-man", "-ww", "-Tascii", "-P-cbou", input=hotfield("help", "--generate=man").stdout)
+    assert done.stderr == ""
+    for name in command_names():
+        assert f"\nhotfield {name}\n" in done.stdout
+        assert all(option in done.stdout for option in long_options(name))
+
+
+@pytest.mark.parametrize("words, offered", [
+    (["ann"], ["annotate"]),
+    (["help", "repo"], ["report"]),
+    (["report", "--percent-"], ["--percent-limit"]),
+    (["report", "-s", "sym,typec"], ["sym,typecln"]),
+    (["report", "--format", "=", "j"], ["json"]),
+    (["report", "--format", "="], ["text", "json", "csv"]),
+    (["mem", "record", "--fre"], ["--freq"]),
+    (["run", "--", "--fre"], []),
+    (["report", "-i", ""], []),
+])
+def test_bash_completion(words, offered):
+    script = hotfield("help", "--generate=bash").stdout
+    script += 'COMP_WORDS=(hotfield "$@"); COMP_CWORD=$#; _hotfield; echo "${COMPREPLY[@]}"'
+    assert run("bash", "-c", script, "bash", *words).stdout.split() == offered
+
+
+def test_zsh_completion(tmp_path):
+    need("zsh")
+    (tmp_path / "_hotfield").write_text(hotfield("help", "--generate=zsh").stdout)
+    (tmp_path / ".zshrc").write_text(
+        "fpath=($ZDOTDIR $fpath); autoload -U compinit; compinit -u -D; bindkey -e; hotfield() { echo \"<$*>\"; }\n")
+    driver = r"""
+        zmodload zsh/zpty
+        export ZDOTDIR=$PWD
+        zpty shell zsh -d -i
+        zpty -w shell $'hotfield repo\t--percent-l\t1 --format=j\t-s sym,typec\t'
+        zpty -w shell exit
+        zpty -r shell"""
+    shown = run("zsh", "-fc", driver, env={**os.environ, "TERM": "xterm"}, timeout=60).stdout
+    assert re.search(r"<report --percent-limit=1 --format=json -s sym,typecln,?>", shown)
