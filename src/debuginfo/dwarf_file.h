@@ -15,12 +15,13 @@ enum debug_section {
 	DEBUG_STR_OFFSETS,
 	/* What is read here. */
 	DEBUG_LINE,
-	DEBUG_LOCLISTS,
-	DEBUG_LOC,
 	DEBUG_RNGLISTS,
 	DEBUG_RANGES,
 	DEBUG_ADDR,
 	DEBUG_ARANGES,
+	/* What only types need. */
+	DEBUG_LOCLISTS,
+	DEBUG_LOC,
 	DEBUG_SECTION_COUNT,
 };
 

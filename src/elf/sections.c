@@ -4,6 +4,8 @@
 #include "elf/inflate.h"
 
 #include <byteswap.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* GNU tools once marked compression by the name, with "ZLIB" and a big-endian size before the data. */
 static bool has_old_compression(const struct elf_section *section)
@@ -56,7 +58,15 @@ bool elf_section_is_compressed(const struct elf_section *section)
 	return (section->flags & SHF_COMPRESSED) || has_old_compression(section);
 }
 
-static struct error *inflate_contents(const struct elf_file *file, const struct elf_section *section,
+/* Bytes that have been inflated are not read again, and need not stay in memory. */
+static void release_pages(struct elf_file *file, struct span bytes)
+{
+	size_t page = (size_t)getpagesize(), lead = -(uintptr_t)bytes.bytes % page;
+	if (!elf_reader_of(file)->copy && bytes.size > lead + page)
+		madvise((void *)(bytes.bytes + lead), (bytes.size - lead) / page * page, MADV_DONTNEED);
+}
+
+static struct error *inflate_contents(struct elf_file *file, const struct elf_section *section,
                                       struct section_contents *contents)
 {
 	struct cursor cursor = cursor_of(contents->bytes);
@@ -78,6 +88,7 @@ static struct error *inflate_contents(const struct elf_file *file, const struct 
 	if (cursor.failed)
 		return error_new("its compression header is cut");
 	TRY(inflate_section(compression, (struct span){cursor.at, cursor_left(&cursor)}, size, &contents->copy));
+	release_pages(file, contents->bytes);
 	contents->bytes = (struct span){contents->copy, size};
 	return NULL;
 }

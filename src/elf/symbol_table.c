@@ -99,12 +99,23 @@ static bool is_better_alias(const struct symbol_entry *a, const struct symbol_en
 	return strlen(a_name) > strlen(b_name);
 }
 
+static bool is_sorted(const struct address_index *index)
+{
+	const struct symbol_entry *entries = index->entries.items;
+	for (size_t i = MAX(index->sorted_count, 1); i < index->entries.count; i++)
+		if (entries[i].symbol.range.start.value < entries[i - 1].symbol.range.start.value)
+			return false;
+	return true;
+}
+
 /* A stable radix sort: a kernel has 100,000 functions, and their addresses differ in only three bytes. */
 static void sort_entries(struct address_index *index)
 {
 	size_t count = index->entries.count;
-	if (index->sorted_count == count)
+	if (is_sorted(index)) {
+		index->sorted_count = count;
 		return;
+	}
 	struct symbol_entry *from = index->entries.items, *to = memory_resize(NULL, count, sizeof(*to));
 	uint64_t varying = 0;
 	for (size_t i = 0; i < count; i++)
@@ -162,17 +173,23 @@ static void build_index(struct address_index *index)
 	sort_entries(index);
 	if (!index->entries.count)
 		return;
+	VEC_RESERVE(&index->symbols, index->entries.count);
+	VEC_RESERVE(&index->enclosing, index->entries.count);
 	const struct symbol_entry *end = index->entries.items + index->entries.count;
 	for (const struct symbol_entry *next = index->entries.items; next < end;) {
 		const struct symbol_entry *best = take_aliases(&next, end);
 		struct symbol symbol = best->symbol;
 		uint32_t enclosing = covering(index, (uint32_t)index->symbols.count - 1, symbol.range.start);
 		if (!size_of(best)) {
-			/* A label inside a function does not split it. */
-			if (enclosing != NO_SYMBOL || best->limit.value <= symbol.range.start.value)
-				continue;
-			symbol.range.end.value =
+			uint64_t limit =
 				next < end ? MIN(best->limit.value, next->symbol.range.start.value) : best->limit.value;
+			if (enclosing != NO_SYMBOL)
+				limit = MIN(limit, index->symbols.items[enclosing].range.end.value);
+			/* Inside a function only a global label names a part, as each of the kernel's thunks is named.
+			 */
+			if ((enclosing != NO_SYMBOL && best->binding == STB_LOCAL) || limit <= symbol.range.start.value)
+				continue;
+			symbol.range.end.value = limit;
 		}
 		VEC_PUSH(&index->symbols, symbol);
 		VEC_PUSH(&index->enclosing, enclosing);

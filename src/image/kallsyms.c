@@ -18,25 +18,45 @@ struct kallsyms {
 	VEC(struct kernel_symbol) symbols;
 };
 
+/* These loops are several times as fast as strtoull() and strcspn() on 200,000 short lines. */
+static bool is_separator(char letter)
+{
+	return (unsigned char)letter <= ' ';
+}
+
 /* Ends the word at `*rest` and moves past it; "" at the end of the line. */
 static char *take_word(char **rest)
 {
-	char *word = *rest + strspn(*rest, " \t\r"), *end = word + strcspn(word, " \t\r");
+	char *word = *rest, *end;
+	while (*word && is_separator(*word))
+		word++;
+	for (end = word; !is_separator(*end); end++)
+		continue;
 	*rest = *end ? end + 1 : end;
 	*end = '\0';
 	return word;
 }
 
+static bool parse_address(const char *word, uint64_t *address)
+{
+	bool is_number = true;
+	uint64_t value = 0;
+	for (; *word; word++) {
+		unsigned digit = (unsigned)*word - '0', letter = ((unsigned)*word | ('a' - 'A')) - 'a';
+		is_number &= (digit < 10) | (letter < 6);
+		value = value << 4 | (digit < 10 ? digit : letter + 10);
+	}
+	*address = value;
+	return is_number;
+}
+
 static bool parse_line(char *line, struct kernel_symbol *symbol)
 {
-	char *rest;
-	symbol->address = strtoull(line, &rest, 16);
-	bool has_address = rest != line && isblank((unsigned char)*rest);
-	const char *kind = take_word(&rest);
+	const char *address = take_word(&line), *kind = take_word(&line);
 	symbol->kind = kind[0];
-	symbol->name = take_word(&rest);
-	symbol->module = take_word(&rest);
-	return has_address && symbol->name[0] && symbol->name[0] != '$' && !kind[1];
+	symbol->name = take_word(&line);
+	symbol->module = take_word(&line);
+	return symbol->name[0] && symbol->name[0] != '$' && !kind[1] && parse_address(address, &symbol->address);
 }
 
 struct error *kallsyms_read(const char *path, struct kallsyms **read)

@@ -137,6 +137,7 @@ TEST(aliases_labels_and_sizeless_symbols)
 	elf_add_symbol(&elf, "outer", STB_GLOBAL, STT_FUNC, text, 0x1020, 0x40);
 	elf_add_symbol(&elf, "loop", STB_LOCAL, STT_NOTYPE, text, 0x1028, 0);
 	elf_add_symbol(&elf, "inner", STB_GLOBAL, STT_FUNC, text, 0x1030, 0x10);
+	elf_add_symbol(&elf, "second_entry", STB_GLOBAL, STT_NOTYPE, text, 0x1050, 0);
 	elf_add_symbol(&elf, "assembly", STB_GLOBAL, STT_NOTYPE, text, 0x1080, 0);
 	elf_add_symbol(&elf, "$x", STB_LOCAL, STT_NOTYPE, text, 0x1090, 0);
 	elf_add_symbol(&elf, "last", STB_GLOBAL, STT_FUNC, text, 0x10c0, 0);
@@ -146,8 +147,9 @@ TEST(aliases_labels_and_sizeless_symbols)
 	static const struct {
 		uint64_t address;
 		const char *name;
-	} expected[] = {{0xfff, "none"},   {0x1000, "chosen"},   {0x1010, "none"}, {0x102c, "outer"}, {0x1030, "inner"},
-	                {0x1040, "outer"}, {0x10bf, "assembly"}, {0x10ff, "last"}, {0x1100, "none"}};
+	} expected[] = {{0xfff, "none"},      {0x1000, "chosen"}, {0x1010, "none"},         {0x102c, "outer"},
+	                {0x1030, "inner"},    {0x1040, "outer"},  {0x105f, "second_entry"}, {0x1060, "none"},
+	                {0x10bf, "assembly"}, {0x10ff, "last"},   {0x1100, "none"}};
 	for (size_t i = 0; i < COUNT_OF(expected); i++)
 		assert_string_equal(function_name(table, expected[i].address), expected[i].name);
 	assert_ptr_equal(symbol_table_named(table, "outer"), symbol_table_function_at(table, (link_addr){0x1020}));

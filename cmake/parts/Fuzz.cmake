@@ -1,0 +1,12 @@
+# Each tests/fuzz/fuzz_NAME.c is a libFuzzer target. It needs clang; scripts/fuzz sets it all up.
+option(HOTFIELD_FUZZ "Build the libFuzzer targets" OFF)
+if(HOTFIELD_FUZZ)
+  target_compile_options(hotfield_core PUBLIC -fsanitize=fuzzer-no-link)
+  file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
+  foreach(source IN LISTS fuzz_targets)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source} tests/fuzz/support.c)
+    target_link_libraries(${name} PRIVATE hotfield_core)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()

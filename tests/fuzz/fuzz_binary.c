@@ -1,0 +1,59 @@
+/* An ELF file, with its symbols, DWARF or BTF and call frames, through the analysis of its first functions. */
+#include "debuginfo/lines.h"
+#include "fuzz.h"
+#include "image/frames.h"
+#include "image/image_set.h"
+#include "typeflow/typeflow.h"
+
+enum { FUNCTION_LIMIT = 24, FRAME_LIMIT = 4 };
+
+static void look_up(struct image *image, link_addr address)
+{
+	struct source_frame frames[FRAME_LIMIT];
+	struct cfi_row row;
+	struct debuginfo *debuginfo = image_debuginfo(image);
+	for (size_t i = debuginfo ? debuginfo_frames_at(debuginfo, address, frames, FRAME_LIMIT) : 0; i--;) {
+		read_text(frames[i].name);
+		read_text(frames[i].at.file);
+	}
+	image_cfi_row(image, address, &row);
+}
+
+static void analyse(struct typeflow *typeflow, struct image *image, const struct symbol *function)
+{
+	struct cfg *cfg = cfg_build(image, function);
+	if (!cfg)
+		return;
+	struct function_types *types = typeflow_analyse(typeflow, cfg);
+	for (uint32_t i = 0; i < cfg->insns.count; i++) {
+		if (!cfg->insns.items[i].access_count)
+			continue;
+		look_up(image, cfg->insns.items[i].address);
+		function_types_at(types, i);
+		free(function_types_explain(types, i));
+	}
+	function_types_free(types);
+	cfg_free(cfg);
+}
+
+static void explore(struct image *image)
+{
+	struct typeflow *typeflow = typeflow_new();
+	struct symbol_list functions = image_function_symbols(image);
+	for (size_t i = 0; i < functions.count && i < FUNCTION_LIMIT; i++) {
+		read_text(image_symbol_label(image, &functions.items[i]));
+		look_up(image, functions.items[i].range.start);
+		analyse(typeflow, image, cfg_function_of(image, &functions.items[i]));
+	}
+	typeflow_free(typeflow);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct image_set *set = image_set_new(&(struct image_search){.symfs = "root", .running_system = "root"}, NULL);
+	struct image *image;
+	if (succeeded(image_set_open(set, as_file((struct span){data, size}), &image)))
+		explore(image);
+	image_set_free(set);
+	return 0;
+}
