@@ -143,19 +143,25 @@ static const char *code_label(enum sort_key key, const struct place *place, stru
 	            : arena_format(arena, "%s[%" PRIx64 "]", place_image_name(place), address);
 }
 
+const char *attribution_field_label(const struct attribution *attribution, struct arena *arena)
+{
+	if (attribution->kind == ATTRIBUTION_NO_FIELD)
+		return arena_format(arena, "%s +? (no field)", attribution->name);
+	return arena_format(arena, "%s +%#" PRIx64 " (%s)", attribution->name, attribution->offset,
+	                    attribution->field && *attribution->field ? attribution->field : "no field");
+}
+
 static const char *type_label(enum sort_key key, const struct profile *profile, const struct attribution *attribution,
                               struct arena *arena)
 {
-	const char *name = attribution->name;
 	if (key == SORT_TYPE)
-		return name;
+		return attribution->name;
+	if (key == SORT_TYPE_OFFSET)
+		return attribution_field_label(attribution, arena);
 	if (attribution->kind == ATTRIBUTION_NO_FIELD)
-		return arena_format(arena, "%s%s", name, key == SORT_TYPE_OFFSET ? " +? (no field)" : ": cache-line ?");
-	if (key == SORT_TYPE_CACHE_LINE)
-		return arena_format(arena, "%s: cache-line %" PRIu64, name,
-		                    attribution->offset / profile->cache_line_size);
-	return arena_format(arena, "%s +%#" PRIx64 " (%s)", name, attribution->offset,
-	                    attribution->field && *attribution->field ? attribution->field : "no field");
+		return arena_format(arena, "%s: cache-line ?", attribution->name);
+	return arena_format(arena, "%s: cache-line %" PRIu64, attribution->name,
+	                    attribution->offset / profile->cache_line_size);
 }
 
 const char *sort_key_label(enum sort_key key, const struct profile *profile, const struct place *place,

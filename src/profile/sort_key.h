@@ -53,3 +53,5 @@ struct sort_identity sort_key_identity(enum sort_key key, const struct profile *
 /* Untrusted text. */
 const char *sort_key_label(enum sort_key key, const struct profile *profile, const struct place *place,
                            struct arena *arena);
+/* As under the key typeoff: "struct node +0x8 (key)". */
+const char *attribution_field_label(const struct attribution *attribution, struct arena *arena);

@@ -25,3 +25,7 @@ static inline const char *export_access_name(const struct attribution *attributi
 {
 	return attribution->reads ? attribution->writes ? "read-write" : "read" : attribution->writes ? "write" : NULL;
 }
+
+/* "kind", "type", "field", "offset", "width", "access", "evidence" and "reason". */
+struct json_object;
+void export_add_attribution(struct json_object *row, const struct attribution *attribution);

@@ -19,7 +19,7 @@ static void add_code(struct json_object *row, const struct site *site, const str
 	json_add_if_known(row, "line", line.file, line.line);
 }
 
-static void add_data(struct json_object *row, const struct attribution *attribution)
+void export_add_attribution(struct json_object *row, const struct attribution *attribution)
 {
 	json_add_text(row, "kind", attribution_kind_key(attribution->kind));
 	json_add_text(row, "type", attribution->name);
@@ -39,7 +39,7 @@ static void write_row(FILE *out, const struct profile *profile, const struct tal
 	json_add_unsigned(row, "schema_version", JSON_SCHEMA_VERSION);
 	json_add_text(row, "event", profile->events.items[tally->event].name);
 	add_code(row, site, &place);
-	add_data(row, site->attribution);
+	export_add_attribution(row, site->attribution);
 	json_add_unsigned(row, "samples", counts.samples);
 	json_add_unsigned(row, "period", counts.period);
 	json_add_unsigned(row, "weight", counts.weight);
