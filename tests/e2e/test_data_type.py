@@ -103,7 +103,7 @@ def test_explanations():
 
 def test_a_program_without_debug_information_gets_the_cure():
     made = Recording(Event(precise=2))
-    made.sample(made.load(program("-g0")).address("read_key"), 5)
+    made.sample(made.load(program("-g0")).address("read_key"), 5, exact=True)
     made.write(Path("perf.data"))
     message = hotfield("report", "-s", "type").stderr
     assert "100% of cpu-clock has no type" in message and "-g" in message

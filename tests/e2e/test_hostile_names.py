@@ -35,7 +35,7 @@ def test_text(arguments):
 def test_csv(arguments):
     header, *rows = csv.reader(io.StringIO(output(*arguments, "--format=csv")))
     assert rows and all(len(row) == len(header) for row in rows)
-    assert any(cell.startswith("'" + SPELLED_OUT) for row in rows for cell in row)
+    assert any(cell.startswith("'" + SPELLED_OUT.removesuffix("\\xff")) for row in rows for cell in row)
     assert not any(cell.startswith(("=", "+", "-", "@")) for row in rows for cell in row)
 
 

@@ -70,8 +70,8 @@ def test_the_memory_level_key():
     load, hit, level_1, local_ram = 2, 2 << 5, 8 << 5, 0x80 << 5
     made = Recording(Event(precise=2))
     address = made.load(program()).address("read_key")
-    made.sample(address, 3, data_source=load | hit | level_1)
-    made.sample(address, 1, data_source=load | hit | local_ram)
+    made.sample(address, 3, exact=True, data_source=load | hit | level_1)
+    made.sample(address, 1, exact=True, data_source=load | hit | local_ram)
     made.write(Path("perf.data"))
     assert shares("mem") == [(75, "L1 hit"), (25, "Local RAM hit")]
     assert "L1 hit         [.] read_key  views          struct item +0x8 (key)" in hotfield("mem", "report").stdout
@@ -119,8 +119,8 @@ def test_one_type_in_two_binaries_is_one_row_and_two_of_one_name_are_two():
     made = Recording(Event(precise=2))
     for pid, binary in enumerate([program(), program("-DLONGER_TWIN")], 1):
         loaded = made.load(binary, pid)
-        made.sample(loaded.address("read_key"), 3, pid)
-        made.sample(loaded.address("read_twin"), 2 * pid - 1, pid)
+        made.sample(loaded.address("read_key"), 3, pid, exact=True)
+        made.sample(loaded.address("read_twin"), 2 * pid - 1, pid, exact=True)
     made.write(Path("perf.data"))
     assert shares("type") == [(60, "struct item"), (30, "struct twin"), (10, "struct twin")]
     assert re.search(r"100.00 +0x8 +0x8 +long int key;", hotfield("annotate", "--data-type=item").stdout)
