@@ -34,6 +34,7 @@ void answer_name_object(struct typeflow *typeflow, struct attribution *answer, c
 	answer->name = label ? typeflow_keep_text(typeflow, label) : type_name(view->type);
 	answer->variable = names_variable ? typeflow_keep_text(typeflow, view->name) : NULL;
 	answer->evidence = view->evidence;
+	answer->is_spilled = view->is_spilled;
 }
 
 /* Where the evidence leaves a union's member open, the path ends at the union, unless that has no name. */

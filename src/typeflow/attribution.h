@@ -84,6 +84,7 @@ struct attribution {
 	uint16_t width;
 	bool reads, writes, is_atomic;
 	bool is_indexed; /* The offset has an array index that varies. */
+	bool is_spilled; /* A variable that lives in registers is in a spill slot for a while. */
 	struct exact_rule exact;
 };
 

@@ -28,6 +28,7 @@ static bool find_in_frame(const struct solution *solution, const struct view *ad
 	int64_t offset = wrapping_add(wrapping_subtract(address->offset, object->key.offset), object->key.piece_offset);
 	*found = view_in_object(address, object->key.type, offset, EVIDENCE_STACK_VARIABLE, object->key.name);
 	found->location = object->location;
+	found->is_spilled = object->key.evidence == FRAME_SPILLED;
 	found->is_object = object->key.evidence != FRAME_POINTED_TO;
 	found->in_array |= !found->is_object && !view_is_record(found);
 	return true;

@@ -38,6 +38,7 @@ struct view {
 	uint8_t indirections; /* Loads of plain pointers since `holder` or `name`. */
 	bool in_array : 1;    /* More of its type lie around it. */
 	bool is_object : 1;   /* `name` is the object itself, not a pointer to it. */
+	bool is_spilled : 1;
 	bool lies_before : 1; /* The objects end where it points, as those of a Rust hash table do. */
 };
 
