@@ -206,10 +206,8 @@ static bool write_sample(void *context, const struct located_sample *located)
 		text_printf(script->out, "%*s: ", (int)script->event_name_width, sample->event->name);
 	if (script_shows(start.fields, FIELD_ADDR))
 		write_data_address(script, located);
-	if (!start.has_stack && shows_frames(start.fields)) {
-		fputc(' ', script->out);
+	if (!start.has_stack && shows_frames(start.fields))
 		frame_write_sampled(&script->frames, located);
-	}
 	if (script_shows(start.fields, FIELD_TYPE))
 		write_type(script, located);
 	if (start.has_stack)
