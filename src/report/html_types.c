@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { LINE_LIMIT = 12, CHAIN_LIMIT = 6, CHAIN_DEPTH = 6, SOURCE_TEXT_LIMIT = 200 };
+enum { LINE_LIMIT = 8, CHAIN_LIMIT = 6, CHAIN_DEPTH = 6, SOURCE_TEXT_LIMIT = 200 };
 
 struct writer {
 	const struct hot_types *types;

@@ -1,19 +1,21 @@
 #include "cli/view_options.h"
+#include "report/code_view.h"
 #include "report/event_summary.h"
-#include "report/type_view.h"
 
 struct annotate_settings {
 	struct view_settings view;
 	const char *data_type;
-	bool skip_empty;
+	bool code_with_type, skip_empty;
 };
 
 #define SETTING(member) offsetof(struct annotate_settings, member)
 static const struct command_option options[] = {
 	{"data-type", 0, OPTION_OPTIONAL, SETTING(data_type), "NAME",
          "Show each hot type, or this one, member by member"},
+	{"code-with-type", 0, OPTION_FLAG, SETTING(code_with_type), NULL,
+         "In the disassembly, end each access with its type and field"},
 	{"skip-empty", 0, OPTION_FLAG, SETTING(skip_empty), NULL,
-         "With --data-type, leave out the members without samples"},
+         "Leave out the members, or the instructions, without samples"},
 	{"symbol", 's', OPTION_PATHS, SETTING(view.symbols), "SYMBOL", "Show only this function"},
 	{.kind = OPTION_GROUP, .offset = SETTING(view), .group = view_options},
 	{0},
@@ -23,8 +25,18 @@ struct annotation {
 	const struct annotate_settings *settings;
 	const struct profile *profile;
 	FILE *out;
-	bool colour;
+	struct type_view_style style;
+	enum listing_detail detail;
 };
+
+static struct error *no_samples_error(const char *what, const char *name, string_list *known, const char *sort_key)
+{
+	VEC_PUSH(known, NULL);
+	const char *nearest = nearest_word(name, known->items);
+	struct error *error = error_new("no %s named '%s' has samples", what, name);
+	return nearest ? error_cure(error, "did you mean '%s'?", nearest)
+	               : error_cure(error, "'hotfield report -s %s' lists those that have", sort_key);
+}
 
 static struct error *check_type_name(const struct profile *profile, const char *name)
 {
@@ -38,11 +50,20 @@ static struct error *check_type_name(const struct profile *profile, const char *
 		if (type_is_record(site->attribution->type))
 			VEC_PUSH(&known, type_bare_name(site->attribution->type));
 	}
-	VEC_PUSH(&known, NULL);
-	const char *nearest = nearest_word(name, known.items);
-	struct error *error = error_new("no sample touches a type named '%s'", name);
-	return nearest ? error_cure(error, "did you mean '%s'?", nearest)
-	               : error_cure(error, "'hotfield report -s type' lists the types that have samples");
+	return no_samples_error("type", name, &known, "type");
+}
+
+static struct error *check_symbols(const struct profile *profile, struct name_list symbols)
+{
+	AUTO_VEC string_list known = {0};
+	VEC_EACH (tally, &profile->tallies) {
+		struct place place = place_of_tally(profile, tally);
+		if (place_passes(profile, &(struct place_filter){.symbols = symbols}, &place))
+			return NULL;
+		if (place.symbol)
+			VEC_PUSH(&known, place_function_name(&place));
+	}
+	return no_samples_error("function", symbols.items[0], &known, "sym");
 }
 
 static void show_types(const struct annotation *annotation, uint32_t event, struct json_object *object)
@@ -50,15 +71,26 @@ static void show_types(const struct annotation *annotation, uint32_t event, stru
 	const struct view_settings *view = &annotation->settings->view;
 	AUTO_HOT_TYPES struct hot_types types = hot_types_build(annotation->profile, event, &view->evidence.filter);
 	hot_types_select(&types, view->evidence.type_name, view->percent_limit);
-	struct type_view_style style = {.skip_empty = annotation->settings->skip_empty, .colour = annotation->colour};
-	if (view->show_samples || view->show_period)
-		style.first_column = view->show_samples ? SHOW_SAMPLES : SHOW_PERIOD;
+
 	if (view->format == FORMAT_TEXT)
-		type_view_write(annotation->out, &types, &style);
+		type_view_write(annotation->out, &types, &annotation->style);
 	else if (view->format == FORMAT_CSV)
 		type_view_write_csv(annotation->out, &types);
 	else
 		type_view_add_json(object, &types);
+}
+
+static void show_code(const struct annotation *annotation, uint32_t event, struct json_object *object)
+{
+	const struct view_settings *view = &annotation->settings->view;
+	AUTO_HOT_CODE struct hot_code code =
+		hot_code_build(annotation->profile, event, &view->evidence.filter, view->percent_limit);
+	if (view->format == FORMAT_TEXT)
+		code_view_write(annotation->out, &code, annotation->detail, &annotation->style);
+	else if (view->format == FORMAT_CSV)
+		code_view_write_csv(annotation->out, &code, annotation->detail);
+	else
+		code_view_add_json(object, &code, annotation->detail);
 }
 
 static void show_event(const struct annotation *annotation, uint32_t event, struct json_object *events)
@@ -73,7 +105,26 @@ static void show_event(const struct annotation *annotation, uint32_t event, stru
 		evidence_write(annotation->out, annotation->profile, event, &view->evidence);
 	else
 		evidence_add_json(object, annotation->profile, event, &view->evidence);
-	show_types(annotation, event, object);
+	if (annotation->settings->data_type)
+		show_types(annotation, event, object);
+	else
+		show_code(annotation, event, object);
+}
+
+static void write_annotation(const struct annotation *annotation)
+{
+	enum output_format format = annotation->settings->view.format;
+	AUTO_JSON struct json_object *document = profile_document("annotate", annotation->profile);
+	struct json_object *events = json_add_array(document, "events");
+	if (format == FORMAT_CSV && annotation->settings->data_type)
+		type_view_write_csv_header(annotation->out);
+	else if (format == FORMAT_CSV)
+		code_view_write_csv_header(annotation->out, annotation->detail);
+	for (uint32_t event = 0; event < annotation->profile->events.count; event++)
+		if (annotation->profile->events.items[event].total.samples)
+			show_event(annotation, event, events);
+	if (format == FORMAT_JSON)
+		json_write(annotation->out, document);
 }
 
 /* As in perf, an operand names a function; after a bare --data-type it names the type. */
@@ -95,22 +146,32 @@ static struct error *run_annotate(struct invocation *invocation, void *untyped_s
 	struct view_settings *view = &settings->view;
 	take_operands(invocation, settings);
 	TRY(view_prepare(invocation, view));
+	if (settings->data_type && settings->code_with_type)
+		return usage_error(invocation, "--data-type and --code-with-type are two views: choose one");
+	struct annotation annotation = {settings,
+	                                .detail = settings->code_with_type ? LISTING_WITH_TYPES : LISTING_PLAIN};
+	/* The disassembly explains each access in its place. */
+	if (!settings->data_type && view->evidence.explain) {
+		annotation.detail = LISTING_WITH_EXPLANATIONS;
+		view->evidence.explain = false;
+	}
+
 	AUTO_PROFILE struct profile *profile = NULL;
-	TRY(view_load(invocation, view, (struct profile_wants){.types = true}, &profile));
+	struct profile_wants wants = {.instructions = true,
+	                              .types = settings->data_type || annotation.detail != LISTING_PLAIN};
+	TRY(view_load(invocation, view, wants, &profile));
+	if (view->evidence.filter.symbols.count)
+		TRY(check_symbols(profile, view->evidence.filter.symbols));
 	if (view->evidence.type_name)
 		TRY(check_type_name(profile, view->evidence.type_name));
 
-	struct annotation annotation = {settings, profile, invocation_output(invocation),
-	                                invocation_wants_colour(invocation)};
-	AUTO_JSON struct json_object *document = profile_document("annotate", profile);
-	struct json_object *events = json_add_array(document, "events");
-	if (view->format == FORMAT_CSV)
-		type_view_write_csv_header(annotation.out);
-	for (uint32_t event = 0; event < profile->events.count; event++)
-		if (profile->events.items[event].total.samples)
-			show_event(&annotation, event, events);
-	if (view->format == FORMAT_JSON)
-		json_write(annotation.out, document);
+	annotation.profile = profile;
+	annotation.out = invocation_output(invocation);
+	annotation.style = (struct type_view_style){.skip_empty = settings->skip_empty,
+	                                            .colour = invocation_wants_colour(invocation)};
+	if (view->show_samples || view->show_period)
+		annotation.style.first_column = view->show_samples ? SHOW_SAMPLES : SHOW_PERIOD;
+	write_annotation(&annotation);
 	return NULL;
 }
 

@@ -5,8 +5,8 @@ const NARROWEST_FRAME_PERCENT = 0.1;
 // By `enum flame_kind`.
 const FRAME_KINDS = [
   { name: "root", hue: 30, saturation: 6 },
-  { name: "function", hue: 14, saturation: 82 },
-  { name: "inlined", hue: 22, saturation: 62 },
+  { name: "function", hue: 10, saturation: 82 },
+  { name: "inlined", hue: 12, saturation: 62 },
   { name: "kernel", hue: 95, saturation: 36 },
   { name: "field", hue: 196, saturation: 62 },
 ];
@@ -29,7 +29,7 @@ function decodeFlame(flame) {
 function hueOf(node) {
   let hash = 0;
   for (let index = 0; index < node.name.length; index++) hash = (31 * hash + node.name.charCodeAt(index)) % 1009;
-  return node.kind.hue + (hash % 28);
+  return node.kind.hue + (hash % 22);
 }
 
 class FlameGraph {
