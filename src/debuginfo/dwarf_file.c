@@ -100,16 +100,19 @@ static void inflate_in_parallel(struct dwarf_file *file)
 		            file);
 }
 
-static bool is_sound_header(struct cursor unit, uint8_t offset_size, bool is_types_section)
+static bool is_sound_header(struct cursor unit, uint8_t offset_size, bool is_types_section, size_t abbreviations_size)
 {
 	uint16_t version = cursor_u16(&unit);
 	uint8_t kind = version == 5 ? cursor_u8(&unit) : is_types_section ? DW_UT_type : DW_UT_compile;
-	cursor_take(&unit, offset_size + 1U);
+	uint8_t address_size = version == 5 ? cursor_u8(&unit) : 0;
+	uint64_t abbreviations = cursor_unsigned(&unit, offset_size);
+	address_size = version == 5 ? address_size : cursor_u8(&unit);
 	if (kind != DW_UT_compile && kind != DW_UT_partial)
 		cursor_u64(&unit);
 	if (kind == DW_UT_type || kind == DW_UT_split_type)
 		cursor_take(&unit, offset_size);
-	return version >= 2 && version <= 5 && kind >= DW_UT_compile && kind <= DW_UT_split_type && !unit.failed;
+	return version >= 2 && version <= 5 && kind >= DW_UT_compile && kind <= DW_UT_split_type &&
+	       (address_size == 4 || address_size == 8) && abbreviations < abbreviations_size && !unit.failed;
 }
 
 /* libdw reads no unit that follows one with a bad header, so it gets a copy in which such a unit is empty. */
@@ -120,7 +123,8 @@ static void blank_unsound_units(struct dwarf_file *file, enum debug_section sect
 	for (struct cursor units = cursor_of(bytes); cursor_left(&units);) {
 		size_t position = cursor_position(&units);
 		struct cursor unit = take_length_prefixed(&units, &offset_size);
-		if (is_sound_header(unit, offset_size, section == DEBUG_TYPES))
+		if (is_sound_header(unit, offset_size, section == DEBUG_TYPES,
+		                    dwarf_file_section(file, DEBUG_ABBREV).size))
 			continue;
 		bool is_last = cursor_left(&unit) < 32;
 		notices_add(file->host->notices, NOTICE_WARNING,

@@ -57,7 +57,8 @@ def test_layout_gives_symbols_fields_and_stubs(linker, kind):
     record_at(binary, [*instructions(binary, "balance"), int(stub, 16)])
     rows, notices = report("sym,typeoff")
     assert ("balance", AMOUNT) in rows and not notices
-    assert {row[0].replace("$plt", "@plt") for row in rows} == {"balance", "strlen@plt"}
+    # Some linkers leave the ifunc's resolver only its internal name.
+    assert {row[0].replace("$plt", "@plt").replace("_ifunc", "") for row in rows} == {"balance", "strlen@plt"}
 
 
 @pytest.mark.parametrize("size", [8, 16, 20, 32])
