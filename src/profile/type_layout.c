@@ -98,6 +98,20 @@ static bool opens(const struct builder *builder, const struct layout_row *row, c
 	       (is_part_of_parent || record->language == LANGUAGE_C);
 }
 
+/* It takes no room, though its size is 1. */
+static bool is_empty_base(const struct member *member)
+{
+	for (unsigned depth = 0; member->is_base && depth < TYPE_DEPTH_LIMIT; depth++) {
+		const struct type *base = type_resolve(member->type);
+		if (!type_is_record(base) || base->size > 1)
+			return false;
+		if (!type_members(base).count)
+			return true;
+		member = &type_members(base).items[type_members(base).count - 1];
+	}
+	return false;
+}
+
 /* On entry, `row.own` holds all of the row's tallies. */
 static void add_row(struct builder *builder, struct layout_row row)
 {
@@ -114,6 +128,8 @@ static void add_row(struct builder *builder, struct layout_row row)
 	uint64_t covered = row.offset;
 	size_t taken = counts[0];
 	for (size_t i = 0; i < members.count; i++) {
+		if (!counts[i + 1] && is_empty_base(&members.items[i]))
+			continue;
 		struct layout_row inner = member_row(builder, &row, &members.items[i]);
 		if (counts[i + 1])
 			inner.own = (struct tally_list){row.own.items + taken, counts[i + 1]};

@@ -4,6 +4,7 @@ import pty
 import re
 import resource
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -27,14 +28,26 @@ def recording():
     for address in range(3000):
         made.sample(0x1000 + address)
     made.write(Path("perf.data"))
+    return made.write(Path("piped.data"), "pipe").read_bytes()
 
 
-def on_terminal(*arguments, **variables):
+def feed_slowly(process, data, pause):
+    """The first write returns only once the process is reading, because it is larger than a pipe."""
+    process.stdin.write(data[:-1])
+    process.stdin.flush()
+    pause()
+    process.stdin.write(data[-1:])
+    process.stdin.close()
+
+
+def on_terminal(*arguments, slow_input=None, **variables):
     leader, follower = pty.openpty()
     environment = {**os.environ, "TERM": "xterm", **variables}
-    with subprocess.Popen([HOTFIELD, *arguments], stdin=subprocess.DEVNULL, stdout=follower, stderr=follower,
+    with subprocess.Popen([HOTFIELD, *arguments], stdin=subprocess.PIPE, stdout=follower, stderr=follower,
                           env=environment) as process:
         os.close(follower)
+        if slow_input:
+            feed_slowly(process, slow_input, lambda: time.sleep(0.6))
         shown = b""
         try:
             while chunk := os.read(leader, 1 << 16):
@@ -103,7 +116,32 @@ def test_a_page_that_does_not_fit_leaves_the_old_one(recording, tmp_path):
                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
     assert "page.html: File too large" in done.stderr
     assert (tmp_path / "page.html").read_text() == "old"
-    assert sorted(os.listdir()) == ["page.html", "perf.data"]
+    assert sorted(os.listdir()) == ["page.html", "perf.data", "piped.data"]
+
+
+def test_exhausted_memory():
+    if re.search(rb"__[at]san_init", HOTFIELD.read_bytes()):
+        pytest.skip("a sanitizer cannot start under a memory limit")
+    made = Recording()
+    for address in range(60_000):
+        made.sample(0x1000 + address)
+    made.write(Path("perf.data"))
+    done = hotfield("report", "-j1", status=1,
+                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (6 << 20, 6 << 20)))
+    assert "error: out of memory" in done.stderr
+
+
+def test_a_recording_that_shrinks_while_it_is_read(recording):
+    with subprocess.Popen([HOTFIELD, "report", "-i", "perf.data", "-i", "-"], stdin=subprocess.PIPE,
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        feed_slowly(process, recording, lambda: os.truncate("perf.data", 0))
+        message = process.stderr.read()
+    assert process.returncode == 1 and b"shrank" in message
+
+
+def test_long_work_shows_progress_on_a_terminal(recording):
+    shown = on_terminal("report", "-j1", "-i", "-", "-s", "dso", "--no-pager", slow_input=recording)
+    assert re.match(r"(\r[\w ]+: \d+%?\x1b\[K|\r\x1b\[K)+(?<=\r\x1b\[K)#", shown), shown
 
 
 def test_colour_follows_the_terminal(recording):

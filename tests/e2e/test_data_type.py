@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from known_profile import known_recording, line_of, program
+from known_profile import FLAGS, known_recording, line_of, program
 from perf_file import Event, Recording
 from support import build, hotfield
 
@@ -55,6 +55,23 @@ def test_the_whole_layout():
     ]
 
 
+def test_base_classes():
+    made = Recording(Event(precise=2))
+    loaded = made.load(build("views_classes.cc", compiler="g++", flags=FLAGS))
+    made.sample(loaded.address("read_id"), exact=True)
+    made.write(Path("perf.data"))
+    assert [re.sub(r"; most at \S+", "", line) for line in annotated("--data-type=Order", "-q")][4:] == [
+        "100.00 0 0x20 struct shop::Order<double> { /* reads */",
+        "100.00 0 0x8 struct shop::Entity { /* base class; reads */",
+        "100.00 0 0x8 long int id; /* reads */",
+        "};",
+        "0.00 0x8 0x10 struct shop::Address address;",
+        "0.00 0x18 0x8 double price;",
+        "};",
+        "",
+    ]
+
+
 def test_choosing_types():
     def names(*arguments):
         return re.findall(r"Annotate type: '(.*)'", hotfield("annotate", *arguments).stdout)
@@ -63,6 +80,7 @@ def test_choosing_types():
     assert names("--data-type=struct link") == names("--data-type", "link") == ["struct link"]
     assert names("--data-type", "-s", "read_next") == ["struct link"]
     assert "did you mean 'item'?" in hotfield("annotate", "--data-type=itme", status=1).stderr
+    assert "did you mean 'read_key'?" in hotfield("annotate", "read_kye", status=1).stderr
     assert not any(line.startswith("0.00") for line in annotated("--data-type", "--skip-empty"))
 
 
