@@ -3,7 +3,7 @@
 #include "image/cfg_builder.h"
 #include "image/cfg_values.h"
 
-enum { TABLE_ENTRY_LIMIT = 1 << 16, ENTRIES_READ_LIMIT = 1 << 22, PAGE_BYTES = 4096 };
+enum { TABLE_ENTRY_LIMIT = 1 << 16, WORK_LIMIT = 1 << 22, PAGE_BYTES = 4096 };
 
 struct jump_table {
 	struct {
@@ -28,7 +28,7 @@ struct explorer {
 	struct table tables;
 	bool *is_visited;
 	uint8_t *ways_in; /* At most 2 are counted. */
-	size_t entries_read;
+	size_t work;      /* Entries read, and instructions decoded to check them. */
 	bool has_frame;
 };
 
@@ -106,32 +106,63 @@ static bool is_unused_entry(const struct cfg_builder *builder, uint64_t target)
 	return !target || (part && part->end.value == target);
 }
 
+/* Read as one of this table's, the first entry of the next function's table points a little before its real
+ * target, which can be in this function. The code on the way to the real target then mentions that entry. */
+static bool starts_next_table(struct explorer *explorer, const struct path_value *entry, uint32_t index,
+                              uint64_t target)
+{
+	const struct cfg *cfg = explorer->cfg;
+	uint64_t distance = (uint64_t)index * entry->width;
+	if (entry->count || entry->offset != entry->table)
+		return false;
+	struct lifted lifted;
+	for (link_addr at = VEC_FLOOR(&explorer->builder->parts, start, target)->end;
+	     at.value < target + distance && explorer->work++ < WORK_LIMIT; at.value += lifted.insn.length) {
+		cfg->isa->lift(image_bytes(cfg->image, at), at, &lifted);
+		if (lifted.insn.op_count && lifted.ops[0].sum.pc_relative &&
+		    (uint64_t)lifted.ops[0].sum.constant == entry->table + distance)
+			return true;
+	}
+	return false;
+}
+
+static uint32_t entry_limit(const struct explorer *explorer, const struct path_value *entry)
+{
+	uint64_t count = room_for_table(explorer, entry->table) / entry->width;
+	if (entry->count && (entry->count < count || entry->width < sizeof(uint64_t)))
+		count = entry->count;
+	return count < TABLE_ENTRY_LIMIT ? (uint32_t)count : TABLE_ENTRY_LIMIT;
+}
+
 /* The table's hub, or NO_INDEX where the table leads to nothing in the function. */
 static uint32_t read_table(struct explorer *explorer, const struct path_value *entry, const struct path_state *state)
 {
 	struct cfg_builder *builder = explorer->builder;
 	struct jump_table wanted = {.key = {entry->table, entry->offset}};
 	struct jump_table *table = table_add(&explorer->tables, &wanted.key, NULL);
-	uint64_t count = room_for_table(explorer, entry->table) / entry->width;
-	if (entry->count && (entry->count < count || entry->width < sizeof(uint64_t)))
-		count = entry->count;
 	size_t old_link_count = builder->links.count;
-	for (; table->entries_read < count && table->entries_read < TABLE_ENTRY_LIMIT &&
-	       explorer->entries_read++ < ENTRIES_READ_LIMIT;
-	     table->entries_read++) {
+	bool holds_entry = false;
+	for (uint32_t limit = entry_limit(explorer, entry);
+	     table->entries_read < limit && explorer->work++ < WORK_LIMIT; table->entries_read++) {
 		uint64_t address = entry_target(explorer->cfg, entry, table->entries_read);
 		uint32_t target = cfg_insn_at(explorer->cfg, (link_addr){address});
-		if (target == NO_INDEX && is_unused_entry(builder, address))
-			continue;
-		/* A table that holds the entry is one of functions. */
-		if (target == NO_INDEX || (target == builder->entry && !entry->offset))
+		if (target == NO_INDEX ? !is_unused_entry(builder, address)
+		                       : starts_next_table(explorer, entry, table->entries_read, address))
 			break;
+		holds_entry |= target == builder->entry;
+		if (target == NO_INDEX || target == builder->entry)
+			continue;
 		table->hub = table->hub ? table->hub : cfg_add_hub(builder);
 		cfg_link(builder, table->hub, target);
 	}
+	/* A table that leads only to the entry is one of functions. */
+	if (!table->hub)
+		return NO_INDEX;
+	if (holds_entry)
+		cfg_link(builder, table->hub, builder->entry);
 	if (builder->links.count > old_link_count)
 		enqueue(explorer, table->hub, state, CONDITION_OTHER);
-	return table->hub ? table->hub : NO_INDEX;
+	return table->hub;
 }
 
 static void follow_indirect_jump(struct explorer *explorer, uint32_t jump, const struct path_state *state)

@@ -82,6 +82,8 @@ static struct path_value evaluate(const struct step *step, const struct ir_sum *
 	if (!has_base && !has_index)
 		return sum->pc_relative || is_plain_address(step, sum) ? constant : step->unknown;
 	struct path_value value = registers[has_index ? sum->index : sum->base];
+	if (sum->narrow_index && value.kind == PATH_ENTRY && value.width == 4)
+		value.is_signed = true;
 	if (has_index)
 		value = scaled(step, as_index(step, value, sum->scale, load_width), sum->scale);
 	if (has_index && has_base)

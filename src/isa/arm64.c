@@ -108,11 +108,6 @@ static void lift_zero_block(uint32_t word, struct lifted *out)
 	                                               .writes = true});
 }
 
-static void lift_system_state_write(__attribute__((unused)) uint32_t word, struct lifted *out)
-{
-	out->insn.flags_effect = FLAGS_CHANGED;
-}
-
 /* Signing and authenticating keep a pointer's meaning, so those hints change nothing. */
 static const struct arm64_encoding control_encodings[] = {
 	{0x7c000000, 0x14000000, lift_branch},
@@ -125,7 +120,7 @@ static const struct arm64_encoding control_encodings[] = {
 	{0xffffe000, 0xd5032000, NULL},        /* Hints and barriers. */
 	{0xffe00000, 0xd5200000, lift_system_register_read},
 	{0xffffffe0, 0xd50b7420, lift_zero_block},
-	{0xffe00000, 0xd5000000, lift_system_state_write},
+	{0xffe00000, 0xd5000000, arm64_change_flags},
 	{0},
 };
 

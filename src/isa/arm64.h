@@ -61,7 +61,8 @@ static inline void emit_result(struct lifted *out, enum ir_opcode opcode, uint8_
 		emit(out, opcode, target, width, sum)->is_signed = is_signed;
 }
 
-/* For a table: all that the instruction does is to write its destination register. */
+/* For tables: all that the instruction does is to write its destination register, or the flags. */
 void arm64_clobber_destination(uint32_t word, struct lifted *out);
+void arm64_change_flags(uint32_t word, struct lifted *out);
 /* Adds the access, and a load and a store whose values go untracked. */
 void arm64_access_untracked(struct lifted *out, struct ir_access access);

@@ -212,6 +212,24 @@ static void lift_multiply_add(uint32_t word, struct lifted *out)
 	compute(out, word, IR_SUM, sum_indexed(register_or_zero(word, FIELD_A), IR_TEMP0, bit(word, 15) ? -1 : 1));
 }
 
+/* The pointer keeps its meaning whatever its tag. */
+static void lift_add_with_tag(uint32_t word, struct lifted *out)
+{
+	enum { GRANULE = 16 };
+	emit(out, IR_SUM, register_or_stack(word, FIELD_D), WORD_WIDTH,
+	     sum_offset(register_or_stack(word, FIELD_N), sign_of_add(word) * (int64_t)bits(word, 21, 16) * GRANULE));
+}
+
+static void lift_random_tag(uint32_t word, struct lifted *out)
+{
+	emit_copy(out, register_or_stack(word, FIELD_D), register_or_stack(word, FIELD_N), WORD_WIDTH);
+}
+
+void arm64_change_flags(__attribute__((unused)) uint32_t word, struct lifted *out)
+{
+	out->insn.flags_effect = FLAGS_CHANGED;
+}
+
 static void lift_other(uint32_t word, struct lifted *out)
 {
 	if (bit(word, 29))
@@ -222,6 +240,7 @@ static void lift_other(uint32_t word, struct lifted *out)
 const struct arm64_encoding arm64_immediate_encodings[] = {
 	{0x1f000000, 0x10000000, lift_address},
 	{0x1f800000, 0x11000000, lift_add_immediate},
+	{0xbfc00000, 0x91800000, lift_add_with_tag},
 	{0x1f800000, 0x12000000, lift_logical_immediate},
 	{0x1f800000, 0x12800000, lift_move_wide},
 	{0x1f800000, 0x13000000, lift_bit_field},
@@ -238,6 +257,9 @@ const struct arm64_encoding arm64_register_encodings[] = {
 	{0x7fe00000, 0x1b000000, lift_multiply_add},
 	{0xff600000, 0x9b200000, lift_multiply_add},
 	{0xffff0000, 0xdac10000, NULL}, /* Signing, authenticating or stripping a pointer keeps its meaning. */
+	{0xffe0fc00, 0x9ac01000, lift_random_tag},
+	{0xffe07c00, 0xba000400, arm64_change_flags}, /* rmif */
+	{0xffffbc00, 0x3a000800, arm64_change_flags}, /* setf */
 	{0x0e000000, 0x0a000000, lift_other},
 	{0},
 };

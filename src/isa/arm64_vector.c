@@ -4,11 +4,6 @@
 /* The vector length is a multiple of this, and is not known from the code. */
 enum { SHORTEST_VECTOR = 16 };
 
-static void change_flags(__attribute__((unused)) uint32_t word, struct lifted *out)
-{
-	out->insn.flags_effect = FLAGS_CHANGED;
-}
-
 static void lift_conversion(uint32_t word, struct lifted *out)
 {
 	enum { FROM_SIGNED = 2, FROM_UNSIGNED, FROM_BITS = 7 };
@@ -26,8 +21,8 @@ const struct arm64_encoding arm64_vector_encodings[] = {
 	{0x5f20fc00, 0x1e200000, lift_conversion},
 	{0x5f200000, 0x1e000000, lift_conversion}, /* Fixed point. */
 	{0xbfe0ec00, 0x0e002c00, lift_lane_move},
-	{0x5f203c00, 0x1e202000, change_flags}, /* fcmp */
-	{0x5f200c00, 0x1e200400, change_flags}, /* fccmp */
+	{0x5f203c00, 0x1e202000, arm64_change_flags}, /* fcmp */
+	{0x5f200c00, 0x1e200400, arm64_change_flags}, /* fccmp */
 	{0x0e000000, 0x0e000000, NULL},
 	{0},
 };
@@ -142,7 +137,7 @@ const struct arm64_encoding arm64_sve_encodings[] = {
 	{0xff2ee000, 0x0520a000, lift_scalar_result}, /* lasta, clasta */
 	{0xff3fc000, 0x25208000, lift_scalar_result}, /* cntp */
 	{0xff38fa00, 0x25288800, lift_scalar_result}, /* incp */
-	{0x80000000, 0x00000000, change_flags},
+	{0x80000000, 0x00000000, arm64_change_flags},
 	/* Gathers, and loads that are not by element. Prefetches are left out. */
 	{0xffc0a000, 0x85800000, lift_whole_register},
 	{0xfe408000, 0x84408000, lift_replicated_element},
