@@ -165,15 +165,38 @@ static bool learn_from_node(struct solution *solution, uint32_t id)
 	return learnt;
 }
 
+static bool has_changed(const struct solution *solution, uint32_t node, uint32_t since)
+{
+	return since == 0 || solution->derived[node].changed_at > since;
+}
+
+static bool passes_unexplained(const struct solution *solution, const struct call *call)
+{
+	for (size_t i = 0; solution->unexplained && i < COUNT_OF(call->arguments); i++) {
+		if (solution->unexplained[call->arguments[i].node])
+			return true;
+	}
+	return false;
+}
+
 bool flow_backward(struct solution *solution)
 {
 	const struct value_graph *graph = solution->graph;
+	uint32_t since = solution->looked_back_at;
 	bool learnt = false;
-	VEC_EACH (call, &graph->calls)
-		learnt |= learn_from_call(solution, call);
-	VEC_EACH (meeting, &graph->meetings)
-		learnt |= learn_from_meeting(solution, meeting);
-	for (size_t i = graph->order.count; i-- > 0;)
-		learnt |= learn_from_node(solution, graph->order.items[i]);
+	solution->looked_back_at = solution->clock;
+	VEC_EACH (call, &graph->calls) {
+		if (has_changed(solution, call->target.node, since) || passes_unexplained(solution, call))
+			learnt |= learn_from_call(solution, call);
+	}
+	VEC_EACH (meeting, &graph->meetings) {
+		if (has_changed(solution, meeting->other.node, since) ||
+		    (meeting->kind == MEETING_COMPARE && has_changed(solution, meeting->value.node, since)))
+			learnt |= learn_from_meeting(solution, meeting);
+	}
+	for (size_t i = graph->order.count; i-- > 0;) {
+		if (has_changed(solution, graph->order.items[i], since))
+			learnt |= learn_from_node(solution, graph->order.items[i]);
+	}
 	return learnt;
 }

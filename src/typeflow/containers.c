@@ -70,13 +70,18 @@ static struct embeddings embeddings_among(struct typeflow *typeflow, struct type
 	return *kept;
 }
 
+struct candidate {
+	struct view view;
+	bool is_exact;
+};
+
 struct search {
 	const struct solution *solution;
 	struct embeddings embeddings;
 	const struct use *uses[USE_LIMIT];
 	size_t use_count;
 	int64_t lowest, highest; /* Of the uses' offsets. */
-	VEC(struct view) fitting;
+	VEC(struct candidate) fitting;
 	unsigned trials;
 };
 
@@ -105,12 +110,18 @@ static bool spans_uses(const struct search *search, const struct view *view)
 	       ((uint64_t)wrapping_add(view->offset, search->highest) < view->type->size || type_runs_on(view->type));
 }
 
-static bool fits_uses(const struct search *search, const struct view *view)
+/* Adds the view to the candidates if it fits every use. */
+static bool try_view(struct search *search, const struct view *view)
 {
+	struct candidate candidate = {*view, true};
 	for (size_t i = 0; i < search->use_count; i++) {
-		if (!use_fits(search->solution, view, search->uses[i]))
+		enum fit fit = use_fit(search->solution, view, search->uses[i]);
+		if (!fit)
 			return false;
+		candidate.is_exact &= fit == FIT_EXACT ||
+		                      search->solution->graph->cfg->accesses.items[search->uses[i]->access].is_vector;
 	}
+	VEC_PUSH(&search->fitting, candidate);
 	return true;
 }
 
@@ -125,9 +136,7 @@ static void try_around(struct search *search, const struct view *member, unsigne
 		struct view outer = *member;
 		outer.type = search->embeddings.records[embedding->record];
 		outer.offset = wrapping_add(outer.offset, embedding->offset);
-		if (spans_uses(search, &outer) && fits_uses(search, &outer))
-			VEC_PUSH(&search->fitting, outer);
-		else if (nesting < NESTING_LIMIT)
+		if (!(spans_uses(search, &outer) && try_view(search, &outer)) && nesting < NESTING_LIMIT)
 			try_around(search, &outer, nesting + 1);
 	}
 }
@@ -139,8 +148,9 @@ static void try_neighbours(struct search *search, const struct view *member)
 	int64_t reach = NEIGHBOUR_LIMIT * (int64_t)(member->type->size & UINT32_MAX);
 	element.in_array = true;
 	if (offset_modulo(member->offset, member->type->size) == 0 && search->lowest > -reach &&
-	    search->highest < reach && !member->is_object && !search->fitting.count && fits_uses(search, &element))
-		VEC_PUSH(&search->fitting, element);
+	    search->highest < reach && !member->is_object && !search->fitting.count && try_view(search, &element) &&
+	    !VEC_LAST(&search->fitting)->is_exact)
+		search->fitting.count--;
 }
 
 static size_t distinct_offsets(const struct search *search)
@@ -162,9 +172,8 @@ static void try_every_record(struct search *search, const struct view *pointer, 
 	for (size_t i = 0; i < records.count && search->fitting.count < CANDIDATE_LIMIT; i++) {
 		struct view view = *pointer;
 		view.type = records.items[i];
-		if (view_is_record(&view) && search->lowest >= 0 && (uint64_t)search->highest < view.type->size &&
-		    fits_uses(search, &view))
-			VEC_PUSH(&search->fitting, view);
+		if (view_is_record(&view) && search->lowest >= 0 && (uint64_t)search->highest < view.type->size)
+			try_view(search, &view);
 	}
 }
 
@@ -173,7 +182,7 @@ static void drop_outer(struct search *search)
 {
 	for (size_t i = 0; i < search->fitting.count && search->fitting.count < CANDIDATE_LIMIT; i++) {
 		for (size_t j = 0; j < search->fitting.count; j++) {
-			if (i != j && view_contains(&search->fitting.items[i], &search->fitting.items[j])) {
+			if (i != j && view_contains(&search->fitting.items[i].view, &search->fitting.items[j].view)) {
 				search->fitting.items[i--] = search->fitting.items[--search->fitting.count];
 				break;
 			}
@@ -181,24 +190,53 @@ static void drop_outer(struct search *search)
 	}
 }
 
-static const struct view *sole_candidate(struct search *search, uint32_t insn)
+static const struct view *hinted_candidate(const struct search *search, uint32_t insn)
 {
 	const struct view *best = NULL;
 	unsigned best_score = 0, ties = 0;
-	drop_outer(search);
-	if (search->fitting.count == 1)
-		return search->fitting.items;
-	if (search->fitting.count >= CANDIDATE_LIMIT)
-		return NULL;
-	VEC_EACH (view, &search->fitting) {
-		unsigned score = hint_score(search->solution->function, insn, view->type);
+	VEC_EACH (candidate, &search->fitting) {
+		unsigned score = hint_score(search->solution->function, insn, candidate->view.type);
 		ties = score > best_score ? 0 : ties + (score == best_score);
 		if (score > best_score) {
-			best = view;
+			best = &candidate->view;
 			best_score = score;
 		}
 	}
 	return ties ? NULL : best;
+}
+
+/* A `void *` may be raw bytes, which an array fits as well as anything: so only named fields count for it. */
+static bool fits_by_named_fields(const struct search *search, const struct view *view)
+{
+	for (size_t i = 0; i < search->use_count; i++) {
+		struct field_path path;
+		field_find(view->type, (uint64_t)search->uses[i]->offset, NULL, &path);
+		for (unsigned step = 0; step < path.depth; step++) {
+			if (!path.steps[step].member)
+				return false;
+		}
+	}
+	return true;
+}
+
+static const struct view *sole_candidate(struct search *search, uint32_t insn, bool has_member)
+{
+	if (search->fitting.count >= CANDIDATE_LIMIT)
+		return NULL;
+	drop_outer(search);
+	if (search->fitting.count == 1)
+		return has_member || fits_by_named_fields(search, &search->fitting.items->view)
+		               ? &search->fitting.items->view
+		               : NULL;
+	const struct view *hinted = hinted_candidate(search, insn), *exact = NULL;
+	if (hinted || !has_member)
+		return hinted;
+	VEC_EACH (candidate, &search->fitting) {
+		if (candidate->is_exact && exact)
+			return NULL;
+		exact = candidate->is_exact ? &candidate->view : exact;
+	}
+	return exact;
 }
 
 static struct view find_container(const struct solution *solution, const struct view *member, uint32_t node,
@@ -217,7 +255,8 @@ static struct view find_container(const struct solution *solution, const struct 
 	} else {
 		try_every_record(&search, member, records);
 	}
-	const struct view *sole = search.trials < TRIAL_LIMIT ? sole_candidate(&search, insn) : NULL;
+	const struct view *sole =
+		search.trials < TRIAL_LIMIT ? sole_candidate(&search, insn, view_is_record(member)) : NULL;
 	struct view found = sole ? *sole : (struct view){0};
 	VEC_FREE(&search.fitting);
 	return found;

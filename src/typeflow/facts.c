@@ -5,8 +5,8 @@
 
 #include <sys/param.h>
 
-/* Bounds the work on hostile debug information. */
-enum { FACTS_PER_NODE = 48 };
+/* These bound the work for each access: an interpreter's state is bound to thousands of inlined parameters. */
+enum { FACTS_PER_NODE = 48, BINDINGS_PER_FACT = 12 };
 
 bool insn_dominates(const struct cfg *cfg, uint32_t insn, uint32_t other)
 {
@@ -25,7 +25,10 @@ static bool add_frame_object(struct solution *solution, struct value address, co
 	                        .name = view->evidence == EVIDENCE_VARIABLE ? view->name : NULL,
 	                        .node = address.node,
 	                        .evidence = FRAME_POINTED_TO};
-	return frame_add(&solution->frame, &key, view->location, first, last);
+	bool added = frame_add(&solution->frame, &key, view->location, first, last);
+	if (added)
+		solution_touch(solution, address.node);
+	return added;
 }
 
 /* Pointers to one type, a whole number of objects apart, show that there is an array. */
@@ -48,7 +51,8 @@ static struct fact *find_or_add(struct solution *solution, uint32_t node, struct
 	if (count >= FACTS_PER_NODE)
 		return NULL;
 	*added = true;
-	VEC_PUSH(&solution->facts, (struct fact){*view, NO_INDEX, solution->first_facts[node], false});
+	VEC_PUSH(&solution->facts,
+	         (struct fact){.view = *view, .first_binding = NO_INDEX, .next = solution->first_facts[node]});
 	solution->first_facts[node] = (uint32_t)solution->facts.count;
 	return VEC_LAST(&solution->facts);
 }
@@ -69,8 +73,15 @@ bool fact_add(struct solution *solution, struct value value, struct view view, u
 		return added;
 	/* What is true of a value before any branch follows it is true wherever it is used. */
 	fact->holds_everywhere = graph->cfg->block_of_insn.items[first] == node_at(graph, value.node)->block;
-	if (fact->first_binding != NO_INDEX && solution->bindings.items[fact->first_binding].first == first)
+	const struct binding *latest =
+		fact->first_binding == NO_INDEX ? NULL : &solution->bindings.items[fact->first_binding];
+	if (latest && (latest->first == first || (!fact->holds_everywhere && fact->binding_count >= BINDINGS_PER_FACT &&
+	                                          insn_dominates(graph->cfg, latest->first, first))))
 		return added;
+	solution_touch(solution, value.node);
+	if (fact->holds_everywhere)
+		fact->first_binding = NO_INDEX;
+	fact->binding_count++;
 	VEC_PUSH(&solution->bindings, (struct binding){first, last, fact->first_binding});
 	fact->first_binding = (uint32_t)solution->bindings.count - 1;
 	return added;
@@ -97,9 +108,35 @@ static enum trust trust_at(const struct solution *solution, const struct fact *f
 void facts_gather(const struct solution *solution, uint32_t node, uint32_t insn, struct views *views)
 {
 	for (uint32_t i = solution->first_facts[node]; i; i = solution->facts.items[i - 1].next) {
-		struct view view = solution->facts.items[i - 1].view;
-		enum trust here = trust_at(solution, &solution->facts.items[i - 1], insn);
+		const struct fact *fact = &solution->facts.items[i - 1];
+		if (fact->is_implied)
+			continue;
+		struct view view = fact->view;
+		enum trust here = trust_at(solution, fact, insn);
 		view.trust = MAX(view.trust, here);
 		views_add(views, &view);
+	}
+}
+
+static bool is_implied_by(const struct view *view, const struct view *whole)
+{
+	if (!view_is_record(whole) || whole->stride || type_same(view->type, whole->type))
+		return false;
+	bool is_inside = !view_is_informative(view) || view_contains(whole, view);
+	return is_inside && (view->type->kind != TYPE_INTEGER || view->type->size > 1 || view->offset != whole->offset);
+}
+
+void facts_drop_implied(struct solution *solution)
+{
+	VEC_EACH (id, &solution->graph->order) {
+		for (uint32_t i = solution->first_facts[*id]; i; i = solution->facts.items[i - 1].next) {
+			const struct fact *whole = &solution->facts.items[i - 1];
+			if (!whole->holds_everywhere || whole->is_implied || whole->view.trust > TRUST_SURE)
+				continue;
+			for (uint32_t j = solution->first_facts[*id]; j; j = solution->facts.items[j - 1].next) {
+				struct fact *part = &solution->facts.items[j - 1];
+				part->is_implied |= is_implied_by(&part->view, &whole->view);
+			}
+		}
 	}
 }

@@ -256,24 +256,53 @@ static bool update(struct solution *solution, struct derived *derived, const str
 	bool is_known = count || !views->is_pending;
 	bool changed =
 		derived->count != count || derived->is_known != is_known || derived->is_conflict != views->is_conflict;
+	for (size_t i = 0; i < count && !changed; i++)
+		changed = !view_same_place(&derived->items[i], &views->items[i]) ||
+		          derived->items[i].trust != views->items[i].trust;
+	if (!changed)
+		return false;
 	if (count > derived->capacity) {
 		derived->items = ARENA_NEW(&solution->arena, struct view, count);
 		derived->capacity = (uint8_t)count;
 	}
-	for (size_t i = 0; i < count; i++) {
-		struct view *view = &derived->items[i];
-		changed |= !view_same_place(view, &views->items[i]) || view->trust != views->items[i].trust;
-		*view = views->items[i];
-	}
+	for (size_t i = 0; i < count; i++)
+		derived->items[i] = views->items[i];
 	derived->count = (uint8_t)count;
 	derived->is_known = is_known;
 	derived->is_conflict = views->is_conflict;
-	return changed;
+	return true;
+}
+
+static uint32_t later_of(const struct solution *solution, uint32_t time, uint32_t node)
+{
+	return MAX(time, solution->derived[node].changed_at);
+}
+
+/* When anything that the node's views come from last changed. */
+static uint32_t inputs_changed_at(const struct solution *solution, const struct node *node)
+{
+	const struct value_graph *graph = solution->graph;
+	if (node->kind == KIND_LOAD && node_is_frame(graph, node->operand.node))
+		return solution->clock;
+	uint32_t time = later_of(solution, later_of(solution, 1, node->operand.node), node->index);
+	for (uint32_t i = 0; i < node->input_count; i++)
+		time = later_of(solution, time, graph->inputs.items[node->first_input + i].value.node);
+	const struct call *call = node->kind == KIND_RESULT ? values_call_at(graph, node->insn) : NULL;
+	return call ? later_of(solution, time, call->target.node) : time;
 }
 
 static bool derive(struct solution *solution, uint32_t id)
 {
 	const struct node *node = node_at(solution->graph, id);
+	struct derived *derived = &solution->derived[id];
+	uint32_t inputs_time = inputs_changed_at(solution, node);
+	if (node->kind == KIND_SUM || node->kind == KIND_AND || node->kind == KIND_OR) {
+		derived->changed_at = MAX(derived->changed_at, inputs_time);
+		return false;
+	}
+	if (derived->derived_at >= inputs_time || node_is_anchor(solution->graph, id))
+		return false;
+	derived->derived_at = solution->clock;
 	struct views views;
 	views_clear(&views);
 	if (node->width == WORD && node->kind == KIND_LOAD)
@@ -282,7 +311,10 @@ static bool derive(struct solution *solution, uint32_t id)
 		derive_merge(solution, id, &views);
 	else if (node->kind == KIND_RESULT)
 		derive_result(solution, id, &views);
-	return update(solution, &solution->derived[id], &views);
+	bool changed = update(solution, derived, &views);
+	if (changed)
+		solution_touch(solution, id);
+	return changed;
 }
 
 void flow_forward(struct solution *solution)

@@ -34,21 +34,55 @@ void function_close(struct function *function)
 	frame_free(&function->frame);
 }
 
-void solution_find(struct solution *solution, struct function *function, enum depth depth)
+static void solution_start(struct solution *solution, struct function *function, const struct frame *frame,
+                           size_t node_count)
 {
-	size_t node_count = function->graph.nodes.count;
 	*solution = (struct solution){
-		.function = function, .graph = &function->graph, .depth = depth, .node_count = node_count};
+		.function = function, .graph = &function->graph, .node_count = node_count, .clock = 1};
 	solution->first_facts = memory_zeroed(node_count, sizeof(*solution->first_facts));
 	solution->derived = memory_zeroed(node_count, sizeof(*solution->derived));
-	frame_copy(&solution->frame, &function->frame);
-	seed_variables(solution);
-	seed_parameters(solution);
-	if (depth == DEPTH_WIDE)
-		seed_from_callers(solution);
+	frame_copy(&solution->frame, frame);
+}
+
+static void solution_settle(struct solution *solution)
+{
 	flow_forward(solution);
 	for (unsigned round = 0; round < BACKWARD_ROUNDS && flow_backward(solution); round++)
 		flow_forward(solution);
+}
+
+void solution_find(struct solution *solution, struct function *function)
+{
+	solution_start(solution, function, &function->frame, function->graph.nodes.count);
+	seed_variables(solution);
+	seed_parameters(solution);
+	facts_drop_implied(solution);
+	solution_settle(solution);
+}
+
+void solution_widen(struct solution *wide, const struct solution *local)
+{
+	solution_start(wide, local->function, &local->frame, local->node_count);
+	wide->depth = DEPTH_WIDE;
+	wide->clock = wide->looked_back_at = local->clock;
+	VEC_EACH (fact, &local->facts)
+		VEC_PUSH(&wide->facts, *fact);
+	VEC_EACH (binding, &local->bindings)
+		VEC_PUSH(&wide->bindings, *binding);
+	memcpy(wide->first_facts, local->first_facts, local->node_count * sizeof(*local->first_facts));
+	for (size_t i = 0; i < local->node_count; i++) {
+		/* Without capacity, the views are shared until they change. */
+		struct derived *derived = &wide->derived[i];
+		*derived = local->derived[i];
+		derived->capacity = 0;
+		if (node_at(wide->graph, (uint32_t)i)->kind != KIND_MERGE &&
+		    !(derived->count && view_is_informative(derived->items)))
+			derived->derived_at = 0;
+	}
+	wide->unexplained = memory_zeroed(local->node_count, sizeof(*wide->unexplained));
+	find_unexplained(wide);
+	seed_from_callers(wide);
+	solution_settle(wide);
 }
 
 void solution_free(struct solution *solution)
@@ -59,6 +93,7 @@ void solution_free(struct solution *solution)
 	VEC_FREE(&solution->frame_stores);
 	free(solution->first_facts);
 	free(solution->derived);
+	free(solution->unexplained);
 	frame_free(&solution->frame);
 	table_free(&solution->containers);
 }

@@ -25,8 +25,9 @@ struct function {
 /* A view of a node that comes from outside the flow of values: a variable, a prototype, a later use. */
 struct fact {
 	struct view view;
-	uint32_t first_binding, next;
+	uint32_t first_binding, binding_count, next;
 	bool holds_everywhere;
+	bool is_implied; /* It is about a member of a record that another fact names everywhere. */
 };
 
 /* Instructions at which a fact is known to hold. */
@@ -39,6 +40,8 @@ struct derived {
 	struct view *items;
 	uint8_t count, capacity;
 	bool is_known, is_conflict;
+	/* By the solution's clock: when the node's views last changed, and when these were worked out. */
+	uint32_t changed_at, derived_at;
 };
 
 enum depth {
@@ -55,6 +58,8 @@ struct solution {
 	VEC(struct fact) facts;
 	VEC(struct binding) bindings;
 	size_t node_count;
+	uint32_t clock, looked_back_at;
+	bool *unexplained;       /* For each node, in a wide solution: an access through it fits none of its views. */
 	uint32_t *first_facts;   /* For each node: its first fact's index plus one. */
 	struct derived *derived; /* For each node. */
 	struct frame frame;      /* The function's, and the objects that uses reveal. */
@@ -65,7 +70,8 @@ struct solution {
 /* function.c */
 void function_open(struct function *function, struct typeflow *typeflow, const struct cfg *cfg);
 void function_close(struct function *function);
-void solution_find(struct solution *solution, struct function *function, enum depth depth);
+void solution_find(struct solution *solution, struct function *function);
+void solution_widen(struct solution *wide, const struct solution *local);
 void solution_free(struct solution *solution);
 
 static inline link_addr function_entry(const struct function *function)
@@ -73,9 +79,15 @@ static inline link_addr function_entry(const struct function *function)
 	return function->cfg->symbol->range.start;
 }
 
+static inline void solution_touch(struct solution *solution, uint32_t node)
+{
+	solution->derived[node].changed_at = ++solution->clock;
+}
+
 /* facts.c: `view` describes `value` from instruction `first` to `last`. True if that is news. */
 bool fact_add(struct solution *solution, struct value value, struct view view, uint32_t first, uint32_t last);
 void facts_gather(const struct solution *solution, uint32_t node, uint32_t insn, struct views *views);
+void facts_drop_implied(struct solution *solution);
 bool insn_dominates(const struct cfg *cfg, uint32_t insn, uint32_t other);
 
 /* gather.c: every view of `value` as instruction `insn` finds it. */
@@ -86,8 +98,8 @@ bool solution_points_from_parameter(const struct solution *solution, struct valu
  * through `node` choose. */
 void views_of_word(const struct solution *solution, const struct type *type, uint64_t offset, uint32_t node,
                    enum evidence evidence, struct views *views);
-/* Whether an access agrees with the field that the view puts it in, and with what its result is used for. */
-bool use_fits(const struct solution *solution, const struct view *view, const struct use *use);
+/* How well an access agrees with the field that the view puts it in, and with what its result is used for. */
+enum fit use_fit(const struct solution *solution, const struct view *view, const struct use *use);
 
 /* objects.c: turns a view of an address into one of the object there, or says what else is there. */
 bool view_find_object(const struct solution *solution, struct view *view, uint32_t insn, struct attribution *miss);

@@ -34,6 +34,12 @@ static bool find_in_frame(const struct solution *solution, const struct view *ad
 	return true;
 }
 
+/* The compiler's own tables have no names, or names that no variable can have. */
+static bool is_compilers(const struct symbol *symbol)
+{
+	return !symbol || strncmp(symbol->name, "CSWTCH.", strlen("CSWTCH.")) == 0 || symbol->name[0] == '.';
+}
+
 static bool find_global(const struct solution *solution, const struct view *address, int64_t at, struct view *found)
 {
 	const struct function *function = solution->function;
@@ -48,7 +54,7 @@ static bool find_global(const struct solution *solution, const struct view *addr
 	if (storage == STORAGE_STATIC) {
 		enum region region = image_region(function->cfg->image, (link_addr){place});
 		symbol = image_data_symbol(function->cfg->image, (link_addr){place});
-		if (!symbol && region != REGION_DATA && region != REGION_PER_CPU)
+		if (is_compilers(symbol) && region != REGION_DATA && region != REGION_PER_CPU)
 			return false;
 	}
 	const struct global *global =
@@ -109,10 +115,7 @@ static struct attribution miss_in_image(struct image *image, link_addr address)
 	const struct symbol *symbol = image_data_symbol(image, address);
 	if (region == REGION_GOT)
 		return attribution_without_type(ATTRIBUTION_GOT);
-	/* The compiler's own tables have no names, or names that no variable can have. */
-	bool is_compilers =
-		!symbol || strncmp(symbol->name, "CSWTCH.", strlen("CSWTCH.")) == 0 || symbol->name[0] == '.';
-	if (is_compilers && (region == REGION_READ_ONLY || region == REGION_CODE))
+	if (is_compilers(symbol) && (region == REGION_READ_ONLY || region == REGION_CODE))
 		return attribution_without_type(ATTRIBUTION_CONSTANT_POOL);
 	return attribution_unknown(REASON_NO_GLOBAL);
 }

@@ -147,7 +147,7 @@ static const struct summary *summary_of(const struct function *asker, const stru
 		struct solution solution;
 		function_open(&function, asker->typeflow, cfg);
 		if (function.is_solved) {
-			solution_find(&solution, &function, DEPTH_LOCAL);
+			solution_find(&solution, &function);
 			summary = summary_keep(&solution);
 			solution_free(&solution);
 		}
@@ -168,23 +168,29 @@ void summary_add_result(const struct solution *solution, const struct call *call
 	views_add(views, &view);
 }
 
-/* Whether the function accesses memory through the node that no view of it explains. */
-static bool is_unexplained(const struct solution *solution, uint32_t node)
+static bool is_explained(const struct solution *solution, struct value address, uint32_t insn,
+                         const struct ir_access *access)
 {
-	const struct value_graph *graph = solution->graph;
-	for (uint32_t i = node_at(graph, node)->first_use; i != NO_INDEX; i = graph->uses.items[i].next) {
-		const struct use *use = &graph->uses.items[i];
-		struct views views;
-		bool fits = false;
-		views_of(solution, (struct value){use->offset, node}, use->insn, &views);
-		VEC_EACH (view, &views)
-			fits |= view->space != SPACE_TYPED ||
-			        (view_is_record(view) &&
-			         view_place(view, &graph->cfg->accesses.items[use->access]).fit);
-		if (!fits)
+	struct views views;
+	views_of(solution, address, insn, &views);
+	VEC_EACH (view, &views) {
+		if (view->space != SPACE_TYPED || (view_is_record(view) && view_place(view, access).fit))
 			return true;
 	}
 	return false;
+}
+
+void find_unexplained(struct solution *solution)
+{
+	const struct value_graph *graph = solution->graph;
+	VEC_EACH (id, &graph->order) {
+		for (uint32_t i = node_at(graph, *id)->first_use; i != NO_INDEX && !solution->unexplained[*id];
+		     i = graph->uses.items[i].next) {
+			const struct use *use = &graph->uses.items[i];
+			solution->unexplained[*id] = !is_explained(solution, (struct value){use->offset, *id},
+			                                           use->insn, &graph->cfg->accesses.items[use->access]);
+		}
+	}
 }
 
 void summary_add_parameter(const struct solution *solution, const struct call *call, uint8_t reg, struct value value,
@@ -193,7 +199,7 @@ void summary_add_parameter(const struct solution *solution, const struct call *c
 	const struct isa *isa = solution->graph->cfg->isa;
 	const struct symbol *callee = callee_of(solution, call);
 	bool is_scalar = view_is_informative(views->items) && !view_is_record(views->items);
-	if (!callee || is_scalar || !is_unexplained(solution, value.node))
+	if (!callee || is_scalar || !solution->unexplained[value.node])
 		return;
 	const struct summary *summary = summary_of(solution->function, callee);
 	for (unsigned i = 0; i < isa->argument_register_count; i++) {
@@ -251,7 +257,7 @@ static bool wants_callers(const struct solution *solution, uint32_t node)
 	const struct value_graph *graph = solution->graph;
 	struct views views;
 	views_of(solution, (struct value){0, node}, graph->cfg->blocks.items[0].first_insn, &views);
-	if (is_unexplained(solution, node))
+	if (solution->unexplained[node])
 		return true;
 	return views.count && !views_have_record(&views, TRUST_LIKELY) && node_at(graph, node)->is_needed;
 }

@@ -59,12 +59,6 @@ static void enter(struct contest *contest, struct candidate candidate)
 	}
 }
 
-static bool is_convincing(struct placement placement, const struct ir_access *access)
-{
-	return placement.fit == FIT_EXACT ||
-	       (placement.fit == FIT_LOOSE && (access->is_vector || access->bit_mask || access->writes));
-}
-
 static const struct view *best_scalar(const struct views *views, const struct ir_access *access)
 {
 	const struct view *best = NULL;
@@ -138,7 +132,8 @@ static void sort_views(const struct views *views, const struct ir_access *access
 			continue;
 		struct candidate candidate = {view, view_place(view, access)};
 		bool is_sure = view->trust <= TRUST_SURE;
-		if (is_sure ? candidate.placement.fit >= FIT_LOOSE : is_convincing(candidate.placement, access))
+		if (is_sure ? candidate.placement.fit >= FIT_LOOSE
+		            : placement_is_plausible(candidate.placement, access))
 			enter(&sorted->by_trust[is_sure ? TRUST_SURE : view->trust], candidate);
 		else if (is_sure && candidate.placement.fit == FIT_NO_FIELD)
 			sorted->without_field = candidate;

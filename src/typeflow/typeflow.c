@@ -55,7 +55,7 @@ struct function_types *typeflow_analyse(struct typeflow *typeflow, const struct 
 	struct function_types *types = memory_zeroed(1, sizeof(*types));
 	function_open(&types->function, typeflow, cfg);
 	if (types->function.is_solved) {
-		solution_find(&types->local, &types->function, DEPTH_LOCAL);
+		solution_find(&types->local, &types->function);
 		summary_keep(&types->local);
 	}
 	return types;
@@ -89,7 +89,7 @@ static struct solution *best_solution(struct function_types *types, uint32_t ins
 	if (!may_improve(types, answer, insn))
 		return &types->local;
 	if (!types->wide.function)
-		solution_find(&types->wide, &types->function, DEPTH_WIDE);
+		solution_widen(&types->wide, &types->local);
 	struct attribution wider = solution_answer(&types->wide, insn);
 	if (!wider.type || (answer->type && wider.kind != ATTRIBUTION_FIELD))
 		return &types->local;

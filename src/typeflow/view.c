@@ -236,3 +236,13 @@ struct placement view_place(const struct view *view, const struct ir_access *acc
 	}
 	return (struct placement){.fit = is_inside || view->in_array ? FIT_NO_FIELD : FIT_NONE, .is_indexed = true};
 }
+
+bool placement_is_plausible(struct placement placement, const struct ir_access *access)
+{
+	if (placement.fit != FIT_LOOSE)
+		return placement.fit == FIT_EXACT;
+	if (access->is_vector)
+		return true;
+	bool is_number = placement.leaf->kind == TYPE_INTEGER || placement.leaf->kind == TYPE_ENUM;
+	return is_number && !access->is_float;
+}

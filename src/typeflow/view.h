@@ -103,3 +103,5 @@ struct placement {
 
 /* Where in its record an access through a view lands. */
 struct placement view_place(const struct view *view, const struct ir_access *access);
+/* Whether compilers make such an access: they narrow loads of numbers, and merge neighbouring fields. */
+bool placement_is_plausible(struct placement placement, const struct ir_access *access);

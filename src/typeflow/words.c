@@ -26,34 +26,54 @@ static bool contradicts_variable(const struct solution *solution, uint32_t loade
 	return false;
 }
 
-bool use_fits(const struct solution *solution, const struct view *view, const struct use *use)
-{
-	const struct ir_access *access = &solution->graph->cfg->accesses.items[use->access];
-	const struct type *leaf = view->type;
-	if (view_is_record(view)) {
-		struct view moved = *view;
-		moved.offset = wrapping_add(moved.offset, use->offset);
-		struct placement placement = view_place(&moved, access);
-		if (placement.fit != FIT_EXACT)
-			return placement.fit == FIT_LOOSE && (access->is_vector || access->bit_mask || access->writes);
-		leaf = placement.leaf;
-	} else if (leaf->size != access->width) {
-		return false;
-	}
-	return (leaf->kind == TYPE_POINTER || !is_dereferenced(solution->graph, use->loaded)) &&
-	       !contradicts_variable(solution, use->loaded, leaf);
-}
+static enum fit fit_of_use(const struct solution *solution, const struct view *view, const struct use *use,
+                           unsigned depth);
 
-static bool fits_every_use(const struct solution *solution, const struct view *view, uint32_t node)
+static enum fit fit_of_uses(const struct solution *solution, const struct view *view, uint32_t node, unsigned depth)
 {
 	const struct value_graph *graph = solution->graph;
+	enum fit worst = FIT_EXACT;
 	unsigned count = 0;
-	for (uint32_t i = node_at(graph, node)->first_use; i != NO_INDEX && count++ < USE_LIMIT;
+	for (uint32_t i = node_at(graph, node)->first_use; i != NO_INDEX && worst && count++ < USE_LIMIT;
 	     i = graph->uses.items[i].next) {
-		if (!use_fits(solution, view, &graph->uses.items[i]))
-			return false;
+		enum fit fit = fit_of_use(solution, view, &graph->uses.items[i], depth);
+		worst = fit < worst ? fit : worst;
 	}
-	return true;
+	return worst;
+}
+
+/* The accesses through a loaded pointer may be to a larger record than it declares, so they only weaken a fit. */
+static enum fit fit_of_loaded(const struct solution *solution, const struct type *leaf, uint32_t loaded, unsigned depth)
+{
+	if (contradicts_variable(solution, loaded, leaf))
+		return FIT_NONE;
+	if (!is_dereferenced(solution->graph, loaded))
+		return FIT_EXACT;
+	if (leaf->kind != TYPE_POINTER)
+		return FIT_NONE;
+	struct view pointee = view_of_type(leaf->target, EVIDENCE_NONE);
+	return depth || fit_of_uses(solution, &pointee, loaded, depth + 1) ? FIT_EXACT : FIT_LOOSE;
+}
+
+static enum fit fit_of_use(const struct solution *solution, const struct view *view, const struct use *use,
+                           unsigned depth)
+{
+	const struct ir_access *access = &solution->graph->cfg->accesses.items[use->access];
+	if (!view_is_record(view))
+		return view->type->size == access->width ? fit_of_loaded(solution, view->type, use->loaded, depth)
+		                                         : FIT_NONE;
+	struct view moved = *view;
+	moved.offset = wrapping_add(moved.offset, use->offset);
+	struct placement placement = view_place(&moved, access);
+	if (placement.fit == FIT_EXACT)
+		return fit_of_loaded(solution, placement.leaf, use->loaded, depth);
+	return placement_is_plausible(placement, access) && !is_dereferenced(solution->graph, use->loaded) ? FIT_LOOSE
+	                                                                                                   : FIT_NONE;
+}
+
+enum fit use_fit(const struct solution *solution, const struct view *view, const struct use *use)
+{
+	return fit_of_use(solution, view, use, 0);
 }
 
 /* Rust's containers keep an untyped pointer, and name what it points to in their type arguments. */
@@ -78,7 +98,7 @@ struct word_search {
 	uint32_t node;
 	struct view candidates[2]; /* The first that fits, and any other. */
 	unsigned count;
-	bool checks_uses;
+	enum fit least_fit; /* Of the accesses through the pointer; FIT_NONE does not look at them. */
 };
 
 static struct view pointee_of(const struct word_search *search, const struct field_path *path,
@@ -103,8 +123,8 @@ static void consider(void *context, const struct field_path *path)
 	if (leaf->kind != TYPE_POINTER || start != search->offset)
 		return;
 	struct view view = pointee_of(search, path, leaf);
-	if (search->checks_uses &&
-	    (!view_is_informative(&view) || !fits_every_use(search->solution, &view, search->node)))
+	if (search->least_fit &&
+	    (!view_is_informative(&view) || fit_of_uses(search->solution, &view, search->node, 0) < search->least_fit))
 		return;
 	if (search->count && view_contains(&search->candidates[0], &view))
 		search->candidates[0] = view;
@@ -120,16 +140,16 @@ void views_of_word(const struct solution *solution, const struct type *type, uin
 	if (type->size < WORD && !type_is_record(type))
 		return;
 	field_each(type, offset, consider, &search);
-	if (search.count > 1 && is_dereferenced(solution->graph, node)) {
+	while (search.count > 1 && search.least_fit < FIT_EXACT && is_dereferenced(solution->graph, node)) {
 		search.count = 0;
-		search.checks_uses = true;
+		search.least_fit = search.least_fit ? FIT_EXACT : FIT_LOOSE;
 		field_each(type, offset, consider, &search);
 	}
 	views->is_conflict = search.count > 1;
 	if (search.count != 1)
 		return;
 	search.candidates[0].evidence = evidence;
-	if (search.checks_uses)
+	if (search.least_fit)
 		search.candidates[0].trust = TRUST_LIKELY;
 	views_add(views, &search.candidates[0]);
 }

@@ -1,6 +1,6 @@
 #include "types/field.h"
 
-#include "base/memory.h"
+#include "base/vec.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -52,12 +52,24 @@ static bool enter_element(struct search *search, const struct type *array, uint6
 	return true;
 }
 
+/* The first member that may cover `offset`. Only a union's members and a Rust enum's overlap by more than a word. */
+static size_t first_candidate(const struct type *record, struct member_list members, uint64_t offset)
+{
+	if (record->kind == TYPE_UNION || record->language == LANGUAGE_RUST || offset < sizeof(uint64_t))
+		return 0;
+	const struct member *before = VEC_FLOOR(&members, offset, offset - sizeof(uint64_t));
+	while (before && before > members.items && before[-1].offset == before->offset)
+		before--;
+	return before ? (size_t)(before - members.items) : 0;
+}
+
 static bool enter_members(struct search *search, const struct type *record, uint64_t start, bool at_tail)
 {
 	struct member_list members = type_members(record);
 	uint64_t offset = search->offset - start;
 	bool entered = false;
-	for (size_t i = 0; i < members.count && members.items[i].offset <= offset; i++) {
+	for (size_t i = first_candidate(record, members, offset);
+	     i < members.count && members.items[i].offset <= offset; i++) {
 		const struct member *member = &members.items[i];
 		/* Resolving costs more than rejecting a member that ends before the next one starts. */
 		if (!member->bit_size && member->type->size && offset - member->offset >= member->type->size &&
