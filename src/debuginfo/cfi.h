@@ -8,7 +8,7 @@
 enum {
 	CFI_COLUMN_LIMIT = 33,     /* Rules for higher, vector, registers are dropped. */
 	CFI_STATE_LIMIT = 16,      /* Nested DW_CFA_remember_state; compilers use one. */
-	CFI_ENTRY_LIMIT = 1 << 22, /* Bytes in one FDE. */
+	CFI_ENTRY_LIMIT = 1 << 20, /* Bytes in one FDE. */
 };
 
 struct cfi_section {

@@ -6,11 +6,11 @@
 
 enum { LARGEST_COPY = 65528, NEARLY_LARGEST_COPY = 60 << 10, COPY_GROWTH = 4 };
 
-struct stack_ends stack_ends_of(const struct profile *profile, uint32_t event)
+struct stack_ends stack_ends_of(const struct profile *profile)
 {
 	struct stack_ends ends = {.copy_size = profile->stacks.copy_size};
 	VEC_EACH (tally, &profile->tallies)
-		if (tally->stack != NO_STACK && (event == ALL_EVENTS || tally->event == event))
+		if (tally->stack != NO_STACK)
 			ends.samples[profile->stacks.list.items[tally->stack].end] += tally->counts.samples;
 	return ends;
 }
@@ -20,7 +20,8 @@ struct stack_ends stack_ends_of_rows(const struct histogram *histogram)
 	const struct stacks *stacks = &histogram->profile->stacks;
 	struct stack_ends ends = {.copy_size = stacks->copy_size};
 	VEC_EACH (tally, &histogram->tallies)
-		if (tally->stack != NO_STACK && (!histogram->options.relative || histogram->row_of_tally[tally - histogram->tallies.items] != NO_ROW))
+		if (tally->stack != NO_STACK && (!histogram->options.relative ||
+		                                 histogram->row_of_tally[tally - histogram->tallies.items] != NO_ROW))
 			ends.samples[stacks->list.items[tally->stack].end] += tally->counts.samples;
 	return ends;
 }

@@ -1,4 +1,4 @@
-/* How many of an event's stacks are complete, and why the others are not. */
+/* How many of the stacks are complete, and why the others are not. */
 #pragma once
 #include "base/notices.h"
 #include "profile/histogram.h"
@@ -9,9 +9,7 @@ struct stack_ends {
 	uint64_t copy_size; /* The largest copy that was cut. */
 };
 
-enum { ALL_EVENTS = UINT32_MAX };
-
-struct stack_ends stack_ends_of(const struct profile *profile, uint32_t event);
+struct stack_ends stack_ends_of(const struct profile *profile);
 /* Of the samples that the histogram's shares are of. */
 struct stack_ends stack_ends_of_rows(const struct histogram *histogram);
 /* "# Stacks: 69% are complete" and a line for each other share, with its cure. Nothing where there are no stacks. */

@@ -95,6 +95,21 @@ static bool lacks_frame_record(const struct unwind_rule *rule, const struct unwi
 	return !rule->frame_pointer_is_saved;
 }
 
+static bool is_named(struct unwinder *unwinder, uint32_t level, const char *name)
+{
+	const struct waypoint *waypoint = frame_waypoint(unwinder, level);
+	const struct symbol *symbol =
+		waypoint->is_linked ? image_function_symbol(waypoint->key.image, waypoint->address) : NULL;
+	return symbol && strcmp(symbol->name, name) == 0;
+}
+
+/* Most C libraries are built without frame pointers, so a whole chain ends just inside them. */
+static bool ends_in_library_start(struct unwinder *unwinder, uint32_t first)
+{
+	uint32_t last = unwinder->depth - 1;
+	return last > first && (is_named(unwinder, last - 1, "main") || is_named(unwinder, last, "start_thread"));
+}
+
 /* The CFI tells what the kernel could not: whether each function had a frame to follow. */
 static enum stack_end judge_chain(struct unwinder *unwinder, const struct unwind_abi *abi, uint32_t first)
 {
@@ -110,7 +125,9 @@ static enum stack_end judge_chain(struct unwinder *unwinder, const struct unwind
 			end = lacks_frame_record(rule, abi) ? STACK_NO_FRAME_POINTER : STACK_AS_RECORDED;
 		}
 	}
-	return skips ? STACK_MISSING_CALLER : end;
+	if (skips)
+		return STACK_MISSING_CALLER;
+	return end == STACK_NO_FRAME_POINTER && ends_in_library_start(unwinder, first) ? STACK_COMPLETE : end;
 }
 
 static enum stack_end add_user_chain(struct unwinder *unwinder, const struct located_sample *located,

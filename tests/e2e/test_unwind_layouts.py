@@ -114,8 +114,14 @@ def test_libraries_that_take_each_others_addresses():
         f"touch inner {name} main ... _start" for name in ("first", "second", "first")]
 
 
+def test_text_remapped_onto_anonymous_huge_pages():
+    stack, = touching(stacks_of(record_faults(build("stacks/huge_text.c"))))
+    assert outline(stack) == "touch inner main ... _start"
+
+
 def test_recorded_frame_pointer_chains():
     flags = ["-O0", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"]
     stacks = touching(stacks_of(record_faults(linked("gcc", "bfd", flags), call_graph="fp")))
     assert names(stacks[0])[:6] == "touch inner inlined_twice inlined_once outer main".split()
     assert names(stacks[-1])[:5] == "touch inner finish ends_in_call main".split()
+    assert ends_of("perf.data", "--symbols=touch", "--percentage=relative")["complete"] >= 5

@@ -127,7 +127,7 @@ static struct error *run(struct invocation *invocation, void *given)
 	settings->export.events = chosen;
 
 	if (profile->wants.stacks) {
-		struct stack_ends ends = stack_ends_of(profile, ALL_EVENTS);
+		struct stack_ends ends = stack_ends_of(profile);
 		stack_ends_notify(invocation->notices, &ends);
 	} else if (settings->format != EXPORT_JSONL) {
 		stacks_start_at_sites(profile, &invocation->workers);

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { NODE_COUNT = 1 << 16, STEPS = 4000000 };
+enum { NODE_COUNT = 1 << 12, STEPS = 8000000 };
 
 struct node {
 	struct node *left, *right;
