@@ -35,6 +35,37 @@ static struct error *start_command(struct invocation *invocation, const struct c
 	return error;
 }
 
+/* perf takes --debug, --buildid-dir and --no-pager before the command. Returns the index of the word after them. */
+static size_t skip_leading_options(char **words)
+{
+	size_t index = 1;
+	while (words[index] && strncmp(words[index], "--", 2) == 0) {
+		bool has_value = strcmp(words[index], "--debug") == 0 || strcmp(words[index], "--buildid-dir") == 0;
+		index += has_value && words[index + 1] ? 2 : 1;
+	}
+	return index;
+}
+
+static struct error *start_named_command(struct invocation *invocation, char **words)
+{
+	size_t at = skip_leading_options(words);
+	if (!words[at])
+		return unknown_word_error(invocation, "option", words[1],
+		                          (const char *const[]){"--help", "--version", NULL});
+	if (words[at][0] == '-')
+		return error_cure(usage_error(invocation, "'%s' stands before the command", words[at]),
+		                  "put it after the command; 'hotfield --help' lists those");
+	const struct command *command;
+	TRY(command_find(invocation, (const char *const *)words + at, &command, &invocation->spelled));
+	size_t name_length = strchr(invocation->spelled, ' ') ? 2 : 1;
+	AUTO_VEC VEC(char *) arguments = {0};
+	for (size_t index = 0; words[index]; index++)
+		if (index < at || index >= at + name_length)
+			VEC_PUSH(&arguments, words[index]);
+	VEC_PUSH(&arguments, NULL);
+	return start_command(invocation, command, arguments.items);
+}
+
 static struct error *dispatch(struct invocation *invocation, char **words)
 {
 	invocation->spelled = basename(words[0]);
@@ -44,19 +75,15 @@ static struct error *dispatch(struct invocation *invocation, char **words)
 	if (!words[1]) {
 		help_overview(stderr);
 		invocation->exit_code = EXIT_USAGE;
-		return NULL;
-	}
-	if (strcmp(words[1], "--version") == 0 || strcmp(words[1], "-v") == 0 || strcmp(words[1], "version") == 0) {
+	} else if (strcmp(words[1], "--version") == 0 || strcmp(words[1], "-v") == 0 ||
+	           strcmp(words[1], "version") == 0) {
 		puts("hotfield " HOTFIELD_VERSION);
-		return NULL;
+	} else if (!words[2] && (strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0)) {
+		help_overview(invocation_output(invocation));
+	} else {
+		return start_named_command(invocation, words);
 	}
-	bool asks_for_help = strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0;
-	if (words[1][0] == '-' && !asks_for_help)
-		return error_cure(usage_error(invocation, "unknown option '%s'", words[1]),
-		                  "options follow the command: see 'hotfield --help'");
-	const char *const typed[] = {asks_for_help ? "help" : words[1], words[2], NULL};
-	TRY(command_find(invocation, typed, &command, &invocation->spelled));
-	return start_command(invocation, command, words + (strchr(invocation->spelled, ' ') ? 2 : 1));
+	return NULL;
 }
 
 static int exit_code_of(const struct invocation *invocation, bool failed)

@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <json-c/json.h>
-#include <math.h>
 #include <string.h>
 
 static void start_cell(struct csv *csv)
@@ -41,13 +40,6 @@ void csv_unsigned(struct csv *csv, uint64_t value)
 {
 	start_cell(csv);
 	fprintf(csv->out, "%" PRIu64, value);
-}
-
-void csv_number(struct csv *csv, double value)
-{
-	start_cell(csv);
-	if (isfinite(value))
-		fprintf(csv->out, "%.15g", round(value * 1e4) / 1e4);
 }
 
 void csv_end_row(struct csv *csv)

@@ -14,8 +14,6 @@ struct csv {
  * NULL is an empty cell. */
 void csv_text(struct csv *csv, const char *text);
 void csv_unsigned(struct csv *csv, uint64_t value);
-/* With at most four decimals; an empty cell where it is not finite. */
-void csv_number(struct csv *csv, double value);
 void csv_end_row(struct csv *csv);
 
 /* A flat JSON object's keys, or its values, as cells: so that a view's two formats have one schema. */

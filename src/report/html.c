@@ -12,7 +12,7 @@ static const char page[] = {
 static const char data_marker[] = "<!--DATA-->";
 
 /* Narrower frames stay in their callers' width, but cannot be zoomed to. */
-static const double least_frame_percent = 0.002, least_cause_percent = 1, least_sharing_percent = 0.1;
+static const double least_frame_percent = 0.002, least_named_percent = 1, least_sharing_percent = 0.1;
 
 static void add_flame(struct json_object *object, const struct html_request *request, uint32_t event)
 {
@@ -44,7 +44,7 @@ static void add_overview(struct json_object *object, const struct hot_types *typ
 	for (enum sample_class each = 0; each < SAMPLE_CLASS_COUNT; each++)
 		json_add_number(shares, NULL, counts_percent(types->by_class[each], types->total));
 	AUTO_ARENA struct arena arena = {0};
-	struct unknown_causes causes = unknown_causes_of(types->profile, types->event, least_cause_percent, &arena);
+	struct unknown_causes causes = unknown_causes_of(types->profile, types->event, least_named_percent, &arena);
 	VEC_EACH (cause, &causes) {
 		struct json_object *entry = json_add_object(array, NULL);
 		json_add_number(entry, "percent", cause->percent);
@@ -73,21 +73,22 @@ static void write_event(FILE *out, struct json_object *events, const struct html
 	add_flame(json_add_object(object, "flame"), request, event);
 }
 
-/* The commands that were sampled, and the recording. Its command line may hold secrets, so the page leaves it out. */
+/* The busiest command and the recording's name. Its command line may hold secrets, so the page leaves that out. */
 static void add_subject(struct json_object *document, const struct profile *profile)
 {
-	AUTO_HISTOGRAM struct histogram commands =
-		histogram_build(profile, profile->tallies.count ? profile->tallies.items->event : 0,
-	                        &(struct histogram_options){{{SORT_COMM}, 1}});
-	histogram_order(&commands, false, 0);
-	const char *path = basename(profile->inputs.items[0].recording->path);
-	const char *command =
-		commands.shown.count
-			? histogram_cell(&commands, histogram_row(&commands, commands.shown.items[0]), 0)->label
-			: "nothing";
-	AUTO_FREE char *subject =
-		string_format("%s%s, from %s%s", command, commands.shown.count > 1 ? " and others" : "", path,
-	                      profile->inputs.count > 1 ? " and others" : "");
+	struct histogram_options by_command = {{{SORT_COMM}, 1}};
+	uint32_t event = profile->tallies.count ? profile->tallies.items->event : 0;
+	AUTO_HISTOGRAM struct histogram commands = histogram_build(profile, event, &by_command);
+	histogram_order(&commands, false, least_named_percent);
+	AUTO_ARENA struct arena arena = {0};
+	const char *subject = basename(profile->inputs.items[0].recording->path);
+	if (profile->inputs.count > 1)
+		subject = arena_format(&arena, "%zu recordings", profile->inputs.count);
+	if (commands.shown.count) {
+		const struct histogram_row *busiest = histogram_row(&commands, commands.shown.items[0]);
+		subject = arena_format(&arena, "%s%s, from %s", histogram_cell(&commands, busiest, 0)->label,
+		                       commands.shown.count > 1 ? " and others" : "", subject);
+	}
 	json_add_text(document, "subject", subject);
 }
 

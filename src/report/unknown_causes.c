@@ -35,6 +35,9 @@ struct unknown_causes unknown_causes_of(const struct profile *profile, uint32_t 
 
 void note_unknown_causes(const struct profile *profile, struct notices *notices)
 {
+	/* Loading has said that there are no types for it, and no file would help. */
+	if (profile->inputs.items[0].recording->arch == ARCH_OTHER)
+		return;
 	AUTO_ARENA struct arena arena = {0};
 	for (uint32_t event = 0; event < profile->events.count; event++) {
 		struct unknown_causes causes = unknown_causes_of(profile, event, noted_percent, &arena);

@@ -84,6 +84,8 @@ def test_every_command_has_help_with_examples():
     (["report", "--percent-limit", "nan"], "not a number"),
     (["report", "-w", "10,wide"], "'wide' is not a width"),
     (["report", "stray"], "unexpected argument 'stray'"),
+    (["--verison"], "did you mean '--version'?"),
+    (["-j2", "report"], "put it after the command"),
     ([], "Commands:"),
 ])
 def test_mistakes_get_advice(arguments, advice):

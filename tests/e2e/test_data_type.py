@@ -113,6 +113,7 @@ def test_type_and_instruction_statistics():
 def test_explanations():
     text = hotfield("report", "--explain", "-S", "read_key").stdout
     assert text == hotfield("report", "--debug", "type-profile", "-S", "read_key").stdout
+    assert text == hotfield("--debug", "type-profile", "--no-pager", "report", "-S", "read_key").stdout
     evidence = text.split("data-type: struct item +0x8 (key)\n")[1]
     assert "item" in evidence and "rdi" in evidence
     assert "void" in hotfield("report", "--explain", "-S", "read_anything").stdout.split("data-type: (unknown)")[1]
@@ -125,6 +126,14 @@ def test_a_program_without_debug_information_gets_the_cure():
     made.write(Path("perf.data"))
     message = hotfield("report", "-s", "type").stderr
     assert "100% of cpu-clock has no type" in message and "-g" in message
+
+
+def test_another_architecture_gets_one_clear_word():
+    made = Recording(arch="riscv64")
+    made.sample(0x1000)
+    made.write(Path("perf.data"))
+    (message,) = hotfield("annotate", "--data-type").stderr.splitlines()
+    assert "types are not supported on riscv64" in message
 
 
 def test_run_names_the_field_and_its_line():
