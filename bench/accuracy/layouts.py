@@ -1,0 +1,133 @@
+"""The layouts of a binary's records, read from readelf's listing, so that no part of hotfield judges hotfield."""
+import re
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Iterator, Optional
+
+ENTRY = re.compile(r" <(\d+)><([0-9a-f]+)>: Abbrev Number: \d+ \(DW_TAG_(\w+)\)")
+ATTRIBUTE = re.compile(r" +<[0-9a-f]+> +DW_AT_(\w+) *: (?:\((?:\w+|offset: \w+)\):? )*(.*)")
+RECORDS = {"structure_type", "class_type", "union_type"}
+ALIASES = {"typedef", "const_type", "volatile_type", "restrict_type", "atomic_type"}
+POINTERS = {"pointer_type", "reference_type", "rvalue_reference_type", "ptr_to_member_type"}
+WANTED = RECORDS | ALIASES | POINTERS | {
+    "namespace", "member", "inheritance", "variant_part", "variant", "template_type_param", "array_type",
+    "subrange_type", "base_type", "enumeration_type", "variable"}
+
+
+@dataclass(eq=False)
+class Layout:
+    """A record (it has `members`), an array (it has an `element`) or a scalar."""
+    size: int
+    name: str = ""
+    members: Optional[list[tuple[str, int, "Layout"]]] = None
+    element: Optional["Layout"] = None
+
+
+@dataclass(slots=True)
+class Entry:
+    tag: str
+    parent: Optional["Entry"]
+    attributes: dict[str, str] = field(default_factory=dict)
+    children: list["Entry"] = field(default_factory=list)
+
+    def number(self, name: str, default: int = 0) -> int:
+        found = re.match(r"<?(0x[0-9a-f]+|\d+)", self.attributes.get(name, ""))
+        return int(found[1], 0) if found else default
+
+    def qualified_name(self) -> str:
+        own = self.attributes.get("name", "(anonymous namespace)" if self.tag == "namespace" else "(anonymous)")
+        return f"{self.parent.qualified_name()}::{own}" if self.parent else own
+
+
+def read_entries(binary: Path) -> dict[int, Entry]:
+    entries: dict[int, Entry] = {}
+    open_entries: list[Optional[Entry]] = []
+    entry = None
+    command = ["readelf", "--wide", "--debug-dump=info", "--debug-dump=no-follow-links", str(binary)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True,
+                          errors="replace") as readelf:
+        for line in readelf.stdout or ():
+            if line[1:2] == "<" and (start := ENTRY.match(line)):
+                del open_entries[int(start[1]):]
+                parent = open_entries[-1] if open_entries else None
+                entry = Entry(start[3], parent) if start[3] in WANTED else None
+                open_entries.append(entry)
+                if entry:
+                    entries[int(start[2], 16)] = entry
+                if entry and parent:
+                    parent.children.append(entry)
+            elif entry and (attribute := ATTRIBUTE.match(line)):
+                entry.attributes[attribute[1]] = attribute[2]
+    return entries
+
+
+class Reader:
+    def __init__(self, entries: dict[int, Entry]) -> None:
+        self.entries = entries
+        self.records: dict[object, Layout] = {}
+        self.definitions = {entry.qualified_name(): entry for entry in entries.values()
+                            if entry.tag in RECORDS and "declaration" not in entry.attributes}
+
+    def target(self, entry: Entry) -> Optional[Entry]:
+        return self.entries.get(entry.number("type", -1))
+
+    def layout(self, entry: Optional[Entry]) -> Layout:
+        if entry is None:
+            return Layout(0)
+        if entry.tag in ALIASES:
+            layout = self.layout(self.target(entry))
+            if entry.tag == "typedef" and layout.name.endswith("(anonymous)"):
+                layout.name = entry.qualified_name()
+            return layout
+        if entry.tag == "array_type":
+            layout = self.layout(self.target(entry))
+            for bounds in reversed(entry.children):
+                layout = Layout(layout.size * bounds.number("count", bounds.number("upper_bound", -1) + 1),
+                                element=layout)
+            return layout
+        if entry.tag in RECORDS:
+            is_declared = "declaration" in entry.attributes
+            return self.record(self.definitions.get(entry.qualified_name(), entry) if is_declared else entry)
+        return Layout(entry.number("byte_size", 8))
+
+    def record(self, entry: Entry) -> Layout:
+        name, size = entry.qualified_name(), entry.number("byte_size")
+        if re.match(r"__aligned_(membuf|buffer)<", entry.attributes.get("name", "")):
+            return next((self.layout(self.target(child)) for child in entry.children
+                         if child.tag == "template_type_param"), Layout(size))
+        key = (name, size) if "name" in entry.attributes else id(entry)
+        if key not in self.records:
+            self.records[key] = layout = Layout(size, name, [])
+            layout.members = sorted(self.members(entry), key=lambda member: member[1])
+        return self.records[key]
+
+    def members(self, entry: Entry) -> Iterator[tuple[str, int, Layout]]:
+        for child in entry.children:
+            if child.tag in ("variant_part", "variant"):
+                yield from self.members(child)
+            elif child.tag in ("member", "inheritance") and not {"declaration", "virtuality"} & set(child.attributes):
+                offset = child.number("data_member_location") + child.number("data_bit_offset") // 8
+                layout = self.layout(self.target(child))
+                if "data_bit_offset" in child.attributes:
+                    layout = Layout((child.number("data_bit_offset") % 8 + child.number("bit_size") + 7) // 8)
+                yield child.attributes.get("name", ""), offset, layout
+
+
+def read_layouts(binary: Path) -> dict[str, list[Layout]]:
+    """By the names of records and typedefs, with and without their scopes, and by those of `tracked_` pointers."""
+    reader = Reader(read_entries(binary))
+    layouts: dict[str, list[Layout]] = {}
+    for entry in reader.entries.values():
+        name = entry.attributes.get("name", "")
+        if entry.tag == "variable" and name.startswith("tracked_") and (pointer := reader.target(entry)):
+            layout = reader.layout(reader.target(pointer))
+        elif name and (entry.tag == "typedef" or entry.tag in RECORDS):
+            layout = reader.layout(entry)
+        else:
+            continue
+        for spelling in {name, entry.qualified_name()} if layout.members else ():
+            known = layouts.setdefault(spelling, [])
+            if not any((layout.name, layout.size) == (other.name, other.size) for other in known):
+                known.append(layout)
+    return layouts
