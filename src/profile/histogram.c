@@ -2,14 +2,24 @@
 
 enum { NO_CELL = UINT32_MAX };
 
+/* The index of the first tally of this event or a later one. */
+static size_t first_tally_from(const struct profile *profile, uint32_t event)
+{
+	size_t low = 0, high = profile->tallies.count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (profile->tallies.items[middle].event < event)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 struct tally_range event_tallies(const struct profile *profile, uint32_t event)
 {
-	struct tally_range range = {0};
-	VEC_EACH (tally, &profile->tallies) {
-		if (tally->event == event && range.count++ == 0)
-			range.items = tally;
-	}
-	return range;
+	size_t first = first_tally_from(profile, event), count = first_tally_from(profile, event + 1) - first;
+	return (struct tally_range){count ? &profile->tallies.items[first] : NULL, count};
 }
 
 static uint32_t cell_of(struct histogram *histogram, size_t column, const struct place *place)

@@ -11,13 +11,13 @@ struct source_file {
 
 static struct source_file read_source(const char *path)
 {
-	struct source_file file = {0};
-	size_t size;
-	struct error *error = input_read(path, SOURCE_SIZE_LIMIT, &file.text, &size);
-	if (error) {
-		error_free(error);
+	/* Mapping it keeps out /proc and /sys, which a binary could name to get their text into a report. */
+	AUTO_UNMAP struct span contents = {0};
+	error_free(input_map(path, &contents));
+	size_t size = contents.size;
+	if (!size || size > SOURCE_SIZE_LIMIT)
 		return (struct source_file){0};
-	}
+	struct source_file file = {memcpy(memory_zeroed(size + 1, 1), contents.bytes, size)};
 	for (char *line = file.text, *end; line < file.text + size; line = end + 1) {
 		end = strchrnul(line, '\n');
 		*end = '\0';

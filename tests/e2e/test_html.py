@@ -33,6 +33,12 @@ def test_the_page_needs_nothing_from_elsewhere():
     assert re.findall(r'\b(?:src|href)="([^"]*)"', page) == ["data:,"] and "url(" not in page
 
 
+def test_the_page_never_replaces_its_recording():
+    before = known_recording().read_bytes()
+    assert "would overwrite" in hotfield("report", "--html", "./perf.data", status=2).stderr
+    assert Path("perf.data").read_bytes() == before
+
+
 def test_types_and_flame_graph_by_mouse_and_keyboard():
     known_recording(stacks=True)
     seen = seen_in_browser(hotfield("report", "--html", "-").stdout, """

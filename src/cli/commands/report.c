@@ -1,4 +1,5 @@
 #include "base/output_file.h"
+#include "base/same_file.h"
 #include "cli/call_graph_options.h"
 #include "cli/view_options.h"
 #include "report/event_summary.h"
@@ -250,6 +251,9 @@ static struct error *write_page(struct invocation *invocation, const struct repo
 	                              .stack_options = stack_options_from(&settings->call_graph.frames)};
 	AUTO_PROFILE struct profile *profile = NULL;
 	TRY(view_load(invocation, view, wants, &profile));
+	VEC_EACH (input, &profile->inputs)
+		if (is_same_file(input->recording->path, settings->html_path))
+			return usage_error(invocation, "--html would overwrite the recording %s", settings->html_path);
 	AUTO_SHARING struct sharing sharing = sharing_find(profile);
 	AUTO_OUTPUT struct output_file page = {0};
 	TRY(output_open(settings->html_path, &page));
