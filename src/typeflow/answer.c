@@ -123,6 +123,9 @@ static struct attribution miss_of(const struct function *function, struct attrib
 	bool needs_variables = miss.kind == ATTRIBUTION_UNKNOWN || miss.kind == ATTRIBUTION_SPILL;
 	if (needs_variables && !function->debuginfo)
 		return attribution_unknown(REASON_NO_DEBUG_INFO);
+	bool declares_nothing = function->variables && !function->variables->variables.count;
+	if (declares_nothing && miss.reason == REASON_NO_VARIABLE)
+		return attribution_unknown(REASON_NO_FUNCTION_INFO);
 	if (needs_variables && !function->variables && !function->prototype && miss.reason != REASON_NO_GLOBAL)
 		return attribution_unknown(REASON_NO_FUNCTION_INFO);
 	return miss;

@@ -165,15 +165,49 @@ static size_t distinct_offsets(const struct search *search)
 	return distinct;
 }
 
-static void try_every_record(struct search *search, const struct view *pointer, struct type_list records)
+static struct type_list records_near(const struct function *function)
+{
+	return debuginfo_records_near(function->debuginfo, function_entry(function));
+}
+
+static void try_every_record(struct search *search, const struct view *pointer)
 {
 	if (pointer->offset != 0 || distinct_offsets(search) < SHAPE_FIELDS)
 		return;
+	struct type_list records = records_near(search->solution->function);
 	for (size_t i = 0; i < records.count && search->fitting.count < CANDIDATE_LIMIT; i++) {
 		struct view view = *pointer;
 		view.type = records.items[i];
 		if (view_is_record(&view) && search->lowest >= 0 && (uint64_t)search->highest < view.type->size)
 			try_view(search, &view);
+	}
+}
+
+/* An accessor such as `EXT4_SB(sb)` loads a `void *` and returns it typed, with no variable to show for it. */
+static void try_accessor(struct search *search, const struct view *pointer)
+{
+	const struct solution *solution = search->solution;
+	if (pointer->source >= solution->node_count || node_at(solution->graph, pointer->source)->kind != KIND_LOAD)
+		return;
+	struct view view = *pointer;
+	view.type = hint_returned(solution->function, node_at(solution->graph, pointer->source)->insn);
+	if (view_is_record(&view))
+		try_view(search, &view);
+}
+
+/* A `void *` field mostly holds what the function takes it for where it loads it into a variable. */
+static void try_same_field(struct search *search, const struct view *pointer)
+{
+	const struct solution *solution = search->solution;
+	VEC_EACH (fact, &solution->facts) {
+		const struct derived *loaded = &solution->derived[fact->view.source];
+		if (!pointer->holder || !view_is_record(&fact->view) || fact->view.offset != 0 || !loaded->count ||
+		    loaded->items->holder_offset != pointer->holder_offset ||
+		    !type_same(loaded->items->holder, pointer->holder) || search->fitting.count >= CANDIDATE_LIMIT)
+			continue;
+		struct view view = *pointer;
+		view.type = fact->view.type;
+		try_view(search, &view);
 	}
 }
 
@@ -219,17 +253,17 @@ static bool fits_by_named_fields(const struct search *search, const struct view 
 	return true;
 }
 
-static const struct view *sole_candidate(struct search *search, uint32_t insn, bool has_member)
+static const struct view *sole_candidate(struct search *search, uint32_t insn, bool is_by_shape)
 {
 	if (search->fitting.count >= CANDIDATE_LIMIT)
 		return NULL;
 	drop_outer(search);
 	if (search->fitting.count == 1)
-		return has_member || fits_by_named_fields(search, &search->fitting.items->view)
+		return !is_by_shape || fits_by_named_fields(search, &search->fitting.items->view)
 		               ? &search->fitting.items->view
 		               : NULL;
 	const struct view *hinted = hinted_candidate(search, insn), *exact = NULL;
-	if (hinted || !has_member)
+	if (hinted || is_by_shape)
 		return hinted;
 	VEC_EACH (candidate, &search->fitting) {
 		if (candidate->is_exact && exact)
@@ -247,16 +281,20 @@ static struct view find_container(const struct solution *solution, const struct 
 	gather_uses(&search, node, insn);
 	if (!search.use_count)
 		return (struct view){0};
-	struct type_list records = debuginfo_records_near(function->debuginfo, function_entry(function));
+	bool is_by_shape = false;
 	if (view_is_record(member)) {
-		search.embeddings = embeddings_among(function->typeflow, records);
+		search.embeddings = embeddings_among(function->typeflow, records_near(function));
 		try_around(&search, member, 1);
 		try_neighbours(&search, member);
 	} else {
-		try_every_record(&search, member, records);
+		try_accessor(&search, member);
+		if (!search.fitting.count)
+			try_same_field(&search, member);
+		is_by_shape = !search.fitting.count;
+		if (is_by_shape)
+			try_every_record(&search, member);
 	}
-	const struct view *sole =
-		search.trials < TRIAL_LIMIT ? sole_candidate(&search, insn, view_is_record(member)) : NULL;
+	const struct view *sole = search.trials < TRIAL_LIMIT ? sole_candidate(&search, insn, is_by_shape) : NULL;
 	struct view found = sole ? *sole : (struct view){0};
 	VEC_FREE(&search.fitting);
 	return found;

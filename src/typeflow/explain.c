@@ -101,7 +101,9 @@ static void tell_evidence(const struct story *story, const struct view *view, un
 		fprintf(story->out, "every direct caller, such as %s, passes a pointer into %s\n", name,
 		        type_name(view->type));
 	else if (view->evidence == EVIDENCE_CONTAINER)
-		fprintf(story->out, "the accesses lie outside the declared type, and only %s fits them all\n",
+		fprintf(story->out,
+		        "the declared type does not hold the accesses, and of the records that it could be, only %s "
+		        "fits\n",
 		        type_name(view->type));
 }
 

@@ -81,3 +81,20 @@ unsigned hint_score(const struct function *function, uint32_t insn, const struct
 	}
 	return best;
 }
+
+const struct type *hint_returned(const struct function *function, uint32_t insn)
+{
+	const struct function_variables *variables = function->variables;
+	const struct type *returned = NULL;
+	unsigned deepest = 1;
+	for (uint32_t i = 1; variables && i < variables->scopes.count; i++) {
+		const struct type *type = variables->scopes.items[i].return_type;
+		unsigned depth = type ? nearness(variables, i, function->cfg->insns.items[insn].address) : 0;
+		if (depth > deepest && type_resolve(type)->kind == TYPE_POINTER &&
+		    type_resolve(type_resolve(type)->target)->kind != TYPE_VOID) {
+			returned = type_resolve(type_resolve(type)->target);
+			deepest = depth;
+		}
+	}
+	return returned;
+}

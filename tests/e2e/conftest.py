@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 
@@ -5,6 +8,7 @@ import pytest
 def private_home(tmp_path_factory):
     """Keeps the tests away from the user's ~/.debug cache, debuginfod servers and pager."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")))
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         for variable in ("DEBUGINFOD_URLS", "PAGER", "NO_COLOR", "PERF_BUILDID_DIR", "XDG_CACHE_HOME"):
             patch.delenv(variable, raising=False)
