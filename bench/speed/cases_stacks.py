@@ -22,10 +22,11 @@ def report(bench: Bench, program: Path, *options: str) -> Command:
 @case("call-graph", "Call-graph report, 50,000 DWARF stacks", peer="samply import",
       target="2 times as fast, under 100 MB")
 def without_inlines(bench: Bench) -> Row:
-    samply: Command = [bench.tool("samply"), "import", "--save-only", "-o", bench.work / "samply.json", recording(bench)]
+    samply: Command = [bench.tool("samply"), "import", "--save-only", "-o", bench.work / "samply.json",
+                       recording(bench)]
     ours, theirs, reading = bench.measure(report(bench, bench.hotfield, "--no-inline"), samply,
                                           [bench.tool("cat"), recording(bench)])
-    return Row(ours, theirs, f"{ours.wall / reading.wall:.1f} times the {reading.wall:.2f} s that cat takes to read the file")
+    return Row(ours, theirs, f"{ours.wall / reading.wall:.1f} times the {reading.wall:.2f} s of reading the file")
 
 
 @case("call-graph-inlines", "The same with inlined frames", peer="perf 6.12", target="20 times as fast")
@@ -43,7 +44,8 @@ def is_complete(stack: Stack) -> bool:
     return bool(stack) and stack[-1][1] == "_start"
 
 
-@case("call-graph-frames", "The frames of those stacks", peer="perf 6.12", target="the same wherever perf completes one")
+@case("call-graph-frames", "The frames of those stacks", peer="perf 6.12",
+      target="the same wherever perf completes one")
 def same_frames(bench: Bench) -> Row:
     ours, theirs = stacks(bench, bench.hotfield), stacks(bench, bench.tool("perf"))
     if len(ours) != len(theirs):

@@ -125,7 +125,8 @@ static bool read_cie(const struct cfi_section *section, uint64_t position, struc
 	if (version != 1 && version != 3 && version != 4)
 		return false;
 	const char *letters = cursor_string(body);
-	if (version == 4 && (cursor_u8(body) != sizeof(uint64_t) || cursor_u8(body) != 0))
+	/* The size of an address, and that of a segment selector, which is 0. */
+	if (version == 4 && cursor_u16(body) != sizeof(uint64_t))
 		return false;
 	*cie = (struct cfi_cie){.has_augmentation_data = letters[0] == 'z'};
 	cie->code_alignment = cursor_uleb(body);

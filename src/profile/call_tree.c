@@ -3,7 +3,7 @@
 /* The paths that go on from a node to one frame. */
 struct branch_paths {
 	uint32_t node;
-uint32_t path_count;
+	uint32_t path_count;
 	struct sample_counts total;
 	const char *name;
 	struct call_path *next; /* Where its next path is put; NULL if it is too small to show. */
@@ -21,9 +21,9 @@ struct pending_node {
 struct builder {
 	struct call_forest *forest;
 	const struct call_tree_options *options;
-uint32_t *branch_of_node; /* Zero between uses. */
-struct arena arena;
-branch_list branches;
+	uint32_t *branch_of_node; /* Zero between uses. */
+	struct arena arena;
+	branch_list branches;
 	call_paths scratch;
 	VEC(struct pending_node) pending;
 };
@@ -39,8 +39,7 @@ static uint32_t common_length(const struct call_path *paths, size_t count)
 	uint32_t common = paths[0].length;
 	for (size_t i = 1; i < count && common > 1; i++) {
 		uint32_t limit = paths[i].length < common ? paths[i].length : common;
-		for (common = 1;
-		     common < limit && paths[i].nodes[common] == paths[0].nodes[common];)
+		for (common = 1; common < limit && paths[i].nodes[common] == paths[0].nodes[common];)
 			common++;
 	}
 	return common;
@@ -62,8 +61,7 @@ static void find_branches(struct builder *builder, struct pending_node pending)
 		uint32_t node = rest.nodes[0], *number = &builder->branch_of_node[node];
 		if (!*number) {
 			const char *name = stacks->functions.items[stacks->frames.items[node].function].name;
-			VEC_PUSH(&builder->branches,
-			         (struct branch_paths){node, .name = name});
+			VEC_PUSH(&builder->branches, (struct branch_paths){node, .name = name});
 			*number = (uint32_t)builder->branches.count;
 		}
 		builder->branches.items[*number - 1].path_count++;
@@ -84,7 +82,8 @@ static int compare_branches(const void *left, const void *right)
 static bool is_shown(const struct builder *builder, struct sample_counts branch, struct sample_counts siblings)
 {
 	const struct call_tree_options *options = builder->options;
-	return counts_percent(branch, options->is_relative ? siblings : builder->forest->histogram->total) >= options->threshold;
+	return counts_percent(branch, options->is_relative ? siblings : builder->forest->histogram->total) >=
+	       options->threshold;
 }
 
 /* Gives each branch that is shown a node, and a part of the parent's array of paths. */
@@ -142,14 +141,17 @@ static void build_tree(void *builders, size_t row, unsigned worker)
 	*kept = builder;
 }
 
-struct call_forest call_forest_build(struct histogram *histogram, const struct call_tree_options *options, const struct workers *workers)
+struct call_forest call_forest_build(struct histogram *histogram, const struct call_tree_options *options,
+                                     const struct workers *workers)
 {
 	struct call_forest forest = {histogram};
 	callers_find(histogram, options->callers, &forest.callers);
 	forest.roots = memory_zeroed(histogram->rows.count, sizeof(*forest.roots));
 	AUTO_VEC VEC(struct builder) builders = {0};
 	while (builders.count < workers->count)
-		VEC_PUSH(&builders, (struct builder){&forest, options, memory_zeroed(histogram->profile->stacks.frames.count, sizeof(uint32_t))});
+		VEC_PUSH(&builders,
+		         (struct builder){&forest, options,
+		                          memory_zeroed(histogram->profile->stacks.frames.count, sizeof(uint32_t))});
 	workers_run(workers, "Building call trees", histogram->rows.count, build_tree, builders.items);
 	VEC_EACH (builder, &builders) {
 		VEC_PUSH(&forest.arenas, builder->arena);

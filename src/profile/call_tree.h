@@ -1,4 +1,5 @@
-/* Each row's paths, merged into a tree. Branches below the threshold are never built, so the work follows what is shown. */
+/* Each row's paths, merged into a tree. Branches below the threshold are never built, so the work follows what is
+ * shown. */
 #pragma once
 #include "profile/callers.h"
 
@@ -29,10 +30,12 @@ struct call_forest {
 };
 
 /* It starts with callers_find(). */
-struct call_forest call_forest_build(struct histogram *histogram, const struct call_tree_options *options, const struct workers *workers);
+struct call_forest call_forest_build(struct histogram *histogram, const struct call_tree_options *options,
+                                     const struct workers *workers);
 void call_forest_free(struct call_forest *forest);
 
 static inline struct sample_counts counts_without(struct sample_counts whole, struct sample_counts part)
 {
-	return (struct sample_counts){whole.samples - part.samples, whole.period - part.period, whole.weight - part.weight};
+	return (struct sample_counts){whole.samples - part.samples, whole.period - part.period,
+	                              whole.weight - part.weight};
 }

@@ -82,12 +82,14 @@ static void add_to_chain(struct search *search, uint32_t index, uint32_t context
 {
 	const struct tally *tally = &search->histogram->tallies.items[index];
 	const struct stack *stack = stack_of(search, tally);
-	struct chain_key key = {context, search->histogram->row_of_tally[index], search->rows_by_address ? tally->stack : 0};
+	struct chain_key key = {context, search->histogram->row_of_tally[index],
+	                        search->rows_by_address ? tally->stack : 0};
 	uint32_t *words = VEC_RESERVE(&search->words, CHAIN_KEY_WORDS + stack->depth);
 	memcpy(words, &key, sizeof(key));
 	for (uint32_t i = 0; i < stack->depth; i++)
 		words[CHAIN_KEY_WORDS + i] = search->frames[stack->frames[level_at(search, stack, i)]].node;
-	uint32_t chain = intern_bytes(&search->callers->chains, words, (CHAIN_KEY_WORDS + stack->depth) * sizeof(*words));
+	uint32_t chain =
+		intern_bytes(&search->callers->chains, words, (CHAIN_KEY_WORDS + stack->depth) * sizeof(*words));
 	if (chain == search->callers->counts.count) {
 		VEC_PUSH(&search->callers->counts, (struct sample_counts){0});
 		VEC_PUSH(&search->first_tally, tally);
@@ -109,15 +111,16 @@ static void find_chains(struct search *search)
 	bool by_type = sorts_by_type(&search->histogram->options.keys), is_mixed = false;
 	AUTO_VEC VEC(struct context) contexts = {0};
 	VEC_EACH (tally, &search->histogram->tallies) {
-		VEC_PUSH(&contexts, (struct context){tally->data_source, tally->thread, tally->cpu, by_type ? tally->site : 0,
-		                                     (uint32_t)contexts.count});
+		VEC_PUSH(&contexts, (struct context){tally->data_source, tally->thread, tally->cpu,
+		                                     by_type ? tally->site : 0, (uint32_t)contexts.count});
 		is_mixed |= compare_contexts(contexts.items, VEC_LAST(&contexts)) != 0;
 	}
 	if (is_mixed && search->options.children)
 		VEC_SORT(&contexts, compare_contexts);
 	uint32_t number = 0;
 	VEC_EACH (context, &contexts) {
-		number += context == contexts.items || (search->options.children && compare_contexts(context - 1, context) != 0);
+		number += context == contexts.items ||
+		          (search->options.children && compare_contexts(context - 1, context) != 0);
 		add_to_chain(search, context->tally, number);
 	}
 }
@@ -165,7 +168,8 @@ static void follow_chain(struct search *search, uint32_t chain)
 	uint32_t sampled = stack_sampled_level(search->stacks, stack);
 	for (uint32_t i = 0; i < stack->depth; i++)
 		if (level_at(search, stack, i) != sampled)
-			count_once(search, row_of_frame(search, tally, key->context, stack->frames[level_at(search, stack, i)]),
+			count_once(search,
+			           row_of_frame(search, tally, key->context, stack->frames[level_at(search, stack, i)]),
 			           (struct call_path){nodes + i, stack->depth - i, chain});
 }
 

@@ -35,10 +35,11 @@ void stacks_start_at_sites(struct profile *profile, const struct workers *worker
 
 	struct stacks *stacks = &profile->stacks;
 	AUTO_FREE struct stack *old_stacks = stacks->list.items;
-	CLEANUP(interner_free) struct interner old_frames = stacks->frame_lists;
+	struct interner old_frames = stacks->frame_lists;
 	stacks->list = (__typeof__(stacks->list)){0};
 	stacks->frame_lists = (struct interner){0};
 	VEC_EACH (tally, &profile->tallies)
 		tally->stack = rebuild_stack(stacks, table_at(&locations, location_of_site.items[tally->site]),
 		                             tally->stack == NO_STACK ? NULL : &old_stacks[tally->stack]);
+	interner_free(&old_frames);
 }

@@ -21,9 +21,13 @@ struct level {
 
 typedef VEC(const struct call_node *) node_list;
 
-struct call_graph call_graph_build(struct histogram *histogram, const struct call_graph_style *style, const struct workers *workers)
+struct call_graph call_graph_build(struct histogram *histogram, const struct call_graph_style *style,
+                                   const struct workers *workers)
 {
-	struct call_tree_options options = {{style->key, style->children, style->shape != SHAPE_NONE, style->caller_first}, style->threshold, style->shape == SHAPE_FRACTAL};
+	struct call_tree_options options = {
+		{style->key, style->children, style->shape != SHAPE_NONE, style->caller_first},
+		style->threshold,
+		style->shape == SHAPE_FRACTAL};
 	return (struct call_graph){*style, call_forest_build(histogram, &options, workers)};
 }
 
@@ -32,12 +36,14 @@ void call_graph_free(struct call_graph *graph)
 	call_forest_free(&graph->forest);
 }
 
-static const struct stack_frame *node_frame(const struct call_graph *graph, const struct call_node *node, uint32_t index)
+static const struct stack_frame *node_frame(const struct call_graph *graph, const struct call_node *node,
+                                            uint32_t index)
 {
 	return &graph->forest.histogram->profile->stacks.frames.items[node->path.nodes[index]];
 }
 
-static const struct stack_function *node_function(const struct call_graph *graph, const struct call_node *node, uint32_t index)
+static const struct stack_function *node_function(const struct call_graph *graph, const struct call_node *node,
+                                                  uint32_t index)
 {
 	return &graph->forest.histogram->profile->stacks.functions.items[node_frame(graph, node, index)->function];
 }

@@ -19,14 +19,15 @@ struct call_graph_style {
 
 struct call_graph {
 	struct call_graph_style style;
-	
+
 	struct call_forest forest;
 };
 
 #define AUTO_CALL_GRAPH CLEANUP(call_graph_free)
 
 /* With `style->children` it adds the callers' rows to the histogram, which must not be ordered yet. */
-struct call_graph call_graph_build(struct histogram *histogram, const struct call_graph_style *style, const struct workers *workers);
+struct call_graph call_graph_build(struct histogram *histogram, const struct call_graph_style *style,
+                                   const struct workers *workers);
 void call_graph_free(struct call_graph *graph);
 /* It fits table_style.after_row. */
 void call_graph_write_row(void *graph, FILE *out, uint32_t row);

@@ -34,7 +34,7 @@ static bool is_signal_trampoline(struct code_window code)
 static bool is_context_start(struct code_window code)
 {
 	int start = (instruction(code, 0) & 0xfffff01f) == 0xd503201f;
-return instruction(code, start) == 0xaa1303e0 && (instruction(code, start + 1) & 0xff00001f) == 0xb5000000;
+	return instruction(code, start) == 0xaa1303e0 && (instruction(code, start + 1) & 0xff00001f) == 0xb5000000;
 }
 
 /* Only the header pushes, in its first instruction of five. */

@@ -78,9 +78,9 @@ static void run_op(const struct inference *inference, struct frame_state *state,
 	if (op->opcode == IR_STORE)
 		store(state, sum, state->registers[op->target]);
 	else if (sets_realigned_record(inference->abi, state, op))
-state->registers[op->target] = REALIGNED_RECORD;
-else
-state->registers[op->target] = op->opcode == IR_LOAD ? value_in_slot(state, sum) : sum;
+		state->registers[op->target] = REALIGNED_RECORD;
+	else
+		state->registers[op->target] = op->opcode == IR_LOAD ? value_in_slot(state, sum) : sum;
 }
 
 static void run_instruction(const struct inference *inference, struct frame_state *state, const struct insn *insn)
@@ -153,8 +153,8 @@ static struct unwind_rule rule_of_state(const struct unwind_abi *abi, const stru
 	bool return_in_register = !calls && abi->link_register != NO_LINK_REGISTER &&
 	                          state->registers[abi->link_register] == RETURN_ADDRESS;
 	if (frame_pointer == REALIGNED_RECORD)
-return rule_of_frame_record(true);
-int32_t base = is_offset(frame_pointer) ? frame_pointer : stack_pointer;
+		return rule_of_frame_record(true);
+	int32_t base = is_offset(frame_pointer) ? frame_pointer : stack_pointer;
 	if (!state->is_reached || !is_offset(base) || (!return_in_register && state->return_slot == UNKNOWN) ||
 	    (frame_pointer != CALLER_FRAME_POINTER && state->frame_pointer_slot == UNKNOWN))
 		return rule_ending(STACK_NO_CFI);

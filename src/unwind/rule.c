@@ -21,7 +21,7 @@ struct unwind_rule rule_of_frame_record(bool loses_stack_pointer)
 	                            .frame_pointer_offset = -2 * WORD,
 	                            .return_may_be_signed = true,
 	                            .loses_stack_pointer = loses_stack_pointer,
-.is_guess = true};
+	                            .is_guess = true};
 }
 
 /* For code that has saved nothing but `words` words of no interest. */
@@ -118,7 +118,8 @@ static struct unwind_rule rule_without_cfi(struct rule_finder *finder, const str
 	if (symbol && code.after.size)
 		return inferred_rule(finder, image, symbol, address);
 	int pushed = in_call ? -1 : abi->words_pushed_outside_frame(code);
-	return pushed < 0 ? rule_of_frame_record(abi->link_register != NO_LINK_REGISTER) : rule_of_bare_call(abi, (unsigned)pushed);
+	return pushed < 0 ? rule_of_frame_record(abi->link_register != NO_LINK_REGISTER)
+	                  : rule_of_bare_call(abi, (unsigned)pushed);
 }
 
 struct unwind_rule rule_find(struct rule_finder *finder, struct image *image, link_addr address, bool in_call)

@@ -24,8 +24,8 @@ struct unwind_rule {
 	bool frame_pointer_is_saved : 1;
 	bool return_may_be_signed : 1;
 	bool loses_stack_pointer : 1; /* The frame may reach above its frame record. */
-	bool has_row : 1;  /* It abridges a row of CFI. */
-	bool is_guess : 1; /* Nothing shows that the code keeps the frame pointer that the rule follows. */
+	bool has_row : 1;             /* It abridges a row of CFI. */
+	bool is_guess : 1;            /* Nothing shows that the code keeps the frame pointer that the rule follows. */
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 16, "four rules fit a cache line");

@@ -96,7 +96,7 @@ enum stack_end unwind_stack_copy(struct unwinder *unwinder, const struct located
 	if (!start_walk(located, &walk))
 		return walk.end;
 	prefetch_stack(&walk, unwinder->last_stack_top);
-uint32_t kernel_depth = unwinder->depth;
+	uint32_t kernel_depth = unwinder->depth;
 	enum stack_end end = walk_frames(unwinder, &walk, false);
 	/* A few functions keep their CFA in another register. Only their stacks pay for tracking them all. */
 	if (end == STACK_NO_REGISTER && walk.dropped_registers && start_walk(located, &walk)) {
@@ -104,5 +104,5 @@ uint32_t kernel_depth = unwinder->depth;
 		end = walk_frames(unwinder, &walk, true);
 	}
 	unwinder->last_stack_top = walk.floor;
-return end == STACK_CUT && !is_whole_copy(located->sample) ? STACK_SHORT_COPY : end;
+	return end == STACK_CUT && !is_whole_copy(located->sample) ? STACK_SHORT_COPY : end;
 }

@@ -57,10 +57,11 @@ static bool find_cfa(struct frame_walk *walk, const struct unwind_rule *rule, ui
 	unsigned base = rule->cfa_from_frame_pointer ? frame_pointer : walk->abi->stack_pointer;
 	if (is_known(registers, base))
 		*cfa = registers->values[base] + (uint64_t)rule->cfa_offset;
-	else if (is_known(registers, frame_pointer) && rule->frame_pointer_is_saved && walk->abi->link_register != NO_LINK_REGISTER)
-*cfa = registers->values[frame_pointer] - (uint64_t)rule->frame_pointer_offset;
+	else if (is_known(registers, frame_pointer) && rule->frame_pointer_is_saved &&
+	         walk->abi->link_register != NO_LINK_REGISTER)
+		*cfa = registers->values[frame_pointer] - (uint64_t)rule->frame_pointer_offset;
 	else
-return stop(walk, rule->cfa_from_frame_pointer ? STACK_NO_REGISTER : STACK_NO_CFI);
+		return stop(walk, rule->cfa_from_frame_pointer ? STACK_NO_REGISTER : STACK_NO_CFI);
 	return moves_outwards(walk, *cfa) || stop(walk, STACK_BAD_FRAME);
 }
 

@@ -9,7 +9,7 @@ enum { UNWIND_DEPTH_LIMIT = 1 << 14 };
 struct unwinder {
 	struct waypoints waypoints;
 	uint64_t last_stack_top; /* Where the last walk over a copy ended. */
-/* The last sample's stack, innermost first. It starts with the sampled address. */
+				 /* The last sample's stack, innermost first. It starts with the sampled address. */
 	uint32_t depth;
 	enum stack_end end;
 	bool from_stack_copy;                       /* The user frames were unwound here, not read from a chain. */

@@ -118,7 +118,8 @@ def test_max_stack(report):
     assert ends_of("perf.data", "--max-stack=2")["depth_limit"] == 79
 
 
-@pytest.mark.parametrize("words, message", [("calee", "callee"), ("call", "call"), ("101", "0 to 100"), ("1,2.5", "whole")])
+@pytest.mark.parametrize("words, message", [("calee", "callee"), ("call", "call"),
+                                            ("101", "0 to 100"), ("1,2.5", "whole")])
 def test_bad_call_graph_words(words, message):
     assert message in hotfield("report", "-g", words, status=2).stderr
 
@@ -161,7 +162,8 @@ def test_branch_call_stacks():
     recording = Recording(Event(branch_type=BRANCH_CALL_STACK))
     program = recording.load(build("stacks/chains.c", flags=("-O0", "-g", "-pthread")))
     touch, inner, outer, main = chain(program, "touch inner outer main")
-    recording.sample(touch, callchain=[USER, touch], branches=[(inner, touch - 4), (outer, inner - 4), (main, outer - 4)])
+    recording.sample(touch, callchain=[USER, touch],
+                     branches=[(inner, touch - 4), (outer, inner - 4), (main, outer - 4)])
     recording.sample(touch, callchain=[USER, touch], branches=[(inner, inner - 4)] * 32)
     stacks = stacks_of(recording.write(Path("perf.data")), "--no-inline")
     assert names(stacks[0]) == ["touch", "inner", "outer", "main"]

@@ -90,7 +90,8 @@ def test_pprof_totals_equal_the_reports(recorded):
     for column in (0, 1):
         by_type = totals((sample.labels["type"], sample.values[column]) for sample in profile.samples)
         assert by_type == {name: counts[column] for name, counts in report_rows("-i", recorded, "-s", "type").items()}
-    left = [sample for sample in profile.samples if sample.labels.get("field") == "left" and "left_of" in sample.functions]
+    left = [sample for sample in profile.samples
+            if sample.labels.get("field") == "left" and "left_of" in sample.functions]
     assert left[0].functions[:3] == ["left_of", "follow_left", "main"] and left[0].functions[-1] == "_start"
     assert {key: left[0].labels[key] for key in ("comm", "type", "offset", "access")} == {
         "comm": "fields", "type": "struct node", "offset": 0, "access": "read"}
@@ -165,7 +166,8 @@ def test_hostile_names_stay_text():
     recording.write(Path("perf.data"))
     spelled = '<script>"a",b;\\x1b[2J\\x0a'
 
-    assert hotfield("export", "--format=folded").stdout == "a:b\\x0a\\x1b\\xff" + f";{spelled.replace(';', ':')}" * 2 + " 1\n"
+    folded = spelled.replace(";", ":")
+    assert hotfield("export", "--format=folded").stdout == f"a:b\\x0a\\x1b\\xff;{folded};{folded} 1\n"
     hotfield("export", "-o", "profile.pb.gz")
     sample, = Pprof("profile.pb.gz").samples
     assert sample.functions == [spelled] * 2 and sample.labels["comm"] == "a;b\\x0a\\x1b\\xff"

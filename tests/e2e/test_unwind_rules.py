@@ -141,8 +141,8 @@ def test_garbage_cfi_ends_only_the_stacks_that_need_it(taken):
     contents = program.read_bytes()
     sections = run("readelf", "-SW", program).stdout
     start, size = (int(word, 16) for word in re.search(r"\.eh_frame +\w+ +\w+ (\w+) (\w+)", sections).groups())
-    recording = recording_of(taken, rename=lambda path: str(Path("damaged").resolve()) if path == str(program) else path)
-    recording.write(Path("perf.data"))
+    copy = str(Path("damaged").resolve())
+    recording_of(taken, rename=lambda path: copy if path == str(program) else path).write(Path("perf.data"))
     ends = set()
     for seed in range(12):
         generator, damaged = random.Random(seed), bytearray(contents)
@@ -164,7 +164,8 @@ def test_a_missing_binary_says_so(taken):
 def test_jit_code_is_named_and_unwound_by_its_frame_pointer(taken):
     """It stands in for touch(), with a frame record below the return address."""
     sample, code, pid = taken[0], 0x7000_0000, os.getpid()
-    registers = {**sample.registers, "ip": code + 20, "sp": sample.registers["sp"] - 16, "bp": sample.registers["sp"] - 8}
+    top = sample.registers["sp"]
+    registers = {**sample.registers, "ip": code + 20, "sp": top - 16, "bp": top - 8}
     recording = recording_of([])
     recording.fork(pid)
     recording.mmap("//anon", code, 4096, protection=7, pid=pid)

@@ -53,9 +53,9 @@ static void put_section(byte_list *bytes, bool is_debug_frame, size_t *first, si
 	*second = bytes->count;
 	put_fde(bytes, is_debug_frame, 0x1000, 0x200,
 	        BYTES(DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, 16, DW_CFA_offset | RBP, 2, DW_CFA_advance_loc | 3,
-	              DW_CFA_def_cfa_register, RBP, DW_CFA_advance_loc1, 0x7c, DW_CFA_remember_state, DW_CFA_def_cfa, RSP, 8,
-	              DW_CFA_restore | RBP, DW_CFA_advance_loc | 1, DW_CFA_restore_state, DW_CFA_advance_loc2, 0x7f, 0,
-	              DW_CFA_AARCH64_negate_ra_state, DW_CFA_def_cfa_expression, 2, DW_OP_breg3, 0));
+	              DW_CFA_def_cfa_register, RBP, DW_CFA_advance_loc1, 0x7c, DW_CFA_remember_state, DW_CFA_def_cfa,
+	              RSP, 8, DW_CFA_restore | RBP, DW_CFA_advance_loc | 1, DW_CFA_restore_state, DW_CFA_advance_loc2,
+	              0x7f, 0, DW_CFA_AARCH64_negate_ra_state, DW_CFA_def_cfa_expression, 2, DW_OP_breg3, 0));
 }
 
 static void check_cfa(const struct cfi *cfi, uint64_t address, unsigned reg, int64_t offset, enum cfi_rule_kind saved)
@@ -101,7 +101,8 @@ TEST(eh_frame_reads_the_same_with_and_without_its_header)
 	check_section(&section);
 
 	put(&header, BYTES(1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4, DW_EH_PE_datarel | DW_EH_PE_sdata4));
-	uint64_t words[] = {SECTION - HEADER - 4, 2, 0x1000 - HEADER, SECTION + second - HEADER, 0x2000 - HEADER, SECTION + first - HEADER};
+	uint64_t words[] = {SECTION - HEADER - 4,    2, 0x1000 - HEADER, SECTION + second - HEADER, 0x2000 - HEADER,
+	                    SECTION + first - HEADER};
 	for (size_t i = 0; i < COUNT_OF(words); i++)
 		put_number(&header, words[i], 4);
 	section.header = (struct span){header.items, header.count};
@@ -128,7 +129,10 @@ TEST(a_malformed_program_costs_only_its_function)
 {
 	uint8_t too_deep[CFI_STATE_LIMIT + 1];
 	memset(too_deep, DW_CFA_remember_state, sizeof(too_deep));
-	struct span programs[] = {BYTES(DW_CFA_restore_state), BYTES(0x3f), BYTES(DW_CFA_def_cfa_expression, 9), {too_deep, sizeof(too_deep)}};
+	struct span programs[] = {BYTES(DW_CFA_restore_state),
+	                          BYTES(0x3f),
+	                          BYTES(DW_CFA_def_cfa_expression, 9),
+	                          {too_deep, sizeof(too_deep)}};
 	for (size_t i = 0; i < COUNT_OF(programs); i++) {
 		AUTO_VEC byte_list bytes = {0};
 		size_t first, second;
@@ -156,7 +160,8 @@ TEST(rows_from_damaged_sections_stay_in_bounds)
 		if (cfi_row_at(cfi, (link_addr){0x11ff}, &row) == CFI_FOUND) {
 			found++;
 			assert_true(row.return_column < CFI_COLUMN_LIMIT && row.cfa.reg <= CFI_COLUMN_LIMIT);
-			assert_true(!row.cfa.expression || row.cfa.expression + row.cfa.expression_size <= bytes.items + bytes.count);
+			assert_true(!row.cfa.expression ||
+			            row.cfa.expression + row.cfa.expression_size <= bytes.items + bytes.count);
 		}
 		cfi_close(cfi);
 	}
@@ -187,7 +192,9 @@ TEST(expressions_evaluate)
 	} cases[] = {
 		{BYTES(DW_OP_nop), 100},
 		/* A PLT entry's, at its eleventh byte. */
-		{BYTES(DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and, DW_OP_lit11, DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus), 0x700b + 16},
+		{BYTES(DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and, DW_OP_lit11, DW_OP_ge, DW_OP_lit3,
+	               DW_OP_shl, DW_OP_plus),
+	         0x700b + 16},
 		{BYTES(DW_OP_breg6, 0x78, DW_OP_deref), 2 * 0x6003},
 		{BYTES(DW_OP_bregx, 1, 0, DW_OP_deref_size, 1), 22},
 		{BYTES(DW_OP_const1s, 0xfe, DW_OP_div), -50},
