@@ -4,17 +4,32 @@
 #include "base/vec.h"
 #include "isa/call_scan.h"
 
+struct entry {
+	link_addr called, entered;
+};
+
 struct call_index {
 	VEC(struct call_site) sites;
 	struct table entries;
 	const struct symbol *scanned;
 };
 
+const struct symbol *image_called_function(struct image *image, const struct symbol *symbol)
+{
+	const char *suffix = strchr(symbol->name, '@');
+	AUTO_FREE char *name = suffix ? string_format("%.*s", (int)(suffix - symbol->name), symbol->name) : NULL;
+	const struct symbol *named = name ? image_symbol_named(image, name) : NULL;
+	const struct symbol *defined =
+		named && named->is_function ? image_function_symbol(image, named->range.start) : NULL;
+	return defined && strcmp(defined->name, name) == 0 ? defined : symbol;
+}
+
 static void note_call(void *context, link_addr from, link_addr to)
 {
 	struct call_index *index = context;
-	if (!link_range_has(index->scanned->range, to) && table_find(&index->entries, &to))
-		VEC_PUSH(&index->sites, (struct call_site){to, from});
+	const struct entry *entry = link_range_has(index->scanned->range, to) ? NULL : table_find(&index->entries, &to);
+	if (entry)
+		VEC_PUSH(&index->sites, (struct call_site){entry->entered, from});
 }
 
 static int by_target(const void *left, const void *right)
@@ -27,9 +42,10 @@ static void *make_index(struct image *image)
 {
 	struct call_index *index = memory_zeroed(1, sizeof(*index));
 	struct symbol_list functions = image_function_symbols(image);
-	index->entries = TABLE_OF(link_addr, value);
+	index->entries = TABLE_OF(struct entry, called);
 	VEC_EACH (function, &functions)
-		table_add(&index->entries, &function->range.start, NULL);
+		((struct entry *)table_add(&index->entries, &function->range.start, NULL))->entered =
+			image_called_function(image, function)->range.start;
 	uint64_t scanned_to = 0;
 	VEC_EACH (function, &functions) {
 		if (function->range.start.value < scanned_to)

@@ -14,3 +14,6 @@ struct call_sites {
 /* Tail calls too, by rising address. On x86-64 the scan does not decode, so a site may, rarely, be the middle of
  * another instruction. */
 struct call_sites image_callers(struct image *image, const struct symbol *function);
+
+/* What a call to `symbol` enters: for the PLT stub of a function that the image itself defines, that function. */
+const struct symbol *image_called_function(struct image *image, const struct symbol *symbol);

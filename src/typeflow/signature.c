@@ -1,5 +1,7 @@
 #include "typeflow/signature.h"
 
+#include "image/callers.h"
+
 enum { WORD = 8, LARGEST_IN_REGISTERS = 2 * WORD };
 
 static void note_float(void *context, const struct field_path *path)
@@ -148,7 +150,7 @@ const struct symbol *callee_of(const struct solution *solution, const struct cal
 		entry.value = word.value;
 	}
 	const struct symbol *callee = image_function_symbol(cfg->image, entry);
-	return callee && callee->range.start.value == entry.value ? callee : NULL;
+	return callee && callee->range.start.value == entry.value ? image_called_function(cfg->image, callee) : NULL;
 }
 
 bool signature_of_call(const struct solution *solution, const struct call *call, struct signature *signature)

@@ -81,7 +81,7 @@ def explanation(binary, function, tmp_path):
 
 
 def test_an_explanation_goes_from_the_variable_through_each_load(pointers, tmp_path):
-    steps = ["parameter 'cell' (const struct cell *) of union_as_pointer is in %rdi", "the address is struct cell +0x8",
+    steps = ["parameter 'cell' (const struct cell *) of union_as_pointer is in rdi", "the address is struct cell +0x8",
              "loads a pointer to struct job", "so it is struct job +0x20 (state)"]
     assert re.search(".*".join(map(re.escape, steps)), explanation(pointers, "union_as_pointer", tmp_path), re.S)
 
