@@ -21,6 +21,8 @@ COMPILERS = {
     ".c": {"gcc": ["gcc"], "clang": ["clang-19", "-fuse-ld=lld"]},
     ".cpp": {"gcc": ["g++", "-std=c++17"], "clang": ["clang++-19", "-std=c++17", "-fuse-ld=lld"]},
 }
+ARM64_COMPILERS = {"arm64-gcc": ["aarch64-linux-gnu-gcc"],
+                   "arm64-clang": ["clang-19", "--target=aarch64-linux-gnu", "-fuse-ld=lld"]}
 
 
 def run(*command: Union[str, Path], environment: Optional[dict[str, str]] = None) -> str:
@@ -56,9 +58,10 @@ class Line:
     name: str
     source: Path
     command: tuple[str, ...]
+    tracer = tracer_sources()
 
     def folder(self, cache: Path) -> Path:
-        inputs = digest(self.source, self.command, TRACER / "trace.h", *tracer_sources())
+        inputs = digest(self.source, self.command, TRACER / "trace.h", *self.tracer)
         folder = cache / f"{self.name.replace('/', '-')}-{inputs}"
         folder.mkdir(parents=True, exist_ok=True)
         return folder
@@ -112,6 +115,19 @@ class PythonLine(Line):
             environment={"TRACE_FILE": str(trace), "PYTHONHASHSEED": "0"})
 
 
+class Arm64Line(Line):
+    """Cross-built, and traced under emulation."""
+    tracer = [TRACER / "trace.c", TRACER / "stepping_arm64.c"]
+
+    def write_trace(self, cache: Path, trace: Path) -> None:
+        tracer = self.folder(cache) / "tracer.o"
+        run("aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE", "-fPIC", *self.tracer, "-r", "-o", tracer)
+        # Libraries that are only headers are the same for every architecture.
+        run(*self.command, "-g", self.source, f"-I{TRACER}", "-idirafter", "/usr/include", tracer, "-o",
+            self.binary(cache))
+        run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", self.binary(cache), environment={"TRACE_FILE": str(trace)})
+
+
 def lines_of(source: Path) -> list[Line]:
     if source.suffix == ".py":
         version = str(PYTHON.stat().st_mtime) if PYTHON.exists() else ""
@@ -119,8 +135,9 @@ def lines_of(source: Path) -> list[Line]:
     if source.suffix == ".rs":
         return [Line(f"{source.stem}/rustc/{level}", source, ("rustc", "--edition=2021", *flags))
                 for level, flags in RUST_LEVELS.items()]
-    return [Line(f"{source.stem}/{family}/{level}", source, (*compiler, *flags))
-            for family, compiler in COMPILERS[source.suffix].items() for level, flags in LEVELS.items()]
+    kinds = [(Line, COMPILERS[source.suffix]), (Arm64Line, ARM64_COMPILERS if source.suffix == ".c" else {})]
+    return [kind(f"{source.stem}/{family}/{level}", source, (*compiler, *flags))
+            for kind, compilers in kinds for family, compiler in compilers.items() for level, flags in LEVELS.items()]
 
 
 def all_lines() -> list[Line]:

@@ -68,7 +68,7 @@ def run_line(line: Line, arguments: argparse.Namespace) -> None:
     recording = write_recording(trace, line.folder(cache) / "perf.data")
     ours = score(trace, read_answers(ask(arguments.hotfield, recording), trace), judge)
     peers = score(trace, read_answers(perf_report(arguments.perf, recording), trace), judge) if arguments.perf else None
-    print(f"{line.name:28}{ours.counts.total():9}{columns(ours)}    {columns(peers)}".rstrip(), flush=True)
+    print(f"{line.name:30}{ours.counts.total():9}{columns(ours)}    {columns(peers)}".rstrip(), flush=True)
     print_misses(ours, trace, line.debug_file(cache), arguments.misses)
 
 
@@ -82,8 +82,8 @@ def main() -> None:
         if not profiler.is_file():
             sys.exit(f"{profiler} is not a program: build it, or name another with --hotfield or --perf")
     heading = "".join(f"{verdict:>8}" for verdict in VERDICTS)
-    print(f"{'':37}{'hotfield, %':>32}" + (f"    {'perf, %':>32}" if arguments.perf else ""))
-    print(f"{'line':28}{'accesses':>9}{heading}" + (f"    {heading}" if arguments.perf else ""))
+    print(f"{'':39}{'hotfield, %':>32}" + (f"    {'perf, %':>32}" if arguments.perf else ""))
+    print(f"{'line':30}{'accesses':>9}{heading}" + (f"    {heading}" if arguments.perf else ""))
     for line in lines:
         run_line(line, arguments)
 
