@@ -16,7 +16,7 @@ struct analysis {
 	const struct profile *profile;
 	VEC(struct function_job) jobs;
 	const struct attribution *unknown; /* One for each reason. */
-	const struct attribution *stack_operation;
+	const struct attribution *stack_operation, *no_access;
 };
 
 /* What is kept of one instruction. Spots that are charged to it share it. */
@@ -40,14 +40,28 @@ static void give_reason(const struct analysis *analysis, struct site *site, enum
 	site->attribution = analysis->unknown ? &analysis->unknown[reason] : NULL;
 }
 
+/* The answer for an instruction that needs no analysis, or else ATTRIBUTION_UNKNOWN. */
+static enum attribution_kind evident_kind(const struct cfg *cfg, uint32_t insn)
+{
+	const struct insn *decoded = &cfg->insns.items[insn];
+	if (!decoded->access_count)
+		return ATTRIBUTION_NO_ACCESS;
+	return cfg->accesses.items[decoded->first_access].role == ACCESS_STACK ? ATTRIBUTION_STACK_OPERATION
+	                                                                       : ATTRIBUTION_UNKNOWN;
+}
+
 static void attribute(struct function_analysis *function, uint32_t insn, struct answer *answer)
 {
 	const struct profile *profile = function->analysis->profile;
-	bool needs_analysis = answer->access || profile->wants.explanations;
-	if (needs_analysis && !function->types)
+	enum attribution_kind kind = evident_kind(function->cfg, insn);
+	if (kind != ATTRIBUTION_UNKNOWN && !profile->wants.explanations) {
+		answer->attribution = kind == ATTRIBUTION_NO_ACCESS ? function->analysis->no_access
+		                                                    : function->analysis->stack_operation;
+		return;
+	}
+	if (!function->types)
 		function->types = typeflow_analyse(profile->typeflow, function->cfg);
-	struct attribution attribution = needs_analysis ? function_types_at(function->types, insn)
-	                                                : attribution_without_type(ATTRIBUTION_NO_ACCESS);
+	struct attribution attribution = function_types_at(function->types, insn);
 	answer->attribution = arena_copy(function->arena, &attribution, 1, sizeof(attribution));
 	if (profile->wants.explanations) {
 		AUTO_FREE char *explanation = function_types_explain(function->types, insn);
@@ -110,17 +124,26 @@ static bool answers_agree(const struct attribution *a, const struct attribution 
 	       strcmp(a->name, b->name) == 0;
 }
 
+static bool candidates_agree(struct function_analysis *function, const struct skid *skid)
+{
+	for (uint32_t i = 1; i < skid->count; i++)
+		if (evident_kind(function->cfg, skid->candidates[i]) !=
+		    evident_kind(function->cfg, skid->candidates[0]))
+			return false;
+	for (uint32_t i = 1; i < skid->count; i++)
+		if (!answers_agree(answer_at(function, skid->candidates[0])->attribution,
+		                   answer_at(function, skid->candidates[i])->attribution))
+			return false;
+	return true;
+}
+
 static void charge_if_agreed(struct function_analysis *function, struct site *site, const struct skid *skid)
 {
-	if (!function->analysis->profile->wants.types)
+	if (!function->analysis->profile->wants.types || !candidates_agree(function, skid)) {
+		give_reason(function->analysis, site, REASON_AMBIGUOUS_SKID);
 		return;
-	const struct answer *first = answer_at(function, skid->candidates[0]);
-	for (uint32_t i = 1; i < skid->count; i++) {
-		if (!answers_agree(first->attribution, answer_at(function, skid->candidates[i])->attribution)) {
-			give_reason(function->analysis, site, REASON_AMBIGUOUS_SKID);
-			return;
-		}
 	}
+	const struct answer *first = answer_at(function, skid->candidates[0]);
 	/* A field's samples should show beside one of its accesses. Others stay where they landed. */
 	if (attribution_is_typed(first->attribution))
 		charge(function, site, skid->candidates[0], 0);
@@ -206,11 +229,13 @@ static int compare_largest_first(const void *left, const void *right)
 
 static void make_shared_answers(struct analysis *analysis, struct arena *arena)
 {
-	struct attribution *answers = ARENA_NEW(arena, struct attribution, REASON_COUNT + 1);
+	struct attribution *answers = ARENA_NEW(arena, struct attribution, REASON_COUNT + 2);
 	for (enum unknown_reason reason = REASON_NONE; reason < REASON_COUNT; reason++)
 		answers[reason] = attribution_unknown(reason);
 	answers[REASON_COUNT] = attribution_without_type(ATTRIBUTION_STACK_OPERATION);
+	answers[REASON_COUNT + 1] = attribution_without_type(ATTRIBUTION_NO_ACCESS);
 	analysis->unknown = answers;
+	analysis->no_access = &answers[REASON_COUNT + 1];
 	analysis->stack_operation = &answers[REASON_COUNT];
 }
 
