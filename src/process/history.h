@@ -38,6 +38,7 @@ struct machine {
 struct found_mapping {
 	const struct mapping *mapping;
 	uint64_t first, last;
+	uint32_t version; /* That made the mapping. */
 };
 
 uint32_t machine_version_at(const struct machine *machine, struct moment moment);

@@ -1,7 +1,7 @@
 /* Programs and libraries such as libhugetlbfs copy their text onto anonymous huge pages at the same address. */
 #include "process/history.h"
 
-enum { HUGE_PAGE_SIZE = 2 << 20 };
+enum { HUGE_PAGE_SIZE = 2 << 20, COPYING_STEP_LIMIT = 4 };
 
 static bool is_anonymous(const char *path)
 {
@@ -14,9 +14,22 @@ static bool may_be_remapped_text(const struct mapping *mapping)
 	       (mapping->start.value | mapping->end.value) % HUGE_PAGE_SIZE == 0;
 }
 
+/* The copy is made in writable memory that only then becomes executable, so this looks beneath such memory. */
+static const struct mapping *mapping_beneath_copy(struct address_space space, uint64_t address)
+{
+	struct found_mapping found = address_space_search(space, (runtime_addr){address});
+	for (unsigned step = 0; step < COPYING_STEP_LIMIT && found.mapping && !found.mapping->is_executable &&
+	                        is_anonymous(found.mapping->path);
+	     step++) {
+		space.version = found.version - 1;
+		found = address_space_search(space, (runtime_addr){address});
+	}
+	return found.mapping;
+}
+
 static const struct mapping *file_text_at(struct address_space space, uint64_t address)
 {
-	const struct mapping *found = address_space_find(space, (runtime_addr){address});
+	const struct mapping *found = mapping_beneath_copy(space, address);
 	bool is_file_text =
 		found && found->is_executable && !found->is_kernel && *found->path == '/' && !is_anonymous(found->path);
 	return is_file_text ? found : NULL;

@@ -56,11 +56,12 @@ static bool search_with_ancestors(struct address_space at, runtime_addr address,
 		uint32_t version =
 			range_index_find(&space->index, address.value, at.version, &found->first, &found->last);
 		if (version) {
+			found->version = version;
 			found->mapping = &at.machine->mappings.items[at.machine->mapping_of_version[version]];
 			return true;
 		}
 		at.space = space->parent;
-		at.version = space->parent_version;
+		at.version = MIN(at.version, space->parent_version);
 	}
 	return false;
 }

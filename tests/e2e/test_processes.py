@@ -101,6 +101,7 @@ def test_text_on_huge_pages_keeps_its_symbols(tmp_path, was_running):
         recording.mmap(program, base + HUGE_PAGE, 0x1000, HUGE_PAGE, time=0)
     else:
         recording.mmap(program, base, HUGE_PAGE + 0x1000)
+        recording.mmap("//anon", base, HUGE_PAGE, protection=3)
         recording.mmap("//anon", base, HUGE_PAGE)
     recording.sample(Recording().load(program, base=base).address("read_slot"))
     assert samples_by(recording.write(tmp_path / "data"), "sym", "symbol") == {"read_slot": 1}
