@@ -18,13 +18,14 @@ enum {
 };
 
 #define UNICORN_FUNCTIONS(X)                                                                                           \
-	X(uc_open) X(uc_close) X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_emu_start) X(uc_emu_stop)
+	X(uc_open) X(uc_close) X(uc_ctl) X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_emu_start) X(uc_emu_stop)
 
 /* Code that Unicorn may have translated. Translations are kept between bursts, as long as the bytes stay the same. */
 struct block {
 	uint64_t address, hash;
 	struct straight_code code;
 	uint32_t checked_generation;
+	bool is_writable; /* Then it may change within a burst. */
 };
 
 struct emulator {
@@ -78,9 +79,10 @@ static const struct block *runnable_block(struct emulator *emulator, uint64_t ad
 		struct span code = code_at(emulator, address, block->code.size);
 		emulator->code_has_changed |=
 			code.size != block->code.size || hash_bytes(code.bytes, code.size) != block->hash;
-		/* Writable code may change within the burst. */
-		if (!shadow_touch(&emulator->memory, address, PROT_WRITE))
-			block->checked_generation = emulator->memory.generation;
+	}
+	if (block->checked_generation != emulator->memory.generation) {
+		block->is_writable = shadow_touch(&emulator->memory, address, PROT_WRITE);
+		block->checked_generation = block->is_writable ? 0 : emulator->memory.generation;
 	}
 	if (block->code.end == STRAIGHT_TO_SYSTEM_CALL)
 		end_burst(emulator, BURST_AT_SYSTEM_CALL);
@@ -155,6 +157,13 @@ static bool add_region(void *context, uint64_t address, void *bytes)
 
 static void close_engine(struct emulator *emulator)
 {
+	/* uc_close() leaks what it knows of code on pages that were written, unless that code is dropped first. */
+	for (size_t index = 0; index < emulator->blocks.count; index++) {
+		const struct block *block = table_at(&emulator->blocks, index);
+		if (block->is_writable)
+			emulator->uc_ctl(emulator->engine, UC_CTL_WRITE(UC_CTL_TB_REMOVE_CACHE, 2), block->address,
+			                 block->address + 1);
+	}
 	if (emulator->engine)
 		emulator->uc_close(emulator->engine);
 	emulator->engine = NULL;

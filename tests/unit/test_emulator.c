@@ -136,7 +136,6 @@ static TRACED void machine_dependent_work(void)
 {
 	uint64_t *memory = fresh_memory();
 	for (int round = 0; round < 8; round++) {
-		struct timespec now;
 		CHECK("popcnt %%rbx, %%rcx", "z");
 		CHECK("rdtsc; test $16, %%eax", "z");
 		CHECK("mov $1, %%eax; cpuid; test %%ecx, %%ecx", "s");
@@ -145,8 +144,8 @@ static TRACED void machine_dependent_work(void)
 			CHECK_VECTOR("vpaddq %%xmm1, %%xmm1, %%xmm0; vpbroadcastb %%xmm0, %%ymm1; vzeroupper");
 		if (__builtin_cpu_supports("avx512vl"))
 			CHECK_VECTOR("vprolq $7, %%xmm1, %%xmm0");
-		clock_gettime(CLOCK_MONOTONIC, &now);
-		branch_on((uint64_t)now.tv_nsec);
+		/* In the vdso. clock_gettime() there would start again for ever when it is stepped slowly. */
+		branch_on((uint64_t)time(NULL));
 		branch_on((uint64_t)syscall(SYS_getpid));
 	}
 }
@@ -228,11 +227,14 @@ static void compare(pid_t child, size_t steps, struct outcome *outcome)
 	struct branch taken;
 	prediction.matched = prediction.burst.count = 0;
 	thread_state_read(child, &state);
-	for (uint64_t pc = state.pc; pc && steps; steps--) {
-		if (prediction.matched == prediction.burst.count && thread_state_read(child, &state)) {
+	for (uint64_t pc = state.pc, pause = 0; pc && steps; steps--) {
+		if (pause) {
+			pause--;
+		} else if (prediction.matched == prediction.burst.count && thread_state_read(child, &state)) {
 			emulator_run(emulator, child, &state, &prediction.burst);
 			prediction.matched = 0;
 			outcome->ends[prediction.burst.end]++;
+			pause = prediction.burst.count ? 0 : 4;
 		}
 		if (step(child, &pc, &taken))
 			check_branch(&prediction, taken, outcome);
