@@ -1,4 +1,5 @@
 /* Decodes and analyses each sampled function once, and gives each of its spots an instruction and an answer. */
+#include "profile/job_queue.h"
 #include "profile/site_index.h"
 #include "typeflow/typeflow.h"
 
@@ -15,6 +16,7 @@ struct function_job {
 struct analysis {
 	const struct profile *profile;
 	VEC(struct function_job) jobs;
+	struct job_queue queue;
 	const struct attribution *unknown; /* One for each reason. */
 	const struct attribution *stack_operation, *no_access;
 };
@@ -176,10 +178,8 @@ static void charge_what_ran_last(struct function_analysis *function, struct reso
 	}
 }
 
-static void analyse_function(void *context, size_t index, unsigned worker)
+static void analyse_function(const struct analysis *analysis, const struct function_job *job, unsigned worker)
 {
-	const struct analysis *analysis = context;
-	const struct function_job *job = &analysis->jobs.items[index];
 	struct cfg *cfg = cfg_build(job->spots->resolved->site.image, job->spots->function);
 	AUTO_FREE struct answer *answers = memory_zeroed(cfg ? cfg->insns.count : 0, sizeof(*answers));
 	struct function_analysis function = {analysis, &analysis->profile->index->arenas.items[worker], cfg, NULL,
@@ -197,6 +197,15 @@ static void analyse_function(void *context, size_t index, unsigned worker)
 		function_types_free(function.types);
 	if (cfg)
 		cfg_free(cfg);
+}
+
+static void analyse_next_function(void *context, size_t turn, unsigned worker)
+{
+	struct analysis *analysis = context;
+	struct job_group *group;
+	(void)turn;
+	analyse_function(analysis, &analysis->jobs.items[job_queue_take(&analysis->queue, &group)], worker);
+	job_queue_done(&analysis->queue, group);
 }
 
 static enum unknown_reason obstacle(const struct site *site)
@@ -224,7 +233,20 @@ static uint64_t code_size(const struct function_job *job)
 static int compare_largest_first(const void *left, const void *right)
 {
 	const struct function_job *a = left, *b = right;
-	return COMPARE(code_size(b), code_size(a)) ?: COMPARE(a->spots, b->spots);
+	return COMPARE(a->spots->resolved->image_rank, b->spots->resolved->image_rank) ?: COMPARE(code_size(b), code_size(a)) ?: COMPARE(a->spots, b->spots);
+}
+
+static void queue_jobs(struct analysis *analysis)
+{
+	VEC_SORT(&analysis->jobs, compare_largest_first);
+	VEC_EACH (job, &analysis->jobs) {
+		size_t index = (size_t)(job - analysis->jobs.items);
+		if (!index || job->spots->resolved->image_rank != job[-1].spots->resolved->image_rank)
+			VEC_PUSH(&analysis->queue.groups, (struct job_group){index, index});
+		VEC_LAST(&analysis->queue.groups)->end++;
+		VEC_LAST(&analysis->queue.groups)->weight += code_size(job);
+	}
+	job_queue_start(&analysis->queue);
 }
 
 static void make_shared_answers(struct analysis *analysis, struct arena *arena)
@@ -241,7 +263,7 @@ static void make_shared_answers(struct analysis *analysis, struct arena *arena)
 
 void analyse_spots(struct profile *profile, struct resolved_spot *spots, size_t count, const struct workers *workers)
 {
-	struct analysis analysis = {profile};
+	struct analysis analysis = {profile, .queue = JOB_QUEUE_EMPTY};
 	AUTO_VEC VEC(struct spot_in_function) placed = {0};
 	if (profile->wants.types)
 		make_shared_answers(&analysis, profile->index->arenas.items);
@@ -260,7 +282,8 @@ void analyse_spots(struct profile *profile, struct resolved_spot *spots, size_t 
 			VEC_PUSH(&analysis.jobs, (struct function_job){spot});
 		VEC_LAST(&analysis.jobs)->count++;
 	}
-	VEC_SORT(&analysis.jobs, compare_largest_first);
-	workers_run(workers, "Analysing functions", analysis.jobs.count, analyse_function, &analysis);
+	queue_jobs(&analysis);
+	workers_run(workers, "Analysing functions", analysis.jobs.count, analyse_next_function, &analysis);
+	VEC_FREE(&analysis.queue.groups);
 	VEC_FREE(&analysis.jobs);
 }
