@@ -44,8 +44,8 @@ bool attribute_raw(const struct unit_state *unit, const Dwarf_Attribute *attribu
 	int size = attribute ? size_of_form(&unit->unit, attribute->form) : -1;
 	if (size < 0)
 		return false;
-	struct cursor cursor = cursor_of(unit->dies);
-	cursor_seek(&cursor, (uintptr_t)attribute->valp - (uintptr_t)unit->dies.bytes);
+	struct cursor cursor = cursor_of(unit->bytes);
+	cursor_seek(&cursor, (uintptr_t)attribute->valp - (uintptr_t)unit->bytes.bytes);
 	*value = size ? cursor_unsigned(&cursor, (size_t)size) : cursor_uleb(&cursor);
 	return !cursor.failed;
 }
@@ -62,7 +62,7 @@ bool attribute_die(struct debuginfo *debuginfo, Dwarf_Attribute *attribute, Dwar
 	/* libdw 0.188 takes these for offsets in the same file. */
 	if (form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8)
 		return attribute_raw(unit_of_attribute(debuginfo, attribute), attribute, &value) &&
-		       dwarf_offdie(dwarf_getalt(debuginfo->units->main->dwarf), value, target);
+		       debuginfo->units->shared && dwarf_offdie(debuginfo->units->shared->dwarf, value, target);
 	if (form == DW_FORM_ref_sig8 && unit_of_attribute(debuginfo, attribute)->file->is_package)
 		return attribute_raw(unit_of_attribute(debuginfo, attribute), attribute, &value) &&
 		       package_find_type(debuginfo, value, target);
@@ -100,7 +100,8 @@ static bool read_table_entry(struct dwarf_file *file, enum debug_section section
 
 bool unit_indexed_address(struct unit *unit, uint64_t index, uint64_t *value)
 {
-	struct unit_state *state = unit_state_of(unit), *home = state->skeleton ? state->skeleton : state;
+	struct unit_state *state = unit_prepared(unit_state_of(unit)),
+			  *home = state->skeleton ? state->skeleton : state;
 	return read_table_entry(home->file, DEBUG_ADDR, home->address_base, index, unit->address_size, value);
 }
 

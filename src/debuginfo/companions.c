@@ -43,14 +43,13 @@ static struct error *accept_shared(struct debuginfo *debuginfo, struct elf_file 
 {
 	const struct companion *wanted = context;
 	struct companion own = {.build_id = file->build_id};
-	struct dwarf_file *shared;
 	if (!own.build_id.size)
 		read_supplement_link(elf_section_bytes(file, ".debug_sup"), &own);
 	if (wanted->build_id.size && !build_id_matches(&wanted->build_id, &own.build_id))
 		return error_new("%s has build id %s, not %s", file->path, build_id_text(&own.build_id).hex,
 		                 build_id_text(&wanted->build_id).hex);
-	TRY(debuginfo_add_file(debuginfo, &(struct dwarf_file){.elf = file}, &shared));
-	dwarf_setalt(debuginfo->units->main->dwarf, shared->dwarf);
+	TRY(debuginfo_add_file(debuginfo, &(struct dwarf_file){.elf = file}, &debuginfo->units->shared));
+	dwarf_setalt(debuginfo->units->main->dwarf, debuginfo->units->shared->dwarf);
 	return NULL;
 }
 

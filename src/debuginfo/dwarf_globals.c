@@ -1,4 +1,5 @@
 /* Variables at fixed places. The search widens step by step, from the user's unit to every function of the binary. */
+#include "base/radix_sort.h"
 #include "debuginfo/dwarf_types.h"
 
 /* The linker leaves 0 as the address of what it drops, but the kernel's first per-CPU variable is there. */
@@ -11,41 +12,50 @@ static bool is_dropped(struct debuginfo *debuginfo, Dwarf_Die *die, const struct
 	return !symbol || !name || strcmp(symbol->name, name) != 0;
 }
 
-static void place_variables(void *variables, struct unit *unit, const struct outline *outline)
+static void place_variable(struct placed_variables *placed, struct unit *unit, Dwarf_Die *die, struct span expression)
 {
-	struct placed_variables *placed = variables;
 	struct location_context context = unit_location_context(unit);
+	struct location pieces[LOCATION_PIECE_LIMIT];
+	size_t count = location_read_expression(&context, expression, pieces);
+	for (const struct location *piece = pieces; piece < pieces + count; piece++) {
+		if ((piece->base != LOCATION_ABSOLUTE && piece->base != LOCATION_THREAD) || piece->is_value ||
+		    piece->loads || is_dropped(unit->debuginfo, die, piece))
+			continue;
+		__typeof__(placed->statics) *list =
+			piece->base == LOCATION_THREAD ? &placed->thread_locals : &placed->statics;
+		VEC_PUSH(list, (struct placed_variable){(uint64_t)piece->offset, piece->piece_offset, piece->piece_size,
+		                                        place_of(die)});
+	}
+}
+
+static void place_variables(struct placed_variables *placed, struct unit *unit, const struct outline *outline)
+{
 	VEC_EACH (place, &outline->variables) {
 		Dwarf_Die die = die_at(*place);
 		Dwarf_Attribute attribute;
 		Dwarf_Block block;
-		if (!dwarf_attr(&die, DW_AT_location, &attribute) || dwarf_formblock(&attribute, &block) != 0)
-			continue;
-		struct location pieces[LOCATION_PIECE_LIMIT];
-		size_t count = location_read_expression(&context, (struct span){block.data, block.length}, pieces);
-		for (const struct location *piece = pieces; piece < pieces + count; piece++) {
-			if ((piece->base != LOCATION_ABSOLUTE && piece->base != LOCATION_THREAD) || piece->is_value ||
-			    piece->loads || is_dropped(unit->debuginfo, &die, piece))
-				continue;
-			__typeof__(placed->statics) *list =
-				piece->base == LOCATION_THREAD ? &placed->thread_locals : &placed->statics;
-			VEC_PUSH(list, (struct placed_variable){(uint64_t)piece->offset, piece->piece_offset,
-			                                        piece->piece_size, list->count, *place});
-		}
+		if (dwarf_attr(&die, DW_AT_location, &attribute) && dwarf_formblock(&attribute, &block) == 0)
+			place_variable(placed, unit, &die, (struct span){block.data, block.length});
 	}
 }
 
-/* Of those that start together the first comes last, where the search starts. */
-static int by_start(const void *left, const void *right)
+static void place_every_variable(struct placed_variables *placed, struct debuginfo *debuginfo,
+                                 enum outline_part last_part)
 {
-	const struct placed_variable *a = left, *b = right;
-	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->order, a->order);
+	CLEANUP(catalogue_free) struct catalogue whole = {0};
+	if (last_part == INSIDE_FUNCTIONS)
+		catalogue_read(debuginfo, true, &whole);
+	const struct catalogue *catalogue = last_part == INSIDE_FUNCTIONS ? &whole : outer_catalogue(debuginfo);
+	VEC_EACH (variable, &catalogue->variables) {
+		Dwarf_Die die = catalogued_die(variable->die);
+		place_variable(placed, variable->die.unit, &die, variable->location);
+	}
 }
 
 static void sort_variables(struct placed_variables *placed)
 {
-	VEC_SORT(&placed->statics, by_start);
-	VEC_SORT(&placed->thread_locals, by_start);
+	VEC_SORT_BY(&placed->statics, start);
+	VEC_SORT_BY(&placed->thread_locals, start);
 	placed->is_sorted = true;
 }
 
@@ -71,9 +81,9 @@ static const struct global *find_placed(struct debuginfo *debuginfo, struct plac
 {
 	__typeof__(placed->statics) *list = storage == STORAGE_THREAD ? &placed->thread_locals : &placed->statics;
 	struct placed_variable *last = VEC_FLOOR(list, start, address);
-	for (size_t i = last ? (size_t)(last - list->items) + 1 : 0; i && list->items[i - 1].start == last->start;
-	     i--) {
-		struct placed_variable *variable = &list->items[i - 1];
+	struct placed_variable *before = last && last->start ? VEC_FLOOR(list, start, last->start - 1) : NULL;
+	for (struct placed_variable *variable = before ? before + 1 : list->items; last && variable <= last;
+	     variable++) {
 		Dwarf_Die die = die_at(variable->place);
 		if (!variable->global)
 			variable->global =
@@ -102,7 +112,7 @@ static const struct global *find_in_binary(struct debuginfo *debuginfo, enum out
 {
 	struct placed_variables *placed = &dwarf_types_of(debuginfo)->placed[last_part];
 	if (!placed->is_sorted) {
-		outline_every_unit(debuginfo, last_part, place_variables, placed);
+		place_every_variable(placed, debuginfo, last_part);
 		sort_variables(placed);
 	}
 	return find_placed(debuginfo, placed, storage, address, symbol);
@@ -126,6 +136,13 @@ static const struct global *find_declared(struct debuginfo *debuginfo, link_addr
 	return declared->global;
 }
 
+/* A function's static variable is "count.1" to gcc and "tick.count" to clang, or has a mangled name. */
+static bool may_be_in_function(const struct symbol *symbol)
+{
+	return !symbol || strchr(symbol->name, '.') || !strncmp(symbol->name, "_Z", 2) ||
+	       !strncmp(symbol->name, "_R", 2);
+}
+
 const struct global *dwarf_global_at(struct debuginfo_types *types, link_addr user, enum storage storage,
                                      uint64_t address)
 {
@@ -143,8 +160,10 @@ const struct global *dwarf_global_at(struct debuginfo_types *types, link_addr us
 	/* What has no symbol, such as a literal, is not another unit's variable. */
 	if (storage == STORAGE_STATIC && (symbol ? symbol->is_import : host->function_at(host->context, user) != NULL))
 		return global;
-	for (unsigned part = 0; !global && part < OUTLINE_PART_COUNT; part++)
-		global = find_in_binary(debuginfo, part, storage, address, symbol);
+	if (!global)
+		global = find_in_binary(debuginfo, OUTSIDE_FUNCTIONS, storage, address, symbol);
+	if (!global && may_be_in_function(symbol))
+		global = find_in_binary(debuginfo, INSIDE_FUNCTIONS, storage, address, symbol);
 	return global;
 }
 

@@ -1,5 +1,6 @@
 /* Finding records: a unit's, and the binary's by name. */
 #include "base/hash.h"
+#include "base/radix_sort.h"
 #include "debuginfo/dwarf_types.h"
 
 struct seen_key {
@@ -13,50 +14,16 @@ static bool is_first_sight(struct table *seen, uint64_t key)
 	return added;
 }
 
-/* Copies of one definition are nearly all that a large binary holds; the first stands for the rest. */
-static void index_record(struct debuginfo *debuginfo, struct table *seen, struct die_place place, const char *name,
-                         uint64_t scope_hash)
-{
-	Dwarf_Die die = die_at(place), member;
-	uint64_t name_hash = hash_string(name), key = hash_mix(name_hash, scope_hash);
-	key = hash_mix(key, die_number(&die, DW_AT_byte_size, 0));
-	key = hash_mix(key, die_number(&die, DW_AT_decl_line, 0));
-	const char *first_member = dwarf_child(&die, &member) == 0 ? die_own_string(&member, DW_AT_name) : NULL;
-	key = hash_mix(key, first_member ? hash_string(first_member) : 0);
-	/* Its scope is that of its declaration, not of its place. */
-	if (dwarf_hasattr(&die, DW_AT_specification) || is_first_sight(seen, key))
-		VEC_PUSH(&dwarf_types_of(debuginfo)->index, (struct indexed_record){name_hash, .place = place});
-}
-
-static void index_unit(void *seen, struct unit *unit, const struct outline *outline)
-{
-	VEC_EACH (record, &outline->records) {
-		const struct outlined_typedef *alias =
-			record->name ? NULL : table_find(&outline->typedefs, &record->place.addr);
-		const char *name = record->name;
-		if (alias) {
-			Dwarf_Die die = die_at(alias->place);
-			name = die_name(unit->debuginfo, &die);
-		}
-		if (name)
-			index_record(unit->debuginfo, seen, record->place, name, record->scope_hash);
-	}
-}
-
-static int by_name_hash(const void *left, const void *right)
-{
-	const struct indexed_record *a = left, *b = right;
-	return a->name_hash != b->name_hash ? COMPARE(a->name_hash, b->name_hash) : COMPARE(a->order, b->order);
-}
-
 static void build_index(struct debuginfo *debuginfo)
 {
 	struct dwarf_types *types = dwarf_types_of(debuginfo);
-	AUTO_TABLE struct table seen = TABLE_OF(struct seen_key, key);
-	outline_every_unit(debuginfo, OUTSIDE_FUNCTIONS, index_unit, &seen);
-	for (size_t i = 0; i < types->index.count; i++)
-		types->index.items[i].order = i;
-	VEC_SORT(&types->index, by_name_hash);
+	VEC_EACH (record, &outer_catalogue(debuginfo)->records) {
+		Dwarf_Die die = catalogued_die(record->die);
+		const char *name = record->name ? record->name : die_name(debuginfo, &die);
+		if (name)
+			VEC_PUSH(&types->index, (struct indexed_record){hash_string(name), place_of(&die)});
+	}
+	VEC_SORT_BY(&types->index, name_hash);
 	types->has_index = true;
 }
 
@@ -151,7 +118,7 @@ static void gather_records(struct gathering *gathering, struct unit *unit)
 		VEC_EACH (imported, &outline->imports)
 			gather_unit(gathering, *imported);
 		VEC_EACH (record, &outline->records) {
-			Dwarf_Die die = die_at(record->place);
+			Dwarf_Die die = die_at(*record);
 			VEC_PUSH(&gathering->records, type_at_die(gathering->debuginfo, &die));
 		}
 	}

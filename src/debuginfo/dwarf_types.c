@@ -245,8 +245,8 @@ static bool find_naming_typedef(struct debuginfo *debuginfo, Dwarf_Die *die, Dwa
 			return true;
 		}
 		/* What lies outside functions takes no name from inside one. */
-		const struct outlined_record *record = VEC_FLOOR(&outline->records, place.addr, (uintptr_t)die->addr);
-		if (record && record->place.addr == die->addr)
+		const struct die_place *record = VEC_FLOOR(&outline->records, addr, (uintptr_t)die->addr);
+		if (record && record->addr == die->addr)
 			break;
 	}
 	return false;

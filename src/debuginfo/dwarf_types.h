@@ -1,5 +1,6 @@
 /* Inside debuginfo/: the reader of DWARF's types, variables and prototypes. Hold debuginfo->lock for every call. */
 #pragma once
+#include "debuginfo/catalogue.h"
 #include "debuginfo/location.h"
 #include "debuginfo/type_reader.h"
 #include "debuginfo/unit_index.h"
@@ -12,12 +13,6 @@ struct die_place {
 
 typedef VEC(struct die_place) place_vec;
 typedef VEC(struct unit *) unit_vec;
-
-struct outlined_record {
-	struct die_place place;
-	const char *name;    /* Its tag, or NULL. */
-	uint64_t scope_hash; /* Of the names around it. */
-};
 
 struct outlined_child {
 	uint64_t addr;
@@ -32,8 +27,7 @@ struct outlined_typedef {
 /* What one walk over a unit finds, in the order of the file. */
 struct outline {
 	bool is_read;
-	VEC(struct outlined_record) records;
-	place_vec variables, functions;
+	place_vec records, variables, functions;
 	VEC(struct outlined_child) children; /* Types, namespaces and functions, unless the language is C. */
 	struct table typedefs;
 	unit_vec imports;
@@ -47,7 +41,6 @@ enum outline_part { OUTSIDE_FUNCTIONS, INSIDE_FUNCTIONS, OUTLINE_PART_COUNT };
 struct placed_variable {
 	uint64_t start;
 	uint32_t piece_offset, piece_size;
-	size_t order;
 	struct die_place place;
 	const struct global *global; /* Made on first use. */
 };
@@ -71,7 +64,6 @@ struct unit_types {
 
 struct indexed_record {
 	uint64_t name_hash; /* Without its scope. */
-	size_t order;
 	struct die_place place;
 };
 
@@ -81,7 +73,8 @@ struct dwarf_types {
 	struct table prototypes;
 	struct table declared; /* Globals that a unit only declares. */
 	/* Of the whole binary, each on first need. */
-	bool has_index;
+	bool has_catalogue, has_index;
+	struct catalogue catalogue;
 	VEC(struct indexed_record) index;
 	struct placed_variables placed[OUTLINE_PART_COUNT]; /* The second holds both parts. */
 };
@@ -144,9 +137,8 @@ static inline const char *die_name(struct debuginfo *debuginfo, Dwarf_Die *die)
 /* outline.c */
 NEVER_NULL struct unit_types *unit_types_of(struct unit *unit);
 NEVER_NULL const struct outline *unit_outline(struct unit *unit, enum outline_part part);
-/* Passes one outline, of the parts up to `last_part`, for every unit of the binary, without keeping them. */
-void outline_every_unit(struct debuginfo *debuginfo, enum outline_part last_part,
-                        void (*take)(void *context, struct unit *, const struct outline *), void *context);
+/* Of the whole binary, without function bodies. */
+NEVER_NULL const struct catalogue *outer_catalogue(struct debuginfo *debuginfo);
 /* The unit, then those that it imports, directly or not. */
 const unit_vec *unit_with_imports(struct unit *unit);
 /* The unit that the code at `address` was compiled from, which with gcc's LTO is not the one that holds it; or NULL. */

@@ -34,6 +34,7 @@ static void dwarf_types_free(struct debuginfo_types *common)
 	}
 	VEC_FREE(&types->units);
 	VEC_FREE(&types->index);
+	catalogue_free(&types->catalogue);
 	for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++)
 		placed_variables_free(&types->placed[part]);
 	table_free(&types->prototypes);
@@ -113,10 +114,9 @@ struct outlining {
 	struct unit *unit;
 	struct outline *outline;
 	bool has_scopes;
-	bool wants[OUTLINE_PART_COUNT];
+	enum outline_part wanted;
 	struct level {
 		void *scope;
-		uint64_t scope_hash;
 		enum outline_part part;
 	} levels[DIE_DEPTH_LIMIT + 1];
 };
@@ -148,8 +148,7 @@ static void note_die(struct outlining *outlining, Dwarf_Die *die, int tag, const
 		if (dwarf_hasattr(die, DW_AT_signature))
 			outline->uses_type_units = true;
 		else if (!dwarf_hasattr(die, DW_AT_declaration))
-			VEC_PUSH(&outline->records,
-			         (struct outlined_record){place_of(die), die_name(debuginfo, die), level->scope_hash});
+			VEC_PUSH(&outline->records, place_of(die));
 	} else if (tag == DW_TAG_variable) {
 		if (dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_declaration))
 			VEC_PUSH(&outline->variables, place_of(die));
@@ -171,24 +170,22 @@ static bool outline_die(void *context, Dwarf_Die *die, unsigned depth)
 	struct outlining *outlining = context;
 	const struct level *level = &outlining->levels[depth];
 	int tag = dwarf_tag(die);
-	if (outlining->wants[level->part])
+	if (level->part == outlining->wanted)
 		note_die(outlining, die, tag, level);
 	if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) {
-		outlining->levels[depth + 1] = (struct level){NULL, (uintptr_t)die->addr, INSIDE_FUNCTIONS};
-		return outlining->wants[INSIDE_FUNCTIONS] && !dwarf_hasattr(die, DW_AT_declaration);
+		outlining->levels[depth + 1] = (struct level){NULL, INSIDE_FUNCTIONS};
+		return outlining->wanted == INSIDE_FUNCTIONS && !dwarf_hasattr(die, DW_AT_declaration);
 	}
 	if (!outlining->has_scopes ||
 	    !(tag_is_record(tag) || tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_enumeration_type))
 		return false;
-	const char *name = die_name(outlining->unit->debuginfo, die);
-	uint64_t hash = hash_mix(level->scope_hash, name ? hash_string(name) : (uintptr_t)die->addr);
-	outlining->levels[depth + 1] = (struct level){die->addr, hash, level->part};
+	outlining->levels[depth + 1] = (struct level){die->addr, level->part};
 	return true;
 }
 
-static void outline_read(struct unit *unit, bool outside, bool inside, struct outline *outline)
+static void outline_read(struct unit *unit, enum outline_part part, struct outline *outline)
 {
-	struct outlining outlining = {unit, outline, unit_types_of(unit)->language != LANGUAGE_C, {outside, inside}};
+	struct outlining outlining = {unit, outline, unit_types_of(unit)->language != LANGUAGE_C, part};
 	*outline = (struct outline){.is_read = true, .typedefs = TABLE_OF(struct outlined_typedef, target)};
 	if (!die_walk(unit, &unit->die, outline_die, &outlining))
 		outline_free(outline);
@@ -198,7 +195,7 @@ const struct outline *unit_outline(struct unit *unit, enum outline_part part)
 {
 	struct outline *outline = &unit_types_of(unit)->outlines[part];
 	if (!outline->is_read)
-		outline_read(unit, part == OUTSIDE_FUNCTIONS, part == INSIDE_FUNCTIONS, outline);
+		outline_read(unit, part, outline);
 	return outline;
 }
 
@@ -229,24 +226,13 @@ const unit_vec *unit_with_imports(struct unit *unit)
 	return units;
 }
 
-void outline_every_unit(struct debuginfo *debuginfo, enum outline_part last_part,
-                        void (*take)(void *context, struct unit *, const struct outline *), void *context)
+const struct catalogue *outer_catalogue(struct debuginfo *debuginfo)
 {
-	AUTO_VEC unit_vec units = {0};
-	AUTO_TABLE struct table seen = TABLE_OF(struct seen_unit, unit);
-	for (size_t i = 0; i < debuginfo_unit_count(debuginfo); i++) {
-		struct unit *unit = debuginfo_unit(debuginfo, i);
-		if (unit)
-			add_unit_once(&units, &seen, unit);
-	}
-	for (size_t i = 0; i < units.count; i++) {
-		struct outline outline;
-		outline_read(units.items[i], true, last_part == INSIDE_FUNCTIONS, &outline);
-		VEC_EACH (imported, &outline.imports)
-			add_unit_once(&units, &seen, *imported);
-		take(context, units.items[i], &outline);
-		outline_free(&outline);
-	}
+	struct dwarf_types *types = dwarf_types_of(debuginfo);
+	if (!types->has_catalogue)
+		catalogue_read(debuginfo, false, &types->catalogue);
+	types->has_catalogue = true;
+	return &types->catalogue;
 }
 
 Dwarf_Die die_first_declaration(struct debuginfo *debuginfo, Dwarf_Die *die)

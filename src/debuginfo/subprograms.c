@@ -1,65 +1,46 @@
 /* Walking a unit's DIEs, and finding the function that holds an address. */
 #include "debuginfo/unit_index.h"
 
+static const struct abbreviations *abbreviations_of(struct unit_state *unit)
+{
+	struct debuginfo *debuginfo = unit->unit.debuginfo;
+	if (unit->abbreviations)
+		return unit->abbreviations;
+	struct abbreviations_key key = {unit->abbreviation_bytes.bytes, unit_format(&unit->unit)};
+	struct abbreviations_entry *entry = table_add(&debuginfo->units->abbreviations, &key, NULL);
+	if (!entry->table) {
+		entry->table = ARENA_NEW(&debuginfo->arena, struct abbreviations, 1);
+		abbreviations_read(entry->table, cursor_of(unit->abbreviation_bytes), key.format);
+	}
+	return unit->abbreviations = entry->table;
+}
+
 struct walk {
 	bool (*visit)(void *context, Dwarf_Die *die, unsigned depth);
 	void *context;
-	const uint8_t *limit; /* The end of the unit. */
-	const char *damage;
+	Dwarf_CU *unit;
 };
 
-static bool is_null_entry(const Dwarf_Die *die)
+static bool visit_for_libdw(void *context, const struct raw_die *die, unsigned depth)
 {
-	return *(const uint8_t *)die->addr == 0;
+	const struct walk *walk = context;
+	return walk->visit(walk->context, &(Dwarf_Die){.addr = (void *)die->start, .cu = walk->unit}, depth);
 }
 
-/* Leaves in `*end` where the null entry after the last child is, or NULL. dwarf_siblingof() would read a subtree once
- * for each of its ancestors where there is no DW_AT_sibling, so the walk steps over that entry itself. */
-static bool walk_children(struct walk *walk, Dwarf_Die *parent, unsigned depth, uint8_t **end)
+static bool walk_raw(struct unit *unit, const Dwarf_Die *root, raw_die_visitor *visit, void *context)
 {
-	Dwarf_Die die, next;
-	*end = NULL;
-	int status = dwarf_child(parent, &die);
-	while (status == 0) {
-		uint8_t *children_end = NULL;
-		if (dwarf_tag(&die) == DW_TAG_invalid || depth >= DIE_DEPTH_LIMIT) {
-			walk->damage =
-				depth >= DIE_DEPTH_LIMIT ? "it nests too deeply" : "an entry has no abbreviation";
-			return false;
-		}
-		if (walk->visit(walk->context, &die, depth) && !walk_children(walk, &die, depth + 1, &children_end))
-			return false;
-		if (children_end && children_end + 1 < walk->limit) {
-			next = (Dwarf_Die){.addr = children_end + 1, .cu = die.cu};
-			status = is_null_entry(&next);
-		} else {
-			next.addr = NULL;
-			status = dwarf_siblingof(&die, &next);
-		}
-		if (status == 0 && next.addr <= die.addr)
-			status = -1;
-		if (status == 1)
-			*end = next.addr;
-		die = next;
-	}
-	if (status < 0)
-		walk->damage = "its tree of entries is broken";
-	return status > 0;
+	struct die_reader reader = {abbreviations_of(unit_state_of(unit)), unit_state_of(unit)->bytes};
+	const char *damage = die_reader_walk(&reader, root->addr, visit, context);
+	if (damage)
+		unit_report_damage(unit, damage);
+	return !damage;
 }
 
 bool die_walk(struct unit *unit, Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die, unsigned depth),
               void *context)
 {
-	struct span section = unit_state_of(unit)->dies;
-	struct cursor units = cursor_of(section);
-	uint8_t offset_size, *end;
-	cursor_seek(&units, dwarf_dieoffset(&unit->die) - dwarf_cuoffset(&unit->die));
-	take_length_prefixed(&units, &offset_size);
-	struct walk walk = {visit, context, units.at};
-	if (walk_children(&walk, root, 0, &end))
-		return true;
-	unit_report_damage(unit, walk.damage);
-	return false;
+	return walk_raw(die_unit(unit->debuginfo, root), root, visit_for_libdw,
+	                &(struct walk){visit, context, root->cu});
 }
 
 struct indexing {
@@ -67,16 +48,17 @@ struct indexing {
 	range_vec ranges;
 };
 
-static bool index_subprogram(void *context, Dwarf_Die *die, __attribute__((unused)) unsigned depth)
+static bool index_subprogram(void *context, const struct raw_die *raw, __attribute__((unused)) unsigned depth)
 {
 	struct indexing *indexing = context;
 	struct unit_state *unit = indexing->unit;
-	int tag = dwarf_tag(die);
-	if (tag == DW_TAG_subprogram && (dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges))) {
+	int tag = raw->abbreviation->tag;
+	if (tag == DW_TAG_subprogram && raw->abbreviation->has_code) {
+		Dwarf_Die die = {.addr = (void *)raw->start, .cu = unit->unit.die.cu};
 		indexing->ranges.count = 0;
-		die_ranges(&unit->unit, die, &indexing->ranges);
+		die_ranges(&unit->unit, &die, &indexing->ranges);
 		VEC_EACH (range, &indexing->ranges)
-			VEC_PUSH(&unit->subprograms, (struct subprogram_range){*range, *die});
+			VEC_PUSH(&unit->subprograms, (struct subprogram_range){*range, die});
 	}
 	return unit->indexed == INDEXED_ALL || tag == DW_TAG_namespace || tag == DW_TAG_module;
 }
@@ -96,7 +78,7 @@ static void index_more(struct unit_state *unit)
 	struct indexing indexing = {unit};
 	unit->indexed++;
 	unit->subprograms.count = 0;
-	die_walk(&unit->unit, &unit->unit.die, index_subprogram, &indexing);
+	walk_raw(&unit->unit, &unit->unit.die, index_subprogram, &indexing);
 	VEC_SORT(&unit->subprograms, by_start);
 	VEC_FREE(&indexing.ranges);
 }

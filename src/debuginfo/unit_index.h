@@ -1,6 +1,7 @@
 /* Shared by the files that implement units.h and lines.h. */
 #pragma once
 #include "base/table.h"
+#include "debuginfo/die_reader.h"
 #include "debuginfo/dwarf_file.h"
 #include "debuginfo/lines.h"
 #include "debuginfo/units.h"
@@ -13,9 +14,10 @@ struct subprogram_range {
 struct unit_state {
 	struct unit unit;
 	struct dwarf_file *file;
-	struct span dies; /* The section that holds it. */
-	bool is_prepared; /* Its own DIE has been read. */
-	bool has_ranges;  /* It is in the index of addresses. */
+	struct span bytes, abbreviation_bytes;     /* The second runs on to the end of its section. */
+	const struct abbreviations *abbreviations; /* Read on first use. */
+	bool is_prepared;                          /* Its own DIE has been read. */
+	bool has_ranges;                           /* It is in the index of addresses. */
 	uint64_t address_base, ranges_base, locations_base;
 	/* A skeleton and its split unit point to each other. Without its .dwo a skeleton's `full` is NULL; in any
 	 * other unit of the main file it is the unit itself. */
@@ -32,7 +34,7 @@ struct unit_range {
 };
 
 struct unit_index {
-	struct dwarf_file *main;
+	struct dwarf_file *main, *shared;
 	struct link_range code; /* Ranges that start outside it are of code that the linker dropped. */
 	VEC(struct unit_state *) in_order;
 	bool has_ranges;
@@ -42,6 +44,7 @@ struct unit_index {
 	VEC(struct elf_file *) opened; /* Companions. */
 	bool has_sought_package;
 	struct elf_file *package;
+	struct table abbreviations;  /* By their bytes, since dwz has many units share them. */
 	struct table packaged_types; /* By signature. */
 	struct table inlining;       /* By the address of a subprogram's DIE. */
 };
@@ -49,6 +52,14 @@ struct unit_index {
 struct packaged_type {
 	uint64_t signature;
 	Dwarf_Die die; /* Its `addr` is NULL where the package lacks it. */
+};
+
+struct abbreviations_entry {
+	struct abbreviations_key {
+		const uint8_t *bytes;
+		struct die_format format;
+	} __attribute__((packed)) key;
+	struct abbreviations *table;
 };
 
 struct inlining_entry {
@@ -61,7 +72,17 @@ static inline struct unit_state *unit_state_of(struct unit *unit)
 	return (struct unit_state *)unit;
 }
 
+static inline struct die_format unit_format(const struct unit *unit)
+{
+	return (struct die_format){unit->address_size, unit->offset_size,
+	                           unit->version == 2 ? unit->address_size : unit->offset_size};
+}
+
 /* units.c */
+/* Reads the unit's own DIE, unless that has been done. */
+struct unit_state *unit_prepared(struct unit_state *unit);
+/* The unit itself, or a skeleton's split unit. NULL where that is missing or broken, and for NULL. */
+struct unit *unit_in_full(struct unit_state *unit);
 /* Starts a copy of `settings` that lives as long as the handle. */
 MUST_CHECK struct error *debuginfo_add_file(struct debuginfo *debuginfo, const struct dwarf_file *settings,
                                             struct dwarf_file **file);
@@ -82,7 +103,6 @@ bool die_address(struct unit *unit, Dwarf_Die *die, unsigned name, uint64_t *add
 const char *die_own_string(Dwarf_Die *die, unsigned name);
 
 /* subprograms.c */
-enum { DIE_DEPTH_LIMIT = 512 };
 /* Calls `visit` for each DIE below `root`, parents first, with a depth of 0 for its children; what `visit` returns
  * tells whether to go below that DIE. Takes linear time. Reports damage to the unit, and then returns false. */
 bool die_walk(struct unit *unit, Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die, unsigned depth),

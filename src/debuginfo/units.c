@@ -52,6 +52,23 @@ struct error *debuginfo_add_file(struct debuginfo *debuginfo, const struct dwarf
 	return NULL;
 }
 
+static void find_bytes(struct unit_state *state)
+{
+	const struct span *sections = state->file->sections;
+	Dwarf_Die *die = &state->unit.die;
+	bool is_in_types = (uintptr_t)die->addr - (uintptr_t)sections[DEBUG_TYPES].bytes < sections[DEBUG_TYPES].size;
+	struct cursor section = cursor_of(sections[is_in_types ? DEBUG_TYPES : DEBUG_INFO]);
+	cursor_seek(&section, dwarf_dieoffset(die) - dwarf_cuoffset(die));
+	const uint8_t *start = section.at;
+	uint8_t offset_size;
+	struct cursor header = take_length_prefixed(&section, &offset_size);
+	state->bytes = (struct span){start, (size_t)(section.at - start)};
+	cursor_take(&header, state->unit.version >= 5 ? 4 : 2);
+	struct cursor abbreviations =
+		dwarf_file_cursor(state->file, DEBUG_ABBREV, cursor_unsigned(&header, offset_size));
+	state->abbreviation_bytes = (struct span){abbreviations.at, cursor_left(&abbreviations)};
+}
+
 static struct unit_state *unit_of_handle(struct debuginfo *debuginfo, Dwarf_CU *handle)
 {
 	struct unit_entry *entry = table_add(&debuginfo->units->units, &handle, NULL);
@@ -64,10 +81,7 @@ static struct unit_state *unit_of_handle(struct debuginfo *debuginfo, Dwarf_CU *
 	unit->debuginfo = debuginfo;
 	unit->is_split = state->file->is_split;
 	dwarf_cu_info(handle, &unit->version, NULL, &unit->die, NULL, NULL, &unit->address_size, &unit->offset_size);
-	struct span types = state->file->sections[DEBUG_TYPES];
-	state->dies = (uintptr_t)unit->die.addr - (uintptr_t)types.bytes < types.size
-	                      ? types
-	                      : state->file->sections[DEBUG_INFO];
+	find_bytes(state);
 	return state;
 }
 
@@ -78,7 +92,7 @@ static void read_base(struct unit_state *state, unsigned name, uint64_t *base)
 }
 
 /* Put off until the unit is needed: reading one DIE makes libdw parse most of the unit's abbreviations. */
-static struct unit_state *prepared(struct unit_state *state)
+struct unit_state *unit_prepared(struct unit_state *state)
 {
 	struct unit *unit = &state->unit;
 	if (state->is_prepared)
@@ -102,7 +116,7 @@ static struct unit_state *prepared(struct unit_state *state)
 
 struct unit *die_unit(struct debuginfo *debuginfo, Dwarf_Die *die)
 {
-	return &prepared(unit_of_handle(debuginfo, die->cu))->unit;
+	return &unit_prepared(unit_of_handle(debuginfo, die->cu))->unit;
 }
 
 void unit_report_damage(struct unit *unit, const char *cause)
@@ -136,6 +150,7 @@ struct error *debuginfo_from_dwarf(struct elf_file *file, const struct debuginfo
 	index->units = TABLE_OF(struct unit_entry, key);
 	index->files = TABLE_OF(struct file_entry, key);
 	index->packaged_types = TABLE_OF(struct packaged_type, signature);
+	index->abbreviations = TABLE_OF(struct abbreviations_entry, key);
 	index->inlining = TABLE_OF(struct inlining_entry, die);
 	index->code = code_extent(file);
 	struct error *error = debuginfo_add_file(debuginfo, &(struct dwarf_file){.elf = file}, &index->main);
@@ -159,6 +174,9 @@ static void free_index(struct unit_index *index)
 	}
 	for (size_t i = 0; i < index->files.count; i++)
 		dwarf_file_close(((struct file_entry *)table_at(&index->files, i))->file);
+	for (size_t i = 0; i < index->abbreviations.count; i++)
+		abbreviations_free(((struct abbreviations_entry *)table_at(&index->abbreviations, i))->table);
+	table_free(&index->abbreviations);
 	VEC_EACH (file, &index->opened)
 		elf_file_close(*file);
 	VEC_FREE(&index->opened);
@@ -183,9 +201,9 @@ void debuginfo_free(struct debuginfo *debuginfo)
 	free(debuginfo);
 }
 
-static struct unit *full_unit(struct unit_state *state)
+struct unit *unit_in_full(struct unit_state *state)
 {
-	if (!state || prepared(state)->unit.is_broken)
+	if (!state || unit_prepared(state)->unit.is_broken)
 		return NULL;
 	if (!state->is_resolved) {
 		const char *split_name = die_own_string(&state->unit.die,
@@ -203,7 +221,7 @@ size_t debuginfo_unit_count(struct debuginfo *debuginfo)
 
 struct unit *debuginfo_unit(struct debuginfo *debuginfo, size_t index)
 {
-	return full_unit(debuginfo->units->in_order.items[index]);
+	return unit_in_full(debuginfo->units->in_order.items[index]);
 }
 
 static void add_ranges(struct unit_index *index, struct unit_state *unit, const range_vec *ranges)
@@ -275,7 +293,7 @@ static void index_ranges(struct debuginfo *debuginfo)
 		if (state->has_ranges)
 			continue;
 		ranges.count = 0;
-		die_ranges(&prepared(state)->unit, &state->unit.die, &ranges);
+		die_ranges(&unit_prepared(state)->unit, &state->unit.die, &ranges);
 		add_ranges(index, state, &ranges);
 	}
 	VEC_SORT(&index->ranges, by_start);
@@ -290,10 +308,10 @@ struct unit_state *debuginfo_main_unit_at(struct debuginfo *debuginfo, link_addr
 	if (!debuginfo->units->has_ranges)
 		index_ranges(debuginfo);
 	const struct unit_range *found = VEC_FLOOR(&debuginfo->units->ranges, range.start.value, address.value);
-	return found && link_range_has(found->range, address) ? prepared(found->unit) : NULL;
+	return found && link_range_has(found->range, address) ? unit_prepared(found->unit) : NULL;
 }
 
 struct unit *debuginfo_unit_at(struct debuginfo *debuginfo, link_addr address)
 {
-	return full_unit(debuginfo_main_unit_at(debuginfo, address));
+	return unit_in_full(debuginfo_main_unit_at(debuginfo, address));
 }

@@ -17,6 +17,8 @@ struct output {
 static void append(const char *piece, size_t length, void *context)
 {
 	struct output *output = context;
+	if (!length) /* `piece` may then be NULL. */
+		return;
 	if (output->text.count + length > DEMANGLED_LIMIT)
 		longjmp(output->too_long, 1);
 	VEC_RESERVE(&output->text, length);

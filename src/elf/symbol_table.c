@@ -3,8 +3,8 @@
 #include "base/arena.h"
 #include "base/hash.h"
 #include "base/lock.h"
+#include "base/radix_sort.h"
 #include "base/table.h"
-#include "base/vec.h"
 
 #include <stdatomic.h>
 #include <sys/param.h>
@@ -99,44 +99,11 @@ static bool is_better_alias(const struct symbol_entry *a, const struct symbol_en
 	return strlen(a_name) > strlen(b_name);
 }
 
-static bool is_sorted(const struct address_index *index)
-{
-	const struct symbol_entry *entries = index->entries.items;
-	for (size_t i = MAX(index->sorted_count, 1); i < index->entries.count; i++)
-		if (entries[i].symbol.range.start.value < entries[i - 1].symbol.range.start.value)
-			return false;
-	return true;
-}
-
-/* A stable radix sort: a kernel has 100,000 functions, and their addresses differ in only three bytes. */
 static void sort_entries(struct address_index *index)
 {
-	size_t count = index->entries.count;
-	if (is_sorted(index)) {
-		index->sorted_count = count;
-		return;
-	}
-	struct symbol_entry *from = index->entries.items, *to = memory_resize(NULL, count, sizeof(*to));
-	uint64_t varying = 0;
-	for (size_t i = 0; i < count; i++)
-		varying |= from[i].symbol.range.start.value ^ from[0].symbol.range.start.value;
-	for (unsigned shift = 0; shift < 64; shift += 8) {
-		size_t starts[UINT8_MAX + 2] = {0};
-		if (!(uint8_t)(varying >> shift))
-			continue;
-		for (size_t i = 0; i < count; i++)
-			starts[(uint8_t)(from[i].symbol.range.start.value >> shift) + 1]++;
-		for (size_t digit = 1; digit <= UINT8_MAX; digit++)
-			starts[digit] += starts[digit - 1];
-		for (size_t i = 0; i < count; i++)
-			to[starts[(uint8_t)(from[i].symbol.range.start.value >> shift)]++] = from[i];
-		struct symbol_entry *sorted = to;
-		to = from;
-		from = sorted;
-	}
-	free(to);
-	index->entries.items = from;
-	index->entries.capacity = index->sorted_count = count;
+	if (index->sorted_count != index->entries.count)
+		VEC_SORT_BY(&index->entries, symbol.range.start.value);
+	index->sorted_count = index->entries.count;
 }
 
 /* The best of the aliases that start at `*at`, which moves past them. */

@@ -1,5 +1,6 @@
 /* Symbol tables and relocation entries, as the file has them. */
 #include "base/lock.h"
+#include "base/radix_sort.h"
 #include "elf/elf_reader.h"
 
 /* libelf would inflate a compressed table, without a limit, and write to the read-only header. */
@@ -111,12 +112,6 @@ void elf_read_relocations(struct elf_file *file, const struct elf_section *secti
 	}
 }
 
-static int by_address(const void *left, const void *right)
-{
-	const struct elf_relocation *a = left, *b = right;
-	return COMPARE(a->address.value, b->address.value);
-}
-
 struct elf_relocations elf_dynamic_relocations(struct elf_file *file)
 {
 	struct elf_reader *reader = elf_reader_of(file);
@@ -130,7 +125,7 @@ struct elf_relocations elf_dynamic_relocations(struct elf_file *file)
 			room -= section->size;
 			elf_read_relocations(file, section, &reader->relocations);
 		}
-		VEC_SORT(&reader->relocations, by_address);
+		VEC_SORT_BY(&reader->relocations, address);
 		reader->has_relocations = true;
 	}
 	return (struct elf_relocations){reader->relocations.items, reader->relocations.count};

@@ -1,7 +1,7 @@
 #include "image/callers.h"
 
+#include "base/radix_sort.h"
 #include "base/table.h"
-#include "base/vec.h"
 #include "isa/call_scan.h"
 
 struct entry {
@@ -32,12 +32,6 @@ static void note_call(void *context, link_addr from, link_addr to)
 		VEC_PUSH(&index->sites, (struct call_site){entry->entered, from});
 }
 
-static int by_target(const void *left, const void *right)
-{
-	const struct call_site *a = left, *b = right;
-	return a->to.value != b->to.value ? COMPARE(a->to.value, b->to.value) : COMPARE(a->from.value, b->from.value);
-}
-
 static void *make_index(struct image *image)
 {
 	struct call_index *index = memory_zeroed(1, sizeof(*index));
@@ -58,7 +52,7 @@ static void *make_index(struct image *image)
 		isa_scan_calls(image_arch(image), code, function->range.start, note_call, index);
 	}
 	table_free(&index->entries);
-	VEC_SORT(&index->sites, by_target);
+	VEC_SORT_BY(&index->sites, to);
 	return index;
 }
 

@@ -1,0 +1,310 @@
+#include "debuginfo/catalogue.h"
+
+#include "base/hash.h"
+#include "base/workers.h"
+
+#include <sys/param.h>
+
+enum { UNITS_PER_THREAD = 16, LANG_C17 = 0x2c };
+
+struct key_entry {
+	uint64_t key;
+};
+
+/* What one unit adds. */
+struct finding {
+	struct unit_state *unit;
+	struct catalogue found;
+	VEC(const uint8_t *) imports;
+	bool is_skeleton;
+	const char *damage;
+};
+
+/* One thread's state. It meets units in rising order, so what it has seen, an earlier unit has too. */
+struct scanner {
+	struct finding *finding;
+	bool with_function_bodies;
+	struct table seen;
+	struct abbreviations abbreviations;
+	struct die_reader reader;
+	struct span shared_strings;
+	uint64_t string_offsets_base;
+	bool has_scopes; /* In C nothing is declared inside a record. */
+	struct level {
+		uint64_t scope_hash;
+		bool is_in_function;
+	} levels[DIE_DEPTH_LIMIT + 1];
+	struct raw_attribute attributes[DIE_ATTRIBUTE_LIMIT];
+};
+
+static const char *string_in(struct span strings, uint64_t offset)
+{
+	return offset < strings.size ? (const char *)strings.bytes + offset : NULL;
+}
+
+static const char *text_of(const struct scanner *scanner, const struct raw_attribute *attribute)
+{
+	const struct span *sections = scanner->finding->unit->file->sections;
+	if (attribute->form == DW_FORM_strp || attribute->form == DW_FORM_line_strp)
+		return string_in(sections[attribute->form == DW_FORM_strp ? DEBUG_STR : DEBUG_LINE_STR],
+		                 attribute->number);
+	if (attribute->form == DW_FORM_GNU_strp_alt || attribute->form == DW_FORM_strp_sup)
+		return string_in(scanner->shared_strings, attribute->number);
+	if (attribute->form == DW_FORM_string)
+		return (const char *)attribute->bytes.bytes;
+	struct cursor offsets = cursor_of(sections[DEBUG_STR_OFFSETS]);
+	uint8_t size = scanner->abbreviations.format.offset_size;
+	cursor_seek(&offsets, scanner->string_offsets_base);
+	cursor_array(&offsets, attribute->number, size);
+	uint64_t offset = cursor_unsigned(&offsets, size);
+	return offsets.failed ? NULL : string_in(sections[DEBUG_STR], offset);
+}
+
+struct description {
+	const char *name;
+	uint64_t hash; /* Of its name, size and line. */
+	uint64_t type; /* An offset in the unit, or 0. */
+	struct span location;
+	bool has_specification;
+};
+
+static struct description describe(struct scanner *scanner, const struct raw_die *die)
+{
+	struct description description = {0};
+	uint64_t size = 0, line = 0;
+	const struct raw_attribute *attribute = scanner->attributes;
+	for (size_t left = die_reader_attributes(&scanner->reader, die, scanner->attributes); left;
+	     left--, attribute++) {
+		if (attribute->name == DW_AT_name) {
+			description.name = text_of(scanner, attribute);
+			/* The linker merges equal strings, so an address stands for the text without a read of it. */
+			description.hash = attribute->form == DW_FORM_string
+			                           ? hash_bytes(attribute->bytes.bytes, attribute->bytes.size)
+			                           : (uintptr_t)description.name;
+		} else if (attribute->name == DW_AT_byte_size) {
+			size = attribute->number;
+		} else if (attribute->name == DW_AT_decl_line) {
+			line = attribute->number;
+		} else if (attribute->name == DW_AT_type && attribute->form >= DW_FORM_ref1 &&
+		           attribute->form <= DW_FORM_ref_udata) {
+			description.type = attribute->number;
+		} else if (attribute->name == DW_AT_location) {
+			description.location = attribute->bytes;
+		}
+		description.has_specification |= attribute->name == DW_AT_specification;
+	}
+	description.hash = hash_mix(hash_mix(description.hash, size), line);
+	return description;
+}
+
+static bool is_definition(const struct raw_die *die)
+{
+	uint16_t tag = die->abbreviation->tag;
+	return (tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type) &&
+	       !die->abbreviation->is_declaration;
+}
+
+static void add_record(struct scanner *scanner, const struct raw_die *die, const char *name, uint64_t key)
+{
+	struct raw_die member;
+	if (die_reader_first_child(&scanner->reader, die, &member))
+		key = hash_mix(key, describe(scanner, &member).hash);
+	if (!table_find(&scanner->seen, &key))
+		VEC_PUSH(&scanner->finding->found.records,
+		         (struct catalogued_record){{&scanner->finding->unit->unit, die->start}, name, key});
+}
+
+static void scan_record(struct scanner *scanner, const struct raw_die *die, uint64_t scope_hash)
+{
+	struct description record = describe(scanner, die);
+	/* Its scope is that of its declaration, not of its place, so nothing here tells it from another. */
+	if (record.has_specification)
+		add_record(scanner, die, record.name, (uintptr_t)die->start);
+	else if (record.name)
+		add_record(scanner, die, record.name, hash_mix(record.hash, scope_hash));
+}
+
+static void scan_typedef(struct scanner *scanner, const struct raw_die *die, uint64_t scope_hash)
+{
+	struct description alias = describe(scanner, die);
+	struct raw_die target;
+	if (alias.name && alias.type && die_reader_at(&scanner->reader, alias.type, &target) &&
+	    is_definition(&target) && !target.abbreviation->has_name)
+		add_record(scanner, &target, alias.name,
+		           hash_mix(hash_mix(alias.hash, describe(scanner, &target).hash), scope_hash));
+}
+
+static void scan_variable(struct scanner *scanner, const struct raw_die *die)
+{
+	struct span location = describe(scanner, die).location;
+	if (location.size && (location.bytes[0] < DW_OP_lit0 || location.bytes[0] > DW_OP_bregx))
+		VEC_PUSH(&scanner->finding->found.variables,
+		         (struct catalogued_variable){{&scanner->finding->unit->unit, die->start}, location});
+}
+
+static bool scan_die(void *context, const struct raw_die *die, unsigned depth)
+{
+	struct scanner *scanner = context;
+	struct level level = scanner->levels[depth];
+	switch (die->abbreviation->tag) {
+	case DW_TAG_variable:
+		if (die->abbreviation->has_location)
+			scan_variable(scanner, die);
+		return false;
+	case DW_TAG_typedef:
+		if (!level.is_in_function)
+			scan_typedef(scanner, die, level.scope_hash);
+		return false;
+	case DW_TAG_imported_unit:
+		VEC_PUSH(&scanner->finding->imports, die->start);
+		return false;
+	case DW_TAG_subprogram:
+	case DW_TAG_lexical_block:
+	case DW_TAG_inlined_subroutine:
+		scanner->levels[depth + 1] = (struct level){0, true};
+		return scanner->with_function_bodies && !die->abbreviation->is_declaration;
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+	case DW_TAG_union_type:
+		if (!level.is_in_function && is_definition(die))
+			scan_record(scanner, die, level.scope_hash);
+		break;
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+	case DW_TAG_enumeration_type:
+		break;
+	default:
+		return false;
+	}
+	if (!scanner->has_scopes || !die->abbreviation->has_children)
+		return false;
+	const char *name = describe(scanner, die).name;
+	level.scope_hash = hash_mix(level.scope_hash, name ? hash_string(name) : (uintptr_t)die->start);
+	scanner->levels[depth + 1] = level;
+	return true;
+}
+
+static void read_unit_die(struct scanner *scanner, const struct unit *unit)
+{
+	struct raw_die die;
+	bool is_there = die_reader_at(&scanner->reader,
+	                              (uintptr_t)unit->die.addr - (uintptr_t)scanner->reader.unit.bytes, &die);
+	scanner->has_scopes = true;
+	/* A split unit's offsets follow the one header that its section has. */
+	scanner->string_offsets_base = unit->version >= 5 ? 2U * unit->offset_size : 0;
+	const struct raw_attribute *attribute = scanner->attributes;
+	for (size_t left = is_there ? die_reader_attributes(&scanner->reader, &die, scanner->attributes) : 0; left;
+	     left--, attribute++) {
+		uint64_t number = attribute->number;
+		if (attribute->name == DW_AT_language)
+			scanner->has_scopes = number != DW_LANG_C89 && number != DW_LANG_C && number != DW_LANG_C99 &&
+			                      number != DW_LANG_C11 && number != LANG_C17;
+		else if (attribute->name == DW_AT_str_offsets_base)
+			scanner->string_offsets_base = number;
+		else if (attribute->name == DW_AT_dwo_name || attribute->name == DW_AT_GNU_dwo_name)
+			scanner->finding->is_skeleton = !unit->is_split;
+	}
+}
+
+struct pass {
+	VEC(struct finding) findings;
+	size_t first; /* Of the round. */
+	struct scanner *scanners;
+	struct table units, records;
+};
+
+static void scan_unit(void *context, size_t index, unsigned worker)
+{
+	struct pass *pass = context;
+	struct scanner *scanner = &pass->scanners[worker];
+	struct finding *finding = scanner->finding = &pass->findings.items[pass->first + index];
+	struct unit_state *unit = finding->unit;
+	abbreviations_read(&scanner->abbreviations, cursor_of(unit->abbreviation_bytes), unit_format(&unit->unit));
+	scanner->reader = (struct die_reader){&scanner->abbreviations, unit->bytes};
+	read_unit_die(scanner, &unit->unit);
+	if (!finding->is_skeleton)
+		finding->damage = die_reader_walk(&scanner->reader, unit->unit.die.addr, scan_die, scanner);
+	for (size_t i = 0; !finding->damage && i < finding->found.records.count; i++)
+		table_add(&scanner->seen, &finding->found.records.items[i].key, NULL);
+}
+
+static bool is_new(struct table *seen, uint64_t key)
+{
+	bool added;
+	table_add(seen, &key, &added);
+	return added;
+}
+
+static void add_unit(struct pass *pass, struct unit *unit)
+{
+	if (unit && !unit->is_broken && is_new(&pass->units, (uintptr_t)unit))
+		VEC_PUSH(&pass->findings, (struct finding){unit_state_of(unit)});
+}
+
+static void take_finding(struct pass *pass, const struct finding *finding, struct catalogue *catalogue)
+{
+	struct unit *unit = &finding->unit->unit;
+	if (finding->damage) {
+		unit_report_damage(unit, finding->damage);
+		return;
+	}
+	VEC_EACH (record, &finding->found.records)
+		if (is_new(&pass->records, record->key))
+			VEC_PUSH(&catalogue->records, *record);
+	VEC_EACH (variable, &finding->found.variables)
+		VEC_PUSH(&catalogue->variables, *variable);
+	if (finding->is_skeleton)
+		add_unit(pass, unit_in_full(finding->unit));
+	VEC_EACH (import, &finding->imports) {
+		Dwarf_Die die = catalogued_die((struct catalogued_die){unit, *import});
+		if (die_follow(unit->debuginfo, &die, DW_AT_import, &die))
+			add_unit(pass, die_unit(unit->debuginfo, &die));
+	}
+}
+
+/* Each round scans the split and imported units that the one before led to. */
+static void scan_in_rounds(struct pass *pass, unsigned threads, struct catalogue *catalogue)
+{
+	while (pass->first < pass->findings.count) {
+		size_t count = pass->findings.count - pass->first;
+		struct workers workers = {(unsigned)MIN(threads, count / UNITS_PER_THREAD + 1)};
+		workers_run(&workers, NULL, count, scan_unit, pass);
+		for (; count; count--) {
+			struct finding finding = pass->findings.items[pass->first++];
+			take_finding(pass, &finding, catalogue);
+			catalogue_free(&finding.found);
+			VEC_FREE(&finding.imports);
+		}
+	}
+}
+
+void catalogue_read(struct debuginfo *debuginfo, bool with_function_bodies, struct catalogue *catalogue)
+{
+	const struct unit_index *index = debuginfo->units;
+	unsigned threads = MAX(debuginfo->host.threads, 1);
+	struct pass pass = {.scanners = memory_zeroed(threads, sizeof(struct scanner)),
+	                    .units = TABLE_OF(struct key_entry, key),
+	                    .records = TABLE_OF(struct key_entry, key)};
+	for (unsigned i = 0; i < threads; i++) {
+		pass.scanners[i].with_function_bodies = with_function_bodies;
+		pass.scanners[i].seen = TABLE_OF(struct key_entry, key);
+		pass.scanners[i].shared_strings = index->shared ? index->shared->sections[DEBUG_STR] : (struct span){0};
+	}
+	VEC_EACH (unit, &index->in_order)
+		add_unit(&pass, &(*unit)->unit);
+	scan_in_rounds(&pass, threads, catalogue);
+	for (unsigned i = 0; i < threads; i++) {
+		table_free(&pass.scanners[i].seen);
+		abbreviations_free(&pass.scanners[i].abbreviations);
+	}
+	free(pass.scanners);
+	VEC_FREE(&pass.findings);
+	table_free(&pass.units);
+	table_free(&pass.records);
+}
+
+void catalogue_free(struct catalogue *catalogue)
+{
+	VEC_FREE(&catalogue->records);
+	VEC_FREE(&catalogue->variables);
+}
