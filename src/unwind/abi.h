@@ -26,7 +26,7 @@ struct unwind_abi {
 	bool (*follows_call)(struct code_window code);
 	/* At or in the code that a signal handler returns to. */
 	bool (*is_signal_trampoline)(struct code_window code);
-	/* Where makecontext() makes a coroutine's function return to. */
+	/* Where the runtime makes a coroutine's first function return to. */
 	bool (*is_context_start)(struct code_window code);
 	/* How many words an instruction of a PLT finds pushed since the call. */
 	unsigned (*words_pushed_in_stub)(struct code_window code);

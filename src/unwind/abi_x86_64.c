@@ -40,10 +40,11 @@ static bool is_signal_trampoline(struct code_window code)
 	       HAS(code, -7, "\xc0\x0f\0\0\0" SYSCALL) || HAS(code, -7, "\xb8\x0f\0\0\0" SYSCALL);
 }
 
-/* mov %rbx,%rsp */
+/* glibc's starts with mov %rbx,%rsp. Go's is a call between two no-ops, and then padding. */
 static bool is_context_start(struct code_window code)
 {
-	return HAS(code, 0, "\x48\x89\xdc") || HAS(code, 0, ENDBR64 "\x48\x89\xdc");
+	bool is_goexit = HAS(code, -1, "\x90\xe8") && HAS(code, 5, "\x90\xcc");
+	return is_goexit || HAS(code, 0, "\x48\x89\xdc") || HAS(code, 0, ENDBR64 "\x48\x89\xdc");
 }
 
 /* A lazy entry pushes its index and jumps to the header, which pushes one more word. */

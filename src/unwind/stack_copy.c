@@ -16,42 +16,66 @@ runtime_addr unsigned_return_address(const struct located_sample *located, const
 	return (runtime_addr){address};
 }
 
-static inline bool step(struct waypoints *waypoints, struct frame_walk *walk, struct waypoint *waypoint, bool in_full)
+static inline bool step(struct waypoints *waypoints, struct frame_walk *walk, uint32_t index,
+                        const struct unwind_rule *rule)
 {
-	const struct unwind_rule *rule = &waypoint->rule;
-	if (rule->kind == RULE_COMPACT && !(in_full && rule->has_row))
+	if (rule->kind == RULE_COMPACT && !(walk->keeps_registers && rule->has_row))
 		return step_compact(walk, rule);
-	if (rule->kind == RULE_END) {
-		walk->end = rule->end;
-		return false;
-	}
-	return rule->kind == RULE_SIGNAL ? step_signal(walk) : step_full(walk, waypoint_row(waypoints, waypoint));
+	if (rule->kind == RULE_END)
+		return walk_stop(walk, rule->end);
+	return rule->kind == RULE_SIGNAL ? step_signal(walk)
+	                                 : step_full(walk, waypoint_row(waypoints, waypoint_at(waypoints, index)));
 }
 
-/* What went wrong after following a register that may not be a frame pointer is the lack of CFI. */
-static enum stack_end blame(const struct unwind_rule *rule, enum stack_end end)
+/* Moves `*index` to the caller's waypoint, if the rule leads to a place that a function can return to. */
+static inline bool step_to_caller(struct waypoints *waypoints, struct frame_walk *walk, uint32_t *index,
+                                  const struct unwind_rule *rule)
 {
-	return rule->is_guess && (end == STACK_BAD_FRAME || end == STACK_NO_MAPPING) ? STACK_NO_CFI : end;
+	if (!step(waypoints, walk, *index, rule))
+		return false;
+	if (rule->return_may_be_signed && walk->abi->address_bits[0])
+		walk->registers.pc = unsigned_return_address(waypoints->located, walk->abi, walk->registers.pc).value;
+	*index = waypoints_find(waypoints, (runtime_addr){walk->registers.pc},
+	                        walk->is_interrupted ? WAYPOINT_RUNNING : WAYPOINT_RETURN);
+	const struct waypoint *caller = waypoint_at(waypoints, *index);
+	if (!caller->key.is_executable || caller->key.is_kernel)
+		return walk_stop(walk, STACK_NO_MAPPING);
+	return !caller->is_false_return || walk_stop(walk, STACK_BAD_FRAME);
 }
 
-static enum stack_end walk_frames(struct unwinder *unwinder, struct frame_walk *walk, bool in_full)
+static bool is_contradiction(enum stack_end end)
+{
+	return end == STACK_BAD_FRAME || end == STACK_NO_MAPPING || end == STACK_NO_CFI;
+}
+
+/* Where what the instructions suggest leads nowhere, the code may be jumped to and run in another's frame, as an
+ * interpreter's handlers do. The frame pointer is then the last resort. */
+static bool step_without_cfi(struct waypoints *waypoints, struct frame_walk *walk, uint32_t *index,
+                             const struct unwind_rule *rule)
+{
+	struct frame_walk before = *walk;
+	if (step_to_caller(waypoints, walk, index, rule))
+		return true;
+	if (!is_contradiction(walk->end))
+		return false;
+	*walk = before;
+	walk->may_have_skipped = true;
+	struct unwind_rule last_resort = rule_of_frame_record(walk->abi->link_register != NO_LINK_REGISTER);
+	return (!rule->is_guess && step_to_caller(waypoints, walk, index, &last_resort)) ||
+	       walk_stop(walk, STACK_NO_CFI);
+}
+
+static enum stack_end walk_frames(struct unwinder *unwinder, struct frame_walk *walk)
 {
 	struct waypoints *waypoints = &unwinder->waypoints;
-	runtime_addr address = {walk->registers.pc};
-	uint32_t index = waypoints_find(waypoints, address, WAYPOINT_RUNNING);
-	while (add_frame(unwinder, index, address)) {
+	uint32_t index = waypoints_find(waypoints, (runtime_addr){walk->registers.pc}, WAYPOINT_RUNNING);
+	while (add_frame(unwinder, index, (runtime_addr){walk->registers.pc})) {
 		struct unwind_rule rule = *waypoint_rule(waypoints, waypoint_at(waypoints, index));
-		if (!step(waypoints, walk, waypoint_at(waypoints, index), in_full))
-			return blame(&rule, walk->end);
-		address.value = walk->registers.pc;
-		if (rule.return_may_be_signed && walk->abi->address_bits[0])
-			address = unsigned_return_address(waypoints->located, walk->abi, address.value);
-		index = waypoints_find(waypoints, address, walk->is_interrupted ? WAYPOINT_RUNNING : WAYPOINT_RETURN);
-		const struct waypoint *caller = waypoint_at(waypoints, index);
-		if (!caller->key.is_executable || caller->key.is_kernel)
-			return blame(&rule, STACK_NO_MAPPING);
-		if (caller->is_false_return)
-			return blame(&rule, STACK_BAD_FRAME);
+		bool lacks_cfi =
+			rule.kind == RULE_END ? rule.end == STACK_NO_CFI : rule.kind == RULE_COMPACT && !rule.has_row;
+		if (lacks_cfi ? !step_without_cfi(waypoints, walk, &index, &rule)
+		              : !step_to_caller(waypoints, walk, &index, &rule))
+			return walk->end == STACK_COMPLETE && walk->may_have_skipped ? STACK_GUESSED : walk->end;
 	}
 	return STACK_DEPTH_LIMIT;
 }
@@ -74,7 +98,7 @@ static bool start_walk(const struct located_sample *located, struct frame_walk *
 	walk->stack = sample->user_stack;
 	walk->floor = walk->stack_start = walk->registers.values[walk->abi->stack_pointer];
 	walk->is_interrupted = true;
-	walk->dropped_registers = false;
+	walk->keeps_registers = walk->may_have_skipped = false;
 	walk->stack_switches = 0;
 	walk->end = STACK_NO_REGISTER;
 	return walk->registers.has_pc && walk->registers.known >> walk->abi->stack_pointer & 1;
@@ -97,11 +121,12 @@ enum stack_end unwind_stack_copy(struct unwinder *unwinder, const struct located
 		return walk.end;
 	prefetch_stack(&walk, unwinder->last_stack_top);
 	uint32_t kernel_depth = unwinder->depth;
-	enum stack_end end = walk_frames(unwinder, &walk, false);
+	enum stack_end end = walk_frames(unwinder, &walk);
 	/* A few functions keep their CFA in another register. Only their stacks pay for tracking them all. */
-	if (end == STACK_NO_REGISTER && walk.dropped_registers && start_walk(located, &walk)) {
+	if (end == STACK_NO_REGISTER && start_walk(located, &walk)) {
+		walk.keeps_registers = true;
 		unwinder->depth = kernel_depth;
-		end = walk_frames(unwinder, &walk, true);
+		end = walk_frames(unwinder, &walk);
 	}
 	unwinder->last_stack_top = walk.floor;
 	return end == STACK_CUT && !is_whole_copy(located->sample) ? STACK_SHORT_COPY : end;

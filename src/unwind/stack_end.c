@@ -17,6 +17,8 @@ static const struct {
                              "put it back at its path, or name a copy of the system with --symfs"},
 	[STACK_NO_CFI] = {"no_cfi", "end in code without unwind information or a frame pointer",
                           "build it with -fasynchronous-unwind-tables, or install its debug file"},
+	[STACK_GUESSED] = {"guessed", "may lack a caller of code without unwind information",
+                           "build it with -fasynchronous-unwind-tables"},
 	[STACK_BAD_CFI] = {"bad_cfi", "end at malformed unwind information"},
 	[STACK_NO_REGISTER] = {"no_register", "need a register that was not sampled",
                                "record without --user-regs, to sample them all"},

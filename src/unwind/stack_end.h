@@ -11,6 +11,7 @@ enum stack_end {
 	STACK_NO_MAPPING,       /* An address lies in no code that the recording knows of. */
 	STACK_NO_BINARY,        /* The binary was not found. */
 	STACK_NO_CFI,           /* The code has neither unwind information nor a frame pointer. */
+	STACK_GUESSED,          /* It is complete, but a frame pointer was followed out of code that does not set it. */
 	STACK_BAD_CFI,          /* Its unwind information is malformed. */
 	STACK_NO_REGISTER,      /* A rule needs a register that was not sampled. */
 	STACK_BAD_FRAME,        /* The registers or the stack contradict the rules. */

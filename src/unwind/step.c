@@ -9,12 +9,6 @@ enum {
 	STACK_SWITCH_LIMIT = 4,
 };
 
-static bool stop(struct frame_walk *walk, enum stack_end end)
-{
-	walk->end = end;
-	return false;
-}
-
 static bool is_known(const struct registers *registers, uint64_t reg)
 {
 	return reg < GENERAL_REGISTER_LIMIT && registers->known >> reg & 1;
@@ -31,7 +25,7 @@ static inline bool read_stack(struct frame_walk *walk, uint64_t address, size_t 
 {
 	uint64_t offset = address - walk->stack_start;
 	if (offset >= walk->stack.size || walk->stack.size - offset < size)
-		return stop(walk, why_unreadable(walk, address));
+		return walk_stop(walk, why_unreadable(walk, address));
 	*value = 0;
 	memcpy(value, walk->stack.bytes + offset, size);
 	return true;
@@ -61,8 +55,8 @@ static bool find_cfa(struct frame_walk *walk, const struct unwind_rule *rule, ui
 	         walk->abi->link_register != NO_LINK_REGISTER)
 		*cfa = registers->values[frame_pointer] - (uint64_t)rule->frame_pointer_offset;
 	else
-		return stop(walk, rule->cfa_from_frame_pointer ? STACK_NO_REGISTER : STACK_NO_CFI);
-	return moves_outwards(walk, *cfa) || stop(walk, STACK_BAD_FRAME);
+		return walk_stop(walk, rule->cfa_from_frame_pointer ? STACK_NO_REGISTER : STACK_NO_CFI);
+	return moves_outwards(walk, *cfa) || walk_stop(walk, STACK_BAD_FRAME);
 }
 
 bool step_compact(struct frame_walk *walk, const struct unwind_rule *rule)
@@ -78,7 +72,7 @@ bool step_compact(struct frame_walk *walk, const struct unwind_rule *rule)
 	} else if (is_known(registers, abi->link_register)) {
 		registers->pc = registers->values[abi->link_register];
 	} else {
-		return stop(walk, walk->is_interrupted ? STACK_NO_REGISTER : STACK_BAD_FRAME);
+		return walk_stop(walk, walk->is_interrupted ? STACK_NO_REGISTER : STACK_BAD_FRAME);
 	}
 	registers->known &= 1U << abi->frame_pointer;
 	uint64_t slot = cfa + (uint64_t)rule->frame_pointer_offset;
@@ -89,7 +83,6 @@ bool step_compact(struct frame_walk *walk, const struct unwind_rule *rule)
 		registers->known |= 1U << abi->stack_pointer;
 	registers->values[abi->stack_pointer] = walk->floor = cfa;
 	walk->is_interrupted = false;
-	walk->dropped_registers = true;
 	return true;
 }
 
@@ -98,7 +91,7 @@ static bool read_register(void *context, uint64_t reg, uint64_t *value)
 	struct frame_walk *walk = context;
 	unsigned pc_column = walk->abi->register_count;
 	if (reg != pc_column && !is_known(&walk->registers, reg))
-		return stop(walk, STACK_NO_REGISTER);
+		return walk_stop(walk, STACK_NO_REGISTER);
 	*value = reg == pc_column ? walk->registers.pc : walk->registers.values[reg];
 	return true;
 }
@@ -115,7 +108,7 @@ static bool evaluate(struct frame_walk *walk, const struct cfi_rule *rule, const
 		struct cfi_frame_access access = {read_register, read_memory, walk};
 		enum cfi_outcome outcome =
 			cfi_evaluate((struct span){rule->expression, rule->expression_size}, &access, cfa, value);
-		return outcome == CFI_INVALID_EXPRESSION ? stop(walk, STACK_BAD_CFI) : outcome == CFI_EVALUATED;
+		return outcome == CFI_INVALID_EXPRESSION ? walk_stop(walk, STACK_BAD_CFI) : outcome == CFI_EVALUATED;
 	}
 	if (rule->kind != CFI_IN_REGISTER && cfa)
 		*value = *cfa;
@@ -129,14 +122,14 @@ static bool recover(struct frame_walk *walk, const struct cfi_row *row, unsigned
 {
 	const struct cfi_rule *rule = &row->columns[column];
 	if (rule->kind == CFI_UNDEFINED)
-		return stop(walk, STACK_BAD_CFI);
+		return walk_stop(walk, STACK_BAD_CFI);
 	if (rule->kind == CFI_SAME_VALUE && column == walk->abi->stack_pointer) {
 		*value = cfa;
 		return true;
 	}
 	if (rule->kind == CFI_SAME_VALUE)
 		return column < walk->abi->register_count ? read_register(walk, column, value)
-		                                          : stop(walk, STACK_BAD_CFI);
+		                                          : walk_stop(walk, STACK_BAD_CFI);
 	if (!evaluate(walk, rule, &cfa, value))
 		return false;
 	if (rule->kind != CFI_AT_OFFSET && rule->kind != CFI_AT_EXPRESSION)
@@ -151,7 +144,7 @@ static bool enter_interrupted(struct frame_walk *walk, const struct registers *i
 	uint64_t stack_pointer = interrupted->values[walk->abi->stack_pointer];
 	bool same_stack = stack_pointer > walk->floor && stack_pointer - walk->floor < SIGNAL_FRAME_SIZE_LIMIT;
 	if (!same_stack && ++walk->stack_switches > STACK_SWITCH_LIMIT)
-		return stop(walk, STACK_BAD_FRAME);
+		return walk_stop(walk, STACK_BAD_FRAME);
 	walk->registers = *interrupted;
 	walk->floor = stack_pointer;
 	walk->is_interrupted = true;
@@ -173,7 +166,7 @@ bool step_full(struct frame_walk *walk, const struct cfi_row *row)
 	if (row->is_signal_frame)
 		return enter_interrupted(walk, &caller);
 	if (!moves_outwards(walk, caller.values[abi->stack_pointer]))
-		return stop(walk, STACK_BAD_FRAME);
+		return walk_stop(walk, STACK_BAD_FRAME);
 	if (abi->link_register != NO_LINK_REGISTER)
 		caller.known &= ~(1U << abi->link_register);
 	walk->registers = caller;

@@ -10,10 +10,17 @@ struct frame_walk {
 	struct registers registers; /* Of the current frame. */
 	uint64_t floor;             /* Its stack pointer; where that is not known, a value below it. */
 	bool is_interrupted;        /* It was stopped by the sample or by a signal, and is not in a call. */
-	bool dropped_registers;     /* A compact rule has lost registers that a full one would have kept. */
+	bool keeps_registers;       /* Every step with CFI is to be a full one. */
+	bool may_have_skipped;      /* A step followed the frame pointer against the evidence of the code. */
 	unsigned stack_switches;
 	enum stack_end end; /* Why the last step failed. */
 };
+
+static inline bool walk_stop(struct frame_walk *walk, enum stack_end end)
+{
+	walk->end = end;
+	return false;
+}
 
 /* Each moves `walk` to the caller, or sets walk->end and returns false. */
 bool step_compact(struct frame_walk *walk, const struct unwind_rule *rule);

@@ -85,6 +85,12 @@ def test_code_without_cfi(compiler, frame_pointers):
     assert chains == expected
 
 
+def test_code_that_runs_in_another_functions_frame():
+    stack, = touching(stacks_of(record_faults(build("stacks/handler.c"))))
+    assert outline(stack) == "touch main ... _start"
+    assert ends_of("perf.data", "--symbols=touch", "--percentage=relative") == {"guessed": 1}
+
+
 def test_binary_without_section_headers():
     contents = bytearray(linked("gcc", "lld").read_bytes())
     contents[40:48], contents[60:64] = bytes(8), bytes(4)

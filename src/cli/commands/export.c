@@ -1,12 +1,12 @@
 #include "report/export.h"
 
 #include "base/output_file.h"
+#include "base/same_file.h"
 #include "cli/call_graph_options.h"
 #include "cli/profile_options.h"
 #include "profile/stack_leaves.h"
 #include "report/stack_ends.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum export_format { EXPORT_PPROF, EXPORT_FOLDED, EXPORT_JSONL };
@@ -82,13 +82,6 @@ static void choose_sampled_events(struct invocation *invocation, bool only_one, 
 	}
 	if (!first && profile->events.count)
 		chosen[0] = true;
-}
-
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 static struct error *write_export(struct invocation *invocation, const struct settings *settings,
