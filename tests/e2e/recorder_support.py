@@ -11,6 +11,7 @@ from pathlib import Path
 from support import HOTFIELD, build, hotfield, need, run
 
 NOBODY = 65534
+LONG = 20_000  # Milliseconds, for a subject that something else ends.
 
 
 def subject():
@@ -20,6 +21,11 @@ def subject():
 def record(*arguments, **options):
     """Records user space alone, which spares perf reading the kernel's symbols."""
     return hotfield("record", "--all-user", *arguments, **options)
+
+
+def until_stopped():
+    """An environment in which each of the subject's threads spins until it has had ten bursts."""
+    return {**os.environ, "STOPS": "10"}
 
 
 def written(messages):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from recorder_support import (perf_script, record, recorder, started, subject, symbols, thread_states, wait_for_size,
-                              wait_until, written)
+from recorder_support import (LONG, perf_script, record, recorder, started, subject, symbols, thread_states,
+                              until_stopped, wait_for_size, wait_until, written)
 from support import build, need, outside, run
 
 pytestmark = pytest.mark.skipif(
@@ -22,7 +22,7 @@ PTRACE_TRACEME, PTRACE_CONT = 0, 7
 @pytest.mark.parametrize("version", ["installed", "6.12"])
 def test_bursts_are_ordinary_branch_stacks(version):
     perf = "perf" if version == "installed" else outside("HOTFIELD_PERF_612")
-    done = record(*OFTEN, subject(), "family", 30)
+    done = record(*OFTEN, subject(), "family", LONG, env=until_stopped())
     assert "taking software bursts" in done.stderr
     stacks = [line.split() for line in perf_script("brstacksym", perf=perf).splitlines()]
     assert len(stacks) == written(done.stderr) and max(map(len, stacks)) == 512
@@ -32,7 +32,7 @@ def test_bursts_are_ordinary_branch_stacks(version):
 def test_llvm_profgen_reads_bursts_in_a_shared_library():
     need("llvm-profgen-19", "perf")
     library = build("record_subject.c", flags=("-O2", "-g", "-shared", "-fPIC"), name="libsubject.so")
-    record(*OFTEN, subject(), "library", 0, library)
+    record(*OFTEN, subject(), "library", LONG, library, env=until_stopped())
     run("llvm-profgen-19", f"--binary={library}", "--perfdata=perf.data", "--format=text", "--output=profile")
     assert int(re.search(r"^in_library:(\d+):", Path("profile").read_text(), re.M)[1]) > 1000
 
@@ -49,7 +49,7 @@ def test_every_signal_arrives_and_no_other():
 
 
 def test_threads_that_block_all_signals_are_sampled():
-    record(*OFTEN, subject(), "masked", 50)
+    record(*OFTEN, subject(), "masked", LONG, env=until_stopped())
     assert symbols()["in_main"] and symbols()["in_thread"]
 
 
@@ -86,7 +86,7 @@ def test_program_survives_the_recorder_being_killed():
 def test_program_under_a_debugger_is_explained():
     def trace_me():
         ctypes.CDLL(None).ptrace(PTRACE_TRACEME, 0, 0, 0)
-    with started(subject(), "spin", 100_000, preexec_fn=trace_me) as traced:
+    with started(subject(), "spin", LONG, preexec_fn=trace_me) as traced:
         os.waitpid(traced.pid, 0)
         ctypes.CDLL(None).ptrace(PTRACE_CONT, traced.pid, 0, 0)
         assert "no permission to stop the program" in record(*OFTEN, "-p", traced.pid, status=1).stderr

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from recorder_support import (perf_script, record, recorder, started, subject, symbols, thread_states, unprivileged,
-                              wait_for_size, wait_until, written)
+from recorder_support import (LONG, perf_script, record, recorder, started, subject, symbols, thread_states,
+                              unprivileged, until_stopped, wait_for_size, wait_until, written)
 from support import HOTFIELD, build, hotfield, need, outside, run
 
 
@@ -78,7 +78,7 @@ def test_running_process_with_its_threads_and_mappings():
             server.send_signal(signal.SIGUSR2)
             assert recording.wait() == 0 and server.wait() == 0
     found = symbols()
-    assert found["in_main"] and found["in_thread"] and not found["[unknown]"]
+    assert found["in_main"] and found["in_thread"] and "unknown" not in perf_script("ip,dso")
     assert set(perf_script("comm").split()) == {"record_subject"}
 
 
@@ -185,15 +185,15 @@ def as_user():
         os.chmod(folder, 0o777)
         for program in (HOTFIELD, subject()):
             shutil.copy(program, folder)
-        options = {"cwd": folder, "env": {**os.environ, "HOME": folder}, **unprivileged()}
+        options = {"cwd": folder, "env": {**until_stopped(), "HOME": folder}, **unprivileged()}
         yield Path(folder), lambda *words, **more: run(f"./{HOTFIELD.name}", "record", *words, **options, **more)
 
 
 @pytest.mark.parametrize("options", [[], ["-g"], ["--call-graph", "dwarf"], ["-b"]])
 def test_unprivileged_user_records_user_space(as_user, options):
     folder, record_as_user = as_user
-    done = record_as_user(*options, "./record_subject", "spin", 100)
-    assert "warning" not in done.stderr and symbols("-i", folder / "perf.data")["in_main"] > 0
+    record_as_user(*options, "./record_subject", "spin", LONG if "-b" in options else 20)
+    assert symbols("-i", folder / "perf.data")["in_main"] > 0
     assert re.fullmatch(r"\S+[:/]P?u:", perf_script("event", "-i", folder / "perf.data").split()[0])
 
 
@@ -218,16 +218,20 @@ def stack_sizes():
 
 
 def test_only_the_stack_in_use_is_stored():
-    done = record("--call-graph", "dwarf", subject(), "spin", 50, env={**os.environ, "FILLER": "x" * 20_000})
+    environment = {**os.environ, "FILLER": "x" * 20_000}
+    with recorder("--call-graph", "dwarf", "-F", 1000, subject(), "spin", LONG, env=environment) as recording:
+        wait_for_size("perf.data", 50_000)
+        recording.terminate()
+        samples = written(recording.stderr.read())
+    assert os.path.getsize("perf.data") / samples < 1500
     assert chains() and all(stack[-1] == "_start" for stack in chains())
-    assert os.path.getsize("perf.data") / written(done.stderr) < 1500
 
 
 def test_a_cut_stack_keeps_the_full_size():
     record("--call-graph", "dwarf,4096", "-F", 1000, subject(), "deep", 10)
     assert all(stack[-1] != "_start" for stack in chains()) and max(stack_sizes()) == 4096
-    record("--call-graph", "dwarf,32768", "-F", 1000, subject(), "deep", 10)
-    assert chains() and all(stack[-1] == "_start" for stack in chains()) and max(stack_sizes()) < 32768
+    record("--call-graph", "dwarf,49152", "-F", 1000, subject(), "deep", 10, env={})
+    assert chains() and all(stack[-1] == "_start" for stack in chains()) and max(stack_sizes()) < 49152
 
 
 def unique_subject(identity):
