@@ -19,10 +19,9 @@ struct address_index {
 	VEC(uint32_t) enclosing;    /* For each symbol, the nearest earlier one that covers its start. */
 };
 
-struct name_slot {
-	uint64_t hash;
+struct named_symbol {
 	const struct symbol_entry *entry;
-	const struct symbol *symbol; /* Made when first asked for. */
+	const struct symbol *symbol;
 };
 
 struct symbol_table {
@@ -30,15 +29,17 @@ struct symbol_table {
 	struct arena arena;
 	struct address_index functions, data;
 	VEC(struct symbol_entry) markers;
-	bool has_names;
-	struct table names;
+	/* Open addressing over a power of two of slots, sized once for all the names. */
+	const struct symbol_entry **names;
+	size_t name_mask;
+	struct table named; /* What has been asked for by name. */
 };
 
 struct symbol_table *symbol_table_new(void)
 {
 	struct symbol_table *table = memory_zeroed(1, sizeof(*table));
 	pthread_mutex_init(&table->lock, NULL);
-	table->names = TABLE_OF(struct name_slot, hash);
+	table->named = TABLE_OF(struct named_symbol, entry);
 	return table;
 }
 
@@ -56,7 +57,8 @@ void symbol_table_free(struct symbol_table *table)
 	free_index(&table->functions);
 	free_index(&table->data);
 	VEC_FREE(&table->markers);
-	table_free(&table->names);
+	free((void *)table->names);
+	table_free(&table->named);
 	arena_free(&table->arena);
 	pthread_mutex_destroy(&table->lock);
 	free(table);
@@ -210,24 +212,32 @@ const char *symbol_table_alias(struct symbol_table *table, link_addr address, si
 	return alias->range.start.value == address.value ? alias->name : NULL;
 }
 
-/* Names whose hashes collide take the following keys. */
-static struct name_slot *slot_for(struct symbol_table *table, const char *name, bool may_add)
+static const struct symbol_entry **slot_for(struct symbol_table *table, const char *name)
 {
-	for (uint64_t hash = hash_string(name);; hash++) {
-		struct name_slot *slot =
-			may_add ? table_add(&table->names, &hash, NULL) : table_find(&table->names, &hash);
-		if (!slot || !slot->entry || strcmp(slot->entry->symbol.name, name) == 0)
-			return slot;
+	size_t at = hash_string(name) & table->name_mask;
+	while (table->names[at] && strcmp(table->names[at]->symbol.name, name) != 0)
+		at = (at + 1) & table->name_mask;
+	return &table->names[at];
+}
+
+static void add_names(struct symbol_table *table, const struct symbol_entry *entries, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct symbol_entry **slot = slot_for(table, entries[i].symbol.name);
+		if (!*slot || ((*slot)->binding == STB_LOCAL && entries[i].binding != STB_LOCAL))
+			*slot = &entries[i];
 	}
 }
 
-static void index_names(struct symbol_table *table, const struct symbol_entry *entries, size_t count)
+static void index_names(struct symbol_table *table)
 {
-	for (size_t i = 0; i < count; i++) {
-		struct name_slot *slot = slot_for(table, entries[i].symbol.name, true);
-		if (!slot->entry || (slot->entry->binding == STB_LOCAL && entries[i].binding != STB_LOCAL))
-			slot->entry = &entries[i];
-	}
+	size_t count = table->functions.entries.count + table->data.entries.count + table->markers.count;
+	while (table->name_mask < 2 * count)
+		table->name_mask = 2 * table->name_mask + 1;
+	table->names = memory_zeroed(table->name_mask + 1, sizeof(void *));
+	add_names(table, table->functions.entries.items, table->functions.entries.count);
+	add_names(table, table->data.entries.items, table->data.entries.count);
+	add_names(table, table->markers.items, table->markers.count);
 }
 
 /* The very symbol that its address gives, where that has the same name; else an alias with the same extent. */
@@ -249,14 +259,13 @@ const struct symbol *symbol_table_named(struct symbol_table *table, const char *
 	built(table, &table->functions);
 	built(table, &table->data);
 	HOLD_LOCK(&table->lock);
-	if (!table->has_names) {
-		index_names(table, table->functions.entries.items, table->functions.entries.count);
-		index_names(table, table->data.entries.items, table->data.entries.count);
-		index_names(table, table->markers.items, table->markers.count);
-		table->has_names = true;
-	}
-	struct name_slot *slot = slot_for(table, name, false);
-	if (slot && !slot->symbol)
-		slot->symbol = symbol_for(table, slot->entry);
-	return slot ? slot->symbol : NULL;
+	if (!table->names)
+		index_names(table);
+	const struct symbol_entry *entry = *slot_for(table, name);
+	if (!entry)
+		return NULL;
+	struct named_symbol *named = table_add(&table->named, &entry, NULL);
+	if (!named->symbol)
+		named->symbol = symbol_for(table, entry);
+	return named->symbol;
 }

@@ -16,6 +16,15 @@ char *path_folder(const char *path)
 	return slash ? string_format("%.*s", (int)(slash - path), path) : string_copy(".");
 }
 
+bool path_is_system_file(const char *path)
+{
+	static const char *const folders[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/"};
+	for (size_t i = 0; i < COUNT_OF(folders); i++)
+		if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+			return true;
+	return false;
+}
+
 char *path_by_build_id(const char *folder, const struct build_id *id, const char *suffix)
 {
 	struct build_id_text text = build_id_text(id);

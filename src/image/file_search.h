@@ -33,6 +33,8 @@ char *path_by_build_id(const char *folder, const struct build_id *id, const char
 char *path_in_cache(const struct image_set *set, const struct build_id *id, const char *name);
 char *path_folder(const char *path);
 const char *path_last_part(const char *path);
+/* Whether it is where a distribution installs its programs and libraries. */
+bool path_is_system_file(const char *path);
 
 /* Each fills in its members of the image. */
 void image_find_binary(struct image *image);

@@ -49,11 +49,12 @@ static void find_by_path(struct file_search *search, const char *path, bool was_
 	if (search->found || (was_deleted && !symfs[0]))
 		return;
 	search_try(search, "%s%s", symfs, path);
+	/* The system's files differ together, as on another machine, and share one notice. */
 	if (search->found && can_check)
 		notices_add(image->set->notices, NOTICE_WARNING,
-		            "%s is not the very file that ran, and the recording has no build id to check it by; "
-		            "if it was rebuilt, record again",
-		            path);
+		            "the recording has no build id for %s, and the file here is not the very one that ran; "
+		            "if it differs, use --symfs or record again",
+		            path_is_system_file(path) ? "a system library or program" : path);
 }
 
 static void find_file(struct file_search *search)

@@ -52,15 +52,6 @@ static void try_by_id(struct file_search *search)
 	}
 }
 
-static bool is_system_file(const char *path)
-{
-	static const char *const folders[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/"};
-	for (size_t i = 0; i < COUNT_OF(folders); i++)
-		if (strncmp(path, folders[i], strlen(folders[i])) == 0)
-			return true;
-	return false;
-}
-
 static struct error *explain_missing(const struct file_search *search, const char *link)
 {
 	const struct image *image = search->image;
@@ -72,7 +63,7 @@ static struct error *explain_missing(const struct file_search *search, const cha
 		return error_cure(error, "install the kernel's debug package (linux-image-%s-dbg on Debian)%s",
 		                  image->first.kernel_release ? image->first.kernel_release : "RELEASE",
 		                  image->kind == IMAGE_KERNEL ? ", or use --vmlinux" : "");
-	if (is_system_file(image->path) && by_id)
+	if (path_is_system_file(image->path) && by_id)
 		return error_cure(error,
 		                  "install the debug package that has %s (on Debian, find-dbgsym-packages names it), "
 		                  "or set DEBUGINFOD_URLS",

@@ -210,6 +210,7 @@ TEST(only_mangled_names_are_demangled)
 		{"_Znwm@plt", "operator new@plt"},
 		{"_ZN4core3ptr13drop_in_place17h0123456789abcdefE", "core::ptr::drop_in_place"},
 		{"_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar"},
+		{"_RNvNtCs_0mycrate3foo3bar", NULL},
 		{"rx", NULL},
 		{"_Z", NULL},
 		{"_Run", NULL},
