@@ -19,7 +19,9 @@ RUST_LEVELS = {"O0": ["-Copt-level=0"], "O2": ["-Copt-level=2"], "O3": ["-Copt-l
                "lto": ["-Copt-level=3", "-Clto=fat", "-Ccodegen-units=1"]}
 COMPILERS = {
     ".c": {"gcc": ["gcc"], "clang": ["clang-19", "-fuse-ld=lld"]},
-    ".cpp": {"gcc": ["g++", "-std=c++17"], "clang": ["clang++-19", "-std=c++17", "-fuse-ld=lld"]},
+    # RapidJSON 1.1 has an unused template member that clang 19 rejects.
+    ".cpp": {"gcc": ["g++", "-std=c++17"],
+             "clang": ["clang++-19", "-std=c++17", "-fuse-ld=lld", "-fdelayed-template-parsing"]},
 }
 ARM64_COMPILERS = {"arm64-gcc": ["aarch64-linux-gnu-gcc"],
                    "arm64-clang": ["clang-19", "--target=aarch64-linux-gnu", "-fuse-ld=lld"]}
