@@ -3,10 +3,11 @@ import json
 import re
 import struct
 from collections import Counter, namedtuple
+from itertools import groupby
 from pathlib import Path
 
 from perf_file import Recording
-from support import hotfield, run
+from support import HOTFIELD, hotfield, run
 
 Frame = namedtuple("Frame", "address name binary")
 Taken = namedtuple("Taken", "registers callers stack")
@@ -51,7 +52,8 @@ def outline(stack, own=OWN_NAMES):
 
 
 def touching(stacks):
-    return [stack for stack in stacks if stack[0].name == "touch"]
+    """One stack for each probe."""
+    return [stack for stack, _ in groupby(stack for stack in stacks if stack[0].name == "touch")]
 
 
 def ends_of(recording, *options):
@@ -60,9 +62,10 @@ def ends_of(recording, *options):
     return Counter({end["end"]: end["samples"] for end in report["events"][0]["stacks"]})
 
 
-def record_faults(*command, output="perf.data", call_graph="dwarf,16384"):
-    hotfield("record", "-e", "page-faults:u", "-c", "1", "--call-graph", call_graph, "-o", output, "--", *command)
-    return output
+def record_faults(*command, call_graph="dwarf", recorder=HOTFIELD):
+    run(recorder, "record", "-e", "page-faults:u", "-c", "16", "--call-graph", call_graph, "-o", "perf.data", "--",
+        *command)
+    return "perf.data"
 
 
 def take_own_samples(*command, context=X86_CONTEXT):

@@ -1,5 +1,5 @@
-/* Reaches touch() through call chains that the tests know. Each call faults on a page of its own, so sampling page
- * faults gives exactly one sample for each, however busy the machine is. */
+/* Reaches touch() through call chains that the tests know. Each call faults on pages of its own, so sampling page
+ * faults gives samples of each, however busy the machine is. */
 #define _GNU_SOURCE
 #include "probe.h"
 
@@ -14,14 +14,15 @@
 static char other_stack[1 << 16] __attribute__((aligned(16)));
 static volatile int sizes[] = {3, 200};
 
-FRAME void touch(volatile char *page)
+FRAME void touch(char *pages)
 {
-	*page = 1;
+	EACH_PAGE(page, pages)
+	*(volatile char *)page = 1;
 }
 
 FRAME void inner(void)
 {
-	touch(fresh_page());
+	touch(fresh_pages());
 	NO_TAIL_CALL;
 }
 
@@ -130,7 +131,8 @@ FRAME void run_coroutine(void)
 /* The vdso writes the result. */
 FRAME void read_clock(void)
 {
-	clock_gettime(CLOCK_MONOTONIC_COARSE, fresh_page());
+	EACH_PAGE(page, fresh_pages())
+	clock_gettime(CLOCK_MONOTONIC_COARSE, (struct timespec *)page);
 	NO_TAIL_CALL;
 }
 

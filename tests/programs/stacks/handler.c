@@ -10,6 +10,7 @@ __asm__(".text\n .globl interpret\n .type interpret, @function\n"
 int main(void)
 {
 	probe_start();
-	interpret(fresh_page());
+	EACH_PAGE(page, fresh_pages())
+	interpret(page);
 	return 0;
 }

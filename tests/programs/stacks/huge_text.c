@@ -9,14 +9,15 @@ enum { HUGE_PAGE = 2 << 20 };
 extern char hot_start[];
 __asm__(".section .hot,\"ax\"\n .balign 0x200000\n hot_start: .skip 64\n .subsection 1\n .skip 0x200000\n .text");
 
-FRAME __attribute__((section(".hot"))) void touch(volatile char *page)
+FRAME __attribute__((section(".hot"))) void touch(char *pages)
 {
-	*page = 1;
+	EACH_PAGE(page, pages)
+	*(volatile char *)page = 1;
 }
 
-FRAME __attribute__((section(".hot"))) void inner(volatile char *page)
+FRAME __attribute__((section(".hot"))) void inner(char *pages)
 {
-	touch(page);
+	touch(pages);
 	NO_TAIL_CALL;
 }
 
@@ -29,6 +30,6 @@ int main(void)
 	madvise(hot_start, HUGE_PAGE, MADV_HUGEPAGE);
 	memcpy(hot_start, copy, sizeof(copy));
 	mprotect(hot_start, HUGE_PAGE, PROT_READ | PROT_EXEC);
-	inner(fresh_page());
+	inner(fresh_pages());
 	return 0;
 }

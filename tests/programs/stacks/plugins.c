@@ -12,14 +12,15 @@ FRAME void PLUGIN(void (*callback)(void))
 #else
 #include <dlfcn.h>
 
-FRAME void touch(volatile char *page)
+FRAME void touch(char *pages)
 {
-	*page = 1;
+	EACH_PAGE(page, pages)
+	*(volatile char *)page = 1;
 }
 
 FRAME void inner(void)
 {
-	touch(fresh_page());
+	touch(fresh_pages());
 	NO_TAIL_CALL;
 }
 

@@ -13,7 +13,9 @@
 #define NO_TAIL_CALL __asm__ volatile("" ::: "memory")
 #define ESCAPE(value) __asm__ volatile("" ::"r"(value) : "memory")
 
-enum { PROBE_PAGE = 1 << 16 };
+/* The tests sample every 16th page fault, so that all samples fit the smallest buffer and each probe gets some. */
+enum { PROBE_FAULTS = 32, PROBE_STRIDE = 1 << 16, PROBE_SIZE = PROBE_FAULTS * PROBE_STRIDE };
+#define EACH_PAGE(page, pages) for (char *page = (pages), *end = page + PROBE_SIZE; page < end; page += PROBE_STRIDE)
 
 #ifdef SELF_SAMPLING
 enum { PROBE_PROTECTION = PROT_NONE };
@@ -34,7 +36,9 @@ static __attribute__((noinline, unused)) void probe_start(void)
 }
 #endif
 
-static inline void *fresh_page(void)
+static inline void *fresh_pages(void)
 {
-	return mmap(NULL, PROBE_PAGE, PROBE_PROTECTION, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *pages = mmap(NULL, PROBE_SIZE, PROBE_PROTECTION, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	madvise(pages, PROBE_SIZE, MADV_NOHUGEPAGE);
+	return pages;
 }

@@ -1,5 +1,5 @@
 /* Samples without perf_event_open, as under qemu-user. Writes the process's mappings to the file "maps", and to
- * "samples" a struct sample for each fault on a fresh page, or for each instruction that is stepped through. */
+ * "samples" a struct sample for each fault on fresh pages, or for each instruction that is stepped through. */
 #define _GNU_SOURCE
 #include "probe.h"
 
@@ -48,7 +48,7 @@ static void on_fault(int number, siginfo_t *fault, void *context)
 	write_sample(machine->gregs, sizeof(machine->gregs), machine->gregs[REG_RSP],
 	             machine->gregs[REG_RSP] + COPY_SIZE);
 #endif
-	if (mprotect(fault->si_addr, PROBE_PAGE, PROT_READ | PROT_WRITE) != 0)
+	if (mprotect(fault->si_addr, PROBE_SIZE, PROT_READ | PROT_WRITE) != 0)
 		_exit(number);
 }
 
