@@ -150,7 +150,9 @@ static void note_die(struct outlining *outlining, Dwarf_Die *die, int tag, const
 		else if (!dwarf_hasattr(die, DW_AT_declaration))
 			VEC_PUSH(&outline->records, place_of(die));
 	} else if (tag == DW_TAG_variable) {
-		if (dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_declaration))
+		/* On arm64 a thread-local has no location, and is found by its symbol. */
+		if (dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_declaration) ||
+		    (level->part == OUTSIDE_FUNCTIONS && !dwarf_hasattr(die, DW_AT_const_value)))
 			VEC_PUSH(&outline->variables, place_of(die));
 		return;
 	} else if (tag == DW_TAG_subprogram) {

@@ -1,4 +1,5 @@
 /* From an address in the frame, the binary, or thread-local or per-CPU storage to the object there. */
+#include "image/thread_locals.h"
 #include "typeflow/function.h"
 
 enum { X86_CANARY_OFFSET = 0x28 };
@@ -56,6 +57,8 @@ static bool find_global(const struct solution *solution, const struct view *addr
 		symbol = image_data_symbol(function->cfg->image, (link_addr){place});
 		if (is_compilers(symbol) && region != REGION_DATA && region != REGION_PER_CPU)
 			return false;
+	} else if (storage == STORAGE_THREAD) {
+		symbol = image_thread_symbol(function->cfg->image, place);
 	}
 	const struct global *global =
 		debuginfo_global_at(function->debuginfo, function_entry(function), storage, place);
