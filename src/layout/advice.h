@@ -88,3 +88,5 @@ void advice_free(struct advice *advice);
 
 /* "leave", "reorder", "split" or "pad". */
 const char *advice_kind_key(enum advice_kind kind);
+/* Whether `layout` differs from the present one. */
+bool advice_changes_declaration(const struct type_advice *advice);

@@ -9,6 +9,3 @@ struct json_object;
 /* The members of the JSON form, without its schema. */
 void advice_add_json(struct json_object *document, const struct advice *advice);
 void advice_write(FILE *out, const struct advice *advice, enum output_format format, bool colour);
-/* Only the declarations that can stand in place of the old ones. Those that are best left are written too if
- * `with_unchanged`. Returns how many it wrote. */
-size_t advice_write_declarations(FILE *out, const struct advice *advice, bool with_unchanged);

@@ -1,0 +1,91 @@
+#include "cli/profile_options.h"
+#include "report/advice_view.h"
+#include "report/declaration.h"
+
+struct advise_settings {
+	struct profile_settings profile;
+	const char *data_type;
+	int format, emit;
+	double percent_limit;
+};
+
+static void note_about(struct invocation *invocation, const struct type_advice *advice, enum notice_level level,
+                       const char *text)
+{
+	notices_add(invocation->notices, level, "%s: %s", type_name(advice->type), text);
+}
+
+/* A type that was asked for by name is written even where it stays as it is, so that pasting it always works. */
+static void emit_declarations(struct invocation *invocation, const struct advice *all, bool is_named)
+{
+	size_t written = 0;
+	VEC_EACH (advice, &all->types) {
+		if (advice->kind == ADVICE_SPLIT)
+			note_about(invocation, advice, NOTICE_NOTE,
+			           "a split would gain most, but needs changes to the code; see it without --emit");
+		else if (is_named && advice->kind == ADVICE_LEAVE)
+			note_about(invocation, advice, NOTICE_NOTE, advice->summary);
+		if (!is_named && !advice_changes_declaration(advice))
+			continue;
+		VEC_EACH (warning, &advice->warnings)
+			note_about(invocation, advice, NOTICE_WARNING, *warning);
+		AUTO_FREE char *declaration = declaration_in_place(advice->type, &advice->layout);
+		fprintf(invocation_output(invocation), "%s%s", written++ ? "\n" : "", declaration);
+	}
+	if (!written)
+		notices_add(invocation->notices, NOTICE_NOTE, "no declaration is worth changing: leave it as it is");
+}
+
+static struct error *run_advise(struct invocation *invocation, void *given)
+{
+	const struct advise_settings *settings = given;
+	bool emits = invocation_was_given(invocation, "emit");
+	if (emits && settings->format != FORMAT_TEXT)
+		return usage_error(invocation, "--emit prints source code, so it takes no --format");
+	const char *name = settings->data_type && *settings->data_type ? settings->data_type : NULL;
+	AUTO_PROFILE struct profile *profile = NULL;
+	TRY(load_profile(invocation, &settings->profile, (struct profile_wants){.types = true, .threads = true},
+	                 &profile));
+	AUTO_SHARING struct sharing sharing = sharing_find(profile);
+	AUTO_ADVICE struct advice advice = advice_find(
+		&(struct advice_request){profile, &sharing, &invocation->workers, name, settings->percent_limit});
+	if (name && !advice.types.count)
+		return error_cure(error_new("no sample touches a field of a type named '%s'", name),
+		                  "'hotfield report -s type' lists the types that have samples");
+	if (emits)
+		emit_declarations(invocation, &advice, name != NULL);
+	else
+		advice_write(invocation_output(invocation), &advice, settings->format,
+		             invocation_wants_colour(invocation));
+	return NULL;
+}
+
+#define SETTING(member) offsetof(struct advise_settings, member)
+
+static const struct command_option options[] = {
+	{.kind = OPTION_GROUP, .offset = SETTING(profile), .group = profile_options_group},
+	{"data-type", 0, OPTION_OPTIONAL, SETTING(data_type), "NAME",
+         "Advise only on this type, however few its samples"},
+	{"emit", 0, OPTION_CHOICE, SETTING(emit), "LANGUAGE", "Print only the new declarations",
+         (const char *const[]){"c", NULL}},
+	FORMAT_OPTION(SETTING(format)),
+	{"percent-limit", 0, OPTION_NUMBER, SETTING(percent_limit), "PERCENT",
+         "Leave out types with a smaller share of the samples (default: 0.5)"},
+	{"stdio", 0, OPTION_IGNORED, 0, NULL, "Accepted for perf's sake"},
+	{0},
+};
+
+const struct command advise_command = {
+	.name = "advise",
+	.summary = "Propose field orders, hot/cold splits and padding for the hot structs",
+	.description =
+		"Ranks the structs that are worth changing, and proposes for each a field order, a hot/cold split or "
+                "padding, with the cache lines that each visit touches before and after. Fields count as used together "
+                "when a hot loop or path reaches them through one pointer, whatever their own samples.",
+	.examples = "hotfield record -- ./server\nhotfield advise\n# Only the declaration, to paste in place of the "
+                    "old one:\nhotfield advise --data-type=conn --emit=c\n",
+	.options = options,
+	.defaults = &(struct advise_settings){.percent_limit = 0.5},
+	.settings_size = sizeof(struct advise_settings),
+	.run = run_advise,
+};

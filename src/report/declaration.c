@@ -1,0 +1,245 @@
+#include "report/declaration.h"
+
+#include "report/declaration_source.h"
+#include "report/text.h"
+
+#include <inttypes.h>
+
+enum { NESTING_LIMIT = 16, NESTED_TYPE_LIMIT = 4096 };
+
+struct writer {
+	FILE *out;
+	char *text;
+	size_t size;
+	struct arena arena;
+	struct type_origin origin;
+	uint32_t last_line;               /* Of the old declaration, or 0. */
+	VEC(const struct type *) defined; /* By what has been written. */
+};
+
+static void writer_start(struct writer *writer, const struct type *type)
+{
+	*writer = (struct writer){.origin = type_declared_at(type)};
+	writer->out = open_memstream(&writer->text, &writer->size);
+	if (!writer->out)
+		memory_exhausted();
+	VEC_PUSH(&writer->defined, type);
+}
+
+static char *writer_finish(struct writer *writer)
+{
+	if (fclose(writer->out) != 0)
+		memory_exhausted();
+	arena_free(&writer->arena);
+	VEC_FREE(&writer->defined);
+	return writer->text;
+}
+
+static const char *keyword_of(const struct type *type)
+{
+	if (type->kind == TYPE_STRUCT)
+		return strncmp(type_name(type), "class ", strlen("class ")) == 0 ? "class" : "struct";
+	return type->kind == TYPE_UNION ? "union" : "enum";
+}
+
+static bool is_defined(const struct writer *writer, const struct type *type)
+{
+	VEC_EACH (defined, &writer->defined)
+		if (*defined == type)
+			return true;
+	return false;
+}
+
+/* Whether the old declaration holds the definition of the member's type, which the new one must then hold too. */
+static bool needs_definition(const struct writer *writer, const struct member *member)
+{
+	const struct type *type = type_specifier(member->type), *held = member->type;
+	if ((!type_is_record(type) && type->kind != TYPE_ENUM) || type->is_declaration ||
+	    writer->defined.count > NESTED_TYPE_LIMIT)
+		return false;
+	if (!type_tag(type))
+		return type->language == LANGUAGE_C || strstr(type_bare_name(type), "(anonymous)");
+	struct type_origin origin = type_declared_at(type);
+	if (is_defined(writer, type) || !origin.file || !writer->origin.file ||
+	    strcmp(origin.file, writer->origin.file) != 0 || origin.line < writer->origin.line)
+		return false;
+	/* What is held by value is complete before the struct ends. */
+	while (held->kind == TYPE_ARRAY || held->kind == TYPE_QUALIFIED)
+		held = held->target;
+	return writer->last_line ? origin.line <= writer->last_line : held == type;
+}
+
+static const char *attributes_of(struct writer *writer, const struct type *record, uint64_t alignment)
+{
+	const char *packed = type_packing(record) == 1 ? " __attribute__((packed))" : "";
+	return alignment ? arena_format(&writer->arena, "%s __attribute__((aligned(%" PRIu64 ")))", packed, alignment)
+	                 : packed;
+}
+
+/* A C++ type's name as source can spell it. */
+static const char *nameable(struct writer *writer, const struct type *type)
+{
+	static const char unnamed[] = "(anonymous namespace)::";
+	char *name = arena_string(&writer->arena, type_bare_name(type));
+	for (char *at; (at = strstr(name, unnamed));)
+		memmove(at, at + strlen(unnamed), strlen(at + strlen(unnamed)) + 1);
+	return name;
+}
+
+static void write_member(struct writer *writer, const struct member *member, uint32_t alignment, unsigned depth);
+
+/* Up to its closing brace. */
+static void write_body(struct writer *writer, const struct type *type, unsigned depth)
+{
+	struct enumerator_list enumerators = type_enumerators(type);
+	VEC_EACH (enumerator, &enumerators) {
+		text_repeat(writer->out, '\t', depth + 1);
+		text_line(writer->out, "%s = %" PRId64 ",", enumerator->name, enumerator->value);
+	}
+	struct member_list members = type_members(type);
+	VEC_EACH (member, &members) {
+		if (!member->is_base && !member->is_vtable_pointer) {
+			write_member(writer, member, 0, depth + 1);
+			fputc('\n', writer->out);
+		}
+	}
+	text_repeat(writer->out, '\t', depth);
+}
+
+static void write_with_definition(struct writer *writer, const struct member *member, unsigned depth)
+{
+	const struct type *type = type_specifier(member->type);
+	/* The specifier's place in the declaration is marked by a character that no keyword holds. */
+	AUTO_FREE char *declaration = type_declaration(member->type, member->name ? member->name : "", "@");
+	const char *mark = strchr(declaration, '@');
+	text_printf(writer->out, "%.*s", (int)(mark - declaration), declaration);
+	if (type->kind == TYPE_ENUM && is_defined(writer, type)) {
+		/* Its constants cannot be declared twice. */
+		fprintf(writer->out, "__UINT%" PRIu64 "_TYPE__", 8 * type->size);
+	} else {
+		VEC_PUSH(&writer->defined, type);
+		text_line(writer->out, "%s %s%s{", keyword_of(type), type_tag(type) ? type_tag(type) : "",
+		          type_tag(type) ? " " : "");
+		write_body(writer, type, depth);
+		bool is_small_enum = type->kind == TYPE_ENUM && type->size < sizeof(int);
+		text_printf(writer->out, "}%s",
+		            is_small_enum ? " __attribute__((packed))"
+		                          : attributes_of(writer, type, type_traits(type).alignment));
+	}
+	text_put(writer->out, mark + 1);
+}
+
+static void write_member(struct writer *writer, const struct member *member, uint32_t alignment, unsigned depth)
+{
+	text_repeat(writer->out, '\t', depth);
+	if (depth < NESTING_LIMIT && needs_definition(writer, member)) {
+		write_with_definition(writer, member, depth);
+	} else {
+		const struct type *specifier = type_specifier(member->type);
+		AUTO_FREE char *declaration =
+			type_declaration(member->type, member->name ? member->name : "",
+		                         specifier->language == LANGUAGE_CXX ? nameable(writer, specifier) : NULL);
+		text_put(writer->out, declaration);
+	}
+	if (member->bit_size)
+		fprintf(writer->out, " : %u", member->bit_size);
+	if (member->alignment > type_alignment(member->type) && member->alignment > alignment)
+		alignment = member->alignment;
+	if (alignment)
+		fprintf(writer->out, " __attribute__((aligned(%u)))", alignment);
+	fputc(';', writer->out);
+}
+
+static void write_members(struct writer *writer, const struct type *type, const struct proposed_layout *layout)
+{
+	VEC_EACH (placed, &layout->members) {
+		const struct member *member = placed->member;
+		if (member && (member->is_base || member->is_vtable_pointer))
+			continue;
+		if (type->language == LANGUAGE_RUST) {
+			fputs("    ", writer->out);
+			if (member)
+				text_printf(writer->out, "%s: %s,", member->name ? member->name : "_",
+				            type_bare_name(member->type));
+			else
+				fprintf(writer->out, "_filler: [u8; %" PRIu64 "],", placed->size);
+		} else if (member) {
+			write_member(writer, member, placed->alignment, 1);
+		} else {
+			fprintf(writer->out, "\tchar filler_to_whole_lines[%" PRIu64 "];", placed->size);
+		}
+		fputs(placed->is_hot ? " /* hot */\n" : "\n", writer->out);
+	}
+}
+
+static bool is_plain_data(const struct type *type)
+{
+	struct member_list members = type_members(type);
+	VEC_EACH (member, &members)
+		if (member->is_base || member->is_vtable_pointer)
+			return false;
+	return !type_traits(type).has_other_declarations && !type_arguments(type).count &&
+	       strcmp(keyword_of(type), "class") != 0;
+}
+
+static void write_c_struct(struct writer *writer, const struct type *type, const struct proposed_layout *layout)
+{
+	bool has_typedef_name = !type_tag(type) && !strstr(type_bare_name(type), "(anonymous)");
+	struct declaration_source source = {has_typedef_name ? "typedef " : "",
+	                                    has_typedef_name ? arena_format(&writer->arena, " %s", type_bare_name(type))
+	                                                     : ""};
+	if (declaration_source_read(type, &writer->arena, &source))
+		writer->last_line = source.last_line;
+	uint64_t packing = type_packing(type),
+		 alignment = layout->alignment ? layout->alignment : type_traits(type).alignment;
+	/* A member's alignment shows on the struct too, and the source's own attributes come back with its tail. */
+	const char *attributes =
+		attributes_of(writer, type, layout->alignment || !strstr(source.after, "aligned") ? alignment : 0);
+	if (packing > 1)
+		fprintf(writer->out, "#pragma pack(push, %" PRIu64 ")\n", packing);
+	text_line(writer->out, "%s%s %s%s{", source.before, keyword_of(type), type_tag(type) ? type_tag(type) : "",
+	          type_tag(type) ? " " : "");
+	write_members(writer, type, layout);
+	text_line(writer->out, "}%s%s;", strcmp(attributes, source.after) != 0 ? attributes : "", source.after);
+	if (packing > 1)
+		fputs("#pragma pack(pop)\n", writer->out);
+}
+
+static void write_named(struct writer *writer, const struct type *type, const struct proposed_layout *layout,
+                        const char *suffix)
+{
+	if (type->language == LANGUAGE_RUST)
+		fprintf(writer->out, layout->alignment ? "#[repr(C, align(%u))]\n" : "#[repr(C)]\n", layout->alignment);
+	text_line(writer->out, "struct %s%s {", type_tag(type) ? type_tag(type) : type_bare_name(type), suffix);
+	write_members(writer, type, layout);
+	text_line(writer->out, "}%s%s", attributes_of(writer, type, 0), type->language == LANGUAGE_RUST ? "" : ";");
+}
+
+char *declaration_in_place(const struct type *type, const struct proposed_layout *layout)
+{
+	struct writer writer;
+	writer_start(&writer, type);
+	if (type->language == LANGUAGE_RUST) {
+		write_named(&writer, type, layout, "");
+	} else if (is_plain_data(type)) {
+		write_c_struct(&writer, type, layout);
+	} else {
+		text_line(writer.out, "// The data members of %s, in place of the old ones:", type_name(type));
+		if (layout->alignment)
+			fprintf(writer.out, "// Also put alignas(%u) before the name of the class.\n",
+			        layout->alignment);
+		write_members(&writer, type, layout);
+	}
+	return writer_finish(&writer);
+}
+
+char *declaration_of_split(const struct type_advice *advice)
+{
+	struct writer writer;
+	writer_start(&writer, advice->type);
+	write_named(&writer, advice->type, &advice->hot_part, "");
+	fputc('\n', writer.out);
+	write_named(&writer, advice->type, &advice->cold_part,
+	            advice->type->language == LANGUAGE_RUST ? "Cold" : "_cold");
+	return writer_finish(&writer);
+}
