@@ -51,14 +51,15 @@ bool answer_name_field(struct typeflow *typeflow, struct attribution *answer, ui
                        const struct field_hint *hint, bool with_indexes)
 {
 	struct field_path path;
-	if (!field_find(answer->type, offset, hint, &path) || !path.depth)
+	bool is_in_hole = !field_find(answer->type, offset, hint, &path) || !path.depth;
+	if (is_in_hole && !field_find_next(answer->type, offset, hint->width, &path))
 		return false;
-	if (!with_indexes) {
+	if (!with_indexes && !is_in_hole) {
 		offset = path.folded_offset;
 		field_find(answer->type, offset, hint, &path);
 	}
 	const struct field_step *leaf = &path.steps[path.depth - 1];
-	if (leaf->member && leaf->member->bit_size)
+	if (leaf->member && leaf->member->bit_size && !is_in_hole)
 		offset = leaf->offset;
 	cut_at_open_union(&path);
 	AUTO_FREE char *text = field_path_text(&path, with_indexes);

@@ -18,6 +18,11 @@ static bool is_news(const struct views *known, const struct view *view)
 			continue;
 		if (!view_is_record(view) || other->space != SPACE_TYPED || view_contains(other, view))
 			return false;
+		/* A pointer that surely points into one record is not turned into an unrelated one by a use. */
+		bool is_inside =
+			view_is_record(other) && (other->stride || (uint64_t)other->offset < other->type->size);
+		if (is_inside && other->trust <= TRUST_SURE && !view_contains(view, other))
+			return false;
 	}
 	return true;
 }
@@ -173,7 +178,7 @@ static bool has_changed(const struct solution *solution, uint32_t node, uint32_t
 static bool passes_unexplained(const struct solution *solution, const struct call *call)
 {
 	for (size_t i = 0; solution->unexplained && i < COUNT_OF(call->arguments); i++) {
-		if (solution->unexplained[call->arguments[i].node])
+		if (call->arguments[i].node >= FIXED_NODE_COUNT && solution->unexplained[call->arguments[i].node])
 			return true;
 	}
 	return false;

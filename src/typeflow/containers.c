@@ -12,7 +12,8 @@ enum {
 	CANDIDATE_LIMIT = 256,
 	TRIAL_LIMIT = 8192,
 	SHAPE_FIELDS = 3,
-	NEIGHBOUR_LIMIT = 16
+	NEIGHBOUR_LIMIT = 16,
+	UNLOCATED_LIMIT = 16
 };
 
 struct embedding {
@@ -73,13 +74,16 @@ static struct embeddings embeddings_among(struct typeflow *typeflow, struct type
 struct candidate {
 	struct view view;
 	bool is_exact;
+	bool is_direct; /* The member is its own, or starts one of its own. */
 };
 
 struct search {
 	const struct solution *solution;
+	const struct views *known; /* Of the node itself. */
 	struct embeddings embeddings;
 	const struct use *uses[USE_LIMIT];
 	size_t use_count;
+	int64_t member_offset;
 	int64_t lowest, highest; /* Of the uses' offsets. */
 	VEC(struct candidate) fitting;
 	unsigned trials;
@@ -114,6 +118,11 @@ static bool spans_uses(const struct search *search, const struct view *view)
 static bool try_view(struct search *search, const struct view *view)
 {
 	struct candidate candidate = {*view, true};
+	VEC_EACH (known, search->known) {
+		if (view_is_record(known) && known->trust <= TRUST_SURE && !known->stride && known->type->size > 1 &&
+		    !view_contains(view, known))
+			return false;
+	}
 	for (size_t i = 0; i < search->use_count; i++) {
 		enum fit fit = use_fit(search->solution, view, search->uses[i]);
 		if (!fit)
@@ -125,19 +134,27 @@ static bool try_view(struct search *search, const struct view *view)
 	return true;
 }
 
-static void try_around(struct search *search, const struct view *member, unsigned nesting)
+/* Where `member` spans the accesses and does not fit them, only a union around it can bring another field there. */
+static void try_around(struct search *search, const struct view *member, unsigned nesting, bool is_misfit)
 {
 	uint64_t identity = type_identity(member->type);
-	const struct embedding *embedding = VEC_FLOOR(&search->embeddings, member, identity);
-	for (; embedding && embedding->member == identity &&
-	                       search->trials++<TRIAL_LIMIT; embedding = embedding> search->embeddings.items
-	               ? embedding - 1
-	               : NULL) {
+	const struct embedding *last = VEC_FLOOR(&search->embeddings, member, identity);
+	for (size_t i = last ? (size_t)(last - search->embeddings.items) + 1 : 0; i--;) {
+		const struct embedding *embedding = &search->embeddings.items[i];
+		if (embedding->member != identity || search->fitting.count >= CANDIDATE_LIMIT ||
+		    search->trials++ >= TRIAL_LIMIT)
+			return;
 		struct view outer = *member;
 		outer.type = search->embeddings.records[embedding->record];
 		outer.offset = wrapping_add(outer.offset, embedding->offset);
-		if (!(spans_uses(search, &outer) && try_view(search, &outer)) && nesting < NESTING_LIMIT)
-			try_around(search, &outer, nesting + 1);
+		bool is_hopeless = is_misfit && outer.type->kind != TYPE_UNION && outer.type->language != LANGUAGE_RUST;
+		bool spans = spans_uses(search, &outer);
+		if (!is_hopeless && spans && try_view(search, &outer))
+			VEC_LAST(&search->fitting)->is_direct =
+				wrapping_subtract(outer.offset, search->member_offset) == embedding->offset;
+		else if (nesting < NESTING_LIMIT)
+			try_around(search, &outer, nesting + 1,
+			           spans && (uint64_t)wrapping_add(outer.offset, search->highest) < outer.type->size);
 	}
 }
 
@@ -148,7 +165,7 @@ static void try_neighbours(struct search *search, const struct view *member)
 	int64_t reach = NEIGHBOUR_LIMIT * (int64_t)(member->type->size & UINT32_MAX);
 	element.in_array = true;
 	if (offset_modulo(member->offset, member->type->size) == 0 && search->lowest > -reach &&
-	    search->highest < reach && !member->is_object && !search->fitting.count && try_view(search, &element) &&
+	    search->highest < reach && !member->stride && !search->fitting.count && try_view(search, &element) &&
 	    !VEC_LAST(&search->fitting)->is_exact)
 		search->fitting.count--;
 }
@@ -211,6 +228,19 @@ static void try_same_field(struct search *search, const struct view *pointer)
 	}
 }
 
+/* A variable that was optimised out of the function at hand may be the very pointer. */
+static void try_unlocated(struct search *search, const struct view *pointer, uint32_t insn)
+{
+	const struct type *records[UNLOCATED_LIMIT];
+	size_t count = hint_unlocated(search->solution->function, insn, records, COUNT_OF(records));
+	for (size_t i = 0; i < count; i++) {
+		struct view view = *pointer;
+		view.type = records[i];
+		if (view_is_record(&view) && try_view(search, &view) && !VEC_LAST(&search->fitting)->is_exact)
+			search->fitting.count--;
+	}
+}
+
 /* A record that fits only because a member of it does adds nothing. */
 static void drop_outer(struct search *search)
 {
@@ -228,8 +258,14 @@ static const struct view *hinted_candidate(const struct search *search, uint32_t
 {
 	const struct view *best = NULL;
 	unsigned best_score = 0, ties = 0;
+	bool has_direct = false;
+	VEC_EACH (candidate, &search->fitting)
+		has_direct |= candidate->is_direct;
 	VEC_EACH (candidate, &search->fitting) {
-		unsigned score = hint_score(search->solution->function, insn, candidate->view.type);
+		/* A record that only holds a list's or a tree's head is mostly in scope too. */
+		if (has_direct && !candidate->is_direct)
+			continue;
+		unsigned score = hint_score(search->solution->function, insn, search->known, candidate->view.type);
 		ties = score > best_score ? 0 : ties + (score == best_score);
 		if (score > best_score) {
 			best = &candidate->view;
@@ -273,26 +309,54 @@ static const struct view *sole_candidate(struct search *search, uint32_t insn, b
 	return exact;
 }
 
-static struct view find_container(const struct solution *solution, const struct view *member, uint32_t node,
-                                  uint32_t insn)
+/* The outermost of the most trusted records; else a `void *`, or a pointer of which nothing is known. */
+static struct view member_among(const struct views *views, uint32_t node)
+{
+	const struct view *best = NULL;
+	VEC_EACH (view, views) {
+		if (view->trust > TRUST_LIKELY || !view->type || (view_is_informative(view) && !view_is_record(view)))
+			continue;
+		bool is_better = best && view_is_record(view) &&
+		                 (!view_is_record(best) || view_contains(view, best) ||
+		                  (!view_contains(best, view) && (best->trust > TRUST_SURE || best->offset != 0) &&
+		                   view->trust <= TRUST_SURE));
+		if (!best || is_better)
+			best = view;
+	}
+	return best ? *best : (struct view){.source = node, .base = node, .location = NO_INDEX};
+}
+
+static bool search_untyped(struct search *search, const struct view *pointer, uint32_t insn)
+{
+	if (pointer->stride || (!pointer->type && search->known->count))
+		return false;
+	try_accessor(search, pointer);
+	if (!search->fitting.count)
+		try_same_field(search, pointer);
+	if (!search->fitting.count && (pointer->type || distinct_offsets(search) > 1))
+		try_unlocated(search, pointer, insn);
+	if (search->fitting.count || !pointer->type)
+		return false;
+	try_every_record(search, pointer);
+	return true;
+}
+
+static struct view find_container(const struct solution *solution, const struct views *known, const struct view *member,
+                                  uint32_t node, uint32_t insn)
 {
 	const struct function *function = solution->function;
-	struct search search = {.solution = solution};
+	struct search search = {.solution = solution, .known = known};
+	bool is_by_shape = false;
 	gather_uses(&search, node, insn);
 	if (!search.use_count)
 		return (struct view){0};
-	bool is_by_shape = false;
 	if (view_is_record(member)) {
 		search.embeddings = embeddings_among(function->typeflow, records_near(function));
-		try_around(&search, member, 1);
+		search.member_offset = member->offset;
+		try_around(&search, member, 1, false);
 		try_neighbours(&search, member);
 	} else {
-		try_accessor(&search, member);
-		if (!search.fitting.count)
-			try_same_field(&search, member);
-		is_by_shape = !search.fitting.count;
-		if (is_by_shape)
-			try_every_record(&search, member);
+		is_by_shape = search_untyped(&search, member, insn);
 	}
 	const struct view *sole = search.trials < TRIAL_LIMIT ? sole_candidate(&search, insn, is_by_shape) : NULL;
 	struct view found = sole ? *sole : (struct view){0};
@@ -309,21 +373,26 @@ struct known_container {
 	struct view view;
 };
 
-bool container_of_view(struct solution *solution, const struct view *member, struct value address, uint32_t insn,
-                       struct view *container)
+bool container_of_views(struct solution *solution, const struct views *views, struct value address, uint32_t insn,
+                        struct view *container)
 {
-	if (member->stride || member->is_object || !solution->function->debuginfo || address.node < FIXED_NODE_COUNT)
+	struct views at_node = *views;
+	VEC_EACH (view, &at_node)
+		view->offset = wrapping_subtract(view->offset, address.offset);
+	struct view member = member_among(&at_node, address.node);
+	enum node_kind kind = node_at(solution->graph, address.node)->kind;
+	bool is_pointer = member.type ||
+	                  (!views->is_conflict && (kind == KIND_LOAD || kind == KIND_RESULT || kind == KIND_ENTRY));
+	if (!is_pointer || member.is_object || member.stride == 1 || !solution->function->debuginfo ||
+	    address.node < FIXED_NODE_COUNT)
 		return false;
 	if (!solution->containers.entry_size)
 		solution->containers = TABLE_OF(struct known_container, key);
-	struct view at_node = *member;
-	at_node.offset = wrapping_subtract(member->offset, address.offset);
 	bool added;
-	struct known_container *known =
-		table_add(&solution->containers,
-	                  &(struct container_key){member->type, at_node.offset, address.node, insn}, &added);
+	struct known_container *known = table_add(
+		&solution->containers, &(struct container_key){member.type, member.offset, address.node, insn}, &added);
 	if (added)
-		known->view = find_container(solution, &at_node, address.node, insn);
+		known->view = find_container(solution, &at_node, &member, address.node, insn);
 	*container = known->view;
 	container->offset = wrapping_add(container->offset, address.offset);
 	container->evidence = EVIDENCE_CONTAINER;

@@ -129,16 +129,16 @@ static void tell_origin(const struct story *story, uint32_t id, unsigned steps)
 	}
 }
 
-static void tell_rejected(const struct story *story, struct value address, uint32_t insn)
+static void tell_rejected(const struct story *story, struct value address, uint32_t insn, const struct view *chosen)
 {
 	struct views views;
 	views_of(story->solution, address, insn, &views);
 	VEC_EACH (view, &views) {
-		if (!view->type)
+		if (!view->type || (chosen && !view_is_record(view)))
 			continue;
 		if (view->location != NO_INDEX)
 			tell_variable(story, view->location);
-		fprintf(story->out, "%#" PRIx64 ": that would be ", address_of(story, insn));
+		fprintf(story->out, "%#" PRIx64 ": it is not taken for ", address_of(story, insn));
 		tell_view(story, view);
 		fprintf(story->out, " (%s)\n", evidence_key(view->evidence));
 	}
@@ -159,10 +159,12 @@ static void tell_access(const struct story *story, struct value address, uint32_
 		fprintf(story->out, "%#" PRIx64 ": the address is ", address_of(story, insn));
 		tell_view(story, &target.view);
 		fprintf(story->out, "%s\n", doubts[target.view.trust]);
+		if (!steps && !view_is_record(&target.view))
+			tell_rejected(story, address, insn, &target.view);
 		return;
 	}
 	tell_origin(story, address.node, steps);
-	tell_rejected(story, address, insn);
+	tell_rejected(story, address, insn, NULL);
 	if (steps)
 		fprintf(story->out, "%#" PRIx64 ": no type: %s\n", address_of(story, insn),
 		        target.miss.reason ? unknown_reason_text(target.miss.reason) : target.miss.name);

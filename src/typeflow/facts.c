@@ -34,7 +34,8 @@ static bool add_frame_object(struct solution *solution, struct value address, co
 /* Pointers to one type, a whole number of objects apart, show that there is an array. */
 static void note_neighbour(struct view *known, struct view *added)
 {
-	if (type_same(known->type, added->type) && known->offset != added->offset && known->type && known->type->size &&
+	if (type_same(known->type, added->type) && (known->offset == 0) != (added->offset == 0) && !known->is_object &&
+	    known->type && known->type->size &&
 	    offset_modulo(wrapping_subtract(known->offset, added->offset), known->type->size) == 0)
 		known->in_array = added->in_array = true;
 }

@@ -3,6 +3,7 @@
 #include "typeflow/stride.h"
 #include "typeflow/summaries.h"
 
+#include <limits.h>
 #include <sys/param.h>
 
 enum { WORD = 8, ROUND_LIMIT = 8, DERIVED_LIMIT = 4, STORE_LIMIT = 16 };
@@ -61,15 +62,58 @@ static void keep_informative(struct merging *merging, struct views *input)
 	input->count = kept;
 }
 
+/* Lower is better: the same record first, then any record, then the more trusted. */
+static unsigned join_rank(const struct view *a, const struct view *b, const struct view *joined)
+{
+	bool is_same = type_same(a->type, joined->type) && type_same(b->type, joined->type);
+	bool is_tight = joined->stride == a->stride || view_steps_by_objects(joined) || a->source == b->source;
+	return 32U * (joined->type && !view_is_record(joined)) + 16U * !is_same + 8U * !is_tight + joined->trust;
+}
+
+static void join_with_best(const struct solution *solution, uint32_t insn, const struct view *a,
+                           const struct views *others, struct views *joined)
+{
+	struct view best, view;
+	unsigned best_rank = UINT_MAX;
+	VEC_EACH (b, others) {
+		if (join_views(solution, insn, *a, *b, &view) && join_rank(a, b, &view) < best_rank) {
+			best = view;
+			best_rank = join_rank(a, b, &view);
+		}
+	}
+	if (best_rank != UINT_MAX)
+		views_add(joined, &best);
+}
+
+static unsigned worth(const struct view *view)
+{
+	return 4U * (view->trust <= TRUST_SURE) + 2U * (!view->type || view_is_record(view)) +
+	       (view->trust <= TRUST_LIKELY);
+}
+
+/* Only the first few are kept. The sort is stable. */
+static void put_best_first(struct views *views)
+{
+	for (size_t i = 1; i < views->count; i++) {
+		struct view view = views->items[i];
+		size_t at = i;
+		for (; at && worth(&views->items[at - 1]) < worth(&view); at--)
+			views->items[at] = views->items[at - 1];
+		views->items[at] = view;
+	}
+}
+
 static void merge_value(struct merging *merging, struct value value, uint32_t insn)
 {
 	struct views input, joined;
 	if (value.node == NODE_ZERO)
 		return;
 	views_of(merging->solution, value, insn, &input);
+	if (input.is_pending)
+		return;
 	keep_informative(merging, &input);
 	if (!input.count) {
-		merging->has_untyped_input |= !input.is_pending;
+		merging->has_untyped_input = true;
 		merging->merged->is_conflict |= input.is_conflict;
 		return;
 	}
@@ -80,13 +124,8 @@ static void merge_value(struct merging *merging, struct value value, uint32_t in
 		return;
 	}
 	views_clear(&joined);
-	VEC_EACH (a, merging->merged) {
-		VEC_EACH (b, &input) {
-			struct view view;
-			if (join_views(merging->solution, insn, *a, *b, &view))
-				views_add(&joined, &view);
-		}
-	}
+	VEC_EACH (a, merging->merged)
+		join_with_best(merging->solution, insn, a, &input, &joined);
 	joined.is_conflict = merging->merged->is_conflict || !joined.count;
 	*merging->merged = joined;
 }
@@ -96,6 +135,7 @@ static void finish_merging(const struct merging *merging)
 	struct views *merged = merging->merged;
 	if (merged->is_conflict)
 		merged->count = 0;
+	put_best_first(merged);
 	VEC_EACH (view, merged)
 		view->trust = MAX(view->trust, merging->has_untyped_input ? TRUST_LIKELY : TRUST_SURE);
 	if (!merged->count && !merged->is_conflict && merging->opaque.type)
@@ -174,6 +214,25 @@ static void name_loaded(struct view *view, const struct target *from)
 	view->indirections = (uint8_t)(from->view.indirections + (!from->view.is_object || from->view.in_array));
 }
 
+/* `node->less` or `node->greater`, chosen without a branch. */
+static void derive_from_either_field(const struct solution *solution, struct target *from, uint32_t id,
+                                     struct views *views)
+{
+	struct views other;
+	if (from->view.offset < 0 || from->view.stride < WORD)
+		return;
+	from->placement.offset = (uint64_t)from->view.offset;
+	views_of_word(solution, from->view.type, from->placement.offset, id, EVIDENCE_LOADED, views);
+	for (int direction = 1; direction >= -1 && views->count; direction -= 2) {
+		views_of_word(solution, from->view.type,
+		              from->placement.offset + (uint64_t)(direction * (int64_t)from->view.stride), id,
+		              EVIDENCE_LOADED, &other);
+		if (other.count && view_same_place(views->items, other.items))
+			return;
+	}
+	views_clear(views);
+}
+
 static void derive_load(struct solution *solution, uint32_t id, struct views *views)
 {
 	const struct node *node = node_at(solution->graph, id);
@@ -191,6 +250,8 @@ static void derive_load(struct solution *solution, uint32_t id, struct views *vi
 	}
 	if (from.view.type && from.placement.fit >= FIT_LOOSE)
 		views_of_word(solution, from.view.type, from.placement.offset, id, EVIDENCE_LOADED, views);
+	else if (from.view.type)
+		derive_from_either_field(solution, &from, id, views);
 	views->is_pending = from.is_pending && !from.view.type;
 	VEC_EACH (view, views) {
 		view->source = view->base = id;

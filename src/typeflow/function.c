@@ -5,9 +5,25 @@
 
 enum { BACKWARD_ROUNDS = 2 };
 
-static const struct prototype *own_prototype(const struct function *function)
+/* A thunk, "_ZThn8_" and then its target's name, takes the target's parameters with `this` 8 bytes further on. */
+static const struct prototype *prototype_behind_thunk(struct function *function)
+{
+	const char *name = function->cfg->symbol->name;
+	char *rest;
+	if (strncmp(name, "_ZThn", strlen("_ZThn")) != 0)
+		return NULL;
+	long long adjustment = strtoll(name + strlen("_ZThn"), &rest, 10);
+	AUTO_FREE char *target_name = *rest == '_' ? string_format("_Z%s", rest + 1) : NULL;
+	const struct symbol *target = target_name ? image_symbol_named(function->cfg->image, target_name) : NULL;
+	function->this_adjustment = adjustment;
+	return target ? debuginfo_prototype_at(function->debuginfo, target->range.start) : NULL;
+}
+
+static const struct prototype *own_prototype(struct function *function)
 {
 	const struct prototype *prototype = debuginfo_prototype_at(function->debuginfo, function_entry(function));
+	if (!prototype)
+		prototype = prototype_behind_thunk(function);
 	return prototype ? prototype
 	                 : debuginfo_prototype_named(function->debuginfo, function_entry(function),
 	                                             function->cfg->symbol->name);

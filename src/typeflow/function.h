@@ -17,6 +17,7 @@ struct function {
 	struct debuginfo *debuginfo;          /* Or NULL. */
 	struct function_variables *variables; /* Or NULL. */
 	const struct prototype *prototype;    /* Or NULL. */
+	int64_t this_adjustment;              /* In a thunk: how far `this` is past the prototype's. */
 	struct value_graph graph;
 	struct frame frame;
 	bool is_solved;
@@ -92,7 +93,8 @@ bool insn_dominates(const struct cfg *cfg, uint32_t insn, uint32_t other);
 
 /* gather.c: every view of `value` as instruction `insn` finds it. */
 void views_of(const struct solution *solution, struct value value, uint32_t insn, struct views *views);
-bool solution_points_from_parameter(const struct solution *solution, struct value value, uint32_t insn);
+/* Whether a pointer to a scalar is a parameter, or lies past the end of a record. */
+bool scalar_may_be_field(const struct solution *solution, struct value value, uint32_t insn);
 
 /* words.c: where the word at `offset` in an object of `type` points. Among a union's pointers, the accesses
  * through `node` choose. */
@@ -124,9 +126,9 @@ void seed_parameters(struct solution *solution);
 void flow_forward(struct solution *solution);
 bool flow_backward(struct solution *solution);
 
-/* containers.c: the record around `member`, or the one that a `void *` must be, that fits the accesses. */
-bool container_of_view(struct solution *solution, const struct view *member, struct value address, uint32_t insn,
-                       struct view *container);
+/* containers.c: the record around one of the views, or the one that a `void *` must be, that fits the accesses. */
+bool container_of_views(struct solution *solution, const struct views *views, struct value address, uint32_t insn,
+                        struct view *container);
 
 /* bits.c: the bits of its operand that an access is for; 0 for all. */
 uint64_t access_bit_mask(const struct function *function, uint32_t insn, uint32_t access);

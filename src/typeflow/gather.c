@@ -115,6 +115,16 @@ static bool gather_with_difference(struct gathering at, uint32_t sum, const stru
 	return false;
 }
 
+static void drop_records(struct views *views)
+{
+	size_t kept = 0;
+	VEC_EACH (view, views) {
+		if (!view_is_record(view) || view->offset != 0)
+			views->items[kept++] = *view;
+	}
+	views->count = kept;
+}
+
 static void gather_sum(struct gathering at, uint32_t id, struct views *views)
 {
 	const struct value_graph *graph = at.solution->graph;
@@ -126,13 +136,17 @@ static void gather_sum(struct gathering at, uint32_t id, struct views *views)
 	views_clear(&right);
 	if (sum->constant == 1 || sum->constant == -1)
 		gather(at, (struct value){0, sum->index}, &right);
-	views->is_pending |= !left.count && !right.count && (left.is_pending || right.is_pending);
+	views->is_pending |= left.is_pending || (right.is_pending && !left.count);
 	views->is_conflict |= left.is_conflict || right.is_conflict;
 
 	unsigned left_rank = pointer_rank(&left), right_rank = pointer_rank(&right);
 	if (sum->constant != 1) {
+		struct congruence index = node_at(graph, sum->index)->congruence;
+		/* Less an unknown number of bytes, a pointer to a record has mostly left it for the one around it. */
+		if (sum->constant == -1 && index.stride == 1)
+			drop_records(&left);
 		if (right_rank > left_rank)
-			add_indexed(views, &left, id, node_at(graph, sum->index)->congruence, sum->constant);
+			add_indexed(views, &left, id, index, sum->constant);
 	} else if (is_segment_base(&left) && right.count) {
 		add_moved(views, &right, id, left.items[0].offset, 0);
 	} else if (is_segment_base(&right) && left.count) {
@@ -199,13 +213,14 @@ void views_of(const struct solution *solution, struct value value, uint32_t insn
 	gather((struct gathering){solution, insn, 0}, value, views);
 }
 
-bool solution_points_from_parameter(const struct solution *solution, struct value value, uint32_t insn)
+bool scalar_may_be_field(const struct solution *solution, struct value value, uint32_t insn)
 {
 	struct views views;
 	views_of(solution, value, insn, &views);
 	VEC_EACH (view, &views) {
-		if (view->type && view->source < solution->node_count &&
-		    node_at(solution->graph, view->source)->kind == KIND_ENTRY)
+		bool is_parameter = view->source < solution->node_count &&
+		                    node_at(solution->graph, view->source)->kind == KIND_ENTRY;
+		if (view_is_record(view) ? view->trust <= TRUST_SURE && !view->stride : view->type && is_parameter)
 			return true;
 	}
 	return false;

@@ -1,5 +1,6 @@
 #include "typeflow/hints.h"
 
+#include <limits.h>
 #include <sys/param.h>
 
 enum { SCOPE_DEPTH_LIMIT = 256, ARGUMENT_DEPTH_LIMIT = 2 };
@@ -62,8 +63,30 @@ static unsigned score_of(enum mention mention, const struct function_variables *
 	return mention ? 2 * nearness(variables, scope, address) + mention : 0;
 }
 
-unsigned hint_score(const struct function *function, uint32_t insn, const struct type *record)
+static bool origin_mentions(const struct function *function, const struct view *view, const struct type *record)
 {
+	const struct function_variables *variables = function->variables;
+	if (view->location != NO_INDEX && view->evidence == EVIDENCE_VARIABLE &&
+	    mention_in(variables->variables.items[variables->locations.items[view->location].variable].type, record))
+		return true;
+	struct field_path path;
+	if (!view->holder || !field_find(view->holder, view->holder_offset, NULL, &path))
+		return false;
+	bool is_mentioned = mention_in(view->holder, record) == BY_ARGUMENT;
+	for (unsigned i = 0; i < path.depth; i++)
+		is_mentioned |= mention_in(path.steps[i].type, record) == BY_ARGUMENT;
+	return is_mentioned;
+}
+
+unsigned hint_score(const struct function *function, uint32_t insn, const struct views *views,
+                    const struct type *record)
+{
+	VEC_EACH (view, views) {
+		/* A map mentions its key's type too, which is what a set's node holds. */
+		if (view->trust <= TRUST_LIKELY && origin_mentions(function, view, record))
+			return UINT_MAX - (type_arguments(record).count &&
+			                   !type_is_record(type_resolve(type_arguments(record).items[0])));
+	}
 	const struct function_variables *variables = function->variables;
 	link_addr address = function->cfg->insns.items[insn].address;
 	unsigned best = function->prototype && mention_in(function->prototype->return_type, record) == BY_NAME;
@@ -97,4 +120,34 @@ const struct type *hint_returned(const struct function *function, uint32_t insn)
 		}
 	}
 	return returned;
+}
+
+static uint32_t function_scope_of(const struct function_variables *variables, uint32_t scope)
+{
+	while (!variables->scopes.items[scope].name && variables->scopes.items[scope].parent != NO_SCOPE)
+		scope = variables->scopes.items[scope].parent;
+	return scope;
+}
+
+size_t hint_unlocated(const struct function *function, uint32_t insn, const struct type **pointees, size_t limit)
+{
+	const struct function_variables *variables = function->variables;
+	link_addr address = function->cfg->insns.items[insn].address;
+	uint32_t innermost = 0;
+	size_t count = 0;
+	if (!variables || !variables->scopes.count)
+		return 0;
+	for (uint32_t i = 1; i < variables->scopes.count; i++)
+		innermost = nearness(variables, i, address) ? i : innermost;
+	AUTO_FREE bool *is_located = memory_zeroed(variables->variables.count, sizeof(*is_located));
+	VEC_EACH (location, &variables->locations)
+		is_located[location->variable] = true;
+	for (size_t i = 0; i < variables->variables.count && count < limit; i++) {
+		const struct variable *variable = &variables->variables.items[i];
+		if (!is_located[i] &&
+		    function_scope_of(variables, variable->scope) == function_scope_of(variables, innermost) &&
+		    nearness(variables, variable->scope, address) && type_resolve(variable->type)->kind == TYPE_POINTER)
+			pointees[count++] = type_resolve(type_resolve(variable->type)->target);
+	}
+	return count;
 }

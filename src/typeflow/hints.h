@@ -2,7 +2,11 @@
 #pragma once
 #include "typeflow/function.h"
 
-/* How near to instruction `insn` the source mentions `record`: higher for an inner scope, 0 for nowhere. */
-unsigned hint_score(const struct function *function, uint32_t insn, const struct type *record);
+/* How near to instruction `insn` the source mentions `record`: higher for an inner scope, highest in
+ * the variable or the field that one of `views` comes from, and 0 for nowhere. */
+unsigned hint_score(const struct function *function, uint32_t insn, const struct views *views,
+                    const struct type *record);
+/* What the variables without any location, of the innermost function around `insn`, point to. Returns how many. */
+size_t hint_unlocated(const struct function *function, uint32_t insn, const struct type **pointees, size_t limit);
 /* What the innermost inlined call around instruction `insn` returns a pointer to, resolved; or NULL. */
 const struct type *hint_returned(const struct function *function, uint32_t insn);

@@ -63,11 +63,12 @@ static void bind(const struct seeding *seeding, const struct tracked *span)
 		struct frame_key key = frame_key_of(seeding->variables, location, span->value);
 		frame_add(&solution->frame, &key, index, span->since, span->last);
 	} else if (!location->piece_size) {
-		/* The variable lives where the register points: it was passed or is returned by reference. */
+		/* The variable lives where the register points: it is passed or returned by reference, or copies a
+		 * field. */
 		struct view view = view_of_type(variable->type, EVIDENCE_VARIABLE);
 		view.is_object = true;
 		views_clear(&views);
-		if (view_is_record(&view) || view.in_array)
+		if (view_is_record(&view) || view.in_array || view.type->kind == TYPE_POINTER)
 			views_add(&views, &view);
 		add_views(solution, &views, span->value, variable->name, index, span);
 	}
@@ -204,6 +205,8 @@ void seed_parameters(struct solution *solution)
 		argument_views(solution, argument, value.node, EVIDENCE_PARAMETER, &views);
 		VEC_EACH (view, &views) {
 			view->name = argument->name;
+			if (argument->name && strcmp(argument->name, "this") == 0)
+				view->offset = solution->function->this_adjustment;
 			fact_add(solution, value, *view, entry, entry);
 		}
 	}

@@ -52,6 +52,12 @@ static unsigned first_register(const struct isa *isa, const struct signature *si
 	return signature->result_place == RESULT_IN_MEMORY ? 1 : isa->argument_register_count;
 }
 
+static bool is_rust_fat_pointer(const struct type *record)
+{
+	return record->language == LANGUAGE_RUST && record->size == LARGEST_IN_REGISTERS &&
+	       strchr("&*", type_bare_name(record)[0]);
+}
+
 /* Returns the next register. Stops, by returning the last, at a parameter whose passing is not certain. */
 static unsigned place_by_abi(const struct isa *isa, const struct type *declared, const char *name, unsigned next,
                              struct signature *signature)
@@ -60,8 +66,9 @@ static unsigned place_by_abi(const struct isa *isa, const struct type *declared,
 	unsigned words = (unsigned)((type->size + WORD - 1) / WORD), end = isa->argument_register_count;
 	if (type->kind == TYPE_FLOAT)
 		return next;
-	bool is_certain = type_is_record(type) ? type->language == LANGUAGE_C && is_plain_words(type)
-	                                       : type->size <= WORD && words && type->language != LANGUAGE_RUST;
+	bool is_certain = type_is_record(type)
+	                          ? (type->language == LANGUAGE_C && is_plain_words(type)) || is_rust_fat_pointer(type)
+	                          : type->size <= WORD && words;
 	if (!is_certain || next + words > end)
 		return end;
 	for (unsigned word = 0; word < words; word++)
@@ -70,7 +77,7 @@ static unsigned place_by_abi(const struct isa *isa, const struct type *declared,
 	return next + words;
 }
 
-static bool place_by_locations(const struct isa *isa, const struct prototype *prototype, struct signature *signature)
+static void place_by_locations(const struct isa *isa, const struct prototype *prototype, struct signature *signature)
 {
 	bool first_register_is_taken = false;
 	for (size_t i = 0; i < prototype->parameter_count; i++) {
@@ -82,12 +89,28 @@ static bool place_by_locations(const struct isa *isa, const struct prototype *pr
 		first_register_is_taken |= parameter->reg == isa->result_address_register;
 	}
 	if (!signature->count)
-		return false;
+		return;
 	if (!first_register_is_taken)
 		add_result_address(isa, signature);
 	else if (signature->result_place == RESULT_UNCLEAR && is_plain_words(signature->result))
 		signature->result_place = RESULT_IN_REGISTERS;
-	return true;
+}
+
+static void place_all_by_abi(const struct isa *isa, const struct prototype *prototype, struct signature *signature)
+{
+	add_result_address(isa, signature);
+	unsigned next = first_register(isa, signature);
+	for (size_t i = 0; i < prototype->parameter_count; i++)
+		next = place_by_abi(isa, prototype->parameters[i].type, prototype->parameters[i].name, next, signature);
+}
+
+static bool has_argument(const struct signature *signature, const struct argument *wanted)
+{
+	VEC_EACH (argument, signature) {
+		if (argument->reg == wanted->reg && argument->type == wanted->type)
+			return true;
+	}
+	return false;
 }
 
 void signature_of_prototype(const struct isa *isa, const struct prototype *prototype, const char *symbol,
@@ -95,13 +118,19 @@ void signature_of_prototype(const struct isa *isa, const struct prototype *proto
 {
 	start(isa, prototype->return_type, signature);
 	signature->name = prototype->name;
+	place_by_locations(isa, prototype, signature);
 	/* A clone, such as f.isra.0, has other parameters than its prototype. */
-	if (place_by_locations(isa, prototype, signature) || strchr(symbol, '.'))
+	if (strchr(symbol, '.') && !strstr(symbol, "..") && !strstr(symbol, ".llvm."))
 		return;
-	add_result_address(isa, signature);
-	unsigned next = first_register(isa, signature);
-	for (size_t i = 0; i < prototype->parameter_count; i++)
-		next = place_by_abi(isa, prototype->parameters[i].type, prototype->parameters[i].name, next, signature);
+	/* The ABI places the parameters that have no location, unless one that has shows that it was not followed. */
+	struct signature by_abi = *signature;
+	by_abi.count = 0;
+	place_all_by_abi(isa, prototype, &by_abi);
+	VEC_EACH (located, signature) {
+		if (!has_argument(&by_abi, located))
+			return;
+	}
+	*signature = by_abi;
 }
 
 static bool signature_of_pointer(const struct solution *solution, const struct call *call, struct signature *signature)

@@ -6,7 +6,7 @@
 
 enum { CALLER_LIMIT = 12, ARGUMENT_LIMIT = 8 };
 
-/* A record that a pointer is known to point into; `type` is NULL where none is. */
+/* What a pointer is known to point into; `type` is NULL where none is. */
 struct pointee {
 	const struct type *type;
 	int32_t offset;
@@ -48,25 +48,29 @@ static struct view view_of_pointee(struct pointee pointee, enum evidence evidenc
 	return view;
 }
 
-/* The outermost record that a value points into, unless the evidence gives unrelated ones. */
-static struct pointee sole_record(const struct solution *solution, struct value value, uint32_t insn,
-                                  enum trust at_least)
+/* The outermost record that a value points into, unless the evidence gives unrelated ones; else a scalar. */
+static struct pointee sole_pointee(const struct solution *solution, struct value value, uint32_t insn,
+                                   enum trust at_least)
 {
 	struct views views;
 	struct attribution miss;
-	const struct view *best = NULL;
+	const struct view *best = NULL, *scalar = NULL;
 	views_of(solution, value, insn, &views);
 	VEC_EACH (view, &views) {
 		if (view->space != SPACE_TYPED)
 			view_find_object(solution, view, insn, &miss);
-		if (!view_is_record(view) || view->trust > at_least)
+		if (!view->type || !view_is_informative(view) || view->trust > at_least)
 			continue;
+		if (!view_is_record(view)) {
+			scalar = view;
+			continue;
+		}
 		if (!best || view_contains(view, best))
 			best = view;
 		else if (!view_contains(best, view) && !type_same(best->type, view->type))
 			return (struct pointee){0};
 	}
-	return pointee_of(best);
+	return pointee_of(best ? best : scalar);
 }
 
 /* What a callee does in one of its branches says something only of a parameter that has no type at all. */
@@ -74,8 +78,8 @@ static struct pointee parameter_pointee(const struct solution *solution, uint8_t
 {
 	struct value value = {0, FIXED_NODE_COUNT + reg};
 	uint32_t entry = solution->graph->cfg->blocks.items[0].first_insn;
-	struct pointee sure = sole_record(solution, value, entry, TRUST_SURE);
-	return sure.type ? sure : sole_record(solution, value, entry, TRUST_LIKELY);
+	struct pointee sure = sole_pointee(solution, value, entry, TRUST_SURE);
+	return sure.type ? sure : sole_pointee(solution, value, entry, TRUST_LIKELY);
 }
 
 static struct pointee result_pointee(const struct solution *solution)
@@ -84,7 +88,7 @@ static struct pointee result_pointee(const struct solution *solution)
 	VEC_EACH (meeting, &solution->graph->meetings) {
 		if (meeting->kind != MEETING_RETURN || meeting->value.node == NODE_ZERO)
 			continue;
-		struct pointee one = sole_record(solution, meeting->value, meeting->insn, TRUST_SURE);
+		struct pointee one = sole_pointee(solution, meeting->value, meeting->insn, TRUST_SURE);
 		if (!one.type || (all.type && (!type_same(all.type, one.type) || all.offset != one.offset ||
 		                               all.stride != one.stride)))
 			return (struct pointee){0};
@@ -118,7 +122,7 @@ const struct summary *summary_keep(const struct solution *solution)
 	VEC_EACH (call, &solution->graph->calls) {
 		for (uint8_t i = 0; i < cfg->isa->argument_register_count; i++) {
 			struct passed one = {cfg->insns.items[call->insn].address,
-			                     sole_record(solution, call->arguments[i], call->insn, TRUST_LIKELY), i,
+			                     sole_pointee(solution, call->arguments[i], call->insn, TRUST_LIKELY), i,
 			                     value_equals(call->arguments[i], (struct value){0, NODE_ZERO})};
 			if (one.pointee.type || one.is_null)
 				VEC_PUSH(&passed, one);
@@ -180,6 +184,28 @@ static bool is_explained(const struct solution *solution, struct value address, 
 	return false;
 }
 
+static bool is_declared_pointer(const struct solution *solution, uint32_t node, uint32_t insn)
+{
+	struct views views;
+	views_of(solution, (struct value){0, node}, insn, &views);
+	VEC_EACH (view, &views) {
+		if (view_is_informative(view))
+			return true;
+	}
+	return false;
+}
+
+static void blame_origins(struct solution *solution, uint32_t id)
+{
+	const struct node *node = node_at(solution->graph, id);
+	if (node->kind == KIND_SUM) {
+		solution->unexplained[node->operand.node] = true;
+		solution->unexplained[node->index] |= node->constant == 1;
+	}
+	for (uint32_t i = 0; i < node->input_count; i++)
+		solution->unexplained[solution->graph->inputs.items[node->first_input + i].value.node] = true;
+}
+
 void find_unexplained(struct solution *solution)
 {
 	const struct value_graph *graph = solution->graph;
@@ -191,6 +217,10 @@ void find_unexplained(struct solution *solution)
 			                                           use->insn, &graph->cfg->accesses.items[use->access]);
 		}
 	}
+	for (size_t i = graph->order.count; i-- > 0;) {
+		if (solution->unexplained[graph->order.items[i]])
+			blame_origins(solution, graph->order.items[i]);
+	}
 }
 
 void summary_add_parameter(const struct solution *solution, const struct call *call, uint8_t reg, struct value value,
@@ -199,7 +229,7 @@ void summary_add_parameter(const struct solution *solution, const struct call *c
 	const struct isa *isa = solution->graph->cfg->isa;
 	const struct symbol *callee = callee_of(solution, call);
 	bool is_scalar = view_is_informative(views->items) && !view_is_record(views->items);
-	if (!callee || is_scalar || !solution->unexplained[value.node])
+	if (!callee || is_scalar || value.node < FIXED_NODE_COUNT || !solution->unexplained[value.node])
 		return;
 	const struct summary *summary = summary_of(solution->function, callee);
 	for (unsigned i = 0; i < isa->argument_register_count; i++) {
@@ -221,7 +251,7 @@ static const struct passed *passed_at(const struct summary *summary, link_addr s
 	return NULL;
 }
 
-static void seed_argument(struct solution *solution, struct call_sites sites, unsigned argument)
+static void seed_argument(struct solution *solution, struct call_sites sites, unsigned argument, bool is_declared)
 {
 	const struct cfg *cfg = solution->graph->cfg;
 	struct view agreed = {0};
@@ -240,36 +270,27 @@ static void seed_argument(struct solution *solution, struct call_sites sites, un
 		view.source = NO_INDEX;
 		if (!before.type)
 			agreed = view;
-		else if (!view_join(&before, &view, &agreed) || !view_is_record(&agreed))
+		else if (!view_join(&before, &view, &agreed))
 			return;
 		agreed.source = 0;
 	}
 	uint32_t entry = cfg->blocks.items[0].first_insn;
 	agreed.trust = TRUST_LIKELY;
-	if (agreed.type)
+	if (agreed.type && (view_is_record(&agreed) || !is_declared))
 		fact_add(solution, (struct value){0, FIXED_NODE_COUNT + cfg->isa->argument_registers[argument]}, agreed,
 		         entry, entry);
-}
-
-/* Whether the function reaches memory through the parameter, and its own evidence gives no record for that. */
-static bool wants_callers(const struct solution *solution, uint32_t node)
-{
-	const struct value_graph *graph = solution->graph;
-	struct views views;
-	views_of(solution, (struct value){0, node}, graph->cfg->blocks.items[0].first_insn, &views);
-	if (solution->unexplained[node])
-		return true;
-	return views.count && !views_have_record(&views, TRUST_LIKELY) && node_at(graph, node)->is_needed;
 }
 
 void seed_from_callers(struct solution *solution)
 {
 	const struct cfg *cfg = solution->graph->cfg;
 	for (unsigned i = 0; i < cfg->isa->argument_register_count; i++) {
-		if (!wants_callers(solution, FIXED_NODE_COUNT + cfg->isa->argument_registers[i]))
+		uint32_t node = FIXED_NODE_COUNT + cfg->isa->argument_registers[i];
+		if (!solution->unexplained[node])
 			continue;
 		struct call_sites sites = image_callers(cfg->image, cfg->symbol);
 		if (sites.count <= CALLER_LIMIT)
-			seed_argument(solution, sites, i);
+			seed_argument(solution, sites, i,
+			              is_declared_pointer(solution, node, cfg->blocks.items[0].first_insn));
 	}
 }

@@ -16,6 +16,12 @@ struct contest {
 /* Whether `a` is the better of two sure views that put the access in unrelated records. */
 static bool outranks(const struct candidate *a, const struct candidate *b)
 {
+	/* After strength reduction, LLVM may leave a variable's location in a register that is now an offset from it.
+	 */
+	if (type_same(a->view->type, b->view->type) && a->view->base == b->view->base &&
+	    !a->view->stride != !b->view->stride && a->placement.fit == b->placement.fit && !a->placement.is_indexed &&
+	    !b->placement.is_indexed)
+		return a->view->stride != 0;
 	if (a->placement.is_beyond != b->placement.is_beyond)
 		return b->placement.is_beyond;
 	if (a->placement.fit != b->placement.fit)
@@ -66,6 +72,8 @@ static const struct view *best_scalar(const struct views *views, const struct ir
 	VEC_EACH (view, views) {
 		if (!view->type || view_is_record(view) || !view_is_informative(view) ||
 		    view->type->kind == TYPE_FUNCTION)
+			continue;
+		if (view->is_object && !view->in_array && (view->stride || (uint64_t)view->offset >= view->type->size))
 			continue;
 		int score = 16 * (view->trust <= TRUST_SURE) + 8 * (view->type->size == access->width) +
 		            4 * (view->holder || view->is_object) + 2 * (view->name != NULL) +
@@ -120,14 +128,12 @@ static enum unknown_reason reason_for(const struct solution *solution, const str
 struct field_of_views {
 	struct contest by_trust[TRUST_ELSEWHERE + 1];
 	struct candidate without_field;
-	const struct view *overrun; /* The sure record, or the void, that a container would be around. */
 };
 
 static void sort_views(const struct views *views, const struct ir_access *access, struct field_of_views *sorted)
 {
 	VEC_EACH (view, views) {
-		if (view->type && view->type->kind == TYPE_VOID && !sorted->overrun)
-			sorted->overrun = view;
+
 		if (!view_is_record(view))
 			continue;
 		struct candidate candidate = {view, view_place(view, access)};
@@ -135,12 +141,24 @@ static void sort_views(const struct views *views, const struct ir_access *access
 		if (is_sure ? candidate.placement.fit >= FIT_LOOSE
 		            : placement_is_plausible(candidate.placement, access))
 			enter(&sorted->by_trust[is_sure ? TRUST_SURE : view->trust], candidate);
-		else if (is_sure && candidate.placement.fit == FIT_NO_FIELD)
+		else if (candidate.placement.fit == FIT_NO_FIELD &&
+		         (is_sure || (view->trust == TRUST_LIKELY && !sorted->without_field.view)))
 			sorted->without_field = candidate;
-		else if (view->trust <= TRUST_LIKELY && candidate.placement.fit == FIT_NONE &&
-		         (!sorted->overrun || !view_is_record(sorted->overrun) || view_contains(view, sorted->overrun)))
-			sorted->overrun = view;
 	}
+}
+
+/* Whether branches cast the pointer to different types, so that one branch says nothing of another. */
+static bool is_polymorphic(const struct views *views)
+{
+	VEC_EACH (a, views) {
+		for (const struct view *b = a + 1; view_is_record(a) && b < views->items + views->count; b++) {
+			if (view_is_record(b) && !type_same(a->type, b->type) &&
+			    (a->trust <= TRUST_SURE || b->trust <= TRUST_SURE ||
+			     (!view_contains(a, b) && !view_contains(b, a))))
+				return true;
+		}
+	}
+	return false;
 }
 
 static bool choose(struct target *target, struct candidate candidate)
@@ -165,11 +183,12 @@ static bool choose_scalar(struct target *target, const struct view *scalar)
 	                                 {.leaf = scalar->type, .fit = FIT_EXACT, .is_indexed = scalar->stride != 0}});
 }
 
-static bool choose_container(struct solution *solution, struct target *target, const struct view *member,
+static bool choose_container(struct solution *solution, struct target *target, const struct views *views,
                              struct value address, uint32_t insn, const struct ir_access *access)
 {
 	struct view container;
-	if (solution->depth != DEPTH_WIDE || !member || !container_of_view(solution, member, address, insn, &container))
+	if (solution->depth != DEPTH_WIDE || target->space != SPACE_TYPED ||
+	    !container_of_views(solution, views, address, insn, &container))
 		return false;
 	struct placement placement = view_place(&container, access);
 	return placement.fit >= FIT_LOOSE && choose(target, (struct candidate){&container, placement});
@@ -193,12 +212,15 @@ struct target target_of(struct solution *solution, struct value address, uint32_
 	sort_views(&views, access, &sorted);
 	const struct view *scalar = best_scalar(&views, access);
 	bool scalar_is_sure = scalar && scalar->trust <= TRUST_SURE && scalar->type->size == access->width;
+	/* A reference to a scalar may lie in a larger record than another view knows of. */
+	bool is_in_record = views_have_record(&views, TRUST_SURE);
 	if (choose_winner(&target, &sorted.by_trust[TRUST_SURE]) ||
 	    choose_winner(&target, &sorted.by_trust[TRUST_LIKELY]) ||
-	    (scalar_is_sure && choose_scalar(&target, scalar)) || choose(&target, sorted.without_field) ||
-	    (!sorted.by_trust[TRUST_LIKELY].is_disputed && choose_winner(&target, &sorted.by_trust[TRUST_ELSEWHERE])) ||
-	    choose_container(solution, &target, sorted.overrun, address, insn, access) ||
-	    choose_scalar(&target, scalar))
+	    (scalar_is_sure && !is_in_record && choose_scalar(&target, scalar)) ||
+	    (!scalar_is_sure && choose(&target, sorted.without_field)) ||
+	    (!sorted.by_trust[TRUST_LIKELY].is_disputed && !is_polymorphic(&views) &&
+	     choose_winner(&target, &sorted.by_trust[TRUST_ELSEWHERE])) ||
+	    choose_container(solution, &target, &views, address, insn, access) || choose_scalar(&target, scalar))
 		return target;
 	views.is_conflict |= sorted.by_trust[TRUST_LIKELY].is_disputed || sorted.by_trust[TRUST_ELSEWHERE].is_disputed;
 	if (target.miss.kind == ATTRIBUTION_UNKNOWN && target.miss.reason == REASON_NONE)

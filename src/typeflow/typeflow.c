@@ -80,7 +80,7 @@ static bool may_improve(const struct function_types *types, const struct attribu
 	/* A pointer to scalars may point into a caller's struct, or be bytes that are cast to one. */
 	const struct function *function = &types->function;
 	uint32_t access = function->cfg->insns.items[insn].first_access;
-	return solution_points_from_parameter(&types->local, function->graph.addresses[access], insn);
+	return scalar_may_be_field(&types->local, function->graph.addresses[access], insn);
 }
 
 static struct solution *best_solution(struct function_types *types, uint32_t insn, struct attribution *answer)

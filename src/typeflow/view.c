@@ -5,6 +5,8 @@
 
 #include <sys/param.h>
 
+enum { MEMBER_SEARCH_LIMIT = 4096 };
+
 struct view view_of_type(const struct type *type, enum evidence evidence)
 {
 	struct view view = {
@@ -161,12 +163,28 @@ static enum fit fit_of(const struct field_path *path, uint64_t offset, const str
 	return leaf->offset == offset && leaf->type->size == access->width && same_kind ? FIT_EXACT : FIT_LOOSE;
 }
 
+bool field_find_next(const struct type *record, uint64_t offset, unsigned width, struct field_path *path)
+{
+	for (unsigned skipped = 1; skipped < MIN(width, sizeof(uint64_t)); skipped++) {
+		if (field_find(record, offset + skipped, NULL, path) && path->depth)
+			return true;
+	}
+	return false;
+}
+
 static struct placement place_at(const struct type *record, int64_t offset, const struct ir_access *access,
                                  struct field_path *path)
 {
 	struct field_hint hint = {.width = access->width, .is_float = access->is_float};
-	if (offset < 0 || !field_find(record, (uint64_t)offset, &hint, path) || !path->depth)
+	if (offset < 0)
 		return (struct placement){0};
+	if (!field_find(record, (uint64_t)offset, &hint, path) || !path->depth) {
+		/* A store that clears several fields at once may start in the padding before them. */
+		bool covers_field = access->writes && (uint64_t)offset < record->size &&
+		                    field_find_next(record, (uint64_t)offset, access->width, path);
+		return covers_field ? (struct placement){(uint64_t)offset, path->steps[path->depth - 1].type, FIT_LOOSE}
+		                    : (struct placement){0};
+	}
 	return (struct placement){.offset = (uint64_t)offset,
 	                          .leaf = path->steps[path->depth - 1].type,
 	                          .fit = fit_of(path, (uint64_t)offset, access),
@@ -207,6 +225,47 @@ static struct placement place_in_array(const struct view *view, const struct ir_
 	return best;
 }
 
+struct array_search {
+	const struct view *view;
+	const struct ir_access *access;
+	struct placement found;
+	unsigned matches, members_left;
+};
+
+static void look_for_arrays(struct array_search *search, const struct type *record, uint64_t start, unsigned depth)
+{
+	struct member_list members = type_members(record);
+	for (size_t i = 0; i < members.count && search->members_left; i++, search->members_left--) {
+		const struct type *type = type_resolve(members.items[i].type);
+		uint64_t at = start + members.items[i].offset;
+		if (type_is_record(type) && depth < FIELD_DEPTH_LIMIT)
+			look_for_arrays(search, type, at, depth + 1);
+		if (type->kind != TYPE_ARRAY || view_of_type(type, EVIDENCE_NONE).type->size != search->view->stride)
+			continue;
+		struct field_path path;
+		int64_t inside =
+			offset_modulo(wrapping_subtract(search->view->offset, (int64_t)at), search->view->stride);
+		struct placement placement =
+			place_at(search->view->type, wrapping_add((int64_t)at, inside), search->access, &path);
+		if (placement.fit == FIT_EXACT && search->matches++ == 0)
+			search->found = placement;
+	}
+}
+
+/* With `table[c - 'a']` the displacement is far from its array, which its element's size may still single out. */
+static struct placement place_in_only_array(const struct view *view, const struct ir_access *access)
+{
+	struct array_search search = {view, access, .members_left = MEMBER_SEARCH_LIMIT};
+	struct field_path path;
+	bool may_choose_field =
+		place_at(view->type, view->offset, access, &path).fit == FIT_EXACT && view->stride == access->width &&
+		place_at(view->type, wrapping_add(view->offset, view->stride), access, &path).fit == FIT_EXACT;
+	if (view->stride > 1 && !may_choose_field)
+		look_for_arrays(&search, view->type, 0, 0);
+	search.found.is_indexed = true;
+	return search.matches == 1 && search.members_left ? search.found : (struct placement){0};
+}
+
 struct placement view_place(const struct view *view, const struct ir_access *access)
 {
 	struct field_path path;
@@ -234,6 +293,9 @@ struct placement view_place(const struct view *view, const struct ir_access *acc
 		if (placement.fit)
 			return placement;
 	}
+	struct placement far = view->in_array ? (struct placement){0} : place_in_only_array(view, access);
+	if (far.fit)
+		return far;
 	return (struct placement){.fit = is_inside || view->in_array ? FIT_NO_FIELD : FIT_NONE, .is_indexed = true};
 }
 

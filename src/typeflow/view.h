@@ -103,5 +103,7 @@ struct placement {
 
 /* Where in its record an access through a view lands. */
 struct placement view_place(const struct view *view, const struct ir_access *access);
+/* The first field that starts in the `width` bytes from a hole at `offset`. */
+bool field_find_next(const struct type *record, uint64_t offset, unsigned width, struct field_path *path);
 /* Whether compilers make such an access: they narrow loads of numbers, and merge neighbouring fields. */
 bool placement_is_plausible(struct placement placement, const struct ir_access *access);
