@@ -53,7 +53,8 @@ def outline(stack, own=OWN_NAMES):
 
 def touching(stacks):
     """One stack for each probe."""
-    return [stack for stack, _ in groupby(stack for stack in stacks if stack[0].name == "touch")]
+    touches = (stack for stack in stacks if stack[0].name == "touch")
+    return [next(same) for _, same in groupby(touches, key=lambda stack: stack[1:])]
 
 
 def ends_of(recording, *options):
