@@ -65,6 +65,8 @@ static void decode_part(struct cfg_builder *builder, struct link_range part)
 			cfg_see_through_thunk(cfg, &lifted);
 			insn->is_tail_call = insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH;
 		}
+		if (insn->flow == FLOW_INDIRECT_CALL)
+			cfg_see_through_descriptor_call(cfg, &lifted);
 		append_insn(cfg, &lifted);
 		builder->has_indirect_jumps |= insn->flow == FLOW_INDIRECT_JUMP;
 		done += insn->length;

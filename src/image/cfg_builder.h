@@ -36,6 +36,7 @@ uint32_t cfg_insn_from(const struct cfg *cfg, uint64_t address);
 /* The steps of cfg_build(), in order. */
 void cfg_find_parts(struct cfg_builder *builder);
 void cfg_see_through_thunk(const struct cfg *cfg, struct lifted *lifted);
+void cfg_see_through_descriptor_call(const struct cfg *cfg, struct lifted *call);
 void cfg_apply_kernel_tables(struct cfg_builder *builder);
 void cfg_link_landing_pads(struct cfg_builder *builder);
 void cfg_cut_after_calls(struct cfg_builder *builder);

@@ -104,3 +104,25 @@ void cfg_see_through_thunk(const struct cfg *cfg, struct lifted *lifted)
 			keep_registers(lifted, x86_helpers[i].clobbers);
 	}
 }
+
+/* What the instruction that was decoded `distance` before gave to x0, or NULL. */
+static const struct ir_sum *recent_sum(const struct cfg *cfg, size_t distance)
+{
+	const struct insn *insn = cfg->insns.count >= distance ? &cfg->insns.items[cfg->insns.count - distance] : NULL;
+	const struct ir_op *op = insn && insn->op_count == 1 ? &cfg->ops.items[insn->first_op] : NULL;
+	return op && op->opcode == IR_SUM && op->target == ARM64_X0 ? &op->sum : NULL;
+}
+
+/* arm64's ABI fixes the sequence adrp, ldr, add, blr. The call changes only x0, to a thread-local's offset: it is as
+ * good as a load of that from the GOT. */
+void cfg_see_through_descriptor_call(const struct cfg *cfg, struct lifted *call)
+{
+	const struct ir_sum *page = recent_sum(cfg, 3), *rest = recent_sum(cfg, 1);
+	if (cfg->isa->arch != ARCH_ARM64 || !page || !page->pc_relative || !rest || rest->base != ARM64_X0)
+		return;
+	link_addr descriptor = {(uint64_t)page->constant + (uint64_t)rest->constant};
+	if (image_loaded_word(cfg->image, descriptor).kind != WORD_THREAD_INDEX)
+		return;
+	keep_registers(call, 1U << ARM64_LR);
+	emit(call, IR_LOAD, ARM64_X0, WORD_WIDTH, sum_offset(ARM64_X0, 0));
+}
