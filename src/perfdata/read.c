@@ -15,8 +15,8 @@ struct stream_reader {
 struct loaded_chunk {
 	struct span bytes;
 	uint64_t position;
-	bool is_mapped;
-	size_t waiting; /* Its samples that wait for their turn. */
+	const struct span *mapped_in; /* NULL where it was inflated. */
+	size_t waiting;               /* Its samples that wait for their turn. */
 };
 
 struct counter {
@@ -77,7 +77,8 @@ static struct loaded_chunk load_next_chunk(struct stream_reader *reader)
 	const struct chunk *chunk = &stream->chunks.items[reader->next_chunk++];
 	uint64_t position = stream_position(reader->index, chunk->offset);
 	if (!stream->is_inflated)
-		return (struct loaded_chunk){{stream->data.bytes + chunk->offset, chunk->size}, position, true};
+		return (struct loaded_chunk){
+			{stream->data.bytes + chunk->offset, chunk->size}, position, &stream->data};
 	if (!reader->inflater)
 		reader->inflater = inflater_new(stream->data);
 	uint8_t *bytes = memory_resize(NULL, chunk->size, 1);
@@ -91,8 +92,8 @@ static struct loaded_chunk load_next_chunk(struct stream_reader *reader)
 
 static void unload_chunk(const struct loaded_chunk *chunk)
 {
-	if (chunk->is_mapped)
-		mapped_release(chunk->bytes);
+	if (chunk->mapped_in)
+		mapped_release(*chunk->mapped_in, chunk->bytes);
 	else
 		free((void *)chunk->bytes.bytes);
 }
@@ -142,7 +143,8 @@ static bool deliver_counters(struct reading *reading, struct sample *sample, con
 }
 
 /* False to stop. The scan has already reported the samples that are skipped here. */
-static inline bool deliver(struct reading *reading, const struct record *record, uint64_t position, struct delivery *delivery)
+static inline bool deliver(struct reading *reading, const struct record *record, uint64_t position,
+                           struct delivery *delivery)
 {
 	const struct recording_source *source = reading->recording->source;
 	const struct event *event = events_of_sample(reading->recording, record->body);
@@ -159,9 +161,11 @@ static inline bool deliver(struct reading *reading, const struct record *record,
 		return true;
 	sample->moment = (struct moment){source->is_timed ? sample->time : 0, position};
 	sample->is_precise |= layout->is_precise;
-	if (sample->callchain.count >= 2 && word_at(sample->callchain, sample->callchain.count - 2) == CONTEXT_USER_DEFERRED)
+	if (sample->callchain.count >= 2 &&
+	    word_at(sample->callchain, sample->callchain.count - 2) == CONTEXT_USER_DEFERRED)
 		join_deferred_chain(source, sample, &delivery->joined_chain);
-	return counters.count ? deliver_counters(reading, sample, &counters) : reading->visit(reading->context, sample, delivery->worker);
+	return counters.count ? deliver_counters(reading, sample, &counters)
+	                      : reading->visit(reading->context, sample, delivery->worker);
 }
 
 static inline bool next_sample(struct cursor *records, struct record *record, size_t *offset)

@@ -3,10 +3,11 @@
 #include "perfdata/recording.h"
 
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <zstd.h>
 
-enum { RELEASE_STEP = 1 << 20 };
+enum { RELEASE_STEP = 1 << 20, FAULT_AROUND_SIZE = 1 << 16 };
 
 struct inflater {
 	ZSTD_DStream *zstd;
@@ -16,12 +17,15 @@ struct inflater {
 	const char *problem;
 };
 
-void mapped_release(struct span part)
+/* A fault maps the pages around it too, so those of the neighbours go as well; one that is still in use comes back. */
+void mapped_release(struct span whole, struct span part)
 {
-	size_t page = (size_t)getpagesize(), lead = (uintptr_t)part.bytes % page;
-	size_t size = (lead + part.size) / page * page;
-	if (size)
-		madvise((void *)(part.bytes - lead), size, MADV_DONTNEED);
+	size_t offset = (size_t)(part.bytes - whole.bytes);
+	const uint8_t *start = part.bytes - MIN(offset, FAULT_AROUND_SIZE);
+	const uint8_t *end = whole.bytes + MIN(whole.size, offset + part.size + FAULT_AROUND_SIZE);
+	start -= (uintptr_t)start % (size_t)getpagesize();
+	if (part.size)
+		madvise((void *)start, (size_t)(end - start), MADV_DONTNEED);
 }
 
 struct inflater *inflater_new(struct span records)
@@ -47,7 +51,8 @@ static void release_behind(struct inflater *inflater)
 	size_t behind = (size_t)(inflater->records.at - inflater->released);
 	if (behind < RELEASE_STEP)
 		return;
-	mapped_release((struct span){inflater->released, behind});
+	mapped_release((struct span){inflater->records.start, cursor_position(&inflater->records)},
+	               (struct span){inflater->released, behind});
 	inflater->released = inflater->records.at;
 }
 

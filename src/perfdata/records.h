@@ -48,7 +48,7 @@ static inline bool record_is_compressed(uint32_t type)
 }
 
 /* Tells the kernel that this part of a mapped file has been read, so that memory does not grow with the file. */
-void mapped_release(struct span part);
+void mapped_release(struct span whole, struct span part);
 
 /* The one zstd stream that runs through the compressed records of a mapped file. */
 struct inflater;

@@ -203,7 +203,7 @@ static void scan_plain(struct scan *scan)
 		const uint8_t *start = records.at;
 		show_progress(scan, cursor_position(&records));
 		status = scan_chunk(scan, &records, cursor_position(&records), PLAIN_CHUNK_SIZE);
-		mapped_release((struct span){start, (size_t)(records.at - start)});
+		mapped_release(scan->stream.data, (struct span){start, (size_t)(records.at - start)});
 	}
 	if (status == RECORD_IS_MALFORMED)
 		report_damage(scan, cursor_position(&records),
