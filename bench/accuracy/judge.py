@@ -7,6 +7,7 @@ from layouts import Layout
 
 VERDICTS = ("right", "wrong", "vague", "unknown")
 KEYWORDS = re.compile(r"^((const|volatile|struct|class|union) )+")
+ROBIN_BUCKET = re.compile(r"tsl::detail_robin_hash::bucket_entry<(.*), \w+>")
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,18 @@ def field_path(layout: Layout, offset: int) -> str:
     return ""
 
 
+def fill_raw_storage(layouts: dict[str, list[Layout]]) -> None:
+    """Gives the bytes in which robin-map keeps a value that value's type."""
+    for name, found in layouts.items():
+        if (bucket := ROBIN_BUCKET.fullmatch(name)) and bucket[1] in layouts:
+            found[0].members = [(member, start, layouts[bucket[1]][0] if member == "m_value" else part)
+                                for member, start, part in found[0].members or []]
+
+
 class Judge:
     def __init__(self, layouts: dict[str, list[Layout]]) -> None:
         self.layouts = layouts
+        fill_raw_storage(layouts)
 
     def truth(self, name: str) -> Layout:
         found = self.layouts.get(KEYWORDS.sub("", name), [])

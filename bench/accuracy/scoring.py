@@ -37,7 +37,8 @@ def read_trace(path: Path, binary: Path) -> Trace:
         if kind == "map" and Path(name).name == binary.name:
             trace.mappings.append((first, second, offset))
         elif kind == "access" and any(start <= first < end for start, end, _ in trace.mappings):
-            trace.accesses.setdefault(first, Counter())[name, offset] += second
+            name, _, part_start = name.partition("+")  # "TYPE+1c" tracks a part of an object.
+            trace.accesses.setdefault(first, Counter())[name, int(part_start or "0", 16) + offset] += second
     if not trace.accesses:
         raise SystemExit(f"{path} has no access by {binary} to a tracked object")
     return trace

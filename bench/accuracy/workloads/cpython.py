@@ -3,6 +3,7 @@
 Its argument is the tracer as a shared library.
 """
 import ctypes
+import dis
 import gc
 import sys
 import types
@@ -16,6 +17,7 @@ STRUCTS: dict[type, bytes] = {
     types.CellType: b"PyCellObject",
 }
 HEAP_TYPE = 1 << 9
+BYTECODE = b"PyCodeObject+%x" % types.CodeType.__basicsize__
 
 
 class Account:
@@ -55,9 +57,14 @@ def describe(thing: Any) -> tuple[bytes, int]:
             b"PyTypeObject", type.__sizeof__(thing))
     if kind is str:
         return b"PyASCIIObject", "".__sizeof__() - 1
-    if kind in (int, tuple, types.CodeType):
+    if kind in (int, tuple):
         return STRUCTS[kind], thing.__sizeof__()
     return (STRUCTS[kind], kind.__basicsize__) if kind in STRUCTS else (b"PyObject", object.__basicsize__)
+
+
+def instruction_addresses(code: types.CodeType) -> list[int]:
+    """Bytecode lies at the end of its code object. The caches between its instructions are structs of other types."""
+    return [id(code) + types.CodeType.__basicsize__ + instruction.offset for instruction in dis.get_instructions(code)]
 
 
 def live_objects() -> list[Any]:
@@ -84,6 +91,9 @@ def main() -> None:
     for thing in alive:
         struct, size = describe(thing)
         tracer.trace_track(struct, id(thing), size, 1)
+        if isinstance(thing, types.CodeType) and thing.co_filename == __file__:
+            for address in instruction_addresses(thing):
+                tracer.trace_track(BYTECODE, address, 2, 1)
     for table in COUNTS, BY_NAME, globals():
         keys = ctypes.c_void_p.from_address(id(table) + 32).value  # ma_keys
         tracer.trace_track(b"PyDictKeysObject", keys, 32, 1)
