@@ -11,6 +11,11 @@ struct branch_paths {
 
 typedef VEC(struct branch_paths) branch_list;
 
+struct sorted_path {
+	struct call_path path;
+	uint32_t branch;
+};
+
 /* A node whose frames and children are yet to be found. */
 struct pending_node {
 	struct call_node *node;
@@ -21,44 +26,51 @@ struct pending_node {
 struct builder {
 	struct call_forest *forest;
 	const struct call_tree_options *options;
-	uint32_t *branch_of_node; /* Zero between uses. */
+	uint32_t *branch_of_node; /* Counted from 1; zero between uses. */
 	struct arena arena;
 	branch_list branches;
-	call_paths scratch;
+	VEC(struct sorted_path) scratch;
 	VEC(struct pending_node) pending;
 };
 
 static struct sample_counts path_counts(const struct builder *builder, const struct call_path *path)
 {
-	return builder->forest->callers.counts.items[path->chain];
+	return builder->forest->callers.chains.items[path->chain].counts;
 }
 
-/* How many frames all the paths have in common; they agree in the first. */
-static uint32_t common_length(const struct call_path *paths, size_t count)
+static struct node_run path_nodes(const struct builder *builder, const struct call_path *path)
 {
-	uint32_t common = paths[0].length;
-	for (size_t i = 1; i < count && common > 1; i++) {
-		uint32_t limit = paths[i].length < common ? paths[i].length : common;
-		for (common = 1; common < limit && paths[i].nodes[common] == paths[0].nodes[common];)
-			common++;
+	struct node_run whole = builder->forest->callers.chains.items[path->chain].nodes;
+	return (struct node_run){whole.items + path->start, whole.count - path->start};
+}
+
+/* The start that all the paths have in common; they agree in the first frame. */
+static struct node_run common_start(const struct builder *builder, const struct call_path *paths, size_t count)
+{
+	struct node_run common = path_nodes(builder, paths);
+	for (size_t i = 1; i < count && common.count > 1; i++) {
+		struct node_run other = path_nodes(builder, &paths[i]);
+		size_t limit = other.count < common.count ? other.count : common.count;
+		for (common.count = 1; common.count < limit && other.items[common.count] == common.items[common.count];)
+			common.count++;
 	}
 	return common;
 }
 
-/* Leaves each node's branch, counted from 1, in builder->branch_of_node. */
+/* Leaves the paths that go on in builder->scratch. */
 static void find_branches(struct builder *builder, struct pending_node pending)
 {
 	const struct stacks *stacks = &builder->forest->histogram->profile->stacks;
-	uint32_t shared = pending.node->path.length;
+	uint32_t shared = (uint32_t)pending.node->frames.count;
 	builder->branches.count = builder->scratch.count = 0;
 	VEC_RESERVE(&builder->scratch, pending.count);
 	for (const struct call_path *path = pending.paths; path < pending.paths + pending.count; path++) {
-		if (path->length == shared) {
+		struct node_run nodes = path_nodes(builder, path);
+		if (nodes.count == shared) {
 			counts_add(&pending.node->ending, path_counts(builder, path));
 			continue;
 		}
-		struct call_path rest = {path->nodes + shared, path->length - shared, path->chain};
-		uint32_t node = rest.nodes[0], *number = &builder->branch_of_node[node];
+		uint32_t node = nodes.items[shared], *number = &builder->branch_of_node[node];
 		if (!*number) {
 			const char *name = stacks->functions.items[stacks->frames.items[node].function].name;
 			VEC_PUSH(&builder->branches, (struct branch_paths){node, .name = name});
@@ -66,8 +78,11 @@ static void find_branches(struct builder *builder, struct pending_node pending)
 		}
 		builder->branches.items[*number - 1].path_count++;
 		counts_add(&builder->branches.items[*number - 1].total, path_counts(builder, path));
-		builder->scratch.items[builder->scratch.count++] = rest;
+		builder->scratch.items[builder->scratch.count++] =
+			(struct sorted_path){{path->chain, path->start + shared}, *number - 1};
 	}
+	VEC_EACH (branch, &builder->branches)
+		builder->branch_of_node[branch->node] = 0;
 }
 
 static int compare_branches(const void *left, const void *right)
@@ -107,16 +122,13 @@ static void add_children(struct builder *builder, struct pending_node pending)
 
 static void split(struct builder *builder, struct pending_node pending)
 {
-	uint32_t *branch_of_node = builder->branch_of_node;
 	find_branches(builder, pending);
 	add_children(builder, pending);
-	VEC_EACH (path, &builder->scratch) {
-		struct branch_paths *branch = &builder->branches.items[branch_of_node[path->nodes[0]] - 1];
+	VEC_EACH (sorted, &builder->scratch) {
+		struct branch_paths *branch = &builder->branches.items[sorted->branch];
 		if (branch->next)
-			*branch->next++ = *path;
+			*branch->next++ = sorted->path;
 	}
-	VEC_EACH (branch, &builder->branches)
-		branch_of_node[branch->node] = 0;
 }
 
 static void build_tree(void *builders, size_t row, unsigned worker)
@@ -133,8 +145,7 @@ static void build_tree(void *builders, size_t row, unsigned worker)
 		split(&builder, (struct pending_node){root, paths->items, paths->count});
 	while (builder.pending.count) {
 		struct pending_node pending = builder.pending.items[--builder.pending.count];
-		pending.node->path = pending.paths[0];
-		pending.node->path.length = common_length(pending.paths, pending.count);
+		pending.node->frames = common_start(&builder, pending.paths, pending.count);
 		split(&builder, pending);
 	}
 	VEC_FREE(paths);

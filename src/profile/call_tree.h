@@ -6,7 +6,7 @@
 /* A run of frames that the same samples pass through. The root has none. */
 struct call_node {
 	const struct call_node *parent;
-	struct call_path path;
+	struct node_run frames;
 	struct sample_counts total;
 	struct sample_counts ending; /* Of the paths that go no further. */
 	struct {

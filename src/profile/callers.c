@@ -89,12 +89,13 @@ static void add_to_chain(struct search *search, uint32_t index, uint32_t context
 	for (uint32_t i = 0; i < stack->depth; i++)
 		words[CHAIN_KEY_WORDS + i] = search->frames[stack->frames[level_at(search, stack, i)]].node;
 	uint32_t chain =
-		intern_bytes(&search->callers->chains, words, (CHAIN_KEY_WORDS + stack->depth) * sizeof(*words));
-	if (chain == search->callers->counts.count) {
-		VEC_PUSH(&search->callers->counts, (struct sample_counts){0});
+		intern_bytes(&search->callers->chain_nodes, words, (CHAIN_KEY_WORDS + stack->depth) * sizeof(*words));
+	if (chain == search->callers->chains.count) {
+		const uint32_t *kept = interned_bytes(&search->callers->chain_nodes, chain, NULL);
+		VEC_PUSH(&search->callers->chains, (struct chain){{kept + CHAIN_KEY_WORDS, stack->depth}});
 		VEC_PUSH(&search->first_tally, tally);
 	}
-	counts_add(&search->callers->counts.items[chain], tally->counts);
+	counts_add(&search->callers->chains.items[chain].counts, tally->counts);
 }
 
 static bool sorts_by_type(const struct sort_keys *keys)
@@ -148,20 +149,20 @@ static inline void count_once(struct search *search, uint32_t row, struct call_p
 {
 	if (row == NO_ROW || search->counted_chain.items[row] == path.chain + 1)
 		return;
+	const struct chain *chain = &search->callers->chains.items[path.chain];
 	search->counted_chain.items[row] = path.chain + 1;
 	if (search->options.children)
-		counts_add(&histogram_row(search->histogram, row)->children, search->callers->counts.items[path.chain]);
-	if (search->options.paths && path.length)
+		counts_add(&histogram_row(search->histogram, row)->children, chain->counts);
+	if (search->options.paths && chain->nodes.count)
 		VEC_PUSH(&search->callers->of_row.items[row], path);
 }
 
 static void follow_chain(struct search *search, uint32_t chain)
 {
-	const struct chain_key *key = interned_bytes(&search->callers->chains, chain, NULL);
-	const uint32_t *nodes = (const uint32_t *)(key + 1);
+	const struct chain_key *key = interned_bytes(&search->callers->chain_nodes, chain, NULL);
 	const struct tally *tally = search->first_tally.items[chain];
 	const struct stack *stack = stack_of(search, tally);
-	count_once(search, key->own_row, (struct call_path){nodes, stack->depth, chain});
+	count_once(search, key->own_row, (struct call_path){chain, 0});
 	if (!search->options.children || !stack->depth)
 		return;
 	/* That frame has just been counted, under the samples' own row. */
@@ -170,7 +171,7 @@ static void follow_chain(struct search *search, uint32_t chain)
 		if (level_at(search, stack, i) != sampled)
 			count_once(search,
 			           row_of_frame(search, tally, key->context, stack->frames[level_at(search, stack, i)]),
-			           (struct call_path){nodes + i, stack->depth - i, chain});
+			           (struct call_path){chain, i});
 }
 
 void callers_find(struct histogram *histogram, struct caller_options options, struct callers *callers)
@@ -184,7 +185,7 @@ void callers_find(struct histogram *histogram, struct caller_options options, st
 	find_nodes(&search);
 	find_chains(&search);
 	cover_rows(&search);
-	for (uint32_t chain = 0; chain < callers->counts.count; chain++)
+	for (uint32_t chain = 0; chain < callers->chains.count; chain++)
 		follow_chain(&search, chain);
 	VEC_FREE(&search.words);
 	VEC_FREE(&search.first_tally);
@@ -196,6 +197,6 @@ void callers_free(struct callers *callers)
 	VEC_EACH (paths, &callers->of_row)
 		VEC_FREE(paths);
 	VEC_FREE(&callers->of_row);
-	VEC_FREE(&callers->counts);
-	interner_free(&callers->chains);
+	VEC_FREE(&callers->chains);
+	interner_free(&callers->chain_nodes);
 }

@@ -5,11 +5,21 @@
 /* What makes two frames one node of a tree. */
 enum call_key { CALL_KEY_FUNCTION, CALL_KEY_ADDRESS, CALL_KEY_SOURCE_LINE };
 
-/* A stretch of the stacks that look the same in the report. A node is the index of the first frame with its key. */
+/* A node is the index of the first frame with its key. */
+struct node_run {
+	const uint32_t *items; /* In the order of the tree. */
+	size_t count;
+};
+
+/* The stacks that look the same in the report. */
+struct chain {
+	struct node_run nodes;
+	struct sample_counts counts;
+};
+
+/* A chain from one of its nodes onwards. */
 struct call_path {
-	const uint32_t *nodes; /* In the order of the tree. */
-	uint32_t length;
-	uint32_t chain; /* In callers->counts. */
+	uint32_t chain, start;
 };
 
 typedef VEC(struct call_path) call_paths;
@@ -23,8 +33,8 @@ struct caller_options {
 
 struct callers {
 	VEC(call_paths) of_row;
-	VEC(struct sample_counts) counts;
-	struct interner chains;
+	VEC(struct chain) chains;
+	struct interner chain_nodes;
 };
 
 /* Call it before the histogram is ordered. A row's own samples give it their whole stacks. As a caller it gets the

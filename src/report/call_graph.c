@@ -39,7 +39,7 @@ void call_graph_free(struct call_graph *graph)
 static const struct stack_frame *node_frame(const struct call_graph *graph, const struct call_node *node,
                                             uint32_t index)
 {
-	return &graph->forest.histogram->profile->stacks.frames.items[node->path.nodes[index]];
+	return &graph->forest.histogram->profile->stacks.frames.items[node->frames.items[index]];
 }
 
 static const struct stack_function *node_function(const struct call_graph *graph, const struct call_node *node,
@@ -91,7 +91,7 @@ static void write_indent(const struct writer *writer, const char *then)
 /* The first frame continues the current line. */
 static void write_frames(const struct writer *writer, const struct call_node *node, uint32_t first)
 {
-	for (uint32_t index = first; index < node->path.length; index++) {
+	for (uint32_t index = first; index < node->frames.count; index++) {
 		if (index > first)
 			write_indent(writer, "");
 		write_frame(writer, node, index);
@@ -167,7 +167,7 @@ static void write_graph(struct writer *writer, const struct call_node *root, uin
 	const struct call_node *trunk = root->children.items;
 	bool has_trunk = root->children.count == 1 && trunk->total.samples == root->total.samples;
 	uint32_t first = has_trunk && repeats_row(writer->graph, trunk, row);
-	bool shows_trunk = has_trunk && first < trunk->path.length;
+	bool shows_trunk = has_trunk && first < trunk->frames.count;
 	extend_indent(writer, MARGIN);
 	if (shows_trunk) {
 		write_indent(writer, "|\n");
@@ -200,7 +200,7 @@ static void write_chain(const struct writer *writer, const struct call_node *las
 	write_value(writer, last->ending, writer->graph->forest.histogram->total);
 	const char *separator = is_folded ? " " : "\n" MARGIN "    ";
 	while (nodes.count--) {
-		for (uint32_t index = 0; index < nodes.items[nodes.count]->path.length; index++) {
+		for (uint32_t index = 0; index < nodes.items[nodes.count]->frames.count; index++) {
 			fputs(separator, writer->out);
 			write_frame(writer, nodes.items[nodes.count], index);
 			if (is_folded)
