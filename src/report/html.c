@@ -1,6 +1,7 @@
 #include "report/html.h"
 
 #include "profile/flame_tree.h"
+#include "report/advice_view.h"
 #include "report/event_summary.h"
 #include "report/html_types.h"
 #include "report/sharing_view.h"
@@ -101,6 +102,7 @@ void html_write(FILE *out, const struct html_request *request)
 	AUTO_JSON struct json_object *document = json_document("page");
 	add_subject(document, profile);
 	json_add_unsigned(document, "cache_line_size", profile->cache_line_size);
+	advice_add_json(json_add_object(document, "advice"), request->advice);
 	sharing_add_json(json_add_object(document, "sharing"), request->sharing, least_sharing_percent);
 	struct json_object *events = json_add_array(document, "events");
 	for (uint32_t event = 0; event < profile->events.count; event++)

@@ -1,6 +1,6 @@
 /* One self-contained page for a whole profile. Its sources are in page/; this side writes the data that they draw. */
 #pragma once
-#include "layout/sharing.h"
+#include "layout/advice.h"
 #include "profile/place.h"
 
 #include <stdio.h>
@@ -8,6 +8,7 @@
 struct html_request {
 	const struct profile *profile; /* With types and threads, and stacks where there are any. */
 	const struct sharing *sharing;
+	const struct advice *advice;
 	struct place_filter filter;
 	double percent_limit; /* For types. */
 };

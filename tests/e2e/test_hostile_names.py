@@ -10,7 +10,8 @@ from support import hotfield
 
 EVERY_KEY = "comm,pid,dso,sym,symoff,srcline,srcfile,type,typeoff,typecln"
 SPELLED_OUT = '=1+1,"\'</script><img src=x>\\x1b[2J\\x0a\\xc2\\x9b\\xff'
-VIEWS = [["report", "-s", EVERY_KEY], ["annotate", "--data-type"], ["annotate", "--code-with-type"]]
+VIEWS = [["report", "-s", EVERY_KEY], ["annotate", "--data-type"], ["annotate", "--code-with-type"],
+         ["diff", "perf.data", "perf.data"], ["advise"]]
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +36,7 @@ def test_text(arguments):
 def test_csv(arguments):
     header, *rows = csv.reader(io.StringIO(output(*arguments, "--format=csv")))
     assert rows and all(len(row) == len(header) for row in rows)
-    assert any(cell.startswith("'" + SPELLED_OUT.removesuffix("\\xff")) for row in rows for cell in row)
+    assert any(SPELLED_OUT.removesuffix("\\xff") in cell for row in rows for cell in row)
     assert not any(cell.startswith(("=", "+", "-", "@")) for row in rows for cell in row)
 
 

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from known_profile import hostile_recording, known_recording, line_of
+from known_profile import hostile_recording, known_recording, line_of, program
+from perf_file import Event, Recording
 from support import hotfield, need, run
 
 QUIET = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
@@ -77,6 +78,28 @@ def test_types_and_flame_graph_by_mouse_and_keyboard():
     assert seen["themes"][0] != seen["themes"][1]
     assert seen["widths"] == [100, 30] and seen["matches"] == ["40.0% matches", 2]
     assert seen["zoomed"] == [100, 4] and seen["unzoomed"] == 30
+
+
+def test_advice_and_sharing_say_what_their_commands_say():
+    made = Recording(Event(precise=2))
+    loaded = made.load(program())
+    for _ in range(50):
+        for tid, function in enumerate(["write_key", "set_dirty"], 1):
+            made.sample(loaded.address(function), tid=tid, exact=True, registers={"di": 0x7000_0000_1000})
+    made.write(Path("perf.data"))
+    seen = seen_in_browser(hotfield("report", "--html", "-").stdout, """
+        const seen = {advice: textOf("#advice .card"), declaration: textOf("#advice pre")};
+        press("4");
+        seen.sharing = textOf("#sharing .card");
+        seen.lanes = all(".shared-lane").map((lane) => lane.textContent);
+        one("#sharing button").click();
+        seen.link = location.hash;
+        return seen;""", "#0/advice")
+    (advice,) = json.loads(hotfield("advise", "--format=json").stdout)["types"]
+    (finding,) = json.loads(hotfield("sharing", "--format=json").stdout)["findings"]
+    assert advice["summary"] in seen["advice"] and seen["declaration"] == advice["declaration"]
+    assert seen["sharing"].startswith("false sharingkey, dirty") and finding["fix"] in seen["sharing"]
+    assert seen["lanes"] == ["thread 1key", "thread 2dirty"] and seen["link"] == "#0/types/0"
 
 
 def test_hostile_names_among_ten_thousand_types():

@@ -22,6 +22,7 @@ struct report_settings {
 	bool hierarchy, memory_mode, stats, header, header_only;
 };
 
+static const double least_advised_percent = 0.5;
 static const char *const percentages[] = {"absolute", "relative", NULL};
 
 #define SETTING(member) offsetof(struct report_settings, member)
@@ -255,9 +256,13 @@ static struct error *write_page(struct invocation *invocation, const struct repo
 		if (is_same_file(input->recording->path, settings->html_path))
 			return usage_error(invocation, "--html would overwrite the recording %s", settings->html_path);
 	AUTO_SHARING struct sharing sharing = sharing_find(profile);
+	struct advice_request request = {profile, &sharing, &invocation->workers,
+	                                 .percent_limit = least_advised_percent};
+	AUTO_ADVICE struct advice advice = advice_find(&request);
 	AUTO_OUTPUT struct output_file page = {0};
 	TRY(output_open(settings->html_path, &page));
-	html_write(page.stream, &(struct html_request){profile, &sharing, view->evidence.filter, view->percent_limit});
+	html_write(page.stream,
+	           &(struct html_request){profile, &sharing, &advice, view->evidence.filter, view->percent_limit});
 	return output_commit(&page);
 }
 

@@ -45,3 +45,57 @@ function showSharing(sharing, event, eventIndex) {
   fill(byId("sharing"), sharing.findings.map((finding) => sharingCard(finding, sharing.cache_line_size, typeLink(event, eventIndex, finding.type))),
     !sharing.findings.length && make("p.empty", null, nothing));
 }
+
+function layoutMap(title, members, offsetOf, lineSize) {
+  const spans = members.filter((member) => offsetOf(member) !== null && member.size > 0)
+    .map((member) => ({ member, start: offsetOf(member), end: offsetOf(member) + member.size }));
+  const piece = (span, lineStart) => {
+    const start = Math.max(span.start, lineStart);
+    const width = share(Math.min(span.end, lineStart + lineSize) - start, lineSize);
+    return make(`span.piece.${span.member.hot ? "heat-4" : "heat-0"}${width < 6 ? ".narrow" : ""}`,
+      { title: span.member.name ?? "", style: { left: `${share(start - lineStart, lineSize)}%`, width: `${width}%` } }, span.member.name);
+  };
+  const lines = linesOf(spans, lineSize).map((line) => make("div.layout-line", null,
+    make("span.mono.soft", null, hex(line.number * lineSize)),
+    make("div.lanes", null, line.spans.map((span) => piece(span, line.number * lineSize)))));
+  return make("div", null, make("h3", null, title), make("div.map", null, lines));
+}
+
+function declarationBox(title, text) {
+  const copy = (click) => navigator.clipboard.writeText(text).then(() => fill(click.target, "Copied"), () => fill(click.target, "Select it to copy"));
+  const code = make("pre");
+  code.textContent = text.split("\n").map((line) => line.split("\t").map(visible).join("\t")).join("\n");
+  return make("details.declaration", null, make("summary", null, title), make("button", { onclick: copy }, "Copy"), code);
+}
+
+function visitTable(visits) {
+  const titles = ["Share", "Lines now", "After", "Fields used together"].map((title) => make("th", null, title));
+  const rows = visits.map((visit) => make("tr", null,
+    make("td", null, percent(visit.percent)), make("td", null, visit.lines_before.toFixed(1)), make("td", null, visit.lines_after.toFixed(1)),
+    make("td.mono", null, visit.fields.join(", "),
+      make("span.soft", null, visit.file && ` at ${fileName(visit.file)}:${visit.line}`, visit.symbol && ` in ${visit.symbol}`))));
+  return rows.length > 0 && make("table", null, make("thead", null, make("tr", null, titles)), make("tbody", null, rows));
+}
+
+function adviceCard(advice, lineSize, link) {
+  const isChange = advice.advice !== "leave";
+  const gain = `${advice.lines_before.toFixed(1)} → ${advice.lines_after.toFixed(1)} cache lines a visit`;
+  return make("article.card", null,
+    make("div", null, make(`span.badge${isChange ? "" : ".calm"}`, null, isChange ? advice.advice : "leave it"), make("h2", null, advice.type),
+      advice.lines_after < advice.lines_before && isChange && make("span.gain", null, gain), link),
+    make("p", null, advice.summary, make("span.soft", null, ` It has ${percent(advice.percent)} of the samples.`)),
+    isChange && [
+      advice.declaration && make("div.columns", null,
+        layoutMap(`Now: ${advice.size} bytes`, advice.members, (member) => member.old_offset, lineSize),
+        layoutMap(`Proposed: ${advice.new_size} bytes`, advice.members, (member) => member.offset, lineSize)),
+      visitTable(advice.visits),
+      advice.warnings.map((warning) => make("p", null, make("b", null, "Take care: "), warning)),
+      advice.declaration && declarationBox("The new declaration", advice.declaration),
+      advice.split_declaration && declarationBox("Split into hot and cold", advice.split_declaration),
+    ]);
+}
+
+function showAdvice(advice, event, eventIndex) {
+  fill(byId("advice"), advice.types.map((each) => adviceCard(each, advice.cache_line_size, typeLink(event, eventIndex, each.type))),
+    !advice.types.length && make("p.empty", null, "No struct has enough samples to advise on."));
+}

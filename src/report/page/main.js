@@ -4,6 +4,7 @@ const profile = JSON.parse(byId("profile").textContent);
 const TABS = [
   { id: "types", label: "Types", count: (event) => event.types.length },
   { id: "flame", label: "Flame graph" },
+  { id: "advice", label: "Advice", count: () => profile.advice.types.filter((type) => type.advice !== "leave").length },
   { id: "sharing", label: "Sharing", count: () => profile.sharing.findings.length },
 ];
 const shown = { event: null, tab: null, type: 0, row: undefined };
@@ -37,6 +38,7 @@ function showTab(id) {
     byId(`tab-${tab.id}`).tabIndex = isShown ? 0 : -1;
   }
   if (shown.tab === "types") views.types.choose(shown.type, shown.row);
+  if (shown.tab === "advice") showAdvice(profile.advice, profile.events[shown.event], shown.event);
   if (shown.tab === "sharing") showSharing(profile.sharing, profile.events[shown.event], shown.event);
   if (shown.tab === "flame") (views.flame ??= new FlameGraph(profile.events[shown.event])).draw();
   remember();

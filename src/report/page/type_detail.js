@@ -56,7 +56,8 @@ function memberTable(type, lineSize, choose) {
       make("td", null, directionBar(row)),
       make("td.mono.soft", null, hex(row.offset)),
       make("td.mono.soft", null, row.size),
-      make("td.mono.clip", { title: row.text, style: { "padding-left": `${6 + 14 * row.depth}px` } }, row.isGap ? `/* ${row.text} */` : row.text));
+      make("td.mono.clip.member", { title: row.text, style: { "padding-left": `${6 + 14 * row.depth}px` } },
+        make("bdi", { dir: "ltr" }, row.isGap ? `/* ${row.text} */` : row.text)));
   });
   const onkeydown = (key) => {
     const next = indexAfterKey(key, members.indexOf(type.rows[key.target.dataset.row]), members.length);
