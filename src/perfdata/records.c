@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-enum { RELEASE_STEP = 1 << 20, FAULT_AROUND_SIZE = 1 << 16 };
+enum { RELEASE_STEP = 1 << 20, SWEEP_DISTANCE = 4 << 20 };
 
 struct inflater {
 	ZSTD_DStream *zstd;
@@ -17,15 +17,21 @@ struct inflater {
 	const char *problem;
 };
 
-/* A fault maps the pages around it too, so those of the neighbours go as well; one that is still in use comes back. */
+static void release_pages(const uint8_t *start, const uint8_t *end)
+{
+	size_t page = (size_t)getpagesize(), lead = (uintptr_t)start % page;
+	size_t size = (lead + (size_t)(end - start)) / page * page;
+	if (size)
+		madvise((void *)(start - lead), size, MADV_DONTNEED);
+}
+
+/* One fault may map megabytes around it, released pages too. So this also sweeps a stretch further back, which no
+ * other thread is likely to be reading any more. */
 void mapped_release(struct span whole, struct span part)
 {
 	size_t offset = (size_t)(part.bytes - whole.bytes);
-	const uint8_t *start = part.bytes - MIN(offset, FAULT_AROUND_SIZE);
-	const uint8_t *end = whole.bytes + MIN(whole.size, offset + part.size + FAULT_AROUND_SIZE);
-	start -= (uintptr_t)start % (size_t)getpagesize();
-	if (part.size)
-		madvise((void *)start, (size_t)(end - start), MADV_DONTNEED);
+	release_pages(part.bytes, part.bytes + part.size);
+	release_pages(part.bytes - MIN(offset, (size_t)3 * SWEEP_DISTANCE), part.bytes - MIN(offset, SWEEP_DISTANCE));
 }
 
 struct inflater *inflater_new(struct span records)
