@@ -56,9 +56,11 @@ static bool note_spot(void *context, const struct located_sample *located)
 	return true;
 }
 
-static uint32_t thread_index(struct worker_counts *worker, const struct thread *thread)
+static uint32_t thread_index(struct worker_counts *worker, const struct thread *thread, bool wants_ids)
 {
-	struct profile_thread key = {thread->pid, thread->tid, thread->comm};
+	/* Without a name, the id is the name. */
+	struct profile_thread key = {wants_ids ? thread->pid : NO_TASK,
+	                             wants_ids || !thread->comm ? thread->tid : NO_TASK, thread->comm};
 	const struct profile_thread *last = &worker->last_thread;
 	if (!worker->threads.count || key.tid != last->tid || key.comm != last->comm || key.pid != last->pid) {
 		worker->last_thread = key;
@@ -101,7 +103,7 @@ static bool count_sample(void *context, const struct located_sample *located)
 	struct worker_counts *worker = &counting->workers[located->worker];
 	struct spot spot = spot_of(profile, located);
 	uint32_t event = counting->input->events[sample->event->index];
-	uint32_t thread = profile->wants.threads ? thread_index(worker, &located->thread) : 0;
+	uint32_t thread = profile->wants.commands ? thread_index(worker, &located->thread, profile->wants.threads) : 0;
 	uint32_t detail = wants_details(&profile->wants) ? detail_index(counting, spot, located) : 0;
 	uint64_t hash = hash_mix(hash_mix(spot.offset, (uintptr_t)spot.image),
 	                         (uint64_t)(thread + (event << 16)) << 32 | (detail ^ spot.state));
@@ -217,7 +219,7 @@ static void take_tallies(struct counting *counting, unsigned number)
 		                      NO_THREAD,        detail->cpu,
 		                      NO_STACK,         detail->data_source,
 		                      entry->counts};
-		if (profile->wants.threads)
+		if (profile->wants.commands)
 			tally.thread =
 				((const struct thread_entry *)table_at(&worker->threads, entry->key.thread))->merged;
 		if (counting->stacks)

@@ -103,6 +103,7 @@ struct error *profile_load(const struct profile_options *options, struct profile
 	profile->wants = options->wants;
 	profile->wants.types |= profile->wants.explanations;
 	profile->wants.instructions |= profile->wants.types;
+	profile->wants.commands |= profile->wants.threads;
 	profile->keep_skid = options->keep_skid;
 	profile->cache_line_size = USUAL_CACHE_LINE_SIZE;
 	profile->images = image_set_new(options->search, options->notices);

@@ -10,7 +10,9 @@
 struct profile_wants {
 	bool types;        /* site->attribution; implies `instructions`. */
 	bool instructions; /* Undo skid: site->charged. */
-	bool threads, cpus, data_sources;
+	bool commands;     /* tally->thread, where threads of one name are one, without ids. */
+	bool threads;      /* Each thread apart; implies `commands`. */
+	bool cpus, data_sources;
 	bool stacks;
 	bool explanations; /* site->explanation; implies `types`. */
 	struct stack_options stack_options;
