@@ -24,8 +24,10 @@ def run_unit_program(program: Path, emulator: list[str]) -> Counter[str]:
     for line in done.stdout.splitlines():
         if re.match(r"(not )?ok \d+", line):
             results["skipped" if "# SKIP" in line else "failed" if line.startswith("not") else "passed"] += 1
-    if not results["failed"] and (done.returncode or not results):
+    if done.returncode and not results["failed"]:
         results["failed"] = 1
+    if not results:  # It has no tests for this architecture.
+        results["skipped"] = 1
     if results["failed"]:
         print(f"FAILED: {program.name}, with status {done.returncode}\n{done.stdout}", flush=True)
     return results

@@ -8,7 +8,7 @@ from harness import Bench, Failed, Row, case
 
 FILES = Path(__file__).resolve().parent / "fdo"
 TRAINING, MEASURED = FILES / "training.sql", FILES / "measured.sql"
-FLAGS = ["-O2", "-g", "-fdebug-info-for-profiling", "-DSQLITE_THREADSAFE=0"]
+FLAGS = ["-O2", "-g", "-fdebug-info-for-profiling"]
 TRAINING_RUNS, BURSTS_A_SECOND = 6, 500
 ROUNDS_FOR_EACH_RUN = 6
 # Student's t for a 95% interval, by degrees of freedom; the nearest row below errs on the wide side.

@@ -3,7 +3,8 @@
 #include "image/cfg_builder.h"
 #include "image/cfg_values.h"
 
-enum { TABLE_ENTRY_LIMIT = 1 << 16, WORK_LIMIT = 1 << 22, PAGE_BYTES = 4096 };
+/* Past PENDING_STATE_LIMIT waiting paths, further ones start with nothing known. */
+enum { PENDING_STATE_LIMIT = 1 << 15, TABLE_ENTRY_LIMIT = 1 << 16, WORK_LIMIT = 1 << 22, PAGE_BYTES = 4096 };
 
 struct jump_table {
 	struct {
@@ -22,6 +23,7 @@ struct explorer {
 	struct cfg_builder *builder;
 	struct cfg *cfg;
 	VEC(struct pending) queue;
+	size_t next_pending;
 	VEC(uint64_t) addresses; /* All that the function mentions, sorted. */
 	VEC(uint32_t) unresolved;
 	struct path_state *unresolved_state;
@@ -41,8 +43,11 @@ static void enqueue(struct explorer *explorer, uint32_t node, const struct path_
 {
 	if (node < explorer->cfg->insns.count && explorer->is_visited[node])
 		return;
-	struct pending pending = {node, copy_state(state)};
-	path_assume(pending.state, condition);
+	struct pending pending = {node, NULL};
+	if (explorer->queue.count - explorer->next_pending < PENDING_STATE_LIMIT) {
+		pending.state = copy_state(state);
+		path_assume(pending.state, condition);
+	}
 	VEC_PUSH(&explorer->queue, pending);
 }
 
@@ -202,25 +207,32 @@ static void follow(struct explorer *explorer, uint32_t insn, struct path_state *
 	}
 }
 
+static void resume(struct explorer *explorer, uint32_t insn, const struct path_state *saved)
+{
+	if (explorer->is_visited[insn])
+		return;
+	struct path_state state;
+	if (saved)
+		state = *saved;
+	else
+		path_start(&state);
+	follow(explorer, insn, &state);
+}
+
 static void explore(struct explorer *explorer, uint32_t start, const struct path_state *start_state)
 {
 	const struct cfg_builder *builder = explorer->builder;
 	enqueue(explorer, start, start_state, CONDITION_OTHER);
-	for (size_t i = 0; i < explorer->queue.count; i++) {
-		uint32_t node = explorer->queue.items[i].node;
-		AUTO_FREE struct path_state *state = explorer->queue.items[i].state;
-		if (node < explorer->cfg->insns.count) {
-			follow(explorer, node, state);
-			continue;
+	while (explorer->next_pending < explorer->queue.count) {
+		struct pending pending = explorer->queue.items[explorer->next_pending++];
+		if (pending.node < explorer->cfg->insns.count) {
+			resume(explorer, pending.node, pending.state);
+		} else {
+			EACH_LINK (link, builder, pending.node)
+				resume(explorer, builder->links.items[link].to, pending.state);
 		}
-		EACH_LINK (link, builder, node) {
-			if (explorer->is_visited[builder->links.items[link].to])
-				continue;
-			struct path_state own = *state;
-			follow(explorer, builder->links.items[link].to, &own);
-		}
+		free(pending.state);
 	}
-	explorer->queue.count = 0;
 }
 
 static void add_label(struct explorer *explorer, uint32_t *hub, uint32_t label)
