@@ -78,8 +78,8 @@ def main() -> None:
     if arguments.list:
         print(*(line.name for line in lines), sep="\n")
         return
-    for profiler in filter(None, (arguments.hotfield, arguments.perf)):
-        if not profiler.is_file():
+    for profiler in (arguments.hotfield, arguments.perf):
+        if profiler and not profiler.is_file():
             sys.exit(f"{profiler} is not a program: build it, or name another with --hotfield or --perf")
     heading = "".join(f"{verdict:>8}" for verdict in VERDICTS)
     print(f"{'':39}{'hotfield, %':>32}" + (f"    {'perf, %':>32}" if arguments.perf else ""))

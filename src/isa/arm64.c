@@ -75,7 +75,8 @@ static void lift_exception(uint32_t word, struct lifted *out)
 		out->insn.flow = FLOW_STOP;
 		return;
 	}
-	for (uint8_t reg = 0; reg < (bits(word, 1, 0) == SUPERVISOR_CALL ? 1 : FIRMWARE_RESULT_COUNT); reg++)
+	uint8_t result_count = bits(word, 1, 0) == SUPERVISOR_CALL ? 1 : FIRMWARE_RESULT_COUNT;
+	for (uint8_t reg = 0; reg < result_count; reg++)
 		emit_clobber(out, reg, WORD_WIDTH);
 }
 

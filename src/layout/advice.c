@@ -218,7 +218,7 @@ static void add_warnings(struct judging *judging)
 		warnings[count++] = "Objects on the heap then need aligned memory, as from aligned_alloc().";
 	if (type->language != LANGUAGE_RUST && !present_layout_is_explained(record))
 		warnings[count++] = "It has gaps that its members do not explain, such as unnamed bit-fields; the new "
-		                    "declaration lacks them.";
+				    "declaration lacks them.";
 	judging->advice->warnings.items = warnings;
 	judging->advice->warnings.count = count;
 }

@@ -61,7 +61,8 @@ struct error *events_add(struct recording *recording, struct span attr, struct s
 	};
 	VEC_PUSH(&recording->events, event);
 	VEC_PUSH(&source->layouts, layout);
-	source->needs_ids = event.index && (recording->events.items->attr.sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID));
+	source->needs_ids =
+		event.index && (recording->events.items->attr.sample_type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID));
 	source->is_timed &= event.attr.sample_id_all && (type & PERF_SAMPLE_TIME);
 	source->has_reads |= !!(type & PERF_SAMPLE_READ);
 	add_ids(source, ids, event.index);
@@ -89,7 +90,7 @@ static uint64_t word_in(struct span body, uint64_t position)
 /* Every event of a recording has its id in the same place, so the first one says where. */
 struct event *events_of_sample_by_id(const struct recording *recording, struct span body)
 {
-	
+
 	return events_by_id(recording, word_in(body, recording->source->layouts.items->id_offset));
 }
 

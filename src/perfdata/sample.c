@@ -62,7 +62,8 @@ static struct span take_stack(struct cursor *fields)
 	return stack;
 }
 
-static inline __attribute__((always_inline)) void take_leading_fields(struct cursor *fields, const struct record *record, struct sample *sample)
+static inline __attribute__((always_inline)) void
+take_leading_fields(struct cursor *fields, const struct record *record, struct sample *sample)
 {
 	const struct perf_event_attr *attr = &sample->event->attr;
 	uint64_t type = attr->sample_type;

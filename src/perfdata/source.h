@@ -54,7 +54,7 @@ struct recording_source {
 	struct table deferred; /* Of struct deferred_chain. */
 	struct interner chains, strings;
 	struct arena arena;
-	bool needs_ids; /* There are several events, and records say which is theirs. */
+	bool needs_ids;    /* There are several events, and records say which is theirs. */
 	bool is_timed;     /* Every record has a time. */
 	bool has_reads;    /* Some samples carry running totals, so they must be read in order. */
 	bool is_directory; /* The header says that data.N files lie beside it. */
@@ -109,6 +109,7 @@ struct counter_values {
 	size_t count, stride, id_index; /* In words. */
 };
 /* All but the moment. False where the record is too short for its fields. */
-bool sample_parse(const struct event *event, const struct record *record, struct sample *sample, struct counter_values *counters);
+bool sample_parse(const struct event *event, const struct record *record, struct sample *sample,
+                  struct counter_values *counters);
 /* For an event with a fixed size, where `sample` holds an earlier one of the same event and the record is whole. */
 void sample_parse_again(const struct record *record, struct sample *sample);

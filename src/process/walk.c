@@ -41,7 +41,8 @@ static uint32_t version_at(const struct machine *machine, struct mapping_cache *
 	return cache->version;
 }
 
-static const struct thread *thread_of(const struct machine *machine, struct mapping_cache *cache, const struct sample *sample)
+static const struct thread *thread_of(const struct machine *machine, struct mapping_cache *cache,
+                                      const struct sample *sample)
 {
 	uint32_t version = version_at(machine, cache, sample->moment);
 	struct cached_thread *cached = &cache->threads[sample->tid % CACHED_THREAD_COUNT];
@@ -52,7 +53,8 @@ static const struct thread *thread_of(const struct machine *machine, struct mapp
 	return &cached->thread;
 }
 
-static inline const struct mapping *find_through_cache(struct mapping_cache *cache, struct address_space space, runtime_addr address)
+static inline const struct mapping *find_through_cache(struct mapping_cache *cache, struct address_space space,
+                                                       runtime_addr address)
 {
 	size_t slot = ((address.value >> CACHE_GRANULE_BITS) + (uint64_t)space.space * 97) % CACHED_MAPPING_COUNT;
 	struct cached_mapping *cached = &cache->mappings[slot];

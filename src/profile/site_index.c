@@ -65,7 +65,8 @@ static uint64_t key_of_spot(const void *item)
 	const struct resolved_spot *resolved = item;
 	if (resolved->image_rank >= LAST_RANK)
 		return UINT64_MAX;
-	return (uint64_t)resolved->image_rank << OFFSET_BITS | MIN(resolved->spot.offset, ((uint64_t)1 << OFFSET_BITS) - 1);
+	return (uint64_t)resolved->image_rank << OFFSET_BITS |
+	       MIN(resolved->spot.offset, ((uint64_t)1 << OFFSET_BITS) - 1);
 }
 
 static spot_list sorted_spots(const struct profile *profile)
@@ -82,7 +83,8 @@ static spot_list sorted_spots(const struct profile *profile)
 		struct spot spot = ((const struct spot_entry *)table_at(&profile->index->spots, i))->spot;
 		struct image_rank key = {spot.image};
 		const struct image_rank *rank = table_find(&ranks, &key);
-		VEC_PUSH(&spots, (struct resolved_spot){spot, (uint32_t)i, rank ? (uint32_t)table_index(&ranks, rank) : UINT32_MAX});
+		VEC_PUSH(&spots, (struct resolved_spot){spot, (uint32_t)i,
+		                                        rank ? (uint32_t)table_index(&ranks, rank) : UINT32_MAX});
 	}
 	VEC_SORT_BY_KEY(&spots, key_of_spot, compare_spots);
 	return spots;

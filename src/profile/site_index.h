@@ -19,7 +19,7 @@ struct __attribute__((packed, aligned(4))) spot {
 
 struct resolved_spot {
 	struct spot spot;
-	uint32_t entry; /* In index->spots. */
+	uint32_t entry;      /* In index->spots. */
 	uint32_t image_rank; /* Images are ordered by their first mapping. */
 	struct site site;
 };
@@ -33,7 +33,7 @@ struct refinement {
 struct site_index {
 	struct table spots; /* Of struct spot_entry. */
 	VEC(struct site) generals;
-	struct table sites; /* Of struct site_entry. */
+	struct table sites;       /* Of struct site_entry. */
 	VEC(struct arena) arenas; /* One for each worker. */
 };
 

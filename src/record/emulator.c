@@ -1,8 +1,8 @@
 #include "record/emulator.h"
 
 #include "base/hash.h"
+#include "isa/straight_code.h"
 #include "record/shadow_memory.h"
-#include "record/straight_code.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>

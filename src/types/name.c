@@ -104,7 +104,8 @@ const struct type_names *type_names_locked(const struct type *type)
 		names->bare = name ? name : "(anonymous)";
 		names->full = is_typedef || !*keyword ? names->bare : arena_format(arena, "%s%s", keyword, names->bare);
 	}
-	return node->names = names;
+	node->names = names;
+	return names;
 }
 
 static const struct type_names *names_of(const struct type *type)

@@ -182,7 +182,8 @@ uint64_t type_identity_locked(const struct type *type)
 		hash = hash_mix(hash, type_is_record(target) ? hash_name(type_node_of(target))
 		                                             : type_identity_locked(target));
 	}
-	return node->identity = hash | 1;
+	node->identity = hash | 1;
+	return node->identity;
 }
 
 uint64_t type_identity(const struct type *type)

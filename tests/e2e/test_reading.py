@@ -209,8 +209,8 @@ def test_other_architectures_get_symbols_and_a_word_on_types(tmp_path):
 def test_perfs_own_recordings(tmp_path, options):
     need("perf")
     program, path = build("contend.c", flags=("-O2", "-g", "-pthread")), tmp_path / "data"
-    command = ["perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", *options, "-o", path, program, "apart", 20]
-    if run(*command, status=None).returncode:
+    command = ["perf", "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", *options, "-o", path]
+    if run(*command, program, "apart", 20, status=None).returncode:
         pytest.skip("perf cannot record here")
     expected = re.search(r"SAMPLE events: +(\d+)", run("perf", "report", "--stats", "-i", path).stdout)[1]
     assert sum(samples_by(path, "sym", "symbol").values()) == int(expected)

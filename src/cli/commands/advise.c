@@ -80,10 +80,10 @@ const struct command advise_command = {
 	.summary = "Propose field orders, hot/cold splits and padding for the hot structs",
 	.description =
 		"Ranks the structs that are worth changing, and proposes for each a field order, a hot/cold split or "
-                "padding, with the cache lines that each visit touches before and after. Fields count as used together "
-                "when a hot loop or path reaches them through one pointer, whatever their own samples.",
+		"padding, with the cache lines that each visit touches before and after. Fields count as used together "
+		"when a hot loop or path reaches them through one pointer, whatever their own samples.",
 	.examples = "hotfield record -- ./server\nhotfield advise\n# Only the declaration, to paste in place of the "
-                    "old one:\nhotfield advise --data-type=conn --emit=c\n",
+		    "old one:\nhotfield advise --data-type=conn --emit=c\n",
 	.options = options,
 	.defaults = &(struct advise_settings){.percent_limit = 0.5},
 	.settings_size = sizeof(struct advise_settings),

@@ -121,9 +121,9 @@ const struct command diff_command = {
 	.summary = "Compare two recordings or saved reports, across rebuilds",
 	.operands = "[OLD NEW]",
 	.description = "Compares two profiles in absolute cost, by names that survive a rebuild, and marks changes "
-                       "within sampling noise. "
+		       "within sampling noise. "
 		       "OLD and NEW are recordings, or reports saved with --format=json; they default to perf.data.old "
-                       "and perf.data.",
+		       "and perf.data.",
 	.examples = "hotfield diff before.data after.data\nhotfield diff -s sym before.data after.data\n"
 		    "# In CI, against a saved baseline:\nhotfield report -s typeoff --format=json >baseline.json\n"
 		    "hotfield diff --fail-above=5 baseline.json perf.data\n",

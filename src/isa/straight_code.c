@@ -1,4 +1,4 @@
-#include "record/straight_code.h"
+#include "isa/straight_code.h"
 
 #include <Zydis/Zydis.h>
 
