@@ -1,5 +1,5 @@
 /* Variables at fixed places. The search widens step by step, from the user's unit to every function of the binary. */
-#include "base/radix_sort.h"
+#include "base/sort.h"
 #include "debuginfo/dwarf_types.h"
 
 /* The linker leaves 0 as the address of what it drops, but the kernel's first per-CPU variable is there. */

@@ -1,6 +1,6 @@
 /* Finding records: a unit's, and the binary's by name. */
 #include "base/hash.h"
-#include "base/radix_sort.h"
+#include "base/sort.h"
 #include "debuginfo/dwarf_types.h"
 
 struct seen_key {

@@ -3,7 +3,7 @@
 #include "base/arena.h"
 #include "base/hash.h"
 #include "base/lock.h"
-#include "base/radix_sort.h"
+#include "base/sort.h"
 #include "base/table.h"
 
 #include <stdatomic.h>

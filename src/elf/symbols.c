@@ -1,6 +1,6 @@
 /* Symbol tables and relocation entries, as the file has them. */
 #include "base/lock.h"
-#include "base/radix_sort.h"
+#include "base/sort.h"
 #include "elf/elf_reader.h"
 
 /* libelf would inflate a compressed table, without a limit, and write to the read-only header. */

@@ -1,6 +1,6 @@
 #include "image/callers.h"
 
-#include "base/radix_sort.h"
+#include "base/sort.h"
 #include "base/table.h"
 #include "isa/call_scan.h"
 

@@ -5,7 +5,6 @@
 #include "base/input_file.h"
 #include "base/intern.h"
 #include "base/output_file.h"
-#include "base/radix_sort.h"
 #include "base/vec.h"
 #include "base/workers.h"
 
@@ -103,29 +102,9 @@ TEST(a_discarded_output_leaves_the_old_file_and_a_fifo_is_refused)
 	assert_int_equal(rmdir(folder), 0);
 }
 
-TEST(radix_sort_is_stable)
-{
-	for (unsigned bits = 1; bits <= 64; bits += 9) {
-		struct item {
-			uint64_t order, key;
-		};
-		AUTO_VEC VEC(struct item) items = {0};
-		for (uint64_t i = 0; i < 500; i++)
-			VEC_PUSH(&items, (struct item){i, hash_mix(bits, i) >> (64 - bits)});
-		VEC_SORT_BY(&items, key);
-		for (size_t i = 1; i < items.count; i++) {
-			assert_int_equal(items.items[i].key, hash_mix(bits, items.items[i].order) >> (64 - bits));
-			assert_true(items.items[i - 1].key < items.items[i].key ||
-			            (items.items[i - 1].key == items.items[i].key &&
-			             items.items[i - 1].order < items.items[i].order));
-		}
-	}
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(radix_sort_is_stable),
 		cmocka_unit_test(table_keeps_entries_in_order_as_it_grows),
 		cmocka_unit_test(floor_finds_the_last_item_not_above_the_key),
 		cmocka_unit_test(equal_strings_intern_to_one_pointer),

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 struct item {
-	uint64_t key, place;
+	uint64_t place, key;
 };
 
 static uint64_t key_of(const void *item)
@@ -26,15 +26,21 @@ static int compare_places_falling(const void *left, const void *right)
 	return COMPARE(a->key, b->key) ?: COMPARE(b->place, a->place);
 }
 
-static void check(uint64_t mask, size_t count, bool breaks_ties)
+enum method { BY_KEY, BY_KEY_AND_COMPARISON, BY_FIELD };
+
+static void check(uint64_t mask, size_t count, enum method method)
 {
 	AUTO_VEC VEC(struct item) sorted = {0};
 	AUTO_VEC VEC(struct item) expected = {0};
 	for (size_t i = 0; i < count; i++) {
-		VEC_PUSH(&sorted, (struct item){hash_mix(hash_mix(0, mask), i) & mask, i});
+		VEC_PUSH(&sorted, (struct item){i, hash_mix(hash_mix(0, mask), i) & mask});
 		VEC_PUSH(&expected, *VEC_LAST(&sorted));
 	}
-	VEC_SORT_BY_KEY(&sorted, key_of, breaks_ties ? compare_places_falling : NULL);
+	bool breaks_ties = method == BY_KEY_AND_COMPARISON;
+	if (method == BY_FIELD)
+		VEC_SORT_BY(&sorted, key);
+	else
+		VEC_SORT_BY_KEY(&sorted, key_of, breaks_ties ? compare_places_falling : NULL);
 	VEC_SORT(&expected, breaks_ties ? compare_places_falling : compare_rising);
 	assert_memory_equal(sorted.items, expected.items, count * sizeof(struct item));
 }
@@ -44,8 +50,9 @@ TEST(agrees_with_qsort_whichever_bits_vary)
 	static const uint64_t masks[] = {0, 1, 0xff0, 0xc000000000000003, 0x00f0000ff0000000, UINT64_MAX};
 	for (size_t i = 0; i < COUNT_OF(masks); i++) {
 		for (size_t count = 0; count < 3000; count = 3 * count + 1) {
-			check(masks[i], count, false);
-			check(masks[i], count, true);
+			check(masks[i], count, BY_KEY);
+			check(masks[i], count, BY_KEY_AND_COMPARISON);
+			check(masks[i], count, BY_FIELD);
 		}
 	}
 }

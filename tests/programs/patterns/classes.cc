@@ -9,18 +9,31 @@
 
 namespace shop
 {
-struct Named { long id; };
-struct Priced { int price; int tax; };
-struct Item : Named, Priced { long stock; };
-template <typename T> struct Box { int label; T content; };
+struct Named {
+	long id;
+};
+struct Priced {
+	int price;
+	int tax;
+};
+struct Item : Named, Priced {
+	long stock;
+};
+template <typename T> struct Box {
+	int label;
+	T content;
+};
 class Shape
 {
-public:
+      public:
 	virtual int area() const;
 	int sides;
 };
-int Shape::area() const { return sides; }
+int Shape::area() const
+{
+	return sides;
 }
+} // namespace shop
 
 /* expect: shop::Item.id shop::Item.tax shop::Item.stock */
 CASE long inherited(const shop::Item &item)
