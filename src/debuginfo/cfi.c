@@ -143,3 +143,12 @@ bool cfi_range_at(const struct cfi *cfi, link_addr address, struct link_range *r
 	*range = fde.range;
 	return true;
 }
+
+link_addr cfi_exception_table(const struct cfi *cfi, link_addr start)
+{
+	struct cfi_fde fde;
+	if (find_fde(cfi, start, &fde) != CFI_FOUND || fde.range.start.value != start.value)
+		return (link_addr){0};
+	return (link_addr){cfi_read_optional_pointer(&fde.augmentation_data, fde.cie.exception_table_encoding,
+	                                             cfi->section.address)};
+}

@@ -58,3 +58,10 @@ void cfi_close(struct cfi *cfi);
 enum cfi_answer cfi_row_at(const struct cfi *cfi, link_addr address, struct cfi_row *row);
 /* The code that the entry around `address` describes: one function, or one part of it. */
 bool cfi_range_at(const struct cfi *cfi, link_addr address, struct link_range *range);
+/* Where the C++ exception table lies, for the entry that starts at `start`; 0 where it has none. */
+link_addr cfi_exception_table(const struct cfi *cfi, link_addr start);
+
+/* Exception tables use the same DW_EH_PE encodings. */
+uint64_t cfi_read_number(struct cursor *cursor, uint8_t encoding);
+/* 0 for a pointer that is left out or null. `base` is the address of the cursor's start. */
+uint64_t cfi_read_optional_pointer(struct cursor *cursor, uint8_t encoding, link_addr base);

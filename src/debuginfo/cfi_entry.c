@@ -10,9 +10,9 @@ struct entry {
 	uint64_t cie_position;
 };
 
-static uint64_t read_number(struct cursor *cursor, uint8_t format)
+uint64_t cfi_read_number(struct cursor *cursor, uint8_t encoding)
 {
-	switch (format) {
+	switch (encoding & ENCODING_FORMAT) {
 	case DW_EH_PE_absptr:
 	case DW_EH_PE_udata8:
 	case DW_EH_PE_sdata8:
@@ -38,7 +38,7 @@ static uint64_t read_number(struct cursor *cursor, uint8_t format)
 uint64_t cfi_read_pointer(struct cursor *cursor, uint8_t encoding, link_addr base)
 {
 	uint64_t place = base.value + cursor_position(cursor);
-	uint64_t number = read_number(cursor, encoding & ENCODING_FORMAT);
+	uint64_t number = cfi_read_number(cursor, encoding);
 	switch (encoding & ENCODING_BASE) {
 	case DW_EH_PE_absptr:
 		return number;
@@ -50,6 +50,15 @@ uint64_t cfi_read_pointer(struct cursor *cursor, uint8_t encoding, link_addr bas
 		cursor_fail(cursor);
 		return 0;
 	}
+}
+
+uint64_t cfi_read_optional_pointer(struct cursor *cursor, uint8_t encoding, link_addr base)
+{
+	if (encoding == DW_EH_PE_omit)
+		return 0;
+	struct cursor ahead = *cursor;
+	uint64_t pointer = cfi_read_pointer(cursor, encoding, base);
+	return cfi_read_number(&ahead, encoding) ? pointer : 0;
 }
 
 /* Like cursor_slice(), but keeps the origin that relative pointers count from. */
@@ -104,9 +113,9 @@ static bool read_augmentation(const char *letters, struct cursor data, struct cf
 		if (*letters == 'R')
 			cie->pointer_encoding = cursor_u8(&data);
 		else if (*letters == 'L')
-			cursor_u8(&data);
+			cie->exception_table_encoding = cursor_u8(&data);
 		else if (*letters == 'P')
-			read_number(&data, cursor_u8(&data) & ENCODING_FORMAT);
+			cfi_read_number(&data, cursor_u8(&data));
 		else if (*letters == 'S')
 			cie->is_signal_frame = true;
 		else if (*letters != 'B' && *letters != 'G') /* arm64's second key and tagged stacks have no data. */
@@ -128,7 +137,7 @@ static bool read_cie(const struct cfi_section *section, uint64_t position, struc
 	/* The size of an address, and that of a segment selector, which is 0. */
 	if (version == 4 && cursor_u16(body) != sizeof(uint64_t))
 		return false;
-	*cie = (struct cfi_cie){.has_augmentation_data = letters[0] == 'z'};
+	*cie = (struct cfi_cie){.exception_table_encoding = DW_EH_PE_omit, .has_augmentation_data = letters[0] == 'z'};
 	cie->code_alignment = cursor_uleb(body);
 	cie->data_alignment = cursor_sleb(body);
 	cie->return_column = version == 1 ? cursor_u8(body) : cursor_uleb(body);
@@ -150,9 +159,8 @@ bool cfi_read_fde(const struct cfi_section *section, uint64_t position, struct c
 	if (!read_entry(section, position, &entry) || entry.is_cie || !read_cie(section, entry.cie_position, &fde->cie))
 		return false;
 	uint64_t start = cfi_read_pointer(&entry.body, fde->cie.pointer_encoding, section->address);
-	uint64_t size = read_number(&entry.body, fde->cie.pointer_encoding & ENCODING_FORMAT);
-	if (fde->cie.has_augmentation_data)
-		cursor_take(&entry.body, cursor_uleb(&entry.body));
+	uint64_t size = cfi_read_number(&entry.body, fde->cie.pointer_encoding);
+	fde->augmentation_data = take_part(&entry.body, fde->cie.has_augmentation_data ? cursor_uleb(&entry.body) : 0);
 	fde->range = (struct link_range){{start}, {start + size}};
 	fde->program = entry.body;
 	return !entry.body.failed;

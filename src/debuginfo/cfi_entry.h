@@ -5,7 +5,7 @@
 struct cfi_cie {
 	uint64_t code_alignment, return_column;
 	int64_t data_alignment;
-	uint8_t pointer_encoding;
+	uint8_t pointer_encoding, exception_table_encoding;
 	bool has_augmentation_data, is_signal_frame;
 	struct cursor program;
 };
@@ -13,7 +13,7 @@ struct cfi_cie {
 struct cfi_fde {
 	struct cfi_cie cie;
 	struct link_range range;
-	struct cursor program;
+	struct cursor augmentation_data, program;
 };
 
 /* Reads a pointer in a DW_EH_PE encoding. `base` is the address of the cursor's start. */

@@ -77,3 +77,9 @@ bool image_frame_range(struct image *image, link_addr address, struct link_range
 	}
 	return false;
 }
+
+link_addr image_exception_table(struct image *image, link_addr start)
+{
+	const struct cfi *eh_frame = image_attached(image, &tables[0]);
+	return eh_frame ? cfi_exception_table(eh_frame, start) : (link_addr){0};
+}
