@@ -12,6 +12,8 @@ static struct error *write_error(const char *path)
 	struct error *error = error_system(cause, "cannot write %s", strcmp(path, "-") ? path : "standard output");
 	if (cause == EPIPE)
 		return error_cure(error, "let the reader take all of the output, or write to a file");
+	if (cause == EFBIG)
+		return error_cure(error, "raise the limit on a file's size (ulimit -f), or choose another path");
 	return error_cure(error, cause == ENOSPC || cause == EDQUOT ? "free some space, or choose another path"
 	                                                            : "choose a path that you may write to");
 }

@@ -121,20 +121,34 @@ void search_try_by_id(struct file_search *search, const char *folder, const char
 	try_and_free(search, path_by_build_id(folder, &search->build_id, suffix));
 }
 
-void search_try_cache(struct file_search *search, const char *name)
+/* For a place that the user did not choose, where another file is not what they need to hear about. */
+static void try_quietly_and_free(struct file_search *search, char *path)
 {
-	/* A stale entry is not what the user needs to hear about. */
 	struct error *earlier = search->refusal;
 	search->refusal = NULL;
-	try_and_free(search, path_in_cache(search->image->set, &search->build_id, name));
+	try_and_free(search, path);
 	error_free(search->refusal);
 	search->refusal = earlier;
+}
+
+void search_try_cache(struct file_search *search, const char *name)
+{
+	try_quietly_and_free(search, path_in_cache(search->image->set, &search->build_id, name));
+}
+
+void search_try_outside_symfs(struct file_search *search, const char *path)
+{
+	const struct image_search *options = &search->image->set->search;
+	if (options->symfs[0] && search->build_id.size)
+		try_quietly_and_free(search, string_format("%s%s", options->running_system, path));
 }
 
 void search_try_installed(struct file_search *search, const char *suffix)
 {
 	AUTO_FREE char *folder = string_format("%s/usr/lib/debug", search->image->set->search.symfs);
+	AUTO_FREE char *own = path_by_build_id("/usr/lib/debug", &search->build_id, suffix);
 	search_try_by_id(search, folder, suffix);
+	search_try_outside_symfs(search, own);
 }
 
 void search_try_server(struct file_search *search)

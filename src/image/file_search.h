@@ -24,6 +24,8 @@ void search_consider(struct file_search *search, struct elf_file *file);
 void search_try_by_id(struct file_search *search, const char *folder, const char *suffix);
 /* perf's cache, where `name` is "elf", "debug" or "vdso". */
 void search_try_cache(struct file_search *search, const char *name);
+/* With --symfs, this machine's own file, which counts only if its build id proves it to be the same. */
+void search_try_outside_symfs(struct file_search *search, const char *path);
 /* Under /usr/lib/debug. */
 void search_try_installed(struct file_search *search, const char *suffix);
 void search_try_server(struct file_search *search);

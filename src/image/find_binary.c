@@ -30,6 +30,7 @@ static void find_by_id(struct file_search *search, const char *path)
 	search_try(search, "%s%s", symfs, path);
 	if (symfs[0])
 		search_try(search, "%s/%s", symfs, path_last_part(path));
+	search_try_outside_symfs(search, path);
 	try_process(search, path);
 	search_try_installed(search, "");
 	search_try_server(search);
@@ -49,6 +50,8 @@ static void find_by_path(struct file_search *search, const char *path, bool was_
 	if (search->found || (was_deleted && !symfs[0]))
 		return;
 	search_try(search, "%s%s", symfs, path);
+	if (symfs[0])
+		search_try(search, "%s/%s", symfs, path_last_part(path));
 	/* The system's files differ together, as on another machine, and share one notice. */
 	if (search->found && can_check)
 		notices_add(image->set->notices, NOTICE_WARNING,

@@ -122,7 +122,9 @@ static char *shared_file_path(struct image *image, const struct companion *share
 		return string_format("%s/%s", home, path_last_part(shared->name));
 	case 3:
 		return path_by_build_id(installed, &shared->build_id, ".debug");
-	case 4:
+	case 4: /* Outside --symfs, as its debug file may be. */
+		return string_format("%s/%s", image->set->search.running_system, shared->name);
+	case 5:
 		return debuginfod_fetch(image->set, &shared->build_id, true);
 	default:
 		return NULL;

@@ -3,7 +3,9 @@
 #include "image/kallsyms.h"
 #include "image/kernel.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 static const char kernel_name[] = "[kernel.kallsyms]";
 
@@ -233,9 +235,18 @@ static struct error *check_vmlinux(struct image_set *set)
 	return copy_of(image_binary_problem(kernel));
 }
 
+static struct error *check_symfs(const char *folder)
+{
+	struct stat status;
+	int cause = stat(folder, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+	return cause ? error_cure(error_system(cause, "--symfs %s", folder), "name the folder that holds the binaries")
+	             : NULL;
+}
+
 struct error *image_set_check_named_files(struct image_set *set)
 {
 	struct kallsyms *kallsyms;
+	TRY(set->search.symfs[0] ? check_symfs(set->search.symfs) : NULL);
 	TRY(copy_of(named_kallsyms(set, &kallsyms)));
 	TRY(set->search.btf ? check_btf_file(set->search.btf) : NULL);
 	return set->search.vmlinux ? check_vmlinux(set) : NULL;

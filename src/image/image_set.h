@@ -13,7 +13,7 @@ struct image_search {
 	const char *btf;             /* Raw BTF or an ELF file; modules' BTF is looked for beside it. */
 	const char *cache_folder;    /* perf's build-id cache, usually ~/.debug. */
 	const char *debuginfod_urls; /* $DEBUGINFOD_URLS; no server is asked without it. */
-	const char *running_system;  /* Stands for "/" before proc/ and sys/; for tests. */
+	const char *running_system;  /* Stands for "/" in what --symfs does not move, as proc/; for tests. */
 	unsigned threads;            /* For inflating debug sections; 0 means 1. */
 };
 
@@ -48,7 +48,8 @@ struct placed_image image_set_place(struct image_set *set, const struct recorded
 /* A file that the user names: a program, a library, vmlinux or a module. */
 MUST_CHECK struct error *image_set_open(struct image_set *set, const char *path, struct image **image);
 
-/* An error where --vmlinux, --kallsyms or --btf cannot be read, or where the vmlinux that was named is not the kernel
- * that has been placed (it gives both build ids). Call it once the mappings are in; without those options it is free.
+/* An error where --symfs, --vmlinux, --kallsyms or --btf cannot be read, or where the vmlinux that was named is not the
+ * kernel that has been placed (it gives both build ids). Call it once the mappings are in; without those options it is
+ * free.
  */
 MUST_CHECK struct error *image_set_check_named_files(struct image_set *set);

@@ -54,6 +54,23 @@ static struct error *cut_header_error(const struct opening *opening)
 	                  "copy it again in full, or record again");
 }
 
+static bool starts_with(struct span bytes, const char *magic)
+{
+	return bytes.size >= strlen(magic) && memcmp(bytes.bytes, magic, strlen(magic)) == 0;
+}
+
+/* The program that unpacks a file which starts like this, or NULL. */
+static const char *unpacker_of(struct span file)
+{
+	static const struct {
+		const char *magic, *program;
+	} formats[] = {{"\x1f\x8b", "gzip"}, {"\3757zXZ", "xz"}, {"\x28\xb5\x2f\xfd", "zstd"}, {"BZh", "bzip2"}};
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (starts_with(file, formats[i].magic))
+			return formats[i].program;
+	return NULL;
+}
+
 static struct error *check_magic(const struct opening *opening)
 {
 	size_t size = MIN(opening->file.size, strlen(PERF_FILE_MAGIC));
@@ -71,6 +88,11 @@ static struct error *check_magic(const struct opening *opening)
 		return error_cure(
 			error_new("%s: has version 1 of the perf.data format, which is not supported", opening->name),
 			"record again with a newer perf, or with 'hotfield record'");
+	const char *unpacker = unpacker_of(opening->file);
+	if (unpacker)
+		return error_cure(
+			error_new("%s: is not a perf.data file: it is compressed with %s", opening->name, unpacker),
+			"unpack it, or pipe it in: %s -dc FILE | hotfield report -i -", unpacker);
 	return error_cure(error_new("%s: is not a perf.data file: it does not start with the magic " PERF_FILE_MAGIC,
 	                            opening->name),
 	                  "name a file that 'hotfield record' or 'perf record' wrote");
@@ -95,21 +117,37 @@ static struct error *read_events(const struct opening *opening, const struct fil
 	return NULL;
 }
 
+/* `cat` joins recordings, but the first one's header describes only itself. */
+static void check_what_follows(const struct opening *opening, const uint8_t *end)
+{
+	struct span rest = {end, opening->file.size - (size_t)(end - opening->file.bytes)};
+	if (starts_with(rest, PERF_FILE_MAGIC))
+		notices_add(opening->notices, NOTICE_PARTIAL,
+		            "%s: holds several recordings, and only the first is read; keep them apart, and name each "
+		            "with -i",
+		            opening->name);
+}
+
 static void read_features(const struct opening *opening, const struct file_header *header)
 {
 	struct cursor table = cursor_of(opening->file);
 	bool is_cut = false;
 	cursor_seek(&table, header->data.offset + header->data.size);
+	const uint8_t *end = table.at;
 	for (unsigned feature = 0; feature < FEATURE_BIT_COUNT; feature++) {
 		if (!(header->features[feature / 64] >> feature % 64 & 1))
 			continue;
 		struct span contents;
-		if (!find_section(opening->file, take_section(&table), &contents) || table.failed)
+		if (!find_section(opening->file, take_section(&table), &contents) || table.failed) {
 			is_cut = true;
-		else if (!features_read(opening->recording, feature, contents))
+			continue;
+		}
+		end = MAX(end, contents.bytes + contents.size);
+		if (!features_read(opening->recording, feature, contents))
 			notices_add(opening->notices, NOTICE_PARTIAL, "%s: feature %u of the header is damaged",
 			            opening->name, feature);
 	}
+	check_what_follows(opening, end);
 	if (is_cut)
 		notices_add(opening->notices, NOTICE_PARTIAL,
 		            "%s: is truncated after its samples; build ids and event names may be missing",
@@ -205,8 +243,13 @@ static struct error *map_header_file(struct opening *opening, const char *path, 
 	struct recording *recording = opening->recording;
 	if (is_folder) {
 		opening->name = arena_format(&recording->source->arena, "%s/data", path);
-		TRY(error_prefix(input_map(opening->name, &opening->file),
-		                 "%s is a directory, but not one that 'perf record --threads' wrote", path));
+		struct error *error = input_map(opening->name, &opening->file);
+		if (error && error->errnum == ENOENT)
+			return error_cure(
+				error_prefix(error, "%s is a directory, but not one that 'perf record --threads' wrote",
+			                     path),
+				"name the recording in it");
+		TRY(error);
 	} else {
 		opening->name = recording->path;
 		struct error *error = spool_map(path, opening->name, &opening->file);

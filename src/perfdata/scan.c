@@ -8,7 +8,9 @@
 enum {
 	PLAIN_CHUNK_SIZE = 1 << 20,
 	INFLATED_CHUNK_SIZE = 1 << 18,
-	/* Real recordings stay far below these: stack copies inflate some hundredfold, and every change has a time. */
+	/* Each real record has a time, which takes two bytes or more. Equal stack copies take none, whatever their
+	   size. */
+	COUNTED_SAMPLE_SIZE = 8192,
 	INFLATION_ALLOWANCE = 1 << 26,
 	INFLATION_RATIO_LIMIT = 5000,
 	INFLATED_CHANGE_ALLOWANCE = 1 << 20,
@@ -23,6 +25,7 @@ struct scan {
 	bool has_samples;       /* Likewise. */
 	bool has_compressed;
 	uint64_t malformed, unowned;
+	uint64_t uncounted_size; /* Of samples past COUNTED_SAMPLE_SIZE. */
 	struct error *error;
 };
 
@@ -46,6 +49,8 @@ static bool note_sample(struct scan *scan, const struct record *record)
 	uint64_t time = 0;
 	if (event->attr.sample_type & PERF_SAMPLE_TIME)
 		memcpy(&time, record->body.bytes + layout->time_offset, sizeof(time));
+	if (record->body.size > COUNTED_SAMPLE_SIZE && scan->stream.is_inflated)
+		scan->uncounted_size += record->body.size - COUNTED_SAMPLE_SIZE;
 	scan->has_samples = true;
 	scan->earliest_time = MIN(scan->earliest_time, time);
 	scan->recording->last_time = MAX(scan->recording->last_time, time);
@@ -215,7 +220,7 @@ static void scan_plain(struct scan *scan)
 
 static struct error *check_inflation(const struct scan *scan, uint64_t compressed, uint64_t inflated, size_t changes)
 {
-	if (inflated > INFLATION_ALLOWANCE + compressed * INFLATION_RATIO_LIMIT)
+	if (inflated - scan->uncounted_size > INFLATION_ALLOWANCE + compressed * INFLATION_RATIO_LIMIT)
 		return error_new("%s: inflates to more than the limit of %d times its size", scan->stream.path,
 		                 INFLATION_RATIO_LIMIT);
 	if (changes > INFLATED_CHANGE_ALLOWANCE + compressed)
@@ -245,8 +250,9 @@ static void scan_inflated(struct scan *scan)
 		memmove(buffer, records.at, held);
 		show_progress(scan, inflater_position(inflater));
 		if (!scan->error)
-			scan->error = check_inflation(scan, inflater_position(inflater), offset,
-			                              kept_record_count(scan->recording) - kept_before);
+			scan->error = error_cure(check_inflation(scan, inflater_position(inflater), offset,
+			                                         kept_record_count(scan->recording) - kept_before),
+			                         "record again without -z");
 	}
 	if (scan->error)
 		return;

@@ -81,6 +81,22 @@ def test_symfs_stands_for_the_root(tmp_path):
     assert_fully_known("--symfs", "root")
 
 
+def test_symfs_may_hold_only_the_bare_file_and_must_exist():
+    record_balance(ledger(), recorded_as="/opt/absent/ledger")
+    assert "--symfs root: No such file" in report("sym", "--symfs", "root", status=1)[1]
+    os.mkdir("root")
+    shutil.copy(ledger(), "root")
+    assert_fully_known("--symfs", "root")
+
+
+def test_a_file_outside_symfs_counts_only_with_its_build_id():
+    os.mkdir("root")
+    record_balance(ledger())
+    assert "balance" not in report("sym", "--symfs", "root")[0]
+    record_balance(ledger(), build_id=build_id(ledger()))
+    assert_fully_known("--symfs", "root")
+
+
 def test_the_cache_outlives_a_replaced_binary(tmp_path):
     entry = by_build_id(tmp_path / ".debug", ledger(), "")
     entry.mkdir()

@@ -180,6 +180,7 @@ def test_damaged_records(tmp_path, damage, survivors, cause):
 @pytest.mark.parametrize("contents, cause", [
     (b"", "is empty"),
     (b"#!/bin/sh\necho this is no recording\n", "not a perf.data file"),
+    (b"\x1f\x8b\x08" + bytes(20), "gzip -dc"),
     (b"2ELIFREP" + bytes(200), "big-endian"),
     (b"PERFILE2" + words(104), "truncated"),
     (b"PERFILE2" + words(16), "describes no event"),
@@ -195,6 +196,20 @@ def test_a_decompression_bomb_is_refused(tmp_path):
     one_byte_repeated = record(0x4040, b"\x40" * 0x4038, 0x4040)
     path = Recording().write(tmp_path / "data", compress=COMPRESSED, records=[one_byte_repeated] * 9000)
     assert "limit" in hotfield("report", "-i", path, status=1).stderr
+
+
+def test_equal_stack_copies_are_no_bomb(tmp_path):
+    recording = Recording()
+    recording.sample(1, stack=bytes(65000))
+    path = recording.write(tmp_path / "data", compress=COMPRESSED, records=recording.records() * 3000)
+    assert 3000 * 65000 > 2**26 + 5000 * path.stat().st_size
+    assert sample_count(path) == 3000
+
+
+def test_joined_recordings_are_not_taken_for_one(tmp_path):
+    path = numbered(4).write(tmp_path / "data")
+    path.write_bytes(path.read_bytes() * 2)
+    assert "several recordings" in hotfield("report", "-i", path, status=PARTIAL).stderr
 
 
 def test_other_architectures_get_symbols_and_a_word_on_types(tmp_path):
