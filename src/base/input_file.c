@@ -55,8 +55,13 @@ void input_unmap(struct span *contents)
 struct error *input_read(const char *path, size_t limit, char **text, size_t *size)
 {
 	AUTO_CLOSE int descriptor = -1;
-	AUTO_VEC VEC(char) bytes = {0};
 	TRY(input_open(path, &descriptor));
+	return input_read_to_end(descriptor, path, limit, text, size);
+}
+
+struct error *input_read_to_end(int descriptor, const char *path, size_t limit, char **text, size_t *size)
+{
+	AUTO_VEC VEC(char) bytes = {0};
 	for (ssize_t got = 1; got > 0; bytes.count += (size_t)got) {
 		if (bytes.count > limit)
 			return error_new("%s: is larger than the limit of %zu bytes", path, limit);

@@ -14,5 +14,7 @@ void input_unmap(struct span *contents);
 /* Reads a regular file to its end, for /proc and /sys too. The caller frees `*text`, which ends with a NUL.
  * `size` may be NULL. */
 MUST_CHECK struct error *input_read(const char *path, size_t limit, char **text, size_t *size);
+/* The same for an open file of any kind. */
+MUST_CHECK struct error *input_read_to_end(int descriptor, const char *path, size_t limit, char **text, size_t *size);
 /* Ignores a negative descriptor. */
 void close_descriptor(const int *descriptor);

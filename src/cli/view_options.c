@@ -1,11 +1,7 @@
 #include "cli/view_options.h"
 
-#include "base/input_file.h"
+#include "base/list_file.h"
 #include "report/unknown_causes.h"
-
-#include <ctype.h>
-
-enum { LIST_SIZE_LIMIT = 64 << 20 };
 
 static const char *const debug_topics[] = {"type-profile", NULL};
 
@@ -34,23 +30,11 @@ const struct command_option view_options[] = {
 
 static struct error *read_names(struct arena *arena, const char *path, string_list *names)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
-	AUTO_FREE char *text = NULL;
-	TRY(input_read(path, LIST_SIZE_LIMIT, &text, NULL));
-	char *rest =
-		text + (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0 ? strlen(byte_order_mark) : 0);
-	size_t count_before = names->count;
-	for (char *line; (line = strsep(&rest, "\r\n"));) {
-		line += strspn(line, " \t");
-		int length = (int)strlen(line);
-		while (length && isspace((uint8_t)line[length - 1]))
-			length--;
-		if (length)
-			VEC_PUSH(names, arena_format(arena, "%.*s", length, line));
-	}
-	return names->count > count_before
-	               ? NULL
-	               : error_cure(error_new("%s lists no names", path), "put one name on each line");
+	AUTO_VEC list_items items = {0};
+	TRY(list_file_read(path, "name", arena, &items));
+	VEC_EACH (item, &items)
+		VEC_PUSH(names, item->text);
+	return NULL;
 }
 
 static struct error *expand_names(struct arena *arena, const string_list *given, struct name_list *list)

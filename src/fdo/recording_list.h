@@ -4,11 +4,8 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-enum { RECORDING_LIST_LIMIT = 64 << 20 };
-
 typedef VEC(const char *) path_list;
 
-/* Appends what `text` names: a path, paths joined by ';', or "@FILE" for a path on each line of FILE. There, blank
- * lines, lines that start with '#' and the space or quotes around a path are skipped; a relative path counts from
- * the current folder or, if nothing is there, from FILE's. */
+/* Appends what `text` names: a path, paths joined by ';', or "@FILE" for a path on each line of FILE. There, a
+ * relative path counts from the current folder or, if nothing is there, from FILE's. */
 MUST_CHECK struct error *recording_list_add(path_list *paths, const char *text, struct arena *arena);
