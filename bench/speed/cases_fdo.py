@@ -9,7 +9,7 @@ from harness import Bench, Failed, Row, case
 FILES = Path(__file__).resolve().parent / "fdo"
 TRAINING, MEASURED = FILES / "training.sql", FILES / "measured.sql"
 FLAGS = ["-O2", "-g", "-fdebug-info-for-profiling"]
-TRAINING_RUNS, BURSTS_A_SECOND = 6, 500
+TRAINING_RUNS = 12  # About 20 seconds, at the default rate, as docs/fdo.md advises.
 ROUNDS_FOR_EACH_RUN = 6
 # Student's t for a 95% interval, by degrees of freedom; the nearest row below errs on the wide side.
 T_VALUES = {5: 2.571, 10: 2.228, 20: 2.086, 29: 2.045, 59: 2.001}
@@ -26,8 +26,7 @@ def build(bench: Bench, name: str, *flags: str, link: tuple[str, ...] = ()) -> P
 def train(bench: Bench, binary: Path) -> Path:
     script = f'for run in $(seq {TRAINING_RUNS}); do "$0" "$1"; done'
     return bench.cached(f"{binary.name}.data", lambda path: bench.run(
-        [bench.hotfield, "record", "-b", "-F", BURSTS_A_SECOND, "-o", path, "--",
-         "sh", "-c", script, binary, TRAINING]))
+        [bench.hotfield, "record", "-b", "-o", path, "--", "sh", "-c", script, binary, TRAINING]))
 
 
 def conversion(bench: Bench, binary: Path, form: str, output: Path) -> list[str]:

@@ -115,6 +115,10 @@ struct straight_code straight_code_decode(struct span code)
 			break;
 		}
 		straight.end = classify(&instruction, operands);
+		if (straight.end == STRAIGHT_TO_UNSUPPORTED &&
+		    lone_instruction_decode((struct span){code.bytes + straight.size, instruction.length},
+		                            &(struct lone_instruction){0}))
+			straight.end = STRAIGHT_TO_LONE_INSTRUCTION;
 		straight.size += instruction.length;
 	}
 	return straight;

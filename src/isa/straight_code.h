@@ -1,13 +1,14 @@
 /* Decodes x86-64 code up to its next branch, and says whether the emulator will run it exactly as the CPU does. */
 #pragma once
-#include "base/cursor.h"
+#include "isa/lone_instruction.h"
 
 /* No less than the emulator translates at once. */
-enum { STRAIGHT_CODE_LIMIT = 4096, INSTRUCTION_SIZE_LIMIT = 15 };
+enum { STRAIGHT_CODE_LIMIT = 4096 };
 
 enum straight_end {
 	STRAIGHT_TO_JUMP, /* Or to a call or a return. */
 	STRAIGHT_TO_CONDITION,
+	STRAIGHT_TO_LONE_INSTRUCTION, /* One that the emulator lacks, and the CPU can run for it. */
 	STRAIGHT_TO_LIMIT,
 	STRAIGHT_TO_SYSTEM_CALL,
 	STRAIGHT_TO_UNSUPPORTED,

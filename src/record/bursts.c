@@ -198,11 +198,6 @@ bool bursts_are_impossible(const struct bursts *bursts)
 struct error *bursts_summarize(const struct bursts *bursts, struct notices *notices, struct record_summary *summary)
 {
 	memcpy(summary->bursts, bursts->ends, sizeof(bursts->ends));
-	if (bursts->ends[BURST_AT_UNSUPPORTED] > 10 + bursts->taken / 2)
-		notices_add(notices, NOTICE_NOTE,
-		            "most bursts met AVX or other code that cannot be emulated. For longer ones, build without "
-		            "-march=native, and record "
-		            "with\nGLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2,-AVX512VL,-AVX_Fast_Unaligned_Load");
 	if (!is_often_forbidden(bursts))
 		return NULL;
 	struct error *error = error_new("no permission to stop the program for %" PRIu64 " of %" PRIu64 " bursts",

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "isa/straight_code.h"
-#include "record/shadow_memory.h"
+#include "record/host_cpu.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -15,10 +15,15 @@ enum {
 	ARITHMETIC_AND_DIRECTION_FLAGS = 0xcd5,
 	TRAPPING_FLAGS = 1 << 8 | 1 << 18,
 	ALL_VECTOR_EXCEPTIONS_MASKED = 0x1f80,
+	SHORT_JUMP = 0xeb,
+	SHORT_JUMP_SIZE = 2,
+	SHARED_REGISTER_COUNT = 33,
 };
 
 #define UNICORN_FUNCTIONS(X)                                                                                           \
-	X(uc_open) X(uc_close) X(uc_ctl) X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_emu_start) X(uc_emu_stop)
+	X(uc_open)                                                                                                     \
+	X(uc_close) X(uc_ctl) X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_reg_read_batch)                    \
+		X(uc_reg_write_batch) X(uc_emu_start) X(uc_emu_stop)
 
 /* Code that Unicorn may have translated. Translations are kept between bursts, as long as the bytes stay the same. */
 struct block {
@@ -34,12 +39,18 @@ struct emulator {
 	uc_engine *engine;
 	struct shadow_memory memory;
 	struct table blocks;
+	struct host_cpu *host;
+	/* What passes between Unicorn and the host's CPU, and Unicorn's name for each part. */
+	struct thread_state state;
+	int register_names[SHARED_REGISTER_COUNT];
+	void *register_places[SHARED_REGISTER_COUNT];
 
 	struct burst *burst;
 	bool has_ended, code_has_changed;
 	unsigned blocks_run;
-	struct block previous;   /* Whose branch is about to show its target; or zero. */
-	struct block translated; /* What Unicorn is reading; or zero. */
+	struct block previous;                            /* Whose branch is about to show its target; or zero. */
+	struct block translated;                          /* What Unicorn is reading; or zero. */
+	uint8_t *covered, covered_bytes[SHORT_JUMP_SIZE]; /* Its lone instruction, under a jump; or NULL. */
 };
 
 static bool end_burst(struct emulator *emulator, enum burst_end end)
@@ -93,6 +104,45 @@ static const struct block *runnable_block(struct emulator *emulator, uint64_t ad
 	return emulator->has_ended ? NULL : block;
 }
 
+/* Unicorn is shown a jump over a lone instruction, and the host's CPU runs it when the jump arrives. */
+static void cover_lone_instruction(struct emulator *emulator, const struct block *block)
+{
+	emulator->covered = shadow_touch(&emulator->memory, block->address + block->code.last_offset, PROT_EXEC);
+	memcpy(emulator->covered_bytes, emulator->covered, SHORT_JUMP_SIZE);
+	emulator->covered[0] = SHORT_JUMP;
+	emulator->covered[1] = (uint8_t)(block->code.size - block->code.last_offset - SHORT_JUMP_SIZE);
+}
+
+static void end_translation(struct emulator *emulator)
+{
+	if (emulator->covered)
+		memcpy(emulator->covered, emulator->covered_bytes, SHORT_JUMP_SIZE);
+	emulator->covered = NULL;
+	emulator->translated = (struct block){0};
+}
+
+static uint32_t translated_size(const struct straight_code *code)
+{
+	return code->end == STRAIGHT_TO_LONE_INSTRUCTION ? code->last_offset + SHORT_JUMP_SIZE : code->size;
+}
+
+static void run_lone_instruction(struct emulator *emulator, uint64_t address, size_t size)
+{
+	struct lone_instruction lone;
+	if (!lone_instruction_decode(code_at(emulator, address, size), &lone) || lone.original_size != size) {
+		end_burst(emulator, BURST_AT_UNSUPPORTED);
+		return;
+	}
+	emulator->uc_reg_read_batch(emulator->engine, emulator->register_names, emulator->register_places,
+	                            SHARED_REGISTER_COUNT);
+	emulator->state.pc = address + size;
+	enum host_result result = host_cpu_step(emulator->host, &lone, &emulator->state, &emulator->memory);
+	emulator->uc_reg_write_batch(emulator->engine, emulator->register_names, emulator->register_places,
+	                             SHARED_REGISTER_COUNT);
+	if (result != HOST_RAN)
+		end_burst(emulator, result == HOST_FAULTED ? BURST_AT_FAULT : BURST_AT_UNSUPPORTED);
+}
+
 static void arrive_at(struct emulator *emulator, uint64_t address)
 {
 	const struct block previous = emulator->previous;
@@ -100,6 +150,11 @@ static void arrive_at(struct emulator *emulator, uint64_t address)
 	emulator->previous.address = 0;
 	if (emulator->has_ended || !previous.address)
 		return;
+	if (previous.code.end == STRAIGHT_TO_LONE_INSTRUCTION) {
+		run_lone_instruction(emulator, previous.address + previous.code.last_offset,
+		                     previous.code.size - previous.code.last_offset);
+		return;
+	}
 	if (previous.code.end == STRAIGHT_TO_CONDITION && address == previous.address + previous.code.size)
 		return;
 	burst->branches[burst->count++] = (struct branch){{previous.address + previous.code.last_offset}, {address}};
@@ -111,14 +166,14 @@ static void arrive_at(struct emulator *emulator, uint64_t address)
 static void on_block(__attribute__((unused)) uc_engine *engine, uint64_t address, uint32_t size, void *context)
 {
 	struct emulator *emulator = context;
-	emulator->translated = (struct block){0};
+	end_translation(emulator);
 	arrive_at(emulator, address);
 	const struct block *block = runnable_block(emulator, address);
-	if (!block || size > block->code.size)
+	if (!block || size > translated_size(&block->code))
 		end_burst(emulator, BURST_AT_UNSUPPORTED);
 	else if (++emulator->blocks_run > BLOCKS_PER_BURST_LIMIT)
 		end_burst(emulator, BURST_TOO_LONG);
-	else if (size == block->code.size && block->code.end != STRAIGHT_TO_LIMIT)
+	else if (size == translated_size(&block->code) && block->code.end != STRAIGHT_TO_LIMIT)
 		emulator->previous = *block;
 }
 
@@ -127,11 +182,15 @@ static bool may_translate(struct emulator *emulator, uint64_t address)
 {
 	if (address - emulator->translated.address < emulator->translated.code.size)
 		return true;
+	end_translation(emulator);
 	arrive_at(emulator, address);
 	const struct block *block = runnable_block(emulator, address);
-	if (block)
-		emulator->translated = *block;
-	return block != NULL;
+	if (!block)
+		return false;
+	emulator->translated = *block;
+	if (block->code.end == STRAIGHT_TO_LONE_INSTRUCTION)
+		cover_lone_instruction(emulator, block);
+	return true;
 }
 
 static bool on_access(__attribute__((unused)) uc_engine *engine, uc_mem_type type, uint64_t address, int size,
@@ -185,6 +244,22 @@ static void open_engine(struct emulator *emulator)
 		memory_exhausted();
 }
 
+static void name_registers(struct emulator *emulator)
+{
+	static const int general[] = {UC_X86_REG_RAX, UC_X86_REG_RDX, UC_X86_REG_RCX, UC_X86_REG_RBX,
+	                              UC_X86_REG_RSI, UC_X86_REG_RDI, UC_X86_REG_RBP, UC_X86_REG_RSP};
+	int *name = emulator->register_names;
+	void **place = emulator->register_places;
+	for (int index = 0; index < 16; index++) {
+		*name++ = index < 8 ? general[index] : UC_X86_REG_R8 + index - 8;
+		*place++ = &emulator->state.general[index];
+		*name++ = UC_X86_REG_XMM0 + index;
+		*place++ = emulator->state.vectors[index];
+	}
+	*name = UC_X86_REG_RFLAGS;
+	*place = &emulator->state.flags;
+}
+
 struct error *emulator_new(struct emulator **created)
 {
 	void *library = dlopen("libunicorn.so.2", RTLD_LAZY);
@@ -196,13 +271,16 @@ struct error *emulator_new(struct emulator **created)
 		return error_cure(error_new("software bursts need Unicorn: %s", dlerror()), "install libunicorn2");
 	*created = memory_zeroed(1, sizeof(emulator));
 	**created = emulator;
-	return NULL;
+	name_registers(*created);
+	return host_cpu_new(&(*created)->host);
 }
 
 void emulator_free(struct emulator *emulator)
 {
-	if (emulator)
-		close_engine(emulator);
+	if (!emulator)
+		return;
+	close_engine(emulator);
+	host_cpu_free(emulator->host);
 	free(emulator);
 }
 
@@ -215,16 +293,11 @@ void emulator_prepare(struct emulator *emulator)
 
 static void load_registers(struct emulator *emulator, const struct thread_state *state)
 {
-	static const int general[] = {UC_X86_REG_RAX, UC_X86_REG_RDX, UC_X86_REG_RCX, UC_X86_REG_RBX,
-	                              UC_X86_REG_RSI, UC_X86_REG_RDI, UC_X86_REG_RBP, UC_X86_REG_RSP};
 	uc_engine *engine = emulator->engine;
-	uint64_t flags = state->flags & ARITHMETIC_AND_DIRECTION_FLAGS;
-	for (int index = 0; index < 16; index++) {
-		emulator->uc_reg_write(engine, index < 8 ? general[index] : UC_X86_REG_R8 + index - 8,
-		                       &state->general[index]);
-		emulator->uc_reg_write(engine, UC_X86_REG_XMM0 + index, state->vectors[index]);
-	}
-	emulator->uc_reg_write(engine, UC_X86_REG_RFLAGS, &flags);
+	emulator->state = *state;
+	emulator->state.flags &= ARITHMETIC_AND_DIRECTION_FLAGS;
+	emulator->uc_reg_write_batch(engine, emulator->register_names, emulator->register_places,
+	                             SHARED_REGISTER_COUNT);
 	emulator->uc_reg_write(engine, UC_X86_REG_FS_BASE, &state->fs_base);
 	emulator->uc_reg_write(engine, UC_X86_REG_GS_BASE, &state->gs_base);
 	emulator->uc_reg_write(engine, UC_X86_REG_MXCSR, &state->vector_control);
@@ -237,9 +310,11 @@ static void run_once(struct emulator *emulator, pid_t tid, const struct thread_s
 	emulator->burst->count = emulator->blocks_run = 0;
 	emulator->burst->end = BURST_AT_FAULT;
 	emulator->has_ended = false;
-	emulator->previous = emulator->translated = (struct block){0};
+	emulator->previous = (struct block){0};
+	host_cpu_start(emulator->host);
 	load_registers(emulator, state);
 	uc_err error = emulator->uc_emu_start(emulator->engine, state->pc, 0, 0, 0);
+	end_translation(emulator);
 	if (error == UC_ERR_INSN_INVALID && !emulator->has_ended)
 		emulator->burst->end = BURST_AT_UNSUPPORTED;
 }

@@ -1,6 +1,7 @@
 /* Samples a live program through perf_event_open and writes a perf.data file.
  *
- * While it runs it owns the process's handling of SIGINT, SIGTERM, SIGHUP, SIGCHLD and SIGALRM. */
+ * While it runs it owns the process's handling of SIGINT, SIGTERM, SIGHUP, SIGCHLD and SIGALRM. Software bursts
+ * also see SIGILL and SIGSEGV first: see host_cpu.h. */
 #pragma once
 #include "base/notices.h"
 

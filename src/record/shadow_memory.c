@@ -1,6 +1,7 @@
 #include "record/shadow_memory.h"
 
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/uio.h>
 
 enum { REGIONS_LIMIT = 64, PAGES_LIMIT = 16384 };
@@ -107,4 +108,19 @@ uint8_t *shadow_touch(struct shadow_memory *shadow, uint64_t address, uint32_t p
 	if (page->generation != shadow->generation)
 		refresh(shadow, page);
 	return page->protection & protection ? page->bytes + (address - start) : NULL;
+}
+
+bool shadow_copy(struct shadow_memory *shadow, uint64_t address, uint8_t *bytes, size_t size, uint32_t protection)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		uint8_t *copy = shadow_touch(shadow, address + done, protection);
+		if (!copy)
+			return false;
+		part = MIN(size - done, SHADOW_PAGE_SIZE - (address + done) % SHADOW_PAGE_SIZE);
+		if (protection == PROT_WRITE)
+			memcpy(copy, bytes + done, part);
+		else
+			memcpy(bytes + done, copy, part);
+	}
+	return true;
 }

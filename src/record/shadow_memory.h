@@ -24,3 +24,5 @@ bool shadow_is_crowded(const struct shadow_memory *shadow);
 void shadow_start(struct shadow_memory *shadow, pid_t tid);
 /* The copy of the address's page, at the address; NULL unless the thread may use it with `protection` (PROT_*). */
 uint8_t *shadow_touch(struct shadow_memory *shadow, uint64_t address, uint32_t protection);
+/* Copies out of the shadow with PROT_READ, and into it with PROT_WRITE. False where the thread could not. */
+bool shadow_copy(struct shadow_memory *shadow, uint64_t address, uint8_t *bytes, size_t size, uint32_t protection);

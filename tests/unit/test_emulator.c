@@ -132,18 +132,63 @@ static TRACED void ordinary_work(void)
 	first_access_is_atomic();
 }
 
+/* What the host's CPU runs for the emulator, mixed with what the emulator runs itself. */
+static TRACED void lone_work(void)
+{
+	static const uint64_t constant[4] = {0x0123456789abcdef, 7, 11, 13};
+	uint64_t *memory = fresh_memory();
+	CHECK("popcnt %%rbx, %%rcx", "z");
+	CHECK("cmp %%rbx, %%rax; fildq (%%rsi); fsin; fstpl (%%rsi)", "l");
+	CHECK("fildl (%%rsi); fildl 4(%%rsi); add %%rax, %%rbx; fcomip; fisttpq 8(%%rsi)", "a");
+	CHECK_VECTOR("cvtdq2ps %%xmm0, %%xmm0; rcpps %%xmm0, %%xmm0; dpps $0xf1, %%xmm0, %%xmm0");
+	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2"))
+		return;
+	CHECK("cmp %%rbx, %%rax; mulx (%%rsi), %%rcx, %%rdx; shlx %%rax, %%rbx, %%rbx", "b");
+	CHECK("and $1, %%ecx; andn (%%rsi,%%rcx,8), %%rax, %%rbx; rorx $9, 4(%%rsi), %%edx", "s");
+	CHECK("push %%rax; pdep (%%rsp), %%rbx, %%rcx; pop %%rax; blsr %%rax, %%rax", "c");
+	CHECK("popcnt %%fs:0x28, %%rcx; movbe %%rcx, (%%rsi)", "z");
+	CHECK_VECTOR("vpaddq %%xmm1, %%xmm1, %%xmm0; vpbroadcastb %%xmm0, %%ymm1; vzeroupper; paddb %%xmm1, %%xmm0");
+	/* The upper half outlives an SSE instruction. */
+	CHECK_VECTOR("vinserti128 $1, %%xmm1, %%ymm0, %%ymm0; pxor %%xmm0, %%xmm0; vextracti128 $1, %%ymm0, %%xmm0");
+	CHECK_VECTOR("vpblendvb %%xmm1, (%%rsi), %%xmm0, %%xmm0; vptest %%xmm1, %%xmm0; setc %%cl");
+	CHECK_VECTOR("vmovdqu %%ymm0, 4080(%%rsi); vpaddb 4088(%%rsi), %%xmm1, %%xmm0; vzeroupper");
+	CHECK_VECTOR("vzeroall");
+	uint64_t sum;
+	__asm__("pext %1, %2, %0" : "=r"(sum) : "m"(constant[0]), "r"(next_random()));
+	branch_on(sum);
+	if (!__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512bw"))
+		return;
+	CHECK_VECTOR(
+		"vprolq $7, %%xmm1, %%xmm17; add %%rax, %%rbx; vpternlogd $0x96, (%%rsi)%{1to4%}, %%xmm17, %%xmm0");
+	CHECK_VECTOR("kmovd %%ecx, %%k1; vmovdqu8 %%xmm0, (%%rsi)%{%%k1%}; vpcmpub $1, (%%rsi), %%xmm1, %%k2;"
+	             "kmovd %%k2, %%edx; movdqa (%%rsi), %%xmm0");
+	CHECK_VECTOR("vpbroadcastq %%rdx, %%zmm20; vmovdqa64 %%zmm20, 64(%%rsi); paddq 112(%%rsi), %%xmm0");
+}
+
+static TRACED void library_work(void)
+{
+	static char text[600], copy[600];
+	for (int round = 0; round < 10; round++) {
+		lone_work();
+		size_t size = next_random() % sizeof(text);
+		memset(text, 'a' + round, size);
+		text[size] = '\0';
+		memmove(copy, text, size / 2);
+		branch_on(strlen(text) + (uint64_t)(memcmp(text, copy, size) > 0) + (strchr(copy, 'c') != NULL));
+	}
+}
+
 static TRACED void machine_dependent_work(void)
 {
 	uint64_t *memory = fresh_memory();
 	for (int round = 0; round < 8; round++) {
-		CHECK("popcnt %%rbx, %%rcx", "z");
 		CHECK("rdtsc; test $16, %%eax", "z");
 		CHECK("mov $1, %%eax; cpuid; test %%ecx, %%ecx", "s");
-		CHECK("fildq (%%rsi); fsin; fstpl (%%rsi); test %%eax, %%eax", "s");
+		CHECK("stmxcsr (%%rsi); test %%eax, %%eax", "s");
+		CHECK("movq %%rax, %%mm0; paddb (%%rsi), %%mm0; movq %%mm0, %%rbx; emms; test %%eax, %%eax", "s");
+		CHECK("popcnt %%rsp, %%rcx", "z");
 		if (__builtin_cpu_supports("avx2"))
-			CHECK_VECTOR("vpaddq %%xmm1, %%xmm1, %%xmm0; vpbroadcastb %%xmm0, %%ymm1; vzeroupper");
-		if (__builtin_cpu_supports("avx512vl"))
-			CHECK_VECTOR("vprolq $7, %%xmm1, %%xmm0");
+			CHECK_VECTOR("pxor %%xmm1, %%xmm1; vpgatherdd %%xmm0, (%%rsi,%%xmm1), %%xmm15");
 		/* In the vdso. clock_gettime() there would start again for ever when it is stepped slowly. */
 		branch_on((uint64_t)time(NULL));
 		branch_on((uint64_t)syscall(SYS_getpid));
@@ -179,6 +224,29 @@ static TRACED void faulting_work(void)
 		for (int count = 0; count < 30; count++)
 			branch_on(next_random());
 		*(volatile uint8_t *)guarded_page = 1;
+	}
+}
+
+static TRACED void skip_instruction(__attribute__((unused)) int signal, __attribute__((unused)) siginfo_t *cause,
+                                    void *context)
+{
+	branch_on(2);
+	((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] += 6;
+}
+
+/* Both instructions are 6 bytes long. Only the Xeon Phi has the second. */
+static TRACED void faulting_lone_work(void)
+{
+	struct sigaction action = {.sa_sigaction = skip_instruction, .sa_flags = SA_SIGINFO};
+	sigaction(SIGSEGV, &action, NULL);
+	sigaction(SIGILL, &action, NULL);
+	for (int round = 0; round < 4; round++) {
+		for (int count = 0; count < 30; count++)
+			branch_on(next_random());
+		if (round % 2)
+			__asm__ volatile("aesenc 1(%%rsi), %%xmm0" : : "S"(fresh_memory()) : "xmm0");
+		else
+			__asm__ volatile(".byte 0x62, 0xf2, 0x7d, 0x48, 0xc8, 0xc0" : : : "xmm0");
 	}
 }
 
@@ -273,6 +341,23 @@ TEST(bursts_equal_single_stepping)
 	assert_int_equal(outcome.ends[BURST_AT_FAULT], 0);
 }
 
+TEST(bursts_go_on_through_avx_x87_and_bit_instructions)
+{
+	struct outcome outcome = check_work(library_work);
+	assert_true(outcome.branches > 1000 && outcome.ends[BURST_FULL] >= 1);
+	assert_int_equal(outcome.ends[BURST_AT_FAULT], 0);
+	/* The dynamic linker's XSAVE, where a function is first called. */
+	assert_in_range(outcome.ends[BURST_AT_UNSUPPORTED], 0, 40);
+}
+
+TEST(an_instruction_that_faults_on_the_host_ends_the_burst)
+{
+	/* cmocka has taken the signals that the shared emulator handled. */
+	emulator_free(emulator);
+	assert_succeeds(emulator_new(&emulator));
+	assert_true(check_work(faulting_lone_work).ends[BURST_AT_FAULT] >= 4);
+}
+
 TEST(bursts_end_before_what_only_the_machine_knows)
 {
 	struct outcome outcome = check_work(machine_dependent_work);
@@ -315,6 +400,8 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(bursts_equal_single_stepping),
+		cmocka_unit_test(bursts_go_on_through_avx_x87_and_bit_instructions),
+		cmocka_unit_test(an_instruction_that_faults_on_the_host_ends_the_burst),
 		cmocka_unit_test(bursts_end_before_what_only_the_machine_knows),
 		cmocka_unit_test(rewritten_code_is_translated_again),
 		cmocka_unit_test(bursts_end_at_protected_pages),
