@@ -50,6 +50,20 @@ static void lift_branch_on_bit(uint32_t word, struct lifted *out)
 		     sum_offset(register_or_zero(word, FIELD_D), (int64_t)mask));
 }
 
+/* cbgt, cbbeq and the like leave the flags alone. Only those on two whole registers can compare pointers. */
+static void lift_compare_and_branch(uint32_t word, struct lifted *out)
+{
+	struct ir_sum compared = sum_indexed(register_or_zero(word, FIELD_D), register_or_zero(word, FIELD_M), 1);
+	set_target(out, FLOW_BRANCH, signed_bits(word, 13, 5));
+	if (!bit(word, 24) && !bit(word, 15) && compared.base != IR_NO_REGISTER)
+		emit(out, IR_COMPARE, IR_NO_REGISTER, operand_width(word), compared);
+}
+
+static void lift_return(__attribute__((unused)) uint32_t word, struct lifted *out)
+{
+	out->insn.flow = FLOW_RETURN;
+}
+
 /* With or without authenticating the address. */
 static void lift_branch_to_register(uint32_t word, struct lifted *out)
 {
@@ -86,6 +100,12 @@ static void lift_filler(uint32_t word, struct lifted *out)
 	out->insn.flow = bits(word, 31, 16) ? FLOW_NEXT : FLOW_STOP;
 }
 
+static void lift_feature_check(__attribute__((unused)) uint32_t word, struct lifted *out)
+{
+	enum { X16 = 16 };
+	emit_clobber(out, X16, WORD_WIDTH);
+}
+
 static void lift_system_register_read(uint32_t word, struct lifted *out)
 {
 	enum { TPIDR_EL0 = 0xde82, TPIDR_EL1 = 0xc684, TPIDR_EL2 = 0xe682, SP_EL0 = 0xc208 };
@@ -115,10 +135,13 @@ static const struct arm64_encoding control_encodings[] = {
 	{0xff000000, 0x54000000, lift_conditional_branch},
 	{0x7e000000, 0x34000000, lift_branch_on_zero},
 	{0x7e000000, 0x36000000, lift_branch_on_bit},
+	{0x7e000000, 0x74000000, lift_compare_and_branch},
+	{0xffc0001f, 0x5500001f, lift_return}, /* retaasppc */
 	{0xfe1f0000, 0xd61f0000, lift_branch_to_register},
 	{0xff000000, 0xd4000000, lift_exception},
 	{0xffffffff, 0xd503201f, lift_filler}, /* nop */
-	{0xffffe000, 0xd5032000, NULL},        /* Hints and barriers. */
+	{0xffffffff, 0xd503251f, lift_feature_check},
+	{0xffffe000, 0xd5032000, NULL}, /* Hints and barriers. */
 	{0xffe00000, 0xd5200000, lift_system_register_read},
 	{0xffffffe0, 0xd50b7420, lift_zero_block},
 	{0xffe00000, 0xd5000000, arm64_change_flags},

@@ -36,13 +36,15 @@ static uint8_t value_register(struct lifted *out, uint8_t reg, unsigned width)
 
 static void emit_transfer(struct lifted *out, const struct transfer *transfer, struct ir_sum address)
 {
+	bool fits_float = transfer->is_vector_register && (transfer->width == 4 || transfer->width == WORD_WIDTH);
 	emit_access(out, (struct ir_access){.address = address,
 	                                    .width = transfer->is_prefetch ? 1 : transfer->width * transfer->count,
 	                                    .role = transfer->is_prefetch ? ACCESS_PREFETCH : ACCESS_EXPLICIT,
 	                                    .reads = transfer->loads,
 	                                    .writes = !transfer->loads,
 	                                    .is_atomic = transfer->is_atomic,
-	                                    .is_float = transfer->is_vector_register && transfer->width <= WORD_WIDTH});
+	                                    .is_float = fits_float,
+	                                    .may_move_integers = fits_float});
 	/* The base register is overwritten last. */
 	bool is_reversed = transfer->loads && transfer->registers[0] == address.base;
 	for (unsigned step = 0; step < transfer->count && !transfer->is_prefetch; step++) {
@@ -141,8 +143,9 @@ static void lift_pair(uint32_t word, struct lifted *out)
 	transfer.count = 2;
 	transfer.is_vector_register = bit(word, 26);
 	transfer.width = (uint8_t)(4U << (transfer.is_vector_register ? bits(word, 31, 30) : bit(word, 31)));
-	transfer.is_signed = !transfer.is_vector_register && bit(word, 30) && transfer.loads;
-	bool stores_tag = !transfer.is_vector_register && bit(word, 30) && !transfer.loads;
+	bool is_ldpsw_or_stgp = !transfer.is_vector_register && bits(word, 31, 30) == 1;
+	transfer.is_signed = is_ldpsw_or_stgp && transfer.loads;
+	bool stores_tag = is_ldpsw_or_stgp && !transfer.loads;
 	if (stores_tag)
 		transfer.width = WORD_WIDTH;
 	int64_t offset = signed_bits(word, 21, 15) * transfer.width * (stores_tag ? 2 : 1);
@@ -176,6 +179,20 @@ static void lift_weakly_ordered_load(uint32_t word, struct lifted *out)
 	struct transfer transfer = plain_transfer(word, true);
 	transfer.is_atomic = true;
 	emit_transfer(out, &transfer, base_address(word, 0));
+}
+
+/* ldiapp and stilp, and the ldapr and stlr that move their base: a load pops, and a store pushes. */
+static void lift_ordered_with_write_back(uint32_t word, struct lifted *out)
+{
+	struct transfer transfer = plain_transfer(word, bit(word, 22));
+	transfer.is_atomic = true;
+	transfer.count = bit(word, 23) ? 1 : 2;
+	transfer.registers[1] = register_or_zero(word, FIELD_M);
+	int64_t size = transfer.width * transfer.count;
+	if (bit(word, 12))
+		emit_transfer(out, &transfer, base_address(word, 0));
+	else
+		emit_with_write_back(word, out, &transfer, transfer.loads ? size : -size, !transfer.loads);
 }
 
 static struct ir_access atomic_update(uint32_t word, unsigned width)
@@ -217,6 +234,13 @@ static void lift_compare_and_swap_pair(uint32_t word, struct lifted *out)
 	arm64_access_untracked(out, atomic_update(word, 2 * width));
 	emit_clobber(out, register_or_zero(word, FIELD_M), width);
 	emit_clobber(out, register_or_zero(word | 1U << FIELD_M, FIELD_M), width);
+}
+
+static void lift_atomic_pair(uint32_t word, struct lifted *out)
+{
+	arm64_access_untracked(out, atomic_update(word, 2 * WORD_WIDTH));
+	emit_clobber(out, register_or_zero(word, FIELD_D), WORD_WIDTH);
+	emit_clobber(out, register_or_zero(word, FIELD_M), WORD_WIDTH);
 }
 
 static void lift_atomic(uint32_t word, struct lifted *out)
@@ -303,6 +327,9 @@ const struct arm64_encoding arm64_memory_encodings[] = {
 	{0x3f20fc00, 0x38208000, lift_atomic}, /* swp */
 	{0x3f208c00, 0x38200000, lift_atomic},
 	{0x3f200c00, 0x19000000, lift_ordered_with_offset},
+	{0x3f200c00, 0x1d000800, lift_ordered_with_offset}, /* Of a vector register. */
+	{0xbf20ec00, 0x99000800, lift_ordered_with_write_back},
+	{0xff200c00, 0x19200000, lift_atomic_pair},
 	{0xff200400, 0xf8200400, lift_authenticated_load},
 	{0xfb200c00, 0x19000400, lift_copy_or_fill},
 	{0xff200000, 0xd9200000, lift_tags},

@@ -76,9 +76,10 @@ struct ir_access {
 	uint16_t width;    /* In bytes; a pair counts as one access. */
 	uint8_t role;      /* enum access_role */
 	bool reads : 1, writes : 1, is_atomic : 1;
-	bool is_float : 1;  /* Scalar or packed floating-point arithmetic or moves: movsd, addps; not movups, movq. */
-	bool is_vector : 1; /* Wider than a word: it may cover several fields. */
-	bool repeats : 1;   /* rep: it walks upwards from the address. */
+	bool is_float : 1; /* Scalar or packed floating-point arithmetic or moves: movsd, addps; not movups, movq. */
+	bool may_move_integers : 1; /* Despite is_float: on arm64 one ldr serves a double and a pair of ints. */
+	bool is_vector : 1;         /* Wider than a word: it may cover several fields. */
+	bool repeats : 1;           /* rep: it walks upwards from the address. */
 };
 
 enum insn_flow {

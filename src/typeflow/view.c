@@ -306,5 +306,5 @@ bool placement_is_plausible(struct placement placement, const struct ir_access *
 	if (access->is_vector)
 		return true;
 	bool is_number = placement.leaf->kind == TYPE_INTEGER || placement.leaf->kind == TYPE_ENUM;
-	return is_number && !access->is_float;
+	return is_number && (!access->is_float || access->may_move_integers);
 }

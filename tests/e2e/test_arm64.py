@@ -19,6 +19,7 @@ FIELDS = {
     "by_own_thread": "struct totals +0x8 (failures)",
     "by_pair": "struct item +0x8 (weight)",
     "by_write_back": "struct item +0x8 (weight)",
+    "by_two_ints": "struct point +0x8 (x)",
     "by_atomic": "struct totals +0x8 (failures)",
 }
 

@@ -50,6 +50,24 @@ long by_atomic(struct totals *totals)
 	return __atomic_fetch_add(&totals->failures, 1, __ATOMIC_ACQ_REL);
 }
 
+struct point {
+	long id;
+	int x, y;
+};
+
+__attribute__((noinline, weak)) void show(struct point *point)
+{
+	(void)point;
+}
+
+/* gcc moves both through one floating-point register, and only the call tells the type. */
+void by_two_ints(void *untyped)
+{
+	((struct point *)untyped)->x = 3;
+	((struct point *)untyped)->y = 4;
+	show(untyped);
+}
+
 int main(void)
 {
 	return 0;

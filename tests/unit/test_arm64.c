@@ -68,6 +68,8 @@ TEST(addresses_and_special_bases)
 	LIFTS(0xd538d081, "x1 = sum8 cpu:0", "");
 	/* mrs x2, sp_el0 */
 	LIFTS(0xd5384102, "x2 = sum8 task:0", "");
+	/* chkfeat x16 */
+	LIFTS(0xd503251f, "x16 = clobber8", "");
 	/* mrs x3, cntvct_el0 */
 	LIFTS(0xd53be043, "x3 = clobber8", "");
 }
@@ -84,6 +86,8 @@ TEST(loads_and_stores)
 	LIFTS(0x38401420, "x0 = load1 [x1]; x1 = sum8 x1+1", "r1 [x1]");
 	/* str d0, [x1, #-8]! */
 	LIFTS(0xfc1f8c20, "store8 [x1-8] _; x1 = sum8 x1-8", "w8 [x1-8] float");
+	/* ldr b0, [x1] */
+	LIFTS(0x3d400020, "_ = load1 [x1]", "r1 [x1]");
 	/* ldp x0, x1, [x0, #16] */
 	LIFTS(0xa9410400, "x1 = load8 [x0+24]; x0 = load8 [x0+16]", "r16 [x0+16]");
 	/* stp x29, x30, [sp, #-32]! */
@@ -117,6 +121,24 @@ TEST(atomics)
 	      "rw8 [x1] atomic");
 }
 
+TEST(atomics_of_two_words_and_with_write_back)
+{
+	/* swppal x0, x1, [x2] */
+	LIFTS(0x19e18040, "_ = load16 [x2]; store16 [x2] _; x0 = clobber8; x1 = clobber8", "rw16 [x2] atomic");
+	/* ldiapp x0, x1, [x2] */
+	LIFTS(0xd9411840, "x0 = load8 [x2]; x1 = load8 [x2+8]", "r16 [x2] atomic");
+	/* ldiapp w0, w1, [x2], #8 */
+	LIFTS(0x99410840, "x0 = load4 [x2]; x1 = load4 [x2+4]; x2 = sum8 x2+8", "r8 [x2] atomic");
+	/* stilp x0, x1, [x2, #-16]! */
+	LIFTS(0xd9010840, "store8 [x2-16] x0; store8 [x2-8] x1; x2 = sum8 x2-16", "w16 [x2-16] atomic");
+	/* ldapr x0, [x1], #8 */
+	LIFTS(0xd9c00820, "x0 = load8 [x1]; x1 = sum8 x1+8", "r8 [x1] atomic");
+	/* stlr w0, [x1, #-4]! */
+	LIFTS(0x99800820, "store4 [x1-4] x0; x1 = sum8 x1-4", "w4 [x1-4] atomic");
+	/* stlur q0, [x1, #16] */
+	LIFTS(0x1d810820, "store16 [x1+16] _", "w16 [x1+16] atomic");
+}
+
 TEST(pointer_authentication_keeps_pointers)
 {
 	/* paciasp */
@@ -137,6 +159,12 @@ TEST(control_flow)
 	assert_int_equal(LIFTS_AS(0x97ffffff, "bl ffc", "call _", "").flow, FLOW_CALL);
 	assert_int_equal(LIFTS_AS(0x36180040, "tbz w0, #3, 1008", "t0 = and4 x0+8", "").condition, CONDITION_OTHER);
 	assert_int_equal(LIFTS_AS(0xd61f0200, "br x16", "jump x16", "").flow, FLOW_INDIRECT_JUMP);
+	/* cbgt x0, x1, . + 16 */
+	assert_int_equal(LIFTS(0xf4010080, "compare8 x0+x1", "").target.value, 0x1010);
+	/* cbeq w3, #7, . - 8 */
+	assert_int_equal(LIFTS(0x75c3bfc3, "", "").target.value, 0xff8);
+	/* retaasppc . - 8 */
+	assert_int_equal(LIFTS(0x5500005f, "", "").flow, FLOW_RETURN);
 	assert_int_equal(LIFTS_AS(0xd65f0bff, "retaa", "", "").flow, FLOW_RETURN);
 	assert_int_equal(LIFTS_AS(0xd503245f, "bti c", "", "").flow, FLOW_NEXT);
 	assert_int_equal(LIFTS(0xd4207d00, "", "").flow, FLOW_STOP);
@@ -163,6 +191,7 @@ int main(void)
 		cmocka_unit_test(addresses_and_special_bases),
 		cmocka_unit_test(loads_and_stores),
 		cmocka_unit_test(atomics),
+		cmocka_unit_test(atomics_of_two_words_and_with_write_back),
 		cmocka_unit_test(pointer_authentication_keeps_pointers),
 		cmocka_unit_test(control_flow),
 		cmocka_unit_test(a_clear_carry_means_below),
