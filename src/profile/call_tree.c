@@ -1,5 +1,7 @@
 #include "profile/call_tree.h"
 
+enum { NO_NODE = UINT32_MAX };
+
 /* The paths that go on from a node to one frame. */
 struct branch_paths {
 	uint32_t node;
@@ -19,8 +21,7 @@ struct sorted_path {
 /* A node whose frames and children are yet to be found. */
 struct pending_node {
 	struct call_node *node;
-	struct call_path *paths;
-	size_t count;
+	call_paths paths;
 };
 
 struct builder {
@@ -33,53 +34,76 @@ struct builder {
 	VEC(struct pending_node) pending;
 };
 
-static struct sample_counts path_counts(const struct builder *builder, const struct call_path *path)
+static struct node_run chain_nodes(const struct builder *builder, uint32_t chain, uint32_t start)
 {
-	return builder->forest->callers.chains.items[path->chain].counts;
-}
-
-static struct node_run path_nodes(const struct builder *builder, const struct call_path *path)
-{
-	struct node_run whole = builder->forest->callers.chains.items[path->chain].nodes;
-	return (struct node_run){whole.items + path->start, whole.count - path->start};
+	struct node_run whole = builder->forest->callers.chains.items[chain].nodes;
+	return (struct node_run){whole.items + start, whole.count - start};
 }
 
 /* The start that all the paths have in common; they agree in the first frame. */
-static struct node_run common_start(const struct builder *builder, const struct call_path *paths, size_t count)
+static struct node_run common_start(const struct builder *builder, const call_paths *paths)
 {
-	struct node_run common = path_nodes(builder, paths);
-	for (size_t i = 1; i < count && common.count > 1; i++) {
-		struct node_run other = path_nodes(builder, &paths[i]);
-		size_t limit = other.count < common.count ? other.count : common.count;
-		for (common.count = 1; common.count < limit && other.items[common.count] == common.items[common.count];)
-			common.count++;
+	struct node_run common = chain_nodes(builder, paths->items->first_chain, paths->items->start);
+	for (const struct call_path *path = paths->items; path < paths->items + paths->count && common.count > 1;
+	     path++) {
+		common.count = node_runs_agree_for(common, chain_nodes(builder, path->first_chain, path->start));
+		if (path->end_chain - path->first_chain > 1)
+			common.count =
+				node_runs_agree_for(common, chain_nodes(builder, path->end_chain - 1, path->start));
 	}
 	return common;
 }
 
-/* Leaves the paths that go on in builder->scratch. */
-static void find_branches(struct builder *builder, struct pending_node pending)
+static uint32_t node_at(const struct builder *builder, uint32_t chain, uint32_t position)
+{
+	struct node_run nodes = chain_nodes(builder, chain, position);
+	return nodes.count ? nodes.items[0] : NO_NODE;
+}
+
+/* `path` may disagree at its start. Returns the end of the chains that have `node` there, as the first does. */
+static uint32_t end_of_agreement(const struct builder *builder, struct call_path path, uint32_t node)
+{
+	uint32_t low = path.first_chain + 1, high = path.end_chain;
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+		if (node_at(builder, middle, path.start) == node)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void add_to_branch(struct builder *builder, struct call_path path, uint32_t node)
 {
 	const struct stacks *stacks = &builder->forest->histogram->profile->stacks;
-	uint32_t shared = (uint32_t)pending.node->frames.count;
+	uint32_t *number = &builder->branch_of_node[node];
+	if (!*number) {
+		const char *name = stacks->functions.items[stacks->frames.items[node].function].name;
+		VEC_PUSH(&builder->branches, (struct branch_paths){node, .name = name});
+		*number = (uint32_t)builder->branches.count;
+	}
+	builder->branches.items[*number - 1].path_count++;
+	counts_add(&builder->branches.items[*number - 1].total, call_path_counts(&builder->forest->callers, path));
+	VEC_PUSH(&builder->scratch, (struct sorted_path){path, *number - 1});
+}
+
+/* Leaves the paths that go on in builder->scratch. */
+static void find_branches(struct builder *builder, const struct pending_node *pending)
+{
 	builder->branches.count = builder->scratch.count = 0;
-	VEC_RESERVE(&builder->scratch, pending.count);
-	for (const struct call_path *path = pending.paths; path < pending.paths + pending.count; path++) {
-		struct node_run nodes = path_nodes(builder, path);
-		if (nodes.count == shared) {
-			counts_add(&pending.node->ending, path_counts(builder, path));
-			continue;
+	VEC_EACH (path, &pending->paths) {
+		struct call_path rest = *path;
+		rest.start += (uint32_t)pending->node->frames.count;
+		while (rest.first_chain < rest.end_chain) {
+			uint32_t node = node_at(builder, rest.first_chain, rest.start);
+			struct call_path part = {rest.first_chain, end_of_agreement(builder, rest, node), rest.start};
+			if (node == NO_NODE)
+				counts_add(&pending->node->ending, call_path_counts(&builder->forest->callers, part));
+			else
+				add_to_branch(builder, part, node);
+			rest.first_chain = part.end_chain;
 		}
-		uint32_t node = nodes.items[shared], *number = &builder->branch_of_node[node];
-		if (!*number) {
-			const char *name = stacks->functions.items[stacks->frames.items[node].function].name;
-			VEC_PUSH(&builder->branches, (struct branch_paths){node, .name = name});
-			*number = (uint32_t)builder->branches.count;
-		}
-		builder->branches.items[*number - 1].path_count++;
-		counts_add(&builder->branches.items[*number - 1].total, path_counts(builder, path));
-		builder->scratch.items[builder->scratch.count++] =
-			(struct sorted_path){{path->chain, path->start + shared}, *number - 1};
 	}
 	VEC_EACH (branch, &builder->branches)
 		builder->branch_of_node[branch->node] = 0;
@@ -101,10 +125,9 @@ static bool is_shown(const struct builder *builder, struct sample_counts branch,
 	       options->threshold;
 }
 
-/* Gives each branch that is shown a node, and a part of the parent's array of paths. */
-static void add_children(struct builder *builder, struct pending_node pending)
+/* Gives each branch that is shown a node, and room for its paths. */
+static void add_children(struct builder *builder, struct call_node *node)
 {
-	struct call_node *node = pending.node;
 	AUTO_VEC VEC(struct branch_paths *) shown = {0};
 	VEC_EACH (branch, &builder->branches)
 		if (is_shown(builder, branch->total, counts_without(node->total, node->ending)))
@@ -112,18 +135,18 @@ static void add_children(struct builder *builder, struct pending_node pending)
 	VEC_SORT(&shown, compare_branches);
 	node->children.items = ARENA_NEW(&builder->arena, struct call_node, shown.count);
 	VEC_EACH (branch, &shown) {
-		struct call_node *child = &node->children.items[node->children.count++];
-		*child = (struct call_node){node, .total = (*branch)->total};
-		VEC_PUSH(&builder->pending, (struct pending_node){child, pending.paths, (*branch)->path_count});
-		(*branch)->next = pending.paths;
-		pending.paths += (*branch)->path_count;
+		struct pending_node child = {&node->children.items[node->children.count++]};
+		*child.node = (struct call_node){node, .total = (*branch)->total};
+		(*branch)->next = VEC_RESERVE(&child.paths, (*branch)->path_count);
+		child.paths.count = (*branch)->path_count;
+		VEC_PUSH(&builder->pending, child);
 	}
 }
 
-static void split(struct builder *builder, struct pending_node pending)
+static void split(struct builder *builder, const struct pending_node *pending)
 {
 	find_branches(builder, pending);
-	add_children(builder, pending);
+	add_children(builder, pending->node);
 	VEC_EACH (sorted, &builder->scratch) {
 		struct branch_paths *branch = &builder->branches.items[sorted->branch];
 		if (branch->next)
@@ -139,16 +162,17 @@ static void build_tree(void *builders, size_t row, unsigned worker)
 	struct call_node *root = &builder.forest->roots[row];
 	struct sample_counts total = {0};
 	VEC_EACH (path, paths)
-		counts_add(&total, path_counts(&builder, path));
+		counts_add(&total, call_path_counts(&builder.forest->callers, *path));
 	root->total = total;
 	if (paths->count && is_shown(&builder, total, total))
-		split(&builder, (struct pending_node){root, paths->items, paths->count});
+		split(&builder, &(struct pending_node){root, *paths});
+	VEC_FREE(paths);
 	while (builder.pending.count) {
 		struct pending_node pending = builder.pending.items[--builder.pending.count];
-		pending.node->frames = common_start(&builder, pending.paths, pending.count);
-		split(&builder, pending);
+		pending.node->frames = common_start(&builder, &pending.paths);
+		split(&builder, &pending);
+		VEC_FREE(&pending.paths);
 	}
-	VEC_FREE(paths);
 	*kept = builder;
 }
 

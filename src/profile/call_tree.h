@@ -33,9 +33,3 @@ struct call_forest {
 struct call_forest call_forest_build(struct histogram *histogram, const struct call_tree_options *options,
                                      const struct workers *workers);
 void call_forest_free(struct call_forest *forest);
-
-static inline struct sample_counts counts_without(struct sample_counts whole, struct sample_counts part)
-{
-	return (struct sample_counts){whole.samples - part.samples, whole.period - part.period,
-	                              whole.weight - part.weight};
-}

@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 
+#include <sys/param.h>
+
 /* All that decides a caller's row but the frame. */
 struct context {
 	uint64_t data_source;
@@ -32,6 +34,20 @@ struct chain_key {
 
 enum { CHAIN_KEY_WORDS = sizeof(struct chain_key) / sizeof(uint32_t) };
 
+struct found_chain {
+	const struct chain_key *key;
+	struct node_run nodes;
+	struct sample_counts counts;
+	const struct tally *first_tally;
+};
+
+/* The chain whose rows are being counted. */
+struct followed_chain {
+	uint32_t index;
+	uint32_t shared; /* How many nodes it starts with as the chain before it does. */
+	struct sample_counts counts;
+};
+
 struct search {
 	struct histogram *histogram;
 	const struct stacks *stacks;
@@ -40,8 +56,8 @@ struct search {
 	struct frame_view *frames;
 	bool rows_by_address;
 	VEC(uint32_t) words;
-	VEC(const struct tally *) first_tally; /* Of each chain. */
-	VEC(uint32_t) counted_chain;           /* For each row, one more than the last chain that it counted. */
+	VEC(struct found_chain) found;
+	VEC(uint32_t) counted_chain; /* For each row, one more than the last chain that it counted. */
 };
 
 static int compare_contexts(const void *left, const void *right)
@@ -90,12 +106,21 @@ static void add_to_chain(struct search *search, uint32_t index, uint32_t context
 		words[CHAIN_KEY_WORDS + i] = search->frames[stack->frames[level_at(search, stack, i)]].node;
 	uint32_t chain =
 		intern_bytes(&search->callers->chain_nodes, words, (CHAIN_KEY_WORDS + stack->depth) * sizeof(*words));
-	if (chain == search->callers->chains.count) {
-		const uint32_t *kept = interned_bytes(&search->callers->chain_nodes, chain, NULL);
-		VEC_PUSH(&search->callers->chains, (struct chain){{kept + CHAIN_KEY_WORDS, stack->depth}});
-		VEC_PUSH(&search->first_tally, tally);
+	if (chain == search->found.count) {
+		const struct chain_key *kept = interned_bytes(&search->callers->chain_nodes, chain, NULL);
+		VEC_PUSH(
+			&search->found,
+			(struct found_chain){kept, {(const uint32_t *)(kept + 1), stack->depth}, .first_tally = tally});
 	}
-	counts_add(&search->callers->chains.items[chain].counts, tally->counts);
+	counts_add(&search->found.items[chain].counts, tally->counts);
+}
+
+static int compare_chains(const void *left, const void *right)
+{
+	const struct found_chain *a = left, *b = right;
+	return COMPARE(a->key->context, b->key->context) ?:
+	       memcmp(a->nodes.items, b->nodes.items, MIN(a->nodes.count, b->nodes.count) * sizeof(uint32_t)) ?:
+	       COMPARE(a->nodes.count, b->nodes.count) ?: COMPARE(a->first_tally, b->first_tally);
 }
 
 static bool sorts_by_type(const struct sort_keys *keys)
@@ -145,33 +170,58 @@ static uint32_t row_of_frame(struct search *search, const struct tally *tally, u
 	return view->row;
 }
 
-static inline void count_once(struct search *search, uint32_t row, struct call_path path)
+static inline void add_path(call_paths *paths, const struct followed_chain *chain, uint32_t start)
 {
-	if (row == NO_ROW || search->counted_chain.items[row] == path.chain + 1)
-		return;
-	const struct chain *chain = &search->callers->chains.items[path.chain];
-	search->counted_chain.items[row] = path.chain + 1;
-	if (search->options.children)
-		counts_add(&histogram_row(search->histogram, row)->children, chain->counts);
-	if (search->options.paths && chain->nodes.count)
-		VEC_PUSH(&search->callers->of_row.items[row], path);
+	struct call_path *last = paths->count ? VEC_LAST(paths) : NULL;
+	if (last && last->end_chain == chain->index && last->start == start && start < chain->shared)
+		last->end_chain++;
+	else
+		VEC_PUSH(paths, (struct call_path){chain->index, chain->index + 1, start});
 }
 
-static void follow_chain(struct search *search, uint32_t chain)
+/* False where the row is filtered out, or has counted the chain already. */
+static inline bool count_once(struct search *search, const struct followed_chain *chain, uint32_t row, uint32_t level)
 {
-	const struct chain_key *key = interned_bytes(&search->callers->chain_nodes, chain, NULL);
-	const struct tally *tally = search->first_tally.items[chain];
-	const struct stack *stack = stack_of(search, tally);
-	count_once(search, key->own_row, (struct call_path){chain, 0});
-	if (!search->options.children || !stack->depth)
-		return;
-	/* That frame has just been counted, under the samples' own row. */
-	uint32_t sampled = stack_sampled_level(search->stacks, stack);
-	for (uint32_t i = 0; i < stack->depth; i++)
-		if (level_at(search, stack, i) != sampled)
-			count_once(search,
-			           row_of_frame(search, tally, key->context, stack->frames[level_at(search, stack, i)]),
-			           (struct call_path){chain, i});
+	if (row == NO_ROW || search->counted_chain.items[row] == chain->index + 1)
+		return false;
+	search->counted_chain.items[row] = chain->index + 1;
+	if (search->options.children) {
+		struct histogram_row *counted = histogram_row(search->histogram, row);
+		counts_add(&counted->children, chain->counts);
+		counted->height = MAX(counted->height, level);
+	}
+	return true;
+}
+
+static struct followed_chain list_chain(struct search *search, const struct found_chain *found)
+{
+	struct followed_chain chain = {(uint32_t)search->callers->chains.count, 0, found->counts};
+	struct sample_counts running_total = found->counts;
+	if (chain.index)
+		counts_add(&running_total, VEC_LAST(&search->callers->chains)->running_total);
+	if (chain.index && found[-1].key->context == found->key->context)
+		chain.shared = (uint32_t)node_runs_agree_for(found[-1].nodes, found->nodes);
+	VEC_PUSH(&search->callers->chains, (struct chain){found->nodes, running_total});
+	return chain;
+}
+
+static void follow_chain(struct search *search, const struct found_chain *found)
+{
+	struct followed_chain chain = list_chain(search, found);
+	const struct stack *stack = stack_of(search, found->first_tally);
+	bool keeps_paths = search->options.paths && stack->depth;
+	uint32_t sampled = stack->depth ? stack_sampled_level(search->stacks, stack) : 0;
+	if (count_once(search, &chain, found->key->own_row, sampled) && keeps_paths)
+		add_path(&search->callers->of_row.items[found->key->own_row], &chain, 0);
+	for (uint32_t i = 0; search->options.children && i < stack->depth; i++) {
+		uint32_t level = level_at(search, stack, i);
+		/* That frame has just been counted, under the samples' own row. */
+		if (level == sampled)
+			continue;
+		uint32_t row = row_of_frame(search, found->first_tally, found->key->context, stack->frames[level]);
+		if (count_once(search, &chain, row, level) && keeps_paths)
+			add_path(&search->callers->of_row.items[row], &chain, i);
+	}
 }
 
 void callers_find(struct histogram *histogram, struct caller_options options, struct callers *callers)
@@ -184,11 +234,12 @@ void callers_find(struct histogram *histogram, struct caller_options options, st
 	                         sort_keys_have(keys, SORT_SOURCE_FILE);
 	find_nodes(&search);
 	find_chains(&search);
+	VEC_SORT(&search.found, compare_chains);
 	cover_rows(&search);
-	for (uint32_t chain = 0; chain < callers->chains.count; chain++)
+	VEC_EACH (chain, &search.found)
 		follow_chain(&search, chain);
 	VEC_FREE(&search.words);
-	VEC_FREE(&search.first_tally);
+	VEC_FREE(&search.found);
 	VEC_FREE(&search.counted_chain);
 }
 

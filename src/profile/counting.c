@@ -8,14 +8,13 @@
 
 /* What only some views tell apart. It stands beside the key so that the key stays small. */
 struct count_detail {
-	uint32_t stack, cpu;
-	uint64_t data_source;
+	uint64_t cpu, data_source;
 	struct refinement refinement;
 };
 
 struct count_key {
 	struct spot spot;
-	uint32_t event, thread, detail;
+	uint32_t event, thread, detail, stack;
 };
 
 struct count_entry {
@@ -72,7 +71,7 @@ static uint32_t thread_index(struct worker_counts *worker, const struct thread *
 
 static bool wants_details(const struct profile_wants *wants)
 {
-	return wants->stacks || wants->cpus || wants->data_sources || wants->types;
+	return wants->cpus || wants->data_sources || wants->types;
 }
 
 static uint32_t detail_index(const struct counting *counting, struct spot spot, const struct located_sample *located)
@@ -80,7 +79,6 @@ static uint32_t detail_index(const struct counting *counting, struct spot spot, 
 	const struct profile *profile = counting->profile;
 	struct table *details = &counting->workers[located->worker].details;
 	struct count_detail detail = {
-		counting->stacks ? stack_collect(counting->stacks, located) : NO_STACK,
 		profile->wants.cpus ? located->sample->cpu : NO_CPU,
 		profile->wants.data_sources ? located->sample->data_source : 0,
 		profile->wants.types ? site_index_refine(profile, &spot, located) : (struct refinement){0},
@@ -105,14 +103,15 @@ static bool count_sample(void *context, const struct located_sample *located)
 	uint32_t event = counting->input->events[sample->event->index];
 	uint32_t thread = profile->wants.commands ? thread_index(worker, &located->thread, profile->wants.threads) : 0;
 	uint32_t detail = wants_details(&profile->wants) ? detail_index(counting, spot, located) : 0;
+	uint32_t stack = counting->stacks ? stack_collect(counting->stacks, located) : NO_STACK;
 	uint64_t hash = hash_mix(hash_mix(spot.offset, (uintptr_t)spot.image),
-	                         (uint64_t)(thread + (event << 16)) << 32 | (detail ^ spot.state));
+	                         (uint64_t)(thread + (event << 16)) << 32 | (detail ^ stack << 4 ^ spot.state));
 	struct count_entry *recent = &worker->recent[hash >> (64 - RECENT_COUNT_BITS)];
 	const struct count_key *key = &recent->key;
 	if (key->spot.offset != spot.offset || key->spot.image != spot.image || key->spot.state != spot.state ||
-	    key->event != event || key->thread != thread || key->detail != detail) {
+	    key->event != event || key->thread != thread || key->detail != detail || key->stack != stack) {
 		flush_recent(worker, recent);
-		*recent = (struct count_entry){{spot, event, thread, detail}};
+		*recent = (struct count_entry){{spot, event, thread, detail, stack}};
 	}
 	counts_add(&recent->counts, (struct sample_counts){1, sample->period, sample->weight});
 	return true;
@@ -128,7 +127,7 @@ static struct worker_counts worker_counts_new(void)
 		.recent = memory_zeroed(1 << RECENT_COUNT_BITS, sizeof(struct count_entry)),
 	};
 	/* Detail 0 is what a sample has where none is wanted. */
-	table_add(&worker.details, &(struct count_detail){NO_STACK, NO_CPU}, NULL);
+	table_add(&worker.details, &(struct count_detail){NO_CPU}, NULL);
 	return worker;
 }
 
@@ -216,14 +215,14 @@ static void take_tallies(struct counting *counting, unsigned number)
 		if (refinement.general == NO_SITE)
 			continue;
 		struct tally tally = {entry->key.event, site_index_add_site(profile->index, &refinement),
-		                      NO_THREAD,        detail->cpu,
+		                      NO_THREAD,        (uint32_t)detail->cpu,
 		                      NO_STACK,         detail->data_source,
 		                      entry->counts};
 		if (profile->wants.commands)
 			tally.thread =
 				((const struct thread_entry *)table_at(&worker->threads, entry->key.thread))->merged;
 		if (counting->stacks)
-			tally.stack = stack_collector_final(counting->stacks, number, detail->stack);
+			tally.stack = stack_collector_final(counting->stacks, number, entry->key.stack);
 		VEC_PUSH(&profile->tallies, tally);
 	}
 	table_free(&worker->counts);

@@ -114,7 +114,8 @@ static int compare_siblings(const struct histogram *histogram, const struct hist
                             const struct histogram_row *b)
 {
 	int order = histogram->ordered_by_children ? counts_compare_falling(a->children, b->children) : 0;
-	/* Of rows with equal children, perf shows the caller, which has less of its own, first. */
+	/* Of rows with equal children, perf shows the caller first. */
+	order = order ? order : COMPARE(b->height, a->height);
 	if (!order)
 		order = counts_compare_falling(a->self, b->self) * (histogram->ordered_by_children ? -1 : 1);
 	for (size_t column = 0; !order && column < a->depth; column++)

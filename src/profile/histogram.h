@@ -18,6 +18,7 @@ struct histogram_row {
 	uint32_t cells[SORT_KEY_COUNT]; /* For each key in turn; see histogram_cell(). */
 	uint32_t depth;                 /* How many keys it has a cell for: all, but for a hierarchy's upper rows. */
 	uint32_t parent;                /* In a hierarchy; or NO_ROW. */
+	uint32_t height;                /* With children: the most frames that it has below it in any stack. */
 	struct sample_counts self, children;
 };
 

@@ -1,5 +1,7 @@
 """The Children column, call trees and `hotfield script`, from recordings whose every chain is given."""
+import random
 import re
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -48,11 +50,11 @@ def report(recording, program):
     return lines
 
 
-def test_children_count_recursion_once(report):
+def test_children_count_recursion_once_and_callers_win_ties(report):
     assert [line.split() for line in report("-s", "sym", "-g", "none")] == [
         ["100.00%", "0.00%", "[.]", "main"],
-        ["70.00%", "0.00%", "[.]", "inner"],
         ["70.00%", "20.00%", "[.]", "outer"],
+        ["70.00%", "0.00%", "[.]", "inner"],
         ["70.00%", "70.00%", "[.]", "touch"],
         ["29.00%", "9.00%", "[.]", "recurse"],
         ["1.00%", "1.00%", "[.]", "finish"],
@@ -106,6 +108,26 @@ def test_callee_tree_without_children(report):
 ])
 def test_call_graph_words(report, words, expected):
     assert [line.strip() for line in report("-s", "comm", "-g", words)[1:]] == expected
+
+
+@pytest.mark.parametrize("order", ["caller", "callee"])
+def test_each_row_holds_its_part_of_every_stack(recording, program, order):
+    generator, expected = random.Random(1), defaultdict(Counter)
+    for tid in (1001, 1002):
+        recording.comm(f"thread{tid}", tid=tid)
+    for _ in range(1500):
+        stack = generator.choices(["touch", "inner", "outer", "recurse"], k=generator.randint(1, 6))
+        tid = generator.choice([1001, 1002])
+        addresses = [address + generator.randrange(2) for address in chain(program, " ".join(stack))]
+        recording.sample(addresses[0], tid=tid, callchain=[USER, *addresses])
+        ordered = stack[::-1] if order == "caller" else stack
+        for function in set(stack):
+            part = ordered if function == stack[0] else ordered[ordered.index(function):]
+            expected[f"thread{tid}", function][";".join(part)] += 1
+    text = hotfield("report", "-i", recording.write(Path("perf.data")), "-q", "--no-inline", "-s", "comm,sym",
+                    "-g", f"folded,0,count,{order}").stdout
+    assert {(comm, function): {path: int(count) for count, path in map(str.split, lines.splitlines())}
+            for comm, function, lines in re.findall(r"(thread\d+) +\[\.\] (\w+) *\n((?:\d.*\n)*)", text)} == expected
 
 
 def test_source_lines_as_nodes(report):
