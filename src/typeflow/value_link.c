@@ -71,20 +71,31 @@ static void note_op(struct value_graph *graph, uint32_t insn, uint32_t index, st
 		use->loaded = made;
 }
 
-static void note_insn(void *context, uint32_t index, const struct value *before)
+static void note_insn(struct value_graph *graph, uint32_t index, struct value *state)
 {
-	struct value_graph *graph = context;
 	const struct insn *insn = &graph->cfg->insns.items[index];
-	struct value state[PLACE_LIMIT];
-	note_accesses(graph, index, before);
+	note_accesses(graph, index, state);
 	if (insn->is_tail_call && insn->flow != FLOW_INDIRECT_JUMP)
-		note_call(graph, index, IR_NO_REGISTER, before);
+		note_call(graph, index, IR_NO_REGISTER, state);
 	if (insn->flow == FLOW_RETURN)
 		VEC_PUSH(&graph->meetings,
-		         (struct meeting){before[graph->cfg->isa->return_register], {0}, index, MEETING_RETURN});
-	memcpy(state, before, graph->place_count * sizeof(*state));
+		         (struct meeting){state[graph->cfg->isa->return_register], {0}, index, MEETING_RETURN});
 	for (uint32_t op = insn->first_op; op < insn->first_op + insn->op_count; op++)
 		note_op(graph, index, op, state);
+	values_end_insn(state);
+}
+
+static void note_insns(struct value_graph *graph)
+{
+	const struct cfg *cfg = graph->cfg;
+	struct value state[PLACE_LIMIT];
+	for (uint32_t insn = 0; insn < cfg->insns.count;) {
+		const struct block *block = &cfg->blocks.items[cfg->block_of_insn.items[insn]];
+		values_state_before(graph, insn, state);
+		for (; insn < block->first_insn + block->insn_count; insn++)
+			if (!block->is_padding)
+				note_insn(graph, insn, state);
+	}
 }
 
 /* A hub has no instructions, so what passes through it is handed over at the end of its dominator. */
@@ -107,7 +118,7 @@ static void gather_inputs(struct value_graph *graph, struct node *merge)
 	for (int from_back_edges = 0; from_back_edges < 2; from_back_edges++) {
 		for (uint32_t i = 0; i < block->predecessor_count; i++) {
 			uint32_t from = cfg->edges.items[block->first_predecessor + i];
-			struct value value = graph->exit_states[from * graph->place_count + merge->place];
+			struct value value = values_at_exit(graph, from, merge->place);
 			bool repeats = graph->inputs.count > merge->first_input &&
 			               value_equals(VEC_LAST(&graph->inputs)->value, value);
 			if ((from >= merge->block) == from_back_edges && value.node != NODE_UNDEFINED && !repeats)
@@ -149,14 +160,28 @@ static void find_needed(struct value_graph *graph)
 	}
 }
 
-static int by_position(const void *left, const void *right, void *context)
+static uint32_t position_of(const struct cfg *cfg, const uint32_t *block_starts, const struct node *node)
 {
-	uint32_t left_id = *(const uint32_t *)left, right_id = *(const uint32_t *)right;
-	const struct node *a = node_at(context, left_id), *b = node_at(context, right_id);
-	if (a->block != b->block)
-		return COMPARE(a->block, b->block);
-	/* NO_INDEX wraps to 0, which puts a block's merges first. */
-	return a->insn != b->insn ? COMPARE(a->insn + 1, b->insn + 1) : COMPARE(left_id, right_id);
+	return block_starts[node->block] +
+	       (node->insn == NO_INDEX ? 0 : 1 + node->insn - cfg->blocks.items[node->block].first_insn);
+}
+
+/* A counting sort by block, then by instruction, then by number. A block's merges come first. */
+static void sort_needed(struct value_graph *graph)
+{
+	const struct cfg *cfg = graph->cfg;
+	AUTO_FREE uint32_t *block_starts = memory_zeroed(cfg->blocks.count + 1, sizeof(uint32_t));
+	for (size_t i = 0; i < cfg->blocks.count; i++)
+		block_starts[i + 1] = block_starts[i] + 1 + cfg->blocks.items[i].insn_count;
+	size_t position_count = block_starts[cfg->blocks.count];
+	AUTO_FREE uint32_t *starts = memory_zeroed(position_count + 1, sizeof(uint32_t));
+	VEC_EACH (id, &graph->order)
+		starts[position_of(cfg, block_starts, node_at(graph, *id)) + 1]++;
+	for (size_t i = 0; i < position_count; i++)
+		starts[i + 1] += starts[i];
+	for (uint32_t id = 0; id < graph->nodes.count; id++)
+		if (node_at(graph, id)->is_needed)
+			graph->order.items[starts[position_of(cfg, block_starts, node_at(graph, id))]++] = id;
 }
 
 static const struct congruence anything = {0, 1};
@@ -232,10 +257,11 @@ static void find_congruences(struct value_graph *graph)
 void values_link(struct value_graph *graph)
 {
 	graph->addresses = memory_zeroed(graph->cfg->accesses.count, sizeof(*graph->addresses));
-	values_walk(graph, note_insn, graph);
+	VEC_RESERVE(&graph->uses, graph->cfg->accesses.count);
+	note_insns(graph);
 	need(graph, NODE_ZERO);
 	find_needed(graph);
-	qsort_r(graph->order.items, graph->order.count, sizeof(*graph->order.items), by_position, graph);
+	sort_needed(graph);
 	find_congruences(graph);
 }
 

@@ -116,7 +116,8 @@ static struct value register_value(const struct value *state, uint8_t reg)
 	return reg == IR_NO_REGISTER ? (struct value){0, NODE_ZERO} : state[reg];
 }
 
-struct value values_sum(struct value_graph *graph, const struct ir_sum *sum, uint32_t insn, const struct value *state)
+static struct value whole_sum(struct value_graph *graph, const struct ir_sum *sum, uint32_t insn,
+                              const struct value *state)
 {
 	static const uint32_t space_nodes[] = {[IR_SPACE_FLAT] = NODE_ZERO,
 	                                       [IR_SPACE_THREAD] = NODE_THREAD,
@@ -133,6 +134,13 @@ struct value values_sum(struct value_graph *graph, const struct ir_sum *sum, uin
 	if (index.node == NODE_UNDEFINED && (sum->scale != 1 || sum->index >= IR_TEMP0))
 		index = (struct value){0, NODE_ANY_INDEX};
 	return add_scaled(graph, value, index, sum->scale, insn);
+}
+
+struct value values_sum(struct value_graph *graph, const struct ir_sum *sum, uint32_t insn, const struct value *state)
+{
+	if (sum->index == IR_NO_REGISTER && sum->space == IR_SPACE_FLAT && !is_address(graph, sum))
+		return value_plus(register_value(state, sum->base), sum->constant);
+	return whole_sum(graph, sum, insn, state);
 }
 
 static uint32_t first_slot_from(const struct value_graph *graph, struct value address)
@@ -277,7 +285,9 @@ static void call(const struct step *step)
 {
 	const struct cfg *cfg = step->graph->cfg;
 	const struct isa *isa = cfg->isa;
-	if (!may_keep_registers(cfg, &cfg->insns.items[step->insn])) {
+	bool keeps_registers = step->nodes[0] ? node_at(step->graph, step->nodes[0])->keeps_registers
+	                                      : may_keep_registers(cfg, &cfg->insns.items[step->insn]);
+	if (!keeps_registers) {
 		for (uint32_t clobbers = isa->call_clobbers; clobbers; clobbers &= clobbers - 1)
 			step->state[__builtin_ctz(clobbers)] = undefined;
 	}
@@ -287,6 +297,7 @@ static void call(const struct step *step)
 		*result = own_node(step, word, KIND_RESULT, *result);
 		node_at(step->graph, result->node)->place = isa->return_register + word;
 		node_at(step->graph, result->node)->width = WORD;
+		node_at(step->graph, result->node)->keeps_registers = keeps_registers;
 	}
 }
 

@@ -9,6 +9,7 @@
 struct value {
 	int64_t offset;
 	uint32_t node;
+	uint32_t zero; /* In place of padding, so that states can be compared as bytes. */
 };
 
 /* The nodes that every function has. */
@@ -56,7 +57,8 @@ struct node {
 	uint32_t place;                    /* The register or slot of an entry, a result or a block's merge. */
 	uint8_t kind;                      /* enum node_kind */
 	uint8_t width;
-	bool is_needed; /* An access, a store, a call or a comparison depends on it. */
+	bool keeps_registers; /* Of a result: the call does not clobber. */
+	bool is_needed;       /* An access, a store, a call or a comparison depends on it. */
 };
 
 struct merge_input {
@@ -101,9 +103,12 @@ struct value_graph {
 
 	/* The solver's own. */
 	struct table sums;
-	uint32_t *op_nodes, *merge_nodes;
-	struct value *entry_states, *exit_states;
-	size_t place_count;
+	uint32_t *op_nodes;
+	/* A row is a state without the places that are empty between instructions. Each block has one for its exit.
+	 * Only a join has one for its entry, and merge nodes: any other block starts as its one predecessor ends. */
+	size_t row_size;
+	uint32_t join_count, *join_of_block, *merge_nodes;
+	struct value *exit_rows, *entry_rows; /* One allocation. */
 	bool has_fixed_addresses;
 };
 
@@ -120,6 +125,8 @@ void values_free(struct value_graph *graph);
 void values_walk(struct value_graph *graph, void (*visit)(void *context, uint32_t insn, const struct value *state),
                  void *context);
 void values_state_before(struct value_graph *graph, uint32_t insn, struct value *state);
+/* What a place holds at the end of a block. */
+struct value values_at_exit(const struct value_graph *graph, uint32_t block, uint32_t place);
 void values_step(struct value_graph *graph, uint32_t insn, uint32_t op, struct value *state);
 struct value values_sum(struct value_graph *graph, const struct ir_sum *sum, uint32_t insn, const struct value *state);
 /* The place of the slot at this frame address, or NO_INDEX. */
@@ -127,6 +134,11 @@ uint32_t values_slot_place(const struct value_graph *graph, struct value address
 uint32_t values_add_node(struct value_graph *graph, enum node_kind kind, uint32_t block, uint32_t insn);
 /* The call that instruction `insn` makes, or NULL. */
 const struct call *values_call_at(const struct value_graph *graph, uint32_t insn);
+
+static inline void values_end_insn(struct value *state)
+{
+	state[IR_TEMP0] = state[IR_TEMP1] = (struct value){0, NODE_UNDEFINED};
+}
 
 static inline struct node *node_at(const struct value_graph *graph, uint32_t node)
 {
