@@ -19,6 +19,22 @@ static bool words_spell(const char *const *words, const char *spelling)
 	return !spelling[length] || (words[1] && strcmp(words[1], spelling + length + 1) == 0);
 }
 
+static struct error *unknown_command(struct invocation *invocation, const char *word, const char *const *known)
+{
+	static const char *const only_in_perf[] = {"archive", "buildid-cache", "buildid-list", "evlist",
+	                                           "inject",  "list",          "lock",         "probe",
+	                                           "sched",   "stat",          "top",          "trace"};
+	for (size_t i = 0; i < COUNT_OF(only_in_perf); i++)
+		if (strcmp(word, only_in_perf[i]) == 0)
+			return error_cure(
+				usage_error(invocation, "'%s' is a command of perf that hotfield does not have", word),
+				"use 'perf %s'; 'hotfield --help' lists hotfield's", word);
+	if (strchr(word, '/'))
+		return error_cure(usage_error(invocation, "unknown command '%s'", word),
+		                  "to profile that program: hotfield run -- %s", word);
+	return unknown_word_error(invocation, "command", word, known);
+}
+
 struct error *command_find(struct invocation *invocation, const char *const *words, const struct command **command,
                            const char **spelled)
 {
@@ -37,7 +53,7 @@ struct error *command_find(struct invocation *invocation, const char *const *wor
 		}
 	}
 	VEC_PUSH(&known, NULL);
-	return unknown_word_error(invocation, "command", words[0], known.items);
+	return unknown_command(invocation, words[0], known.items);
 }
 
 const struct command *command_for_program(const char *program_name)

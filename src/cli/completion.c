@@ -18,7 +18,9 @@ static const char bash_start[] =
 	"\t[[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}\n"
 	"\t[[ \" ${COMP_WORDS[*]:0:COMP_CWORD} \" == *' -- '* ]] && return\n"
 	"\tlocal command=${COMP_WORDS[1]}\n"
-	"\t[[ $command == mem ]] && ((COMP_CWORD > 2)) && command=${COMP_WORDS[2]}\n"
+	"\t[[ $command == mem || $command == c2c ]] && ((COMP_CWORD == 2)) && [[ $current != -* ]] &&\n"
+	"\t\t_hotfield_words 'record report' && return\n"
+	"\t[[ $command == mem || ${COMP_WORDS[*]:1:2} == 'c2c record' ]] && command=${COMP_WORDS[2]}\n"
 	"\t((COMP_CWORD == 1)) && command=help\n"
 	"\tcase $command in\n";
 
@@ -176,7 +178,10 @@ void reference_write_zsh_completion(FILE *out)
 	      "_hotfield() {\n"
 	      "\tif ((CURRENT == 2)); then\n\t\t_hotfield_commands\n\t\treturn\n\tfi\n"
 	      "\tshift words\n\t((CURRENT--))\n"
-	      "\tif [[ $words[1] == mem ]] && ((CURRENT > 2)); then\n\t\tshift words\n\t\t((CURRENT--))\n\tfi\n"
+	      "\tif [[ $words[1] == (mem|c2c) && $PREFIX != -* ]] && ((CURRENT == 2)); then\n\t\tcompadd record "
+	      "report\n\t\treturn\n\tfi\n"
+	      "\tif [[ $words[1] == mem || $words[1,2] == 'c2c record' ]]; then\n\t\tshift "
+	      "words\n\t\t((CURRENT--))\n\tfi\n"
 	      "\tcase $words[1] in\n",
 	      out);
 	for (const struct command *const *command = commands; *command; command++)

@@ -37,12 +37,20 @@ const char *help_option_synopsis(struct arena *arena, const struct command_optio
 	return option_needs_value(option) ? arena_format(arena, "%s %s", names, value) : names;
 }
 
+static bool has_word(const char *text, const char *word)
+{
+	for (const char *at = text; (at = strstr(at, word)); at++)
+		if ((at == text || !isalpha((uint8_t)at[-1])) && !isalpha((uint8_t)at[strlen(word)]))
+			return true;
+	return false;
+}
+
 const char *help_option_text(struct arena *arena, const struct command_option *option)
 {
 	const char *help = arena_format(arena, "%c%s", toupper(option->help[0]), option->help + 1), *text = help;
 	bool names_every_choice = true;
 	for (size_t i = 0; option->choices && option->choices[i]; i++) {
-		names_every_choice &= strstr(option->help, option->choices[i]) != NULL;
+		names_every_choice &= has_word(option->help, option->choices[i]);
 		text = arena_format(arena, "%s%s%s", text, i ? ", " : ": ", option->choices[i]);
 	}
 	return names_every_choice ? help : text;

@@ -39,7 +39,7 @@ static struct error *start_command(struct invocation *invocation, const struct c
 static size_t skip_leading_options(char **words)
 {
 	size_t index = 1;
-	while (words[index] && strncmp(words[index], "--", 2) == 0) {
+	while (words[index] && (strncmp(words[index], "--", 2) == 0 || strcmp(words[index], "-h") == 0)) {
 		bool has_value = strcmp(words[index], "--debug") == 0 || strcmp(words[index], "--buildid-dir") == 0;
 		index += has_value && words[index + 1] ? 2 : 1;
 	}
@@ -49,9 +49,12 @@ static size_t skip_leading_options(char **words)
 static struct error *start_named_command(struct invocation *invocation, char **words)
 {
 	size_t at = skip_leading_options(words);
-	if (!words[at])
-		return unknown_word_error(invocation, "option", words[1],
-		                          (const char *const[]){"--help", "--version", NULL});
+	if (!words[at]) {
+		const char *meant = nearest_word(words[1], (const char *const[]){"--help", "--version", NULL});
+		struct error *error = usage_error(invocation, "no command follows '%s'", words[1]);
+		return meant ? error_cure(error, "did you mean '%s'?", meant)
+		             : error_cure(error, "'hotfield --help' lists them");
+	}
 	if (words[at][0] == '-')
 		return error_cure(usage_error(invocation, "'%s' stands before the command", words[at]),
 		                  "put it after the command; 'hotfield --help' lists those");

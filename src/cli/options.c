@@ -2,7 +2,9 @@
 
 #include "cli/option_value.h"
 
+#include <ctype.h>
 #include <getopt.h>
+#include <unistd.h>
 
 static const char *const colour_choices[] = {"auto", "always", "never", NULL};
 
@@ -103,8 +105,19 @@ static void add_options(struct parser *parser, const option_list *options, char 
 	}
 }
 
+static const struct spelling *spelling_named(const struct parser *parser, const char *name)
+{
+	VEC_EACH (spelling, &parser->spellings)
+		if (spelling->name && strcmp(spelling->name, name) == 0)
+			return spelling;
+	return NULL;
+}
+
 static const struct spelling *spelling_of(const struct parser *parser, int code)
 {
+	/* Recording commands also have perf's -j, whose values are words. */
+	if (code == 'j' && isdigit((uint8_t)*optarg))
+		return spelling_named(parser, "jobs");
 	if (code >= FIRST_LONG_CODE)
 		return &parser->spellings.items[code - FIRST_LONG_CODE];
 	VEC_EACH (spelling, &parser->spellings)
@@ -118,13 +131,34 @@ static struct error *unknown_option(const struct parser *parser, const char *wor
 	struct arena *arena = &parser->invocation->arena;
 	if (optopt)
 		return usage_error(parser->invocation, "unknown option '-%c'", optopt);
+	const char *name = arena_format(arena, "%.*s", (int)strcspn(word, "="), word), *longer = NULL;
 	AUTO_VEC string_list known = {0};
-	VEC_EACH (spelling, &parser->spellings)
-		if (spelling->name)
-			VEC_PUSH(&known, arena_format(arena, "--%s", spelling->name));
-	VEC_PUSH(&known, NULL);
-	const char *name = arena_format(arena, "%.*s", (int)strcspn(word, "="), word);
+	VEC_EACH (option, &parser->long_options) {
+		VEC_PUSH(&known, option->name ? arena_format(arena, "--%s", option->name) : NULL);
+		if (option->name && strncmp(*VEC_LAST(&known), name, strlen(name)) == 0)
+			longer = longer ? arena_format(arena, "%s, --%s", longer, option->name) : *VEC_LAST(&known);
+	}
+	if (longer)
+		return error_cure(usage_error(parser->invocation, "option '%s' is ambiguous", name), "choose from %s",
+		                  longer);
 	return unknown_word_error(parser->invocation, "option", name, known.items);
+}
+
+/* -stdio would otherwise be taken for -s tdio. */
+static struct error *check_dashes(const struct parser *parser, const char *word)
+{
+	const char *name = arena_format(&parser->invocation->arena, "%.*s", (int)strcspn(word + 1, "="), word + 1);
+	if (parser->command->single_dash_names || !spelling_named(parser, name))
+		return NULL;
+	return error_cure(usage_error(parser->invocation, "unknown option '-%s'", name), "did you mean '--%s'?", name);
+}
+
+static struct error *stray_operand(const struct parser *parser, const char *word)
+{
+	struct error *error = usage_error(parser->invocation, "unexpected argument '%s'", word);
+	if (spelling_named(parser, "input") && access(word, F_OK) == 0)
+		return error_cure(error, "to read that file, put -i before it");
+	return error;
 }
 
 static struct error *take_option(struct parser *parser, int code, char **words)
@@ -161,11 +195,14 @@ struct error *options_parse(struct invocation *invocation, const struct command 
 	while (words[count])
 		count++;
 	__typeof__(getopt_long) *next_option = command->single_dash_names ? getopt_long_only : getopt_long;
-	for (int code; (code = next_option(count, words, parser.letters, parser.long_options.items, NULL)) != -1;) {
-		if (code == 1)
+	for (int at = optind, code;
+	     (code = next_option(count, words, parser.letters, parser.long_options.items, NULL)) != -1; at = optind) {
+		if (code == 1) {
 			VEC_PUSH(&invocation->operands, optarg);
-		else
-			TRY(take_option(&parser, code, words));
+			continue;
+		}
+		TRY(check_dashes(&parser, words[at]));
+		TRY(take_option(&parser, code, words));
 	}
 	for (int i = optind; i < count; i++)
 		VEC_PUSH(&invocation->operands, words[i]);
@@ -173,7 +210,7 @@ struct error *options_parse(struct invocation *invocation, const struct command 
 	VEC_PUSH(&invocation->operands, NULL);
 	invocation->operands.count--;
 	if (invocation->operands.count && !command->operands && !common->help)
-		return usage_error(invocation, "unexpected argument '%s'", invocation->operands.items[0]);
+		return stray_operand(&parser, invocation->operands.items[0]);
 	return NULL;
 }
 

@@ -29,29 +29,33 @@ const struct command_option record_options[] = {
 	{"all-cpus", 'a', OPTION_FLAG, SETTING(whole_system), NULL, "Sample the whole system"},
 	{"cpu", 'C', OPTION_TEXT, SETTING(cpus), "CPUS", "Sample only on these CPUs, such as 0-3,8"},
 	{"frame-pointers", 'g', OPTION_FLAG, SETTING(frame_pointers), NULL, "The same as --call-graph fp"},
-	{"call-graph", 0, OPTION_TEXT, SETTING(call_graph), "METHOD", "Record call stacks: fp, dwarf[,SIZE] or lbr",
-         call_graph_names},
+	{"call-graph", 0, OPTION_TEXT, SETTING(call_graph), "METHOD",
+         "Record call stacks: fp, dwarf[,SIZE], lbr or none", call_graph_names},
 	{"mem", 0, OPTION_FLAG, SETTING(memory), NULL, "Sample loads and stores with Intel's or AMD's memory events"},
 	{"ldlat", 0, OPTION_COUNT, SETTING(load_latency), "CYCLES",
          "With --mem on Intel: only loads this slow (default: 30)"},
 	{"data", 'd', OPTION_FLAG, SETTING(data_addresses), NULL, "Record data addresses, where the event has them"},
 	{"branch-any", 'b', OPTION_FLAG, SETTING(branches), NULL,
          "Record taken branches: by LBR, else by software bursts"},
-	{"branch-filter", 0, OPTION_LIST, SETTING(branch_filter), "KINDS",
-         "The same, and the kinds that LBR keeps, such as any,u", branch_filter_names},
+	{"branch-filter", 'j', OPTION_LIST, SETTING(branch_filter), "KINDS", "The same, and which of them LBR keeps",
+         branch_filter_names},
 	{"all-user", 0, OPTION_FLAG, SETTING(user_only), NULL, "Sample only user space"},
 	{"all-kernel", 0, OPTION_FLAG, SETTING(kernel_only), NULL, "Sample only the kernel"},
-	{"no-inherit", 0, OPTION_FLAG, SETTING(no_inherit), NULL, "Do not follow new threads and children"},
-	{"compress", 'z', OPTION_FLAG, SETTING(compress), NULL, "Compress with zstd"},
-	{"compression-level", 0, OPTION_COUNT, SETTING(compression_level), "N",
-         "The same, at a level from 1 (as -z) to 19"},
+	{"no-inherit", 'i', OPTION_FLAG, SETTING(no_inherit), NULL, "Do not follow new threads and children"},
+	{"compress", 'z', OPTION_OPTIONAL, SETTING(compression), "LEVEL",
+         "Compress with zstd, at a level from 1 (the default) to 19"},
+	{"compression-level", 0, OPTION_TEXT, SETTING(compression), "LEVEL"},
 	{"mmap-pages", 'm', OPTION_TEXT, SETTING(buffer_size), "SIZE", "Each CPU's buffer, in pages or with K, M or G"},
 	{"no-buildid-cache", 'N', OPTION_FLAG, SETTING(no_cache), NULL, "Do not keep the sampled binaries in ~/.debug"},
 	{"quiet", 'q', OPTION_FLAG, SETTING(quiet), NULL, "Do not say what was written"},
+	{"no-buildid", 'B', OPTION_FLAG, SETTING(no_cache)},
+	/* hotfield always does what these ask of perf. */
+	{"no-bpf-event", 0, OPTION_IGNORED},
+	{"period", 'P', OPTION_IGNORED},
 	{"buildid-mmap", 0, OPTION_IGNORED},
 	{"buildid-all", 0, OPTION_IGNORED},
 	{"sample-cpu", 0, OPTION_IGNORED},
-	{"timestamp", 0, OPTION_IGNORED},
+	{"timestamp", 'T', OPTION_IGNORED},
 	{"user-regs", 0, OPTION_IGNORED},
 	{0},
 };
@@ -194,10 +198,13 @@ static struct error *read_buffer_size(struct invocation *invocation, const char 
 static struct error *read_storage(struct invocation *invocation, const struct record_settings *settings,
                                   struct record_request *request)
 {
-	if (settings->compression_level > HIGHEST_COMPRESSION_LEVEL)
-		return usage_error(invocation, "--compression-level is at most %d", HIGHEST_COMPRESSION_LEVEL);
-	request->compression_level =
-		settings->compression_level ? (int)settings->compression_level : settings->compress;
+	const char *typed_level = settings->compression;
+	uint64_t level = typed_level && !*typed_level;
+	if (typed_level && *typed_level && strcmp(typed_level, "0") != 0 &&
+	    !is_count(typed_level, HIGHEST_COMPRESSION_LEVEL, &level))
+		return usage_error(invocation, "-z takes a level that is at most %d, not '%s'",
+		                   HIGHEST_COMPRESSION_LEVEL, typed_level);
+	request->compression_level = (int)level;
 	const char *folder = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
 	if (!(folder && *folder))
 		folder = home && *home ? arena_format(&invocation->arena, "%s/.debug", home) : NULL;

@@ -6,13 +6,13 @@
 /* All zero is the default. */
 struct record_settings {
 	string_list events, processes, branch_filter;
-	const char *frequency, *call_graph, *cpus, *buffer_size;
-	uint64_t period, load_latency, compression_level;
-	bool whole_system, frame_pointers, memory, data_addresses, branches, compress;
+	const char *frequency, *call_graph, *cpus, *buffer_size, *compression;
+	uint64_t period, load_latency;
+	bool whole_system, frame_pointers, memory, data_addresses, branches;
 	bool user_only, kernel_only, no_inherit, no_cache, quiet;
 };
 
-/* For an OPTION_GROUP. Its letters are e F c p a C g d b z m N q; the output path is the command's own option. */
+/* For an OPTION_GROUP. The output path is the command's own option. */
 extern const struct command_option record_options[];
 
 /* Records the invocation's operands (or the processes in `settings`) into `path`, and says on standard error what it

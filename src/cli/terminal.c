@@ -13,7 +13,7 @@
 
 static const double first_progress_delay = 0.5, progress_interval = 0.1;
 
-static volatile sig_atomic_t pipe_was_closed;
+static volatile sig_atomic_t pipe_was_closed, pager_process;
 
 static double seconds_now(void)
 {
@@ -22,8 +22,26 @@ static double seconds_now(void)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/* The pager has the terminal until it ends, so the shell must not get it back sooner. */
+static void wait_for_pager(void)
+{
+	if (!pager_process)
+		return;
+	close(STDOUT_FILENO);
+	signal(SIGINT, SIG_IGN);
+	waitpid(pager_process, NULL, 0);
+}
+
+static void on_interrupt_while_paging(int number)
+{
+	wait_for_pager();
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
 static _Noreturn void fail_at_once(const char *message)
 {
+	wait_for_pager();
 	__attribute__((unused)) ssize_t written = write(STDERR_FILENO, message, strlen(message));
 	_exit(EXIT_FAILED);
 }
@@ -117,24 +135,26 @@ struct progress terminal_progress(struct terminal *terminal)
 }
 
 /* Standard output becomes a pipe to the pager. A pager that cannot start leaves the output to cat. */
-static void start_pager(struct terminal *terminal)
+static void start_pager(void)
 {
 	const char *pager = getenv("PAGER") ? getenv("PAGER") : "less 2>/dev/null";
 	int ends[2];
 	if (!pager[strspn(pager, " ")] || pipe2(ends, O_CLOEXEC) != 0)
 		return;
-	AUTO_FREE char *script = string_format("export LESS=\"${LESS-FRSX}\"\n%s\n[ $? != 127 ] || exec cat", pager);
+	AUTO_FREE char *script =
+		string_format("trap : INT; export LESS=\"${LESS-FRSX}\"\n%s\n[ $? != 127 ] || exec cat", pager);
 	posix_spawn_file_actions_t actions;
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
-	if (posix_spawn(&terminal->pager, "/bin/sh", &actions, NULL, (char *[]){"sh", "-c", script, NULL}, environ) ==
-	    0)
+	pid_t shell;
+	if (!posix_spawn(&shell, "/bin/sh", &actions, NULL, (char *[]){"sh", "-c", script, NULL}, environ)) {
+		pager_process = shell;
 		dup2(ends[1], STDOUT_FILENO);
-	else
-		terminal->pager = 0;
+	}
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[0]);
 	close(ends[1]);
+	catch_unless_ignored(SIGINT, on_interrupt_while_paging);
 }
 
 FILE *invocation_output(struct invocation *invocation)
@@ -146,7 +166,7 @@ FILE *invocation_output(struct invocation *invocation)
 	terminal->output_started = true;
 	hide_progress(terminal);
 	if (terminal->may_page)
-		start_pager(terminal);
+		start_pager();
 	if (!isatty(STDOUT_FILENO))
 		setvbuf(stdout, output_buffer, _IOFBF, sizeof(output_buffer));
 	return stdout;
@@ -160,15 +180,13 @@ bool invocation_wants_colour(const struct invocation *invocation)
 struct error *terminal_close(struct terminal *terminal)
 {
 	hide_progress(terminal);
-	if (!terminal->pager) {
+	if (!pager_process) {
 		errno = pipe_was_closed ? EPIPE : errno;
 		return output_flush(&(struct output_file){stdout, "-"});
 	}
 	/* Leaving the pager early is no failure, and Ctrl-C in it is the pager's own. */
 	fflush(stdout);
-	close(STDOUT_FILENO);
-	signal(SIGINT, SIG_IGN);
-	waitpid(terminal->pager, NULL, 0);
+	wait_for_pager();
 	return NULL;
 }
 

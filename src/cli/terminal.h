@@ -2,12 +2,9 @@
 #pragma once
 #include "cli/options.h"
 
-#include <sys/types.h>
-
 struct terminal {
 	bool colours_output, colours_messages, may_page;
 	bool output_started, progress_is_visible;
-	pid_t pager;
 	double next_progress_time;
 };
 

@@ -3,6 +3,7 @@ import os
 import pty
 import re
 import resource
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -43,8 +44,8 @@ def feed_slowly(process, data, pause):
 def on_terminal(*arguments, slow_input=None, **variables):
     leader, follower = pty.openpty()
     environment = {**os.environ, "TERM": "xterm", **variables}
-    with subprocess.Popen([HOTFIELD, *arguments], stdin=subprocess.PIPE, stdout=follower, stderr=follower,
-                          env=environment) as process:
+    with subprocess.Popen([HOTFIELD, *arguments], stdin=subprocess.PIPE if slow_input else subprocess.DEVNULL,
+                          stdout=follower, stderr=follower, env=environment) as process:
         os.close(follower)
         if slow_input:
             feed_slowly(process, slow_input, lambda: time.sleep(0.6))
@@ -67,7 +68,7 @@ def test_every_command_has_help_with_examples():
     assert {"report", "annotate", "run", "record"} <= set(command_names())
     for name in command_names():
         text = hotfield(name, "--help").stdout
-        assert text == hotfield("help", name).stdout
+        assert text == hotfield("help", name).stdout == hotfield("-h", name).stdout
         assert f"hotfield {name}" in text.split("\nExamples:\n")[1]
 
 
@@ -84,6 +85,13 @@ def test_every_command_has_help_with_examples():
     (["report", "--percent-limit", "nan"], "not a number"),
     (["report", "-w", "10,wide"], "'wide' is not a width"),
     (["report", "stray"], "unexpected argument 'stray'"),
+    (["report", "."], "put -i before it"),
+    (["report", "--sym", "main"], "'--sym' is ambiguous\n  choose from --symfs, --symbols"),
+    (["report", "-n", "-stdio"], "did you mean '--stdio'?"),
+    (["report", "-sort=sym"], "did you mean '--sort'?"),
+    (["./program"], "hotfield run -- ./program"),
+    (["top"], "use 'perf top'"),
+    (["--no-pager"], "no command follows '--no-pager'"),
     (["--verison"], "did you mean '--version'?"),
     (["-j2", "report"], "put it after the command"),
     ([], "Commands:"),
@@ -96,6 +104,14 @@ def test_mistakes_get_advice(arguments, advice):
 def test_an_error_cannot_drive_the_terminal():
     message = hotfield("report", "-i", "gone\x1b[2J", status=1).stderr
     assert "gone\\x1b[2J" in message and "\x1b" not in message
+
+
+def test_a_silent_pipe_on_standard_input_does_not_hide_the_usual_file(recording):
+    reader, writer = os.pipe()
+    done = hotfield("report", "--stats", stdin=reader)
+    os.close(reader)
+    os.close(writer)
+    assert "nothing came on standard input" in done.stderr and re.search(r"SAMPLE events: +3000", done.stdout)
 
 
 def test_a_full_disk(recording):
@@ -165,6 +181,29 @@ def test_paging_follows_the_terminal(recording):
     assert "error" not in on_terminal("report", PAGER="true")
 
 
+def test_ctrl_c_leaves_the_terminal_to_the_pager(recording):
+    """The pager goes on after Ctrl-C, as less does, while hotfield still has output for it."""
+    leader, follower = pty.openpty()
+    pager = "sh -c 'trap \"\" INT; head -c 9000 >/dev/null; kill -INT 0; cat >/dev/null; sleep 0.2; touch left'"
+    run(HOTFIELD, "report", "-w", "0,200", stdout=follower, capture_output=False, start_new_session=True,
+        env={**os.environ, "TERM": "xterm", "PAGER": pager}, status=-signal.SIGINT,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    os.close(leader)
+    os.close(follower)
+    assert Path("left").exists()
+
+
+@pytest.mark.parametrize("typed, meant", [
+    ("-F overhead,sym", "-s sym"),
+    ("--fields=sample,period,dso --sort sym", "-n --show-total-period -s dso,sym"),
+    ("-F +sample", "-n"),
+    ("-F +sample -s dso", "-n -s dso"),
+    ("--stdio2 --demangle --no-children -gnone", ""),
+])
+def test_perfs_other_spellings_for_a_report(recording, typed, meant):
+    assert hotfield("report", *typed.split()).stdout == hotfield("report", *meant.split()).stdout
+
+
 def test_the_man_page_has_every_command_and_option():
     need("groff")
     done = run("groff", "-man", "-ww", "-Tascii", "-P-cbou", input=hotfield("help", "--generate=man").stdout)
@@ -182,6 +221,9 @@ def test_the_man_page_has_every_command_and_option():
     (["report", "--format", "=", "j"], ["json"]),
     (["report", "--format", "="], ["text", "json", "csv"]),
     (["mem", "record", "--fre"], ["--freq"]),
+    (["c2c", "record", "--fre"], ["--freq"]),
+    (["c2c", "--percent-"], ["--percent-limit"]),
+    (["mem", ""], ["record", "report"]),
     (["run", "--", "--fre"], []),
     (["report", "-i", ""], []),
 ])

@@ -62,11 +62,19 @@ def test_one_cpu_still_follows_mappings_made_on_others():
     assert symbols()["in_main"] > 10
 
 
-def test_mem_says_when_it_falls_back():
+def test_perfs_short_spellings():
+    record("-z3", "-i", "-B", "-T", "-P", "--no-bpf-event", "-j", 2, subject(), "family", 20)
+    found = symbols()
+    assert found["in_main"] and not found["in_child"]
+    assert "Zstd, level = 3" in run("perf", "report", "--header-only").stdout
+
+
+@pytest.mark.parametrize("command", ["mem", "c2c"])
+def test_mem_says_when_it_falls_back(command):
     devices = Path("/sys/bus/event_source/devices")
     if (devices / "ibs_op").exists() or any(devices.glob("*/events/mem-loads")):
         pytest.skip("this machine samples memory")
-    done = hotfield("mem", "record", subject(), "spin", 10)
+    done = hotfield(command, "record", subject(), "spin", 10)
     assert "no memory-sampling events; falling back to the timer" in done.stderr and written(done.stderr) > 0
 
 
@@ -168,6 +176,8 @@ def test_closed_pipe_ends_the_recording():
     (["--call-graph", "drawf", "true"], 2, "dwarf"),
     (["-e", "cycels", "true"], 1, "no event or PMU is named 'cycels'"),
     (["-C", "8000", "true"], 1, "none of the chosen CPUs"),
+    (["-z20", "true"], 2, "at most 19"),
+    (["-j", "any,uu", "true"], 2, "unknown kind of branch 'uu'"),
     (["-m", "3Q", "true"], 2, "-m needs"),
     (["-o", "missing/perf.data", "true"], 1, "cannot write missing/perf.data"),
 ])

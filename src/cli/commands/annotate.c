@@ -17,6 +17,9 @@ static const struct command_option options[] = {
 	{"skip-empty", 0, OPTION_FLAG, SETTING(skip_empty), NULL,
          "Leave out the members, or the instructions, without samples"},
 	{"symbol", 's', OPTION_PATHS, SETTING(view.symbols), "SYMBOL", "Show only this function"},
+	/* The disassembly always has its source lines. */
+	{"source", 0, OPTION_IGNORED},
+	{"print-line", 'l', OPTION_IGNORED},
 	{.kind = OPTION_GROUP, .offset = SETTING(view), .group = view_options},
 	{0},
 };

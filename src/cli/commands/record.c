@@ -9,7 +9,7 @@ static struct error *run(struct invocation *invocation, void *given)
 {
 	struct settings *settings = given;
 	struct record_summary summary;
-	settings->recording.memory |= strcmp(invocation->spelled, "mem record") == 0;
+	settings->recording.memory |= strcmp(invocation->spelled, "record") != 0;
 	TRY(record_as_asked(invocation, &settings->recording, settings->output, &summary));
 	invocation->exit_code = summary.exit_status;
 	return NULL;
@@ -24,12 +24,12 @@ static const struct command_option options[] = {
 
 const struct command record_command = {
 	.name = "record",
-	.aliases = (const char *const[]){"mem record", NULL},
+	.aliases = (const char *const[]){"mem record", "c2c record", NULL},
 	.summary = "Sample a program into a perf.data file",
 	.operands = "[--] [COMMAND [ARG...]]",
 	.description = "Samples a command with its threads and children, or running processes, or the whole system, "
 		       "until the command ends or Ctrl-C. An earlier file is kept as FILE.old. "
-		       "The exit status is the command's. 'mem record' is 'record --mem'.",
+		       "The exit status is the command's. 'mem record' and 'c2c record' are 'record --mem'.",
 	.examples = "hotfield record -- ./server --port 8080\n"
 		    "# Call stacks, for a program built without frame pointers\n"
 		    "hotfield record --call-graph dwarf -- ./program\n"

@@ -16,7 +16,7 @@ enum percentage { PERCENTAGE_ABSOLUTE, PERCENTAGE_RELATIVE };
 struct report_settings {
 	struct view_settings view;
 	struct call_graph_settings call_graph;
-	string_list sort, widths;
+	string_list sort, fields, widths;
 	const char *separator, *html_path;
 	enum percentage percentage;
 	bool hierarchy, memory_mode, stats, header, header_only;
@@ -29,6 +29,8 @@ static const char *const percentages[] = {"absolute", "relative", NULL};
 static const struct command_option options[] = {
 	{"sort", 's', OPTION_LIST, SETTING(sort), "KEYS", "What to group by (default comm,dso,sym; +KEYS adds to that)",
          sort_key_names},
+	{"fields", 'F', OPTION_LIST, SETTING(fields), "KEYS",
+         "Keys to put before those of -s; sample and period add those columns"},
 	{"hierarchy", 'H', OPTION_FLAG, SETTING(hierarchy), NULL,
          "Nest each key's rows under those of the key before it"},
 	{"field-separator", 't', OPTION_TEXT, SETTING(separator), "SEP",
@@ -83,18 +85,28 @@ static struct error *add_named_key(struct invocation *invocation, struct report 
 	return NULL;
 }
 
+/* A list that starts with + follows the defaults. */
+static struct error *add_named_keys(struct invocation *invocation, struct report *report, const string_list *names,
+                                    const struct sort_keys *defaults)
+{
+	bool extends = names->count && names->items[0][0] == '+';
+	for (size_t i = 0; extends && i < defaults->count; i++)
+		add_key(&report->histogram.keys, defaults->items[i]);
+	VEC_EACH (name, names)
+		TRY(add_named_key(invocation, report, *name + (extends && name == names->items)));
+	return NULL;
+}
+
 static struct error *choose_keys(struct invocation *invocation, struct report *report)
 {
 	static const struct sort_keys usual = {{SORT_COMM, SORT_DSO, SORT_SYMBOL}, 3};
 	static const struct sort_keys for_memory = {{SORT_MEMORY, SORT_SYMBOL, SORT_DSO, SORT_TYPE_OFFSET}, 4};
 	bool memory_mode = report->settings->memory_mode || strcmp(invocation->spelled, "mem report") == 0;
-	const string_list *names = &report->settings->sort;
-	bool extends = names->count && names->items[0][0] == '+';
 	struct sort_keys *keys = &report->histogram.keys, defaults = memory_mode ? for_memory : usual;
-	if (extends)
-		*keys = defaults;
-	VEC_EACH (name, names)
-		TRY(add_named_key(invocation, report, *name + (extends && name == names->items)));
+	/* -F +sample adds a column to whatever -s groups by. */
+	const struct sort_keys *kept = report->settings->sort.count ? &(struct sort_keys){0} : &defaults;
+	TRY(add_named_keys(invocation, report, &report->settings->fields, kept));
+	TRY(add_named_keys(invocation, report, &report->settings->sort, &defaults));
 	if (!keys->count)
 		*keys = defaults;
 	return NULL;
