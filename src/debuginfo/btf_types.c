@@ -248,6 +248,13 @@ static struct btf *parse(struct span bytes, struct btf *base)
 	return base ? parse_split(bytes, base) : btf__new(bytes.bytes, (uint32_t)bytes.size);
 }
 
+static void report_damage(struct type_node *node, const char *cause)
+{
+	struct debuginfo *debuginfo = types_of(node)->common.debuginfo;
+	notices_add(debuginfo->host.notices, NOTICE_WARNING, "%s: its BTF is malformed, so some types are left out: %s",
+	            debuginfo->path, cause);
+}
+
 static void silence_libbpf(void)
 {
 	libbpf_set_print(NULL);
@@ -262,7 +269,8 @@ void btf_types_load(struct btf_types *types)
 	                                            .load_parts = load_parts,
 	                                            .qualified_name = qualified_name,
 	                                            .find_definition = find_definition,
-	                                            .origin = no_origin};
+	                                            .origin = no_origin,
+	                                            .report_damage = report_damage};
 	types->names = TABLE_OF(struct btf_name_entry, hash);
 	if (debuginfo->base_btf.size)
 		types->base = parse(debuginfo->base_btf, NULL);

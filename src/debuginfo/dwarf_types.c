@@ -294,3 +294,9 @@ struct type_origin dwarf_type_origin(struct type_node *node)
 	return (struct type_origin){
 		attribute_file(debuginfo, die_inherited(debuginfo, &die, DW_AT_decl_file, &attribute)), (uint32_t)line};
 }
+
+void dwarf_report_type_damage(struct type_node *node, const char *cause)
+{
+	Dwarf_Die die = die_of(node);
+	unit_report_damage(die_unit(debuginfo_of(node), &die), cause);
+}

@@ -156,6 +156,7 @@ NEVER_NULL const struct type *type_at_die(struct debuginfo *debuginfo, Dwarf_Die
 NEVER_NULL const struct type *die_type(struct debuginfo *debuginfo, Dwarf_Die *die);
 const char *dwarf_qualified_name(struct type_node *node, bool *is_typedef);
 struct type_origin dwarf_type_origin(struct type_node *node);
+void dwarf_report_type_damage(struct type_node *node, const char *cause);
 
 static inline struct debuginfo *debuginfo_of(const struct type_node *node)
 {

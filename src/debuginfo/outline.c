@@ -61,6 +61,7 @@ void dwarf_types_start(struct debuginfo *debuginfo)
 		.qualified_name = dwarf_qualified_name,
 		.find_definition = dwarf_find_definition,
 		.origin = dwarf_type_origin,
+		.report_damage = dwarf_report_type_damage,
 	};
 	types->common.debuginfo = debuginfo;
 	types->common.format = &format;

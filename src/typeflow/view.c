@@ -235,7 +235,8 @@ struct array_search {
 static void look_for_arrays(struct array_search *search, const struct type *record, uint64_t start, unsigned depth)
 {
 	struct member_list members = type_members(record);
-	for (size_t i = 0; i < members.count && search->members_left; i++, search->members_left--) {
+	for (size_t i = 0; i < members.count && search->members_left; i++) {
+		search->members_left--;
 		const struct type *type = type_resolve(members.items[i].type);
 		uint64_t at = start + members.items[i].offset;
 		if (type_is_record(type) && depth < FIELD_DEPTH_LIMIT)

@@ -27,6 +27,8 @@ struct type_node {
 	uint32_t alignment;     /* What its declaration asks for, or 0. */
 	bool is_class, is_vector, is_complex;
 	struct type_node *naming_typedef; /* For a record without a tag, where its source could not find that later. */
+	const struct type_parts *stored_parts;
+	enum { NESTING_UNKNOWN, NESTING_ENDS, NESTING_ENDLESS } nesting;
 
 	_Atomic(const struct type_parts *) parts;
 	_Atomic(const struct type_names *) names;
@@ -44,6 +46,7 @@ struct type_source {
 	/* The binary's one definition of a declared record, or NULL. */
 	const struct type *(*find_definition)(struct type_node *node);
 	struct type_origin (*origin)(struct type_node *node);
+	void (*report_damage)(struct type_node *node, const char *cause);
 };
 
 static inline struct type_node *type_node_of(const struct type *type)
@@ -58,9 +61,12 @@ NEVER_NULL struct type_node *type_node_new(struct type_source *source, enum type
 NEVER_NULL const struct type *type_strip(const struct type *type);
 /* Sorts by offset, keeping the order of those that start together, and copies to the source's arena. */
 struct member_list type_source_keep_members(struct type_source *source, struct member *members, size_t count);
-/* Hold the source's lock for these three. */
+/* Hold the source's lock for these five. */
 NEVER_NULL const struct type_names *type_names_locked(const struct type *type);
 NEVER_NULL const struct type_parts *type_parts_locked(const struct type *type);
+/* As the source has them, even where they are malformed. */
+NEVER_NULL const struct type_parts *type_stored_parts_locked(const struct type *type);
+bool type_nests_endlessly_locked(const struct type *type);
 uint64_t type_identity_locked(const struct type *type);
 
 NEVER_NULL const struct type_parts *type_parts(const struct type *type);

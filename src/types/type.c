@@ -5,9 +5,10 @@
 
 #include <stdatomic.h>
 
+static const struct type_parts no_parts;
+
 const struct type *type_void(void)
 {
-	static const struct type_parts no_parts;
 	static const struct type_names names = {"void", "void"};
 	static struct type_node node = {
 		.name = "void", .parts = &no_parts, .names = &names, .resolved = &node.type, .identity = 1};
@@ -70,16 +71,28 @@ struct member_list type_source_keep_members(struct type_source *source, struct m
 	return (struct member_list){kept, count};
 }
 
+const struct type_parts *type_stored_parts_locked(const struct type *type)
+{
+	struct type_node *node = type_node_of(type);
+	if (node->stored_parts)
+		return node->stored_parts;
+	struct type_parts *parts = ARENA_NEW(&node->source->arena, struct type_parts, 1);
+	if (!type->is_declaration && (type_is_record(type) || type->kind == TYPE_FUNCTION || type->kind == TYPE_ENUM))
+		node->source->load_parts(node, parts);
+	node->stored_parts = parts;
+	return parts;
+}
+
 const struct type_parts *type_parts_locked(const struct type *type)
 {
 	struct type_node *node = type_node_of(type);
 	if (node->parts)
 		return node->parts;
-	struct type_parts *parts = ARENA_NEW(&node->source->arena, struct type_parts, 1);
-	if (!type->is_declaration && (type_is_record(type) || type->kind == TYPE_FUNCTION || type->kind == TYPE_ENUM))
-		node->source->load_parts(node, parts);
-	node->parts = parts;
-	return parts;
+	bool is_endless = type_nests_endlessly_locked(type);
+	if (is_endless)
+		node->source->report_damage(node, "a struct contains itself");
+	node->parts = is_endless ? &no_parts : node->stored_parts;
+	return node->parts;
 }
 
 const struct type_parts *type_parts(const struct type *type)

@@ -2,6 +2,7 @@
 import functools
 import os
 import random
+import re
 import shutil
 import struct
 from pathlib import Path
@@ -168,6 +169,26 @@ def test_a_malformed_unit_costs_only_itself(offset, layout, value):
     patch(binary, section_place(binary, ".debug_info")[0] + offset, layout, value)
     rows, notices = answers(binary)
     assert "DWARF unit at 0x0 " in notices and "malformed" in notices
+    assert {row for row in expected if row[0].startswith("prepend")} <= rows
+
+
+@pytest.mark.parametrize("entry, target, cause", [
+    (r"member\).*: booked", r"structure_type\).*: entry", "a struct contains itself"),
+    (r"member\).*: seconds", r"structure_type\).*: entry", "a struct contains itself"),
+    (r"array_type", r"structure_type\).*: entry", "a struct contains itself"),
+    (r"array_type", r"array_type", "a type is defined by itself"),
+    (r"pointer_type", r"pointer_type", "a type is defined by itself"),
+])
+def test_a_cycle_costs_only_its_unit(entry, target, cause):
+    expected = plain_answers("gcc", False)
+    binary = compile_here("gcc", [])
+    entries = run("readelf", "--debug-dump=info", binary).stdout.split("\n <")
+    changed, wanted = (next(text for text in entries if re.search(f"DW_TAG_{pattern}", text, re.DOTALL))
+                       for pattern in (entry, target))
+    place, value = re.search(r"<(\w+)> +DW_AT_type", changed)[1], re.match(r"\d+><(\w+)>", wanted)[1]
+    patch(binary, section_place(binary, ".debug_info")[0] + int(place, 16), "<I", int(value, 16))
+    rows, notices = answers(binary)
+    assert "DWARF unit at 0x0 " in notices and cause in notices
     assert {row for row in expected if row[0].startswith("prepend")} <= rows
 
 
