@@ -159,7 +159,7 @@ static void judge(const struct conversion *conversion)
 	    (execution->has_branches && thin_weight > THIN_SHARE_LIMIT * weight))
 		notices_add(notices, NOTICE_WARNING,
 		            "too few samples for a reliable profile (%" PRIu64
-		            "): record for longer, or at a higher rate",
+		            "): record for longer, or at a higher rate (-F)",
 		            quality->matched_samples);
 	if ((double)quality->impossible_ranges > IMPOSSIBLE_SHARE_LIMIT * (double)quality->ranges)
 		notices_add(notices, NOTICE_WARNING,
@@ -202,11 +202,22 @@ static struct error *write_outputs(struct conversion *conversion)
 	return output_commit(&conversion->output);
 }
 
+static struct error *need_code(struct image *binary)
+{
+	VEC_EACH (section, &image_binary(binary)->sections)
+		if (section->type == SHT_NOBITS && strcmp(section->name, ".text") == 0)
+			return error_cure(
+				error_new("%s is a debug file, without the code", image_path(binary)),
+				"give the binary itself: its debug file is found by build id or by debuglink");
+	return NULL;
+}
+
 static struct error *convert(struct image_set *images, const struct fdo_request *request, const struct workers *workers,
                              struct notices *notices, struct fdo_quality *quality)
 {
 	struct image *binary;
 	TRY(image_set_open(images, request->binary, &binary));
+	TRY(need_code(binary));
 	AUTO_OBSERVATIONS struct observations observations = {0};
 	TRY(observe_binary(binary, &request->recordings, &request->match, workers, notices, &observations));
 	*quality = (struct fdo_quality){.samples = observations.samples,

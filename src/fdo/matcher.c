@@ -25,7 +25,7 @@ struct address_count {
 /* One for each worker. */
 struct tally {
 	struct table steps, addresses, files;
-	uint64_t samples, matched_addresses, matched_stacks, stacked_branches;
+	uint64_t samples, stacks, matched_addresses, matched_stacks, stacked_branches;
 	const struct mapping *last_mapping;
 	struct recorded_file *last_file;
 	char away_from_the_next_worker[64];
@@ -129,8 +129,11 @@ static bool count_sample(void *context, const struct located_sample *located)
 		((struct address_count *)table_add(&tally->addresses, &address, NULL))->count++;
 		tally->matched_addresses++;
 	}
-	if (!matcher->options->ignore_branches && !is_filtered(&located->sample->event->attr) &&
-	    count_branches(matcher, located)) {
+	const struct perf_event_attr *attr = &located->sample->event->attr;
+	if (matcher->options->ignore_branches || !(attr->sample_type & PERF_SAMPLE_BRANCH_STACK) || is_filtered(attr))
+		return true;
+	tally->stacks++;
+	if (count_branches(matcher, located)) {
 		tally->matched_stacks++;
 		tally->stacked_branches += located->sample->branches.count;
 	}
@@ -142,6 +145,7 @@ static struct tally sum_of_samples(const struct matcher *matcher)
 	struct tally sum = {0};
 	for (unsigned i = 0; i < matcher->tally_count; i++) {
 		sum.samples += matcher->tallies[i].samples;
+		sum.stacks += matcher->tallies[i].stacks;
 		sum.matched_addresses += matcher->tallies[i].matched_addresses;
 		sum.matched_stacks += matcher->tallies[i].matched_stacks;
 	}
@@ -226,7 +230,7 @@ static void gather_files(const struct table *files, struct table *all)
 static void gather(const struct matcher *matcher, struct observations *observations, struct table *files)
 {
 	struct tally sum = sum_of_samples(matcher);
-	observations->samples = sum.samples;
+	observations->samples = sum.matched_stacks ? sum.stacks : sum.samples;
 	observations->matched_samples = sum.matched_stacks ? sum.matched_stacks : sum.matched_addresses;
 	for (unsigned i = 0; i < matcher->tally_count; i++) {
 		observations->stacked_branches += matcher->tallies[i].stacked_branches;

@@ -195,9 +195,22 @@ static struct error *choose_events(const struct planner *planner, unsigned wants
 	return attempt(planner, "cpu-clock", wants);
 }
 
-static struct error *choose_bursts(struct planner *planner)
+static bool wants_user_branches(const struct sampling *sampling, const event_list *events)
+{
+	uint64_t levels = sampling->branch_filter & PERF_SAMPLE_BRANCH_PLM_ALL;
+	bool has_user_event = !events->count;
+	VEC_EACH (event, events)
+		has_user_event |= !event->attr.exclude_user;
+	return has_user_event && !sampling->kernel_only && (!levels || (levels & PERF_SAMPLE_BRANCH_USER));
+}
+
+static struct error *choose_bursts(struct planner *planner, const event_list *asked_events)
 {
 	struct sampling *sampling = &planner->sampling;
+	if (!wants_user_branches(sampling, asked_events))
+		return error_cure(
+			error_new("this machine has no branch records, and software bursts see only user code"),
+			"record the kernel on a CPU with LBR, or without -b");
 	if (planner->host->whole_system)
 		return error_cure(error_new("this machine has no branch records, and software bursts are not for -a"),
 		                  "name a command, or a process with -p");
@@ -235,15 +248,14 @@ static struct error *choose_all(struct planner *planner, struct event_plan *plan
 	limit_frequency(&planner->sampling, planner->notices);
 	if (!asked.branches)
 		return choose_events(planner, 0);
-	if (asked.events) {
-		AUTO_VEC event_list checked = {0};
-		TRY(events_parse(asked.events, planner->host->pmus, &checked));
-	}
+	AUTO_VEC event_list asked_events = {0};
+	if (asked.events)
+		TRY(events_parse(asked.events, planner->host->pmus, &asked_events));
 	if (succeeds(choose_events(planner, WANT_BRANCHES)))
 		return NULL;
 	plan->has_bursts = true;
 	planner->sampling = asked;
-	TRY(choose_bursts(planner));
+	TRY(choose_bursts(planner, &asked_events));
 	return planner->sampling.branches ? NULL : choose_events(planner, 0);
 }
 

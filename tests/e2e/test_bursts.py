@@ -10,7 +10,7 @@ import pytest
 
 from recorder_support import (LONG, perf_script, record, recorder, started, subject, symbols, thread_states,
                               until_stopped, wait_for_size, wait_until, written)
-from support import build, need, outside, run
+from support import build, hotfield, need, outside, run
 
 pytestmark = pytest.mark.skipif(
     platform.machine() != "x86_64" or any(Path("/sys/bus/event_source/devices").glob("*/caps/branches")),
@@ -56,6 +56,13 @@ def test_threads_that_block_all_signals_are_sampled():
 def test_call_stacks_come_from_a_second_event():
     record("-b", "-g", subject(), "deep", 50)
     assert len(run("perf", "evlist").stdout.split()) == 2 and "descend" in perf_script("ip,sym")
+
+
+def test_fdo_counts_only_the_bursts_among_other_samples():
+    messages = record(*OFTEN, "-g", subject(), "spin", LONG, env=until_stopped()).stderr
+    summary = hotfield("fdo", f"--binary={subject()}", "--out=profile").stderr
+    bursts = int(re.search(r"(\d+) bursts, of which", messages)[1])
+    assert 0 < int(re.search(r"matched: +\d+ of (\d+)", summary)[1]) <= bursts
 
 
 def test_job_control():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from binary_support import instructions
 from fdo_support import FOR_PROFILING, convert, read_clusters, read_profile, read_with_llvm
 from perf_file import BRANCH_ANY, BRANCH_CALL_STACK, KERNEL_MODE, USER_MODE, Event, Recording, symbols
 from support import HOTFIELD, PROGRAMS, build, hotfield, need, outside, run
@@ -94,13 +95,38 @@ def test_the_kernel_recipes_work_under_kaslr(symbol):
     Path("list").write_text(f"{recording.write(Path('perf.data'))}\n")
     Path("create_llvm_prof").symlink_to(HOTFIELD)
 
-    run("./create_llvm_prof", f"--binary={vmlinux}", "--profile=perf.data", "--format=extbinary", "--out=afdo")
+    run("./create_llvm_prof", f"--binary={vmlinux}", "--profile=perf.data", "--format=extbinary", "--out=afdo",
+        "--logtostderr")
     assert_exact_counts(read_with_llvm("afdo"))
     run("./create_llvm_prof", f"--binary={vmlinux}", "--profile=@list", "--format=propeller",
         "--propeller_output_module_name", "--out=cc.txt", "--propeller_symorder=ld.txt")
     module = f"m {PROGRAMS / 'fdo_calls.c'}"
     assert Path("cc.txt").read_text().splitlines() == ["v1", module, "f leaf", "c0", module, "f caller", "c0"]
     assert Path("ld.txt").read_text() == "leaf\ncaller\n"
+
+
+def test_a_kernel_module():
+    module = build("kernel_image/module.c", name="made-up.ko",
+                   flags=("-O2", "-g", "-nostdlib", "-mcmodel=kernel", "-fno-pie", "-Wl,--build-id", "-r"))
+    start, path = 0xffff_ffff_c0a1_2000, "/lib/modules/6.12.0-test/made-up.ko"
+    recording = Recording()
+    recording.kernel_mmap(path, start, 0x1000)
+    recording.list_build_id(path, build_id(module), KERNEL_MODE)
+    first, *_, last = (start + offset for offset in instructions(module, "device_poll"))
+    recording.sample(last, count=RUNS, mode=KERNEL_MODE, branches=[(last, start - 4096), (start - 4096, first)])
+    convert(module, recording.write(Path("perf.data")))
+    [(name, counts)] = read_profile().items()
+    assert (name, counts.entries, counts.body["2"]) == ("device_poll", RUNS, RUNS)
+
+
+def test_a_stripped_binary_uses_its_debug_file():
+    binary = calls_program()
+    record_calls(binary)
+    run("objcopy", "--only-keep-debug", binary, "app.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", binary, "app")
+    convert("app", "perf.data")
+    assert_exact_counts(read_profile())
+    assert "app.debug is a debug file" in convert("app.debug", "perf.data", status=1).stderr
 
 
 def test_a_real_kernel_recording():

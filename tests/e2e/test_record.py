@@ -1,4 +1,5 @@
 import os
+import platform
 import re
 import resource
 import shutil
@@ -40,6 +41,17 @@ def test_perf_reads_threads_and_children(version, form):
         found = symbols("-i", "-" if "pipe" in form else "perf.data", perf=perf, stdin=stream)
     assert sum(found.values()) == written(done.stderr)
     assert all(found[name] > 10 for name in ("in_main", "in_thread", "in_child", "in_exec"))
+
+
+@pytest.mark.parametrize("version", ["installed", "6.12"])
+@pytest.mark.parametrize("options", ["-g", "--call-graph dwarf -z", "--mem", "-d -e {cpu-clock,faults}", "-b -g -z"])
+def test_perf_reads_every_kind_of_sample(version, options):
+    perf = "perf" if version == "installed" else outside("HOTFIELD_PERF_612")
+    if "-b" in options and platform.machine() != "x86_64":
+        pytest.skip("needs x86-64")
+    done = record(*options.split(), subject(), "spin", 20)
+    assert sum(symbols(perf=perf).values()) == written(done.stderr)
+    assert "in_main" in run(perf, "report", "--stdio", "--no-branch-stack", "--no-inline").stdout
 
 
 def test_default_has_registers_cpu_and_build_ids():

@@ -244,6 +244,10 @@ TEST(branches_come_from_lbr_where_there_is_one)
 	assert_fails_with(make((struct sampling){.call_graph = CALL_GRAPH_LBR}), "no LBR call stacks");
 	assert_succeeds(make((struct sampling){.branches = true}));
 	assert_true(plan.has_bursts && check(0, "cpu-clock:u", PERF_TYPE_SOFTWARE, 0)->use_clockid);
+	assert_fails_with(make((struct sampling){.branches = true, .kernel_only = true}), "only user code");
+	assert_fails_with(make((struct sampling){.branches = true, .events = "branches:k"}), "only user code");
+	assert_fails_with(make((struct sampling){.branches = true, .branch_filter = PERF_SAMPLE_BRANCH_KERNEL}),
+	                  "only user code");
 }
 
 static int make_sysfs(__attribute__((unused)) void **state)

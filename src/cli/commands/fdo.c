@@ -97,6 +97,9 @@ static const struct command_option options[] = {
 	{"sample_threshold_frac", 0, OPTION_NUMBER, REQUEST(least_share), "FRACTION",
          "Leave out functions with less than this part of all counts"},
 	{"profiler", 0, OPTION_CHOICE, SETTING(profiler), "KIND", NULL, profilers},
+	/* Where messages go in any case. */
+	{"logtostderr", 0, OPTION_IGNORED},
+	{"alsologtostderr", 0, OPTION_IGNORED},
 	{.kind = OPTION_GROUP, .group = propeller_flags},
 	{.kind = OPTION_GROUP, .group = refused_flags},
 	{0},
@@ -212,7 +215,8 @@ static void show_quality(const struct fdo_request *request, const struct fdo_qua
 	                                    [BY_FLOW_SENSITIVE_LINES] = "line information (flow-sensitive)",
 	                                    [BY_PROBES] = "pseudo-probes",
 	                                    [BY_BLOCKS] = "a block address map"};
-	text_line(stderr, "Wrote %s (%s) for %s", request->output, formats[request->format], request->binary);
+	text_line(stderr, "Wrote %s (%s) for %s", strcmp(request->output, "-") ? request->output : "standard output",
+	          formats[request->format], request->binary);
 	text_line(stderr, "  samples matched:   %" PRIu64 " of %" PRIu64 " (%.1f%%)", quality->matched_samples,
 	          quality->samples, percent_of((double)quality->matched_samples, (double)quality->samples));
 	if (quality->branches)
