@@ -32,13 +32,13 @@ check() {
 	fi
 }
 
-# counted COMMAND...: adds up the tests of a command whose last line is "N passed, N failed, N skipped".
+# counted COMMAND...: adds up the tests of a command whose last two lines are those of `finish`.
 counted() {
 	local log status=0 own_passed own_failed own_skipped
 	log=$(mktemp)
 	"$@" | tee "$log" || status=$?
-	read -r own_passed own_failed own_skipped < <(
-		tail -n 1 "$log" | sed -nE 's/^([0-9]+) passed, ([0-9]+) failed, ([0-9]+) skipped$/\1 \2 \3/p'
+	read -r own_skipped own_passed own_failed < <(
+		tail -n 2 "$log" | paste -s | sed -nE 's/^([0-9]+) skipped\t([0-9]+) passed, ([0-9]+) failed$/\1 \2 \3/p'
 	) || own_passed=0 own_failed=1 own_skipped=0
 	rm "$log"
 	[[ $status -eq 0 || $own_failed -gt 0 ]] || own_failed=1
@@ -51,6 +51,6 @@ run_tests() {
 }
 
 finish() {
-	printf '\n%d passed, %d failed, %d skipped\n' "$passed" "$failed" "$skipped"
+	printf '\n%d skipped\n%d passed, %d failed\n' "$skipped" "$passed" "$failed"
 	[[ $failed -eq 0 ]]
 }

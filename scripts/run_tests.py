@@ -26,8 +26,11 @@ def run_unit_program(program: Path, emulator: list[str]) -> Counter[str]:
             results["skipped" if "# SKIP" in line else "failed" if line.startswith("not") else "passed"] += 1
     if done.returncode and not results["failed"]:
         results["failed"] = 1
-    if not results:  # It has no tests for this architecture.
-        results["skipped"] = 1
+    reasons = set(re.findall(r"^needs .*", done.stdout, re.M))
+    if not results:
+        results["skipped"], reasons = 1, {"it has no tests for this architecture"}
+    if results["skipped"]:
+        print(f"SKIPPED [{results['skipped']}] {program.name}: {'; '.join(sorted(reasons))}", flush=True)
     if results["failed"]:
         print(f"FAILED: {program.name}, with status {done.returncode}\n{done.stdout}", flush=True)
     return results
@@ -68,7 +71,7 @@ def main() -> int:
     results = run_unit_tests(build, options.emulator.split(), options.jobs)
     if not options.emulator:
         results += run_end_to_end_tests(build, options.selection, options.jobs)
-    print(f"{results['passed']} passed, {results['failed']} failed, {results['skipped']} skipped")
+    print(f"{results['skipped']} skipped\n{results['passed']} passed, {results['failed']} failed")
     return 1 if results["failed"] else 0
 
 

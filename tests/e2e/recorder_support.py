@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from permissions import need_permission_for
 from support import HOTFIELD, build, hotfield, need, run
 
 NOBODY = 65534
@@ -61,7 +62,9 @@ def thread_states(pid):
 @contextlib.contextmanager
 def started(*command, **options):
     """Runs a command in a process group of its own, which does not outlive the test."""
-    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+    words = [str(word) for word in command]
+    need_permission_for(words)
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
                           start_new_session=True, **options) as process:
         try:
             yield process

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from permissions import need_permission_for
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 HOTFIELD = Path(os.environ.get("HOTFIELD", ROOT / "build" / "hotfield")).resolve()
@@ -17,7 +19,9 @@ BUILT = Path(os.environ.get("HOTFIELD_TEST_CACHE", ROOT / "build" / "test-progra
 def run(*command, status=0, **options):
     """Runs a command and checks its exit status, unless that is None."""
     options = {"capture_output": True, "text": True, "timeout": 300, **options}
-    done = subprocess.run([str(word) for word in command], **options)
+    words = [str(word) for word in command]
+    need_permission_for(words)
+    done = subprocess.run(words, **options)
     assert status is None or done.returncode == status, f"{command} exited with {done.returncode}:\n{done.stderr}"
     return done
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from permissions import need_tracing
 from recorder_support import (LONG, perf_script, record, recorder, started, subject, symbols, thread_states,
                               until_stopped, wait_for_size, wait_until, written)
 from support import build, hotfield, need, outside, run
@@ -91,6 +92,8 @@ def test_program_survives_the_recorder_being_killed():
 
 
 def test_program_under_a_debugger_is_explained():
+    need_tracing()
+
     def trace_me():
         ctypes.CDLL(None).ptrace(PTRACE_TRACEME, 0, 0, 0)
     with started(subject(), "spin", LONG, preexec_fn=trace_me) as traced:

@@ -321,8 +321,10 @@ static pid_t start_traced(void (*work)(void))
 	}
 	int status;
 	waitpid(child, &status, 0);
-	if (!WIFSTOPPED(status))
+	if (!WIFSTOPPED(status)) {
+		print_message("needs ptrace, which is not allowed here\n");
 		skip();
+	}
 	return child;
 }
 
