@@ -42,7 +42,6 @@ struct cfi_row {
 	struct cfi_rule columns[CFI_COLUMN_LIMIT];
 	uint8_t return_column;
 	bool is_signal_frame;
-	bool return_is_signed; /* By arm64's pointer authentication. */
 };
 
 enum cfi_answer { CFI_FOUND, CFI_NOT_COVERED, CFI_MALFORMED };

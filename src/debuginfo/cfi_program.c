@@ -4,6 +4,7 @@
 #include <dwarf.h>
 
 enum { PRIMARY_OPCODE = 0xc0, PRIMARY_OPERAND = 0x3f };
+enum { SET_RA_STATE = 0x2b, NEGATE_RA_STATE_WITH_PC = 0x2c }; /* DW_CFA_AARCH64_*, which dwarf.h lacks. */
 
 struct machine {
 	const struct cfi_section *section;
@@ -145,8 +146,13 @@ static bool run_extended_instruction(struct machine *machine, uint8_t opcode)
 			return false;
 		*machine->row = machine->remembered[--machine->remembered_count];
 		return true;
+	/* Whether a return address is signed is not kept: stripping one that is not does no harm. */
 	case DW_CFA_AARCH64_negate_ra_state:
-		machine->row->return_is_signed = !machine->row->return_is_signed;
+	case NEGATE_RA_STATE_WITH_PC:
+		return true;
+	case SET_RA_STATE:
+		cursor_uleb(&machine->program);
+		cursor_sleb(&machine->program);
 		return true;
 	case DW_CFA_GNU_args_size:
 		cursor_uleb(&machine->program);

@@ -19,6 +19,7 @@ struct script {
 	const struct profile_input *input;
 	size_t next_change, event_name_width;
 	struct frame_writer frames;
+	struct table programs; /* The images that are mapped as code somewhere. Other mapped files are never opened. */
 	const char **type_labels; /* For each site, once it is needed. */
 	struct arena arena;
 	struct stack_ends ends;
@@ -44,11 +45,23 @@ uint32_t script_fields_of(const struct event *event)
 	return ~missing;
 }
 
-static bool shows_frames(uint32_t fields)
+/* As in perf, only a page fault's address is followed by its symbol and binary. */
+static bool names_data_address(const struct event *event, uint32_t fields)
 {
-	return script_shows(fields, FIELD_IP) || script_shows(fields, FIELD_SYM) ||
-	       script_shows(fields, FIELD_SRCLINE) ||
-	       (script_shows(fields, FIELD_DSO) && !script_shows(fields, FIELD_BRSTACK));
+	uint64_t config = event->attr.config;
+	return script_shows(fields, FIELD_ADDR) && event->attr.type == PERF_TYPE_SOFTWARE &&
+	       (config == PERF_COUNT_SW_PAGE_FAULTS || config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+	        config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+/* Without `ip`, a name that no other field takes is the frame's. */
+static bool shows_frames(const struct event *event, uint32_t fields)
+{
+	if (script_shows(fields, FIELD_IP) || script_shows(fields, FIELD_SRCLINE))
+		return true;
+	return !names_data_address(event, fields) &&
+	       (script_shows(fields, FIELD_SYM) ||
+	        (script_shows(fields, FIELD_DSO) && !script_shows(fields, FIELD_BRSTACK)));
 }
 
 static struct line_start line_start_for(const struct script *script, const struct event *event)
@@ -56,7 +69,7 @@ static struct line_start line_start_for(const struct script *script, const struc
 	uint32_t fields = script->options->fields & script_fields_of(event);
 	return (struct line_start){.fields = fields,
 	                           .has_stack = !script->options->hide_call_graph && event_has_stacks(event) &&
-	                                        shows_frames(fields)};
+	                                        shows_frames(event, fields)};
 }
 
 static void write_comm(FILE *out, const struct line_start *start)
@@ -162,6 +175,24 @@ static void write_branches(const struct script *script, const struct located_sam
 	}
 }
 
+static void write_data_names(const struct script *script, const struct located_sample *located, runtime_addr address)
+{
+	uint32_t fields = script->options->fields;
+	const struct mapping *mapping = located_find(located, address);
+	struct image *image = mapping ? mapping->image : NULL;
+	link_addr linked;
+	const struct symbol *symbol = NULL;
+	if (script_shows(fields, FIELD_SYM)) {
+		if (table_find(&script->programs, &image) && mapping_link_address(mapping, address, &linked))
+			symbol = image_data_symbol(image, linked) ?: image_function_symbol(image, linked);
+		text_printf(script->out, " %s", symbol ? image_symbol_label(image, symbol) : "[unknown]");
+	}
+	if (symbol && script_shows(fields, FIELD_SYMOFF))
+		fprintf(script->out, "+0x%" PRIx64, linked.value - symbol->range.start.value);
+	if (script_shows(fields, FIELD_DSO))
+		text_printf(script->out, " (%s)", mapping ? mapping->path : "[unknown]");
+}
+
 static void write_data_address(const struct script *script, const struct located_sample *located)
 {
 	runtime_addr address = located->sample->address;
@@ -169,6 +200,8 @@ static void write_data_address(const struct script *script, const struct located
 	if (site && !site_data_address(site, located, &address))
 		address = located->sample->address;
 	fprintf(script->out, "%16" PRIx64, address.value);
+	if (names_data_address(located->sample->event, script->options->fields))
+		write_data_names(script, located, address);
 }
 
 static void write_type(struct script *script, const struct located_sample *located)
@@ -206,7 +239,7 @@ static bool write_sample(void *context, const struct located_sample *located)
 		text_printf(script->out, "%*s: ", (int)script->event_name_width, sample->event->name);
 	if (script_shows(start.fields, FIELD_ADDR))
 		write_data_address(script, located);
-	if (!start.has_stack && shows_frames(start.fields))
+	if (!start.has_stack && shows_frames(sample->event, start.fields))
 		frame_write_sampled(&script->frames, located);
 	if (script_shows(start.fields, FIELD_TYPE))
 		write_type(script, located);
@@ -218,10 +251,22 @@ static bool write_sample(void *context, const struct located_sample *located)
 	return !ferror(script->out);
 }
 
+static void find_programs(struct script *script)
+{
+	struct mapping_list mappings = machine_mappings(script->input->machine);
+	VEC_EACH (mapping, &mappings)
+		if (mapping->is_executable)
+			table_add(&script->programs, &mapping->image, NULL);
+}
+
 struct stack_ends script_write(FILE *out, const struct profile *profile, const struct script_options *options)
 {
 	AUTO_FREE const char **type_labels = memory_zeroed(profile->sites.count, sizeof(*type_labels));
-	struct script script = {out, profile, options, .frames = frame_writer_new(out, options),
+	struct script script = {out,
+	                        profile,
+	                        options,
+	                        .frames = frame_writer_new(out, options),
+	                        .programs = {sizeof(void *), sizeof(void *)},
 	                        .type_labels = type_labels};
 	VEC_EACH (event, &profile->events)
 		if (strlen(event->name) > script.event_name_width)
@@ -229,10 +274,12 @@ struct stack_ends script_write(FILE *out, const struct profile *profile, const s
 	VEC_EACH (input, &profile->inputs) {
 		script.input = input;
 		script.next_change = 0;
+		find_programs(&script);
 		machine_walk_in_order(input->machine, write_sample, &script);
 		write_mappings_before(&script, (struct moment){UINT64_MAX, UINT64_MAX});
 	}
 	frame_writer_free(&script.frames);
+	table_free(&script.programs);
 	arena_free(&script.arena);
 	return script.ends;
 }

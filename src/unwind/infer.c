@@ -164,8 +164,7 @@ static struct unwind_rule rule_of_state(const struct unwind_abi *abi, const stru
 	                            .return_is_saved = !return_in_register,
 	                            .return_offset = state->return_slot,
 	                            .frame_pointer_is_saved = frame_pointer != CALLER_FRAME_POINTER,
-	                            .frame_pointer_offset = state->frame_pointer_slot,
-	                            .return_may_be_signed = true};
+	                            .frame_pointer_offset = state->frame_pointer_slot};
 }
 
 /* Code that nothing is known to reach, such as an exception handler, runs in the frame that the calls run in. */

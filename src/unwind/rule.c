@@ -1,6 +1,7 @@
 #include "unwind/rule.h"
 
 #include "image/frames.h"
+#include "unwind/foresee.h"
 #include "unwind/infer.h"
 
 enum { WORD = sizeof(uint64_t), START_CODE_SIZE = 96 };
@@ -19,7 +20,6 @@ struct unwind_rule rule_of_frame_record(bool loses_stack_pointer)
 	                            .return_offset = -WORD,
 	                            .frame_pointer_is_saved = true,
 	                            .frame_pointer_offset = -2 * WORD,
-	                            .return_may_be_signed = true,
 	                            .loses_stack_pointer = loses_stack_pointer,
 	                            .is_guess = true};
 }
@@ -31,8 +31,7 @@ static struct unwind_rule rule_of_bare_call(const struct unwind_abi *abi, unsign
 	return (struct unwind_rule){.kind = RULE_COMPACT,
 	                            .cfa_offset = (int32_t)((words + return_is_pushed) * WORD),
 	                            .return_is_saved = return_is_pushed,
-	                            .return_offset = -WORD,
-	                            .return_may_be_signed = true};
+	                            .return_offset = -WORD};
 }
 
 struct code_window code_window_at(struct image *image, link_addr address)
@@ -62,7 +61,6 @@ static struct unwind_rule abridge(const struct unwind_abi *abi, const struct cfi
 	                           .cfa_from_frame_pointer = cfa->reg == abi->frame_pointer,
 	                           .return_is_saved = returns->kind == CFI_AT_OFFSET,
 	                           .frame_pointer_is_saved = frame_pointer->kind == CFI_AT_OFFSET,
-	                           .return_may_be_signed = row->return_is_signed,
 	                           .has_row = true};
 	bool cfa_fits = cfa->kind == CFI_IN_REGISTER && rule.cfa_offset == cfa->offset &&
 	                (rule.cfa_from_frame_pointer || cfa->reg == abi->stack_pointer) &&
@@ -117,6 +115,9 @@ static struct unwind_rule rule_without_cfi(struct rule_finder *finder, const str
 	const struct symbol *symbol = image_function_symbol(image, address);
 	if (symbol && code.after.size)
 		return inferred_rule(finder, image, symbol, address);
+	struct unwind_rule foreseen;
+	if (!in_call && rule_foresee(image, address, &foreseen))
+		return foreseen;
 	int pushed = in_call ? -1 : abi->words_pushed_outside_frame(code);
 	return pushed < 0 ? rule_of_frame_record(abi->link_register != NO_LINK_REGISTER)
 	                  : rule_of_bare_call(abi, (unsigned)pushed);

@@ -22,10 +22,10 @@ struct unwind_rule {
 	bool cfa_from_frame_pointer : 1;
 	bool return_is_saved : 1; /* Else it is in the link register. */
 	bool frame_pointer_is_saved : 1;
-	bool return_may_be_signed : 1;
 	bool loses_stack_pointer : 1; /* The frame may reach above its frame record. */
 	bool has_row : 1;             /* It abridges a row of CFI. */
 	bool is_guess : 1;            /* Nothing shows that the code keeps the frame pointer that the rule follows. */
+	bool is_foreseen : 1; /* It comes from the code ahead, which need not show that a frame pointer is set. */
 };
 
 _Static_assert(sizeof(struct unwind_rule) == 16, "four rules fit a cache line");

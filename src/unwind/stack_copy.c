@@ -33,7 +33,7 @@ static inline bool step_to_caller(struct waypoints *waypoints, struct frame_walk
 {
 	if (!step(waypoints, walk, *index, rule))
 		return false;
-	if (rule->return_may_be_signed && walk->abi->address_bits[0])
+	if (walk->abi->address_bits[0])
 		walk->registers.pc = unsigned_return_address(waypoints->located, walk->abi, walk->registers.pc).value;
 	*index = waypoints_find(waypoints, (runtime_addr){walk->registers.pc},
 	                        walk->is_interrupted ? WAYPOINT_RUNNING : WAYPOINT_RETURN);

@@ -90,7 +90,7 @@ static bool lacks_frame_record(const struct unwind_rule *rule, const struct unwi
 {
 	if (rule->kind != RULE_COMPACT)
 		return false;
-	if (abi->link_register == NO_LINK_REGISTER)
+	if (abi->link_register == NO_LINK_REGISTER && !rule->is_foreseen)
 		return !rule->cfa_from_frame_pointer;
 	return !rule->frame_pointer_is_saved;
 }
@@ -181,12 +181,15 @@ static enum stack_end add_user_frames(struct unwinder *unwinder, const struct lo
 	}
 	if (has_branch_call_stack(sample->event) && sample->branches.count)
 		return add_branch_call_stack(unwinder, sample, parts.user);
+	uint32_t recorded_depth = unwinder->depth + (uint32_t)parts.user.count;
 	if (parts.user.count)
 		end = add_user_chain(unwinder, located, parts.user);
 	else if (parts.kernel.count && end == STACK_NOT_RECORDED)
 		end = STACK_AS_RECORDED;
 	size_t limit = sample->event->attr.sample_max_stack ? sample->event->attr.sample_max_stack : DEFAULT_MAX_STACK;
-	return end != STACK_COMPLETE && parts.kernel.count + parts.user.count == limit ? STACK_KERNEL_LIMIT : end;
+	/* A walk that strays into data often circles there until the limit, which is then not to blame. */
+	bool is_cut = parts.kernel.count + parts.user.count == limit && unwinder->depth >= recorded_depth;
+	return is_cut && end != STACK_COMPLETE ? STACK_KERNEL_LIMIT : end;
 }
 
 static bool in_same_function(const struct waypoint *a, const struct waypoint *b)

@@ -47,6 +47,10 @@ def names(stack):
     return [frame.name for frame in stack]
 
 
+def addresses(stack):
+    return [frame.address for frame in stack]
+
+
 def outline(stack, own=OWN_NAMES):
     return re.sub(r"(\.\.\. )+\.\.\.", "...", " ".join(name if name in own else "..." for name in names(stack)))
 
@@ -63,8 +67,8 @@ def ends_of(recording, *options):
     return Counter({end["end"]: end["samples"] for end in report["events"][0]["stacks"]})
 
 
-def record_faults(*command, call_graph="dwarf", recorder=HOTFIELD):
-    run(recorder, "record", "-e", "page-faults:u", "-c", "16", "--call-graph", call_graph, "-o", "perf.data", "--",
+def record_faults(*command, call_graph="dwarf", recorder=HOTFIELD, period=16):
+    run(recorder, "record", "-e", "page-faults:u", "-c", period, "--call-graph", call_graph, "-o", "perf.data", "--",
         *command)
     return "perf.data"
 

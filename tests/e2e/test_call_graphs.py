@@ -197,9 +197,10 @@ def test_recorded_chains_say_where_they_fall_short(recording, program):
     recording.sample(touch, callchain=[USER, touch, inner, 0x1234, main, 0x5678, 1])
     recording.sample(touch - 4, callchain=[USER, touch - 4, main])
     recording.sample(touch, callchain=[USER, touch, *[inner] * 126])
+    recording.sample(touch, callchain=[USER, touch, *[0x1234] * 126])
     stacks = stacks_of(recording.write(Path("perf.data")), "--no-inline")
     assert names(stacks[0]) == ["touch", "inner", "[unknown]", "main"]
-    assert ends_of("perf.data") == {"as_recorded": 1, "missing_caller": 1, "kernel_limit": 1}
+    assert ends_of("perf.data") == {"as_recorded": 2, "missing_caller": 1, "kernel_limit": 1}
 
 
 @pytest.mark.parametrize("sampled, expected", [("touch", "touch inner outer"), ("inner", "inner outer"),
@@ -265,6 +266,23 @@ def test_script_fields(recording, program):
     assert re.search(rf"PERF_RECORD_MMAP2 1000/1000: \[0x5555\w+\(0x\w+\) @ 0x1000 00:00 0 0\]: r-xp {program.path}\n",
                      script("--show-mmap-events"))
     assert "symoff" in hotfield("script", "-F", "symof", status=2).stderr
+
+
+def test_script_names_the_address_of_a_page_fault():
+    program = build("stacks/chains.c", flags=("-O0", "-g", "-pthread", "-no-pie"))
+    recording = Recording(Event("page-faults", config=2))
+    loaded = recording.load(program)
+    touch, sizes = loaded.address("touch"), loaded.address("sizes")
+    address, offset = (int(word, 16) for word in
+                       re.search(r"\.data +\w+ +(\w+) (\w+)", run("readelf", "-SW", program).stdout).groups())
+    recording.mmap(program, address - address % 4096, 4096, offset - offset % 4096, protection=3)
+    recording.mmap(__file__, 0x7000_0000, 4096, protection=1)
+    for address in (sizes + 4, 0x7000_0000, 1):
+        recording.sample(touch, address=address)
+    done = hotfield("script", "-i", recording.write(Path("perf.data")), "-F", "addr,sym,symoff,dso")
+    assert [line.split()[1:] for line in done.stdout.splitlines()] == [
+        ["sizes+0x4", f"({program})"], ["[unknown]", f"({__file__})"], ["[unknown]", "([unknown])"]]
+    assert not done.stderr
 
 
 def test_script_warns_of_fields_that_were_not_sampled(report):

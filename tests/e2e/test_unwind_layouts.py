@@ -122,6 +122,14 @@ def test_libraries_that_take_each_others_addresses():
         f"touch inner {name} main ... _start" for name in ("first", "second", "first")]
 
 
+def test_start_code_of_a_stripped_library():
+    flags = ("-O2", "-s", "-shared", "-fPIC", "-DPLUGIN=first", "-DFRAME_SIZE=24")
+    library = build("stacks/plugins.c", flags=flags, name="first.so")
+    stacks = stacks_of(record_faults(build("stacks/plugins.c"), *[library, "first"] * 3, period=1))
+    in_init = [stack for stack in stacks if stack[0][1:] == ("[unknown]", str(library))]
+    assert in_init and all(outline(stack).endswith("main ... _start") for stack in in_init)
+
+
 def test_text_remapped_onto_anonymous_huge_pages():
     stack, = touching(stacks_of(record_faults(build("stacks/huge_text.c"))))
     assert outline(stack) == "touch inner main ... _start"

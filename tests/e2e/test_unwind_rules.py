@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from stack_support import (ARM64_CONTEXT, CHAINS, OWN_NAMES, ends_of, names, outline, recording_of, stacks_of,
-                           take_own_samples)
+from stack_support import (ARM64_CONTEXT, CHAINS, OWN_NAMES, addresses, ends_of, names, outline, recording_of,
+                           stacks_of, take_own_samples)
 from perf_file import USER, words
 from support import build, hotfield, need, run
 
@@ -46,6 +46,19 @@ def test_every_instruction_has_its_true_callers(compiler, flags):
         assert names(stack)[len(callers):len(callers) + 2] == ["step_through", "main"]
 
 
+def test_stripped_code_without_cfi_is_read_ahead_to_its_return():
+    """The leaf has no frame, so following the frame pointer would skip its caller."""
+    program = self_sampling("steps.c", *NO_CFI, "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer")
+    taken = take_own_samples(program)
+    named = stacks_of(recording_of(taken).write(Path("named.data")))
+    run("strip", "-o", "stripped", program)
+    recording = recording_of(taken, rename=lambda path: path.replace(str(program), str(Path("stripped").resolve())))
+    stripped = stacks_of(recording.write(Path("perf.data")))
+    in_leaves = [(addresses(one), addresses(other)) for one, other in zip(named, stripped)
+                 if one[0].name in ("leaf", "complain")]
+    assert len(in_leaves) > 10 and all(one == other for one, other in in_leaves)
+
+
 def arm64_samples(*flags, compiler="aarch64-linux-gnu-gcc"):
     """Leaves the files that the samples name under ./root alone."""
     need("qemu-aarch64", "aarch64-linux-gnu-gcc")
@@ -78,6 +91,16 @@ def test_arm64_chains(compiler, flags):
     chains = [chain.replace("inlined_twice inlined_once ", "") if "-g0" in flags else chain for chain in CHAINS]
     assert [outline(stack) for stack in stacks_of(recording, "--symfs", "root")] == chains
     assert ends_of(recording, "--symfs", "root") == {"complete": 9, "other_stack": 1}
+
+
+def test_arm64_stripped_leaf_without_cfi():
+    taken, rename = arm64_samples(*NO_CFI)
+    recording = recording_of(taken[:1], "aarch64", rename).write(Path("perf.data"))
+    named, = stacks_of(recording, "--symfs", "root")
+    run("aarch64-linux-gnu-strip", "root/target/chains")
+    stripped, = stacks_of(recording, "--symfs", "root")
+    assert names(named)[:2] == ["touch", "inner"] and stripped[0].name == "[unknown]"
+    assert addresses(stripped) == addresses(named)
 
 
 def test_arm64_recorded_chain_gets_the_caller_of_a_leaf():

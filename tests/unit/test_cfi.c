@@ -9,6 +9,7 @@
 #define BYTES(...) ((struct span){(const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__})})
 
 enum { SECTION = 0x20000, HEADER = 0x10000, RSP = 7, RBP = 6, RIP = 16 };
+enum { SET_RA_STATE = 0x2b, NEGATE_RA_STATE_WITH_PC = 0x2c };
 
 typedef VEC(uint8_t) byte_list;
 
@@ -55,7 +56,8 @@ static void put_section(byte_list *bytes, bool is_debug_frame, size_t *first, si
 	        BYTES(DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, 16, DW_CFA_offset | RBP, 2, DW_CFA_advance_loc | 3,
 	              DW_CFA_def_cfa_register, RBP, DW_CFA_advance_loc1, 0x7c, DW_CFA_remember_state, DW_CFA_def_cfa,
 	              RSP, 8, DW_CFA_restore | RBP, DW_CFA_advance_loc | 1, DW_CFA_restore_state, DW_CFA_advance_loc2,
-	              0x7f, 0, DW_CFA_AARCH64_negate_ra_state, DW_CFA_def_cfa_expression, 2, DW_OP_breg3, 0));
+	              0x7f, 0, DW_CFA_AARCH64_negate_ra_state, NEGATE_RA_STATE_WITH_PC, SET_RA_STATE, 2, 0x7f,
+	              DW_CFA_def_cfa_expression, 2, DW_OP_breg3, 0));
 }
 
 static void check_cfa(const struct cfi *cfi, uint64_t address, unsigned reg, int64_t offset, enum cfi_rule_kind saved)
@@ -67,7 +69,6 @@ static void check_cfa(const struct cfi *cfi, uint64_t address, unsigned reg, int
 	assert_int_equal(row.cfa.offset, offset);
 	assert_int_equal(row.columns[RBP].kind, saved);
 	assert_int_equal(row.columns[RIP].offset, -8);
-	assert_false(row.return_is_signed);
 }
 
 static void check_section(const struct cfi_section *section)
@@ -81,7 +82,7 @@ static void check_section(const struct cfi_section *section)
 	check_cfa(cfi, 0x1080, RSP, 8, CFI_SAME_VALUE);
 	check_cfa(cfi, 0x1081, RBP, 16, CFI_AT_OFFSET);
 	assert_int_equal(cfi_row_at(cfi, (link_addr){0x11ff}, &row), CFI_FOUND);
-	assert_true(row.cfa.kind == CFI_IS_EXPRESSION && row.cfa.expression_size == 2 && row.return_is_signed);
+	assert_true(row.cfa.kind == CFI_IS_EXPRESSION && row.cfa.expression_size == 2);
 	assert_int_equal(cfi_row_at(cfi, (link_addr){0x2000}, &row), CFI_FOUND);
 	assert_int_equal(row.columns[RIP].kind, CFI_UNDEFINED);
 	assert_int_equal(cfi_row_at(cfi, (link_addr){0xfff}, &row), CFI_NOT_COVERED);
