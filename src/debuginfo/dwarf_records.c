@@ -109,6 +109,35 @@ static bool gather_type_unit(void *context, Dwarf_Die *die, __attribute__((unuse
 	return true;
 }
 
+static struct type_units *type_units_with(struct debuginfo *debuginfo, Dwarf_Die *unit_die)
+{
+	struct line_table_key key = {dwarf_cu_getdwarf(unit_die->cu), die_number(unit_die, DW_AT_stmt_list, 0)};
+	return table_add(&dwarf_types_of(debuginfo)->type_units, &key, NULL);
+}
+
+static void index_type_units(struct debuginfo *debuginfo, Dwarf *file)
+{
+	bool is_new;
+	uint8_t kind;
+	Dwarf_Die die;
+	table_add(&dwarf_types_of(debuginfo)->type_units, &(struct line_table_key){file, UINT64_MAX}, &is_new);
+	for (Dwarf_CU *unit = NULL; is_new && dwarf_get_units(file, unit, &unit, NULL, &kind, &die, NULL) == 0;) {
+		if ((kind != DW_UT_type && kind != DW_UT_split_type) || !die.cu)
+			continue;
+		struct type_units *entry = type_units_with(debuginfo, &die);
+		VEC_PUSH(&entry->units, die_unit(debuginfo, &die));
+	}
+}
+
+/* Nothing refers to the unit of a type that the source names only in a cast. */
+static void gather_unreferenced_type_units(struct gathering *gathering, struct unit *unit)
+{
+	index_type_units(gathering->debuginfo, dwarf_cu_getdwarf(unit->die.cu));
+	const struct type_units *entry = type_units_with(gathering->debuginfo, &unit->die);
+	VEC_EACH (type_unit, &entry->units)
+		gather_unit(gathering, *type_unit);
+}
+
 static void gather_records(struct gathering *gathering, struct unit *unit)
 {
 	bool uses_type_units = dwarf_tag(&unit->die) == DW_TAG_type_unit;
@@ -124,6 +153,8 @@ static void gather_records(struct gathering *gathering, struct unit *unit)
 	}
 	if (uses_type_units)
 		die_walk(unit, &unit->die, gather_type_unit, gathering);
+	if (uses_type_units && unit == gathering->units.items[0])
+		gather_unreferenced_type_units(gathering, unit);
 }
 
 struct type_list dwarf_records_near(struct debuginfo_types *types, link_addr user)

@@ -67,11 +67,21 @@ struct indexed_record {
 	struct die_place place;
 };
 
+/* The type units that were compiled with a unit, which share its line table. */
+struct type_units {
+	struct line_table_key {
+		const Dwarf *file;
+		uint64_t offset;
+	} key;
+	unit_vec units;
+};
+
 struct dwarf_types {
 	struct debuginfo_types common;
 	VEC(struct unit_types *) units;
 	struct table prototypes;
 	struct table declared; /* Globals that a unit only declares. */
+	struct table type_units;
 	/* Of the whole binary, each on first need. */
 	bool has_catalogue, has_index;
 	struct catalogue catalogue;

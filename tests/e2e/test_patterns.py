@@ -15,6 +15,7 @@ LLD = "-fuse-ld=lld"
 BUILDS = [
     *[("pointers.c", "gcc", flags) for flags in ("-O0", "-O2", "-O3 -fno-pie -no-pie", "-O2 -fPIC -shared")],
     *[("pointers.c", "clang-19", f"{flags} {LLD}") for flags in ("-O0", "-O2", "-O3 -fPIC -shared")],
+    ("pointers.c", "gcc", "-O2 -fdebug-types-section"),
     ("classes.cc", "g++", "-O2"),
     ("classes.cc", "clang++-19", f"-O2 {LLD}"),
     ("owners.rs", "rustc", "-O"),
