@@ -13,7 +13,9 @@ static const char *inlined_name(const struct source_frame *frame, struct arena *
 struct named_frames frames_name(struct image *image, link_addr address, const struct stack_options *options,
                                 struct arena *arena)
 {
-	struct debuginfo *debuginfo = image && (options->inlines || options->lines) ? image_debuginfo(image) : NULL;
+	/* Without a debug file there may still be BTF, which is slow to open and knows no lines. */
+	bool reads_dwarf = image && (options->inlines || options->lines) && image_debug_file(image);
+	struct debuginfo *debuginfo = reads_dwarf ? image_debuginfo(image) : NULL;
 	struct source_frame found[INLINE_DEPTH_LIMIT];
 	size_t count =
 		debuginfo && options->inlines ? debuginfo_frames_at(debuginfo, address, found, COUNT_OF(found)) : 0;

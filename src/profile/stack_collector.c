@@ -86,6 +86,9 @@ static void gather_locations(struct worker_stacks *worker, struct table *locatio
 				location_of_waypoint[*waypoint] = stack_locations_add(
 					locations, location_of(waypoint_linked(waypoints, *waypoint)));
 	}
+	/* Naming opens the debug information, which can use this memory. */
+	unwinder_free(worker->unwinder);
+	worker->unwinder = NULL;
 }
 
 static void merge_stacks(struct worker_stacks *worker, const struct table *locations, struct stacks *stacks)
