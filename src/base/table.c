@@ -7,13 +7,19 @@ struct table_slot {
 	uint32_t position; /* The entry's index plus one; 0 marks a free slot. */
 };
 
-static struct table_slot *probe(const struct table *table, const void *key, uint32_t hash)
+/* Most keys are one address, which needs no call. */
+static bool is_same_key(const void *a, const void *b, size_t size)
+{
+	return size == sizeof(uint64_t) ? memcmp(a, b, sizeof(uint64_t)) == 0 : memcmp(a, b, size) == 0;
+}
+
+static inline struct table_slot *probe(const struct table *table, const void *key, uint32_t hash)
 {
 	size_t mask = table->slot_count - 1;
 	for (size_t i = hash & mask;; i = (i + 1) & mask) {
 		struct table_slot *slot = &table->slots[i];
 		if (!slot->position ||
-		    (slot->hash == hash && memcmp(table_at(table, slot->position - 1), key, table->key_size) == 0))
+		    (slot->hash == hash && is_same_key(table_at(table, slot->position - 1), key, table->key_size)))
 			return slot;
 	}
 }

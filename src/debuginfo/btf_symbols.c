@@ -79,7 +79,7 @@ static const struct type *global_named(struct debuginfo_types *common, __attribu
 }
 
 static const struct global *global_at(struct debuginfo_types *common, link_addr user, enum storage storage,
-                                      uint64_t address)
+                                      uint64_t address, __attribute__((unused)) bool is_in_code)
 {
 	struct btf_types *types = btf_of(common);
 	const struct debuginfo_host *host = &common->debuginfo->host;

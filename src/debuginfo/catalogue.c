@@ -30,11 +30,7 @@ struct scanner {
 	struct span shared_strings;
 	uint64_t string_offsets_base;
 	bool has_scopes; /* In C nothing is declared inside a record. */
-	struct level {
-		uint64_t scope_hash;
-		bool is_in_function;
-	} levels[DIE_DEPTH_LIMIT + 1];
-	struct raw_attribute attributes[DIE_ATTRIBUTE_LIMIT];
+	uint64_t scope_hashes[DIE_DEPTH_LIMIT + 1];
 };
 
 static const char *string_in(struct span strings, uint64_t offset)
@@ -44,6 +40,8 @@ static const char *string_in(struct span strings, uint64_t offset)
 
 static const char *text_of(const struct scanner *scanner, const struct raw_attribute *attribute)
 {
+	if (!attribute->form)
+		return NULL;
 	const struct span *sections = scanner->finding->unit->file->sections;
 	if (attribute->form == DW_FORM_strp || attribute->form == DW_FORM_line_strp)
 		return string_in(sections[attribute->form == DW_FORM_strp ? DEBUG_STR : DEBUG_LINE_STR],
@@ -60,100 +58,82 @@ static const char *text_of(const struct scanner *scanner, const struct raw_attri
 	return offsets.failed ? NULL : string_in(sections[DEBUG_STR], offset);
 }
 
-struct description {
-	const char *name;
-	uint64_t hash; /* Of its name, size and line. */
-	uint64_t type; /* An offset in the unit, or 0. */
-	struct span location;
-	bool has_specification;
+static uint64_t number_of(const struct scanner *scanner, const struct raw_die *die, enum key key)
+{
+	return die_reader_attribute(&scanner->reader, die, key).number;
+}
+
+struct name {
+	const char *text; /* Or NULL. */
+	uint64_t identity;
 };
 
-static struct description describe(struct scanner *scanner, const struct raw_die *die)
+static struct name name_of(const struct scanner *scanner, const struct raw_die *die)
 {
-	struct description description = {0};
-	uint64_t size = 0, line = 0;
-	const struct raw_attribute *attribute = scanner->attributes;
-	for (size_t left = die_reader_attributes(&scanner->reader, die, scanner->attributes); left;
-	     left--, attribute++) {
-		if (attribute->name == DW_AT_name) {
-			description.name = text_of(scanner, attribute);
-			/* The linker merges equal strings, so an address stands for the text without a read of it. */
-			description.hash = attribute->form == DW_FORM_string
-			                           ? hash_bytes(attribute->bytes.bytes, attribute->bytes.size)
-			                           : (uintptr_t)description.name;
-		} else if (attribute->name == DW_AT_byte_size) {
-			size = attribute->number;
-		} else if (attribute->name == DW_AT_decl_line) {
-			line = attribute->number;
-		} else if (attribute->name == DW_AT_type && attribute->form >= DW_FORM_ref1 &&
-		           attribute->form <= DW_FORM_ref_udata) {
-			description.type = attribute->number;
-		} else if (attribute->name == DW_AT_location) {
-			description.location = attribute->bytes;
-		}
-		description.has_specification |= attribute->name == DW_AT_specification;
-	}
-	description.hash = hash_mix(hash_mix(description.hash, size), line);
-	return description;
+	struct raw_attribute attribute = die_reader_attribute(&scanner->reader, die, KEY_NAME);
+	const char *text = text_of(scanner, &attribute);
+	/* The linker merges equal strings, so an address stands for the text without a read of it. */
+	return (struct name){text, attribute.form == DW_FORM_string ? hash_string(text) : (uintptr_t)text};
 }
 
 static bool is_definition(const struct raw_die *die)
 {
 	uint16_t tag = die->abbreviation->tag;
 	return (tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type) &&
-	       !die->abbreviation->is_declaration;
+	       !raw_die_has(die, KEY_DECLARATION);
 }
 
-static void add_record(struct scanner *scanner, const struct raw_die *die, const char *name, uint64_t key)
+static void add_record(struct scanner *scanner, const struct raw_die *die, struct name name, uint64_t scope_hash)
 {
 	struct raw_die member;
+	uint64_t key = hash_mix(hash_mix(scope_hash, name.identity), number_of(scanner, die, KEY_BYTE_SIZE));
+	key = hash_mix(key, number_of(scanner, die, KEY_LINE));
 	if (die_reader_first_child(&scanner->reader, die, &member))
-		key = hash_mix(key, describe(scanner, &member).hash);
+		key = hash_mix(key, name_of(scanner, &member).identity);
 	if (!table_find(&scanner->seen, &key))
 		VEC_PUSH(&scanner->finding->found.records,
-		         (struct catalogued_record){{&scanner->finding->unit->unit, die->start}, name, key});
+		         (struct catalogued_record){{&scanner->finding->unit->unit, die->start}, name.text, key});
 }
 
 static void scan_record(struct scanner *scanner, const struct raw_die *die, uint64_t scope_hash)
 {
-	struct description record = describe(scanner, die);
-	/* Its scope is that of its declaration, not of its place, so nothing here tells it from another. */
-	if (record.has_specification)
-		add_record(scanner, die, record.name, (uintptr_t)die->start);
-	else if (record.name)
-		add_record(scanner, die, record.name, hash_mix(record.hash, scope_hash));
+	/* Its scope is then that of its declaration, not of its place, so nothing here tells it from another. */
+	if (raw_die_has(die, KEY_SPECIFICATION))
+		add_record(scanner, die, name_of(scanner, die), hash_mix(0, (uintptr_t)die->start));
+	else if (raw_die_has(die, KEY_NAME))
+		add_record(scanner, die, name_of(scanner, die), scope_hash);
 }
 
 static void scan_typedef(struct scanner *scanner, const struct raw_die *die, uint64_t scope_hash)
 {
-	struct description alias = describe(scanner, die);
+	uint64_t type = die_reader_reference(&scanner->reader, die, KEY_TYPE);
 	struct raw_die target;
-	if (alias.name && alias.type && die_reader_at(&scanner->reader, alias.type, &target) &&
-	    is_definition(&target) && !target.abbreviation->has_name)
-		add_record(scanner, &target, alias.name,
-		           hash_mix(hash_mix(alias.hash, describe(scanner, &target).hash), scope_hash));
+	if (type && die_reader_at(&scanner->reader, type, &target) && is_definition(&target) &&
+	    !raw_die_has(&target, KEY_NAME))
+		add_record(scanner, &target, name_of(scanner, die), scope_hash);
 }
 
 static void scan_variable(struct scanner *scanner, const struct raw_die *die)
 {
-	struct span location = describe(scanner, die).location;
+	struct span location = die_reader_attribute(&scanner->reader, die, KEY_LOCATION).bytes;
 	if (location.size && (location.bytes[0] < DW_OP_lit0 || location.bytes[0] > DW_OP_bregx))
 		VEC_PUSH(&scanner->finding->found.variables,
-		         (struct catalogued_variable){{&scanner->finding->unit->unit, die->start}, location});
+		         (struct catalogued_variable){
+				 {&scanner->finding->unit->unit, die->start}, location, name_of(scanner, die).text});
 }
 
 static bool scan_die(void *context, const struct raw_die *die, unsigned depth)
 {
 	struct scanner *scanner = context;
-	struct level level = scanner->levels[depth];
+	uint64_t scope_hash = scanner->scope_hashes[depth];
 	switch (die->abbreviation->tag) {
 	case DW_TAG_variable:
-		if (die->abbreviation->has_location)
+		if (raw_die_has(die, KEY_LOCATION))
 			scan_variable(scanner, die);
 		return false;
 	case DW_TAG_typedef:
-		if (!level.is_in_function)
-			scan_typedef(scanner, die, level.scope_hash);
+		if (!scanner->with_function_bodies)
+			scan_typedef(scanner, die, scope_hash);
 		return false;
 	case DW_TAG_imported_unit:
 		VEC_PUSH(&scanner->finding->imports, die->start);
@@ -161,13 +141,12 @@ static bool scan_die(void *context, const struct raw_die *die, unsigned depth)
 	case DW_TAG_subprogram:
 	case DW_TAG_lexical_block:
 	case DW_TAG_inlined_subroutine:
-		scanner->levels[depth + 1] = (struct level){0, true};
-		return scanner->with_function_bodies && !die->abbreviation->is_declaration;
+		return scanner->with_function_bodies && !raw_die_has(die, KEY_DECLARATION);
 	case DW_TAG_structure_type:
 	case DW_TAG_class_type:
 	case DW_TAG_union_type:
-		if (!level.is_in_function && is_definition(die))
-			scan_record(scanner, die, level.scope_hash);
+		if (!scanner->with_function_bodies && is_definition(die))
+			scan_record(scanner, die, scope_hash);
 		break;
 	case DW_TAG_namespace:
 	case DW_TAG_module:
@@ -178,32 +157,24 @@ static bool scan_die(void *context, const struct raw_die *die, unsigned depth)
 	}
 	if (!scanner->has_scopes || !die->abbreviation->has_children)
 		return false;
-	const char *name = describe(scanner, die).name;
-	level.scope_hash = hash_mix(level.scope_hash, name ? hash_string(name) : (uintptr_t)die->start);
-	scanner->levels[depth + 1] = level;
+	const char *name = name_of(scanner, die).text;
+	scanner->scope_hashes[depth + 1] = hash_mix(scope_hash, name ? hash_string(name) : (uintptr_t)die->start);
 	return true;
 }
 
 static void read_unit_die(struct scanner *scanner, const struct unit *unit)
 {
 	struct raw_die die;
-	bool is_there = die_reader_at(&scanner->reader,
-	                              (uintptr_t)unit->die.addr - (uintptr_t)scanner->reader.unit.bytes, &die);
-	scanner->has_scopes = true;
+	if (!die_reader_at(&scanner->reader, (uintptr_t)unit->die.addr - (uintptr_t)scanner->reader.unit.bytes, &die))
+		return;
+	uint64_t language = number_of(scanner, &die, KEY_LANGUAGE);
+	scanner->has_scopes = language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
+	                      language != DW_LANG_C11 && language != LANG_C17;
+	scanner->string_offsets_base = number_of(scanner, &die, KEY_STRING_OFFSETS);
 	/* A split unit's offsets follow the one header that its section has. */
-	scanner->string_offsets_base = unit->version >= 5 ? 2U * unit->offset_size : 0;
-	const struct raw_attribute *attribute = scanner->attributes;
-	for (size_t left = is_there ? die_reader_attributes(&scanner->reader, &die, scanner->attributes) : 0; left;
-	     left--, attribute++) {
-		uint64_t number = attribute->number;
-		if (attribute->name == DW_AT_language)
-			scanner->has_scopes = number != DW_LANG_C89 && number != DW_LANG_C && number != DW_LANG_C99 &&
-			                      number != DW_LANG_C11 && number != LANG_C17;
-		else if (attribute->name == DW_AT_str_offsets_base)
-			scanner->string_offsets_base = number;
-		else if (attribute->name == DW_AT_dwo_name || attribute->name == DW_AT_GNU_dwo_name)
-			scanner->finding->is_skeleton = !unit->is_split;
-	}
+	if (unit->is_split && unit->version >= 5)
+		scanner->string_offsets_base = UINT64_C(2) * unit->offset_size;
+	scanner->finding->is_skeleton = !unit->is_split && raw_die_has(&die, KEY_SPLIT_NAME);
 }
 
 struct pass {

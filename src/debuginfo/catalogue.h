@@ -17,6 +17,7 @@ struct catalogued_record {
 struct catalogued_variable {
 	struct catalogued_die die;
 	struct span location;
+	const char *name; /* Its own, or NULL. */
 };
 
 /* In the order of the units. */
@@ -25,7 +26,8 @@ struct catalogue {
 	VEC(struct catalogued_variable) variables;
 };
 
-/* Hold debuginfo->lock. Function bodies are most of what is left once records are skipped, so they are optional. */
+/* Hold debuginfo->lock. Function bodies are most of what is left once records are skipped, so they have a pass of their
+ * own, which lists every variable and no record. */
 void catalogue_read(struct debuginfo *debuginfo, bool with_function_bodies, struct catalogue *catalogue);
 void catalogue_free(struct catalogue *catalogue);
 

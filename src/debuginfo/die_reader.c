@@ -1,8 +1,10 @@
 #include "debuginfo/die_reader.h"
 
-#include <dwarf.h>
+#include <sys/param.h>
 
-static int32_t size_of_form(struct die_format format, uint64_t form)
+enum { PREFETCH_DISTANCE = 1024, CACHE_LINE = 64 };
+
+static int16_t size_of_form(struct die_format format, uint64_t form)
 {
 	switch (form) {
 	case DW_FORM_flag_present:
@@ -51,23 +53,53 @@ static int32_t size_of_form(struct die_format format, uint64_t form)
 	}
 }
 
-static void add_attribute(struct abbreviation *entry, struct attribute_layout attribute)
+static enum key key_of(uint64_t name)
 {
-	if (attribute.name == DW_AT_sibling && attribute.form == DW_FORM_ref4)
-		entry->sibling_offset = entry->size;
-	entry->has_name |= attribute.name == DW_AT_name;
-	entry->has_location |= attribute.name == DW_AT_location;
-	entry->has_code |= attribute.name == DW_AT_high_pc || attribute.name == DW_AT_ranges;
-	entry->is_declaration |= attribute.name == DW_AT_declaration || attribute.name == DW_AT_signature;
-	entry->size = entry->size == VARYING_SIZE || attribute.size == VARYING_SIZE ? VARYING_SIZE
-	                                                                            : entry->size + attribute.size;
+	switch (name) {
+	case DW_AT_name:
+		return KEY_NAME;
+	case DW_AT_byte_size:
+		return KEY_BYTE_SIZE;
+	case DW_AT_decl_line:
+		return KEY_LINE;
+	case DW_AT_type:
+		return KEY_TYPE;
+	case DW_AT_location:
+		return KEY_LOCATION;
+	case DW_AT_sibling:
+		return KEY_SIBLING;
+	case DW_AT_specification:
+		return KEY_SPECIFICATION;
+	case DW_AT_declaration:
+	case DW_AT_signature:
+		return KEY_DECLARATION;
+	case DW_AT_high_pc:
+	case DW_AT_ranges:
+		return KEY_CODE;
+	case DW_AT_language:
+		return KEY_LANGUAGE;
+	case DW_AT_str_offsets_base:
+		return KEY_STRING_OFFSETS;
+	case DW_AT_dwo_name:
+	case DW_AT_GNU_dwo_name:
+		return KEY_SPLIT_NAME;
+	default:
+		return KEY_COUNT;
+	}
+}
+
+static void add_attribute(struct abbreviation *entry, enum key key, int16_t size)
+{
 	entry->attribute_count++;
+	if (key != KEY_COUNT)
+		entry->keys[key] = entry->attribute_count;
+	entry->size =
+		(int16_t)(entry->size == VARYING_SIZE || size == VARYING_SIZE ? VARYING_SIZE : entry->size + size);
 }
 
 static bool read_abbreviation(struct abbreviations *table, struct cursor *bytes, struct abbreviation *entry)
 {
-	*entry = (struct abbreviation){cursor_uleb(bytes), (uint32_t)table->attributes.count,
-	                               .sibling_offset = VARYING_SIZE};
+	*entry = (struct abbreviation){cursor_uleb(bytes), (uint32_t)table->attributes.count};
 	if (!entry->code)
 		return false;
 	entry->tag = (uint16_t)cursor_uleb(bytes);
@@ -76,12 +108,12 @@ static bool read_abbreviation(struct abbreviations *table, struct cursor *bytes,
 		uint64_t name = cursor_uleb(bytes), form = cursor_uleb(bytes);
 		if (!name && !form)
 			return !bytes->failed;
-		if (entry->attribute_count == DIE_ATTRIBUTE_LIMIT || (name | form) > UINT16_MAX)
+		if (entry->attribute_count == DIE_ATTRIBUTE_LIMIT || form > UINT16_MAX)
 			return false;
-		struct attribute_layout attribute = {(uint16_t)name, (uint16_t)form, size_of_form(table->format, form),
+		struct attribute_layout attribute = {(uint16_t)form, size_of_form(table->format, form), entry->size,
 		                                     form == DW_FORM_implicit_const ? cursor_sleb(bytes) : 0};
 		VEC_PUSH(&table->attributes, attribute);
-		add_attribute(entry, attribute);
+		add_attribute(entry, key_of(name), attribute.size);
 	}
 }
 
@@ -118,24 +150,12 @@ static inline const struct abbreviation *find_abbreviation(const struct abbrevia
 	return found && found->code == code ? found : NULL;
 }
 
-/* Far quicker than a copy of unknown length. */
-static inline uint64_t take_number(struct cursor *bytes, int32_t size)
+static uint64_t take_number(struct cursor *bytes, int16_t size)
 {
-	switch (size) {
-	case 1:
-		return cursor_u8(bytes);
-	case 2:
-		return cursor_u16(bytes);
-	case 4:
-		return cursor_u32(bytes);
-	case 8:
-		return cursor_u64(bytes);
-	case 16:
-		cursor_take(bytes, 16);
-		return 0;
-	default:
-		return size ? cursor_unsigned(bytes, (size_t)size) : 0;
-	}
+	if (size <= (int16_t)sizeof(uint64_t))
+		return cursor_unsigned(bytes, (size_t)size);
+	cursor_take(bytes, (uint64_t)size);
+	return 0;
 }
 
 static void take_varying(struct cursor *bytes, struct die_format format, struct raw_attribute *attribute)
@@ -181,49 +201,43 @@ static void take_varying(struct cursor *bytes, struct die_format format, struct 
 	attribute->bytes.size = attribute->bytes.bytes ? size : 0;
 }
 
-static inline const struct attribute_layout *layout_of(const struct abbreviations *table,
-                                                       const struct abbreviation *entry, size_t index)
+/* Moves past the first `count` attributes. */
+static void skip_varying(const struct abbreviations *table, const struct abbreviation *entry, size_t count,
+                         struct cursor *bytes)
 {
-	return &table->attributes.items[entry->first_attribute + index];
-}
-
-size_t die_reader_attributes(const struct die_reader *reader, const struct raw_die *die,
-                             struct raw_attribute attributes[DIE_ATTRIBUTE_LIMIT])
-{
-	struct cursor bytes = {reader->unit.bytes, die->attributes, reader->unit.bytes + reader->unit.size};
-	size_t count = die->abbreviation->attribute_count;
-	for (size_t i = 0; i < count; i++) {
-		const struct attribute_layout *layout = layout_of(reader->abbreviations, die->abbreviation, i);
-		attributes[i] = (struct raw_attribute){layout->name, layout->form, (uint64_t)layout->constant};
+	const struct attribute_layout *layout = &table->attributes.items[entry->first_attribute];
+	for (; count; count--, layout++) {
 		if (layout->size == VARYING_SIZE)
-			take_varying(&bytes, reader->abbreviations->format, &attributes[i]);
-		else if (layout->size)
-			attributes[i].number = take_number(&bytes, layout->size);
-	}
-	return bytes.failed ? 0 : count;
-}
-
-/* Returns the offset of the DIE's next sibling, or 0 where it does not give one. */
-static inline uint64_t skip_attributes(const struct abbreviations *table, const struct abbreviation *entry,
-                                       struct cursor *bytes)
-{
-	uint32_t sibling = 0;
-	if (entry->size != VARYING_SIZE) {
-		const uint8_t *start = cursor_take(bytes, (uint64_t)entry->size);
-		if (start && entry->sibling_offset != VARYING_SIZE)
-			memcpy(&sibling, start + entry->sibling_offset, sizeof(sibling));
-		return sibling;
-	}
-	for (size_t i = 0; i < entry->attribute_count; i++) {
-		const struct attribute_layout *layout = layout_of(table, entry, i);
-		if (layout->size == VARYING_SIZE)
-			take_varying(bytes, table->format, &(struct raw_attribute){.form = layout->form});
-		else if (layout->name == DW_AT_sibling && layout->form == DW_FORM_ref4)
-			sibling = cursor_u32(bytes);
+			take_varying(bytes, table->format, &(struct raw_attribute){layout->form});
 		else
 			cursor_take(bytes, (uint64_t)layout->size);
 	}
-	return sibling;
+}
+
+static inline void skip_attributes(const struct abbreviations *table, const struct abbreviation *entry,
+                                   struct cursor *bytes)
+{
+	if (entry->size == VARYING_SIZE)
+		skip_varying(table, entry, entry->attribute_count, bytes);
+	else
+		cursor_take(bytes, (uint64_t)entry->size);
+}
+
+struct raw_attribute die_reader_decode(const struct die_reader *reader, const struct raw_die *die, size_t index)
+{
+	const struct abbreviations *table = reader->abbreviations;
+	const struct attribute_layout *layout = &table->attributes.items[die->abbreviation->first_attribute + index];
+	struct cursor bytes = {reader->unit.bytes, die->attributes, reader->unit.bytes + reader->unit.size};
+	struct raw_attribute attribute = {layout->form, (uint64_t)layout->constant};
+	if (layout->offset == VARYING_SIZE)
+		skip_varying(table, die->abbreviation, index, &bytes);
+	else
+		cursor_take(&bytes, (uint64_t)layout->offset);
+	if (layout->size == VARYING_SIZE)
+		take_varying(&bytes, table->format, &attribute);
+	else if (layout->size)
+		attribute.number = take_number(&bytes, layout->size);
+	return bytes.failed ? (struct raw_attribute){0} : attribute;
 }
 
 bool die_reader_at(const struct die_reader *reader, uint64_t offset, struct raw_die *die)
@@ -241,6 +255,14 @@ bool die_reader_first_child(const struct die_reader *reader, const struct raw_di
 	struct cursor bytes = {reader->unit.bytes, die->attributes, reader->unit.bytes + reader->unit.size};
 	skip_attributes(reader->abbreviations, die->abbreviation, &bytes);
 	return die->abbreviation->has_children && die_reader_at(reader, cursor_position(&bytes), child);
+}
+
+/* Jumps hide from the processor that the walk goes through memory in order. */
+static inline void prefetch_ahead(const struct cursor *bytes, uint64_t target)
+{
+	uint64_t end = MIN(target + PREFETCH_DISTANCE, (uint64_t)(bytes->end - bytes->start));
+	for (uint64_t at = MAX(cursor_position(bytes) + PREFETCH_DISTANCE, target); at < end; at += CACHE_LINE)
+		__builtin_prefetch(bytes->start + at);
 }
 
 const char *die_reader_walk(const struct die_reader *reader, const uint8_t *root, raw_die_visitor *visit, void *context)
@@ -266,11 +288,13 @@ const char *die_reader_walk(const struct die_reader *reader, const uint8_t *root
 		die.abbreviation = find_abbreviation(table, code);
 		if (!die.abbreviation || open > DIE_DEPTH_LIMIT)
 			return die.abbreviation ? "it nests too deeply" : "an entry has no abbreviation";
-		uint64_t sibling = skip_attributes(table, die.abbreviation, &bytes);
+		skip_attributes(table, die.abbreviation, &bytes);
 		bool goes_below = !bytes.failed && !unwanted && visit(context, &die, open - 1);
 		if (!die.abbreviation->has_children)
 			continue;
-		if (!goes_below && sibling > cursor_position(&bytes)) {
+		uint64_t sibling = goes_below ? 0 : die_reader_reference(reader, &die, KEY_SIBLING);
+		if (sibling > cursor_position(&bytes)) {
+			prefetch_ahead(&bytes, sibling);
 			cursor_seek(&bytes, sibling);
 		} else {
 			open++;

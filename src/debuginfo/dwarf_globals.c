@@ -3,23 +3,25 @@
 #include "debuginfo/dwarf_types.h"
 
 /* The linker leaves 0 as the address of what it drops, but the kernel's first per-CPU variable is there. */
-static bool is_dropped(struct debuginfo *debuginfo, Dwarf_Die *die, const struct location *piece)
+static bool is_dropped(struct debuginfo *debuginfo, Dwarf_Die *die, const char *own_name, const struct location *piece)
 {
 	if (piece->base == LOCATION_THREAD || piece->offset)
 		return false;
 	const struct symbol *symbol = debuginfo->host.data_at(debuginfo->host.context, (link_addr){0});
-	const char *name = die_name(debuginfo, die);
+	const char *name = own_name || !symbol ? own_name : die_name(debuginfo, die);
 	return !symbol || !name || strcmp(symbol->name, name) != 0;
 }
 
-static void place_variable(struct placed_variables *placed, struct unit *unit, Dwarf_Die *die, struct span expression)
+/* `own_name` may be NULL. It saves libdw from reading the abbreviations of every unit. */
+static void place_variable(struct placed_variables *placed, struct unit *unit, Dwarf_Die *die, const char *own_name,
+                           struct span expression)
 {
 	struct location_context context = unit_location_context(unit);
 	struct location pieces[LOCATION_PIECE_LIMIT];
 	size_t count = location_read_expression(&context, expression, pieces);
 	for (const struct location *piece = pieces; piece < pieces + count; piece++) {
 		if ((piece->base != LOCATION_ABSOLUTE && piece->base != LOCATION_THREAD) || piece->is_value ||
-		    piece->loads || is_dropped(unit->debuginfo, die, piece))
+		    piece->loads || is_dropped(unit->debuginfo, die, own_name, piece))
 			continue;
 		__typeof__(placed->statics) *list =
 			piece->base == LOCATION_THREAD ? &placed->thread_locals : &placed->statics;
@@ -35,7 +37,7 @@ static void place_variables(struct placed_variables *placed, struct unit *unit, 
 		Dwarf_Attribute attribute;
 		Dwarf_Block block;
 		if (dwarf_attr(&die, DW_AT_location, &attribute) && dwarf_formblock(&attribute, &block) == 0)
-			place_variable(placed, unit, &die, (struct span){block.data, block.length});
+			place_variable(placed, unit, &die, NULL, (struct span){block.data, block.length});
 	}
 }
 
@@ -48,7 +50,7 @@ static void place_every_variable(struct placed_variables *placed, struct debugin
 	const struct catalogue *catalogue = last_part == INSIDE_FUNCTIONS ? &whole : outer_catalogue(debuginfo);
 	VEC_EACH (variable, &catalogue->variables) {
 		Dwarf_Die die = catalogued_die(variable->die);
-		place_variable(placed, variable->die.unit, &die, variable->location);
+		place_variable(placed, variable->die.unit, &die, variable->name, variable->location);
 	}
 }
 
@@ -143,8 +145,15 @@ static bool may_be_in_function(const struct symbol *symbol)
 	       !strncmp(symbol->name, "_R", 2);
 }
 
+/* Even with LTO, gcc gives such a variable a longer name once another unit's code refers to it. */
+static bool is_private_to_unit(const struct symbol *symbol)
+{
+	const char *suffix = symbol ? strchr(symbol->name, '.') : NULL;
+	return suffix && !suffix[1 + strspn(suffix + 1, "0123456789")];
+}
+
 const struct global *dwarf_global_at(struct debuginfo_types *types, link_addr user, enum storage storage,
-                                     uint64_t address)
+                                     uint64_t address, bool is_in_code)
 {
 	struct debuginfo *debuginfo = types->debuginfo;
 	const struct debuginfo_host *host = &debuginfo->host;
@@ -162,7 +171,7 @@ const struct global *dwarf_global_at(struct debuginfo_types *types, link_addr us
 		return global;
 	if (!global)
 		global = find_in_binary(debuginfo, OUTSIDE_FUNCTIONS, storage, address, symbol);
-	if (!global && may_be_in_function(symbol))
+	if (!global && may_be_in_function(symbol) && !(is_in_code && unit && is_private_to_unit(symbol)))
 		global = find_in_binary(debuginfo, INSIDE_FUNCTIONS, storage, address, symbol);
 	return global;
 }
@@ -175,8 +184,8 @@ const struct type *dwarf_global_named(struct debuginfo_types *types, link_addr u
 	if (unit && unit_find_symbol(unit, name, DW_TAG_variable, &die))
 		return die_type(debuginfo, &die);
 	const struct symbol *symbol = debuginfo->host.symbol_named(debuginfo->host.context, name);
-	const struct global *global = symbol && !symbol->is_function
-	                                      ? dwarf_global_at(types, user, STORAGE_STATIC, symbol->range.start.value)
-	                                      : NULL;
+	const struct global *global = symbol && !symbol->is_function ? dwarf_global_at(types, user, STORAGE_STATIC,
+	                                                                               symbol->range.start.value, true)
+	                                                             : NULL;
 	return global ? global->type : NULL;
 }

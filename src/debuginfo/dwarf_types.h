@@ -211,5 +211,5 @@ const struct prototype *dwarf_prototype_named(struct debuginfo_types *types, lin
 
 /* dwarf_globals.c */
 const struct global *dwarf_global_at(struct debuginfo_types *types, link_addr user, enum storage storage,
-                                     uint64_t address);
+                                     uint64_t address, bool is_in_code);
 const struct type *dwarf_global_named(struct debuginfo_types *types, link_addr user, const char *symbol);

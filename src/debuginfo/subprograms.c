@@ -53,7 +53,7 @@ static bool index_subprogram(void *context, const struct raw_die *raw, __attribu
 	struct indexing *indexing = context;
 	struct unit_state *unit = indexing->unit;
 	int tag = raw->abbreviation->tag;
-	if (tag == DW_TAG_subprogram && raw->abbreviation->has_code) {
+	if (tag == DW_TAG_subprogram && raw_die_has(raw, KEY_CODE)) {
 		Dwarf_Die die = {.addr = (void *)raw->start, .cu = unit->unit.die.cu};
 		indexing->ranges.count = 0;
 		die_ranges(&unit->unit, &die, &indexing->ranges);

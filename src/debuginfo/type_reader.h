@@ -11,7 +11,7 @@ struct type_format {
 	const struct prototype *(*prototype_at)(struct debuginfo_types *types, link_addr entry);
 	const struct prototype *(*prototype_named)(struct debuginfo_types *types, link_addr user, const char *symbol);
 	const struct global *(*global_at)(struct debuginfo_types *types, link_addr user, enum storage storage,
-	                                  uint64_t address);
+	                                  uint64_t address, bool is_in_code);
 	const struct type *(*global_named)(struct debuginfo_types *types, link_addr user, const char *symbol);
 	struct type_list (*records_near)(struct debuginfo_types *types, link_addr user);
 	const struct type *(*record_named)(struct debuginfo_types *types, const char *name);

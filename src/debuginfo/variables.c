@@ -69,7 +69,15 @@ const struct global *debuginfo_global_at(struct debuginfo *debuginfo, link_addr 
 {
 	HOLD_LOCK(&debuginfo->lock);
 	const struct type_format *format = format_of(debuginfo);
-	return format->global_at(debuginfo->types, user, storage, address);
+	return format->global_at(debuginfo->types, user, storage, address, false);
+}
+
+const struct global *debuginfo_global_in_code(struct debuginfo *debuginfo, link_addr user, enum storage storage,
+                                              uint64_t address)
+{
+	HOLD_LOCK(&debuginfo->lock);
+	const struct type_format *format = format_of(debuginfo);
+	return format->global_at(debuginfo->types, user, storage, address, true);
 }
 
 const struct type *debuginfo_global_named(struct debuginfo *debuginfo, link_addr user, const char *symbol)

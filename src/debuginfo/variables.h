@@ -103,6 +103,9 @@ struct global {
  * so that most calls never index the others. */
 const struct global *debuginfo_global_at(struct debuginfo *debuginfo, link_addr user, enum storage storage,
                                          uint64_t address);
+/* The same for an address that the code at `user` spells out, which cannot be in what only another unit can name. */
+const struct global *debuginfo_global_in_code(struct debuginfo *debuginfo, link_addr user, enum storage storage,
+                                              uint64_t address);
 /* The type of the variable with this symbol name, which may be defined in another binary, or NULL. */
 const struct type *debuginfo_global_named(struct debuginfo *debuginfo, link_addr user, const char *symbol);
 

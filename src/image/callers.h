@@ -3,7 +3,7 @@
 #include "image/image.h"
 
 struct call_site {
-	link_addr to, from;
+	link_addr from;
 };
 
 struct call_sites {

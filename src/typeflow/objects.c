@@ -61,7 +61,7 @@ static bool find_global(const struct solution *solution, const struct view *addr
 		symbol = image_thread_symbol(function->cfg->image, place);
 	}
 	const struct global *global =
-		debuginfo_global_at(function->debuginfo, function_entry(function), storage, place);
+		debuginfo_global_in_code(function->debuginfo, function_entry(function), storage, place);
 	const struct type *type =
 		global   ? global->type
 		: symbol ? debuginfo_global_named(function->debuginfo, function_entry(function), symbol->name)
@@ -87,8 +87,10 @@ static bool can_be_indexed(const struct view *view)
 	if (view->in_array)
 		return !view->type->size || view->stride % view->type->size == 0 ||
 		       view->type->size % view->stride == 0;
-	return view_is_record(view) && view_place(view, &(struct ir_access){.width = 1}).is_indexed &&
-	       view_place(view, &(struct ir_access){.width = 1}).fit > FIT_NO_FIELD;
+	if (!view_is_record(view))
+		return false;
+	struct placement placement = view_place(view, &(struct ir_access){.width = 1});
+	return placement.is_indexed && placement.fit > FIT_NO_FIELD;
 }
 
 /* With an index, the displacement may lie an element before the array, or at its end. */
