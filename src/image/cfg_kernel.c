@@ -146,6 +146,12 @@ static void apply_alternative(struct cfg_builder *builder, uint32_t index, const
 		follow_outside(builder, index, insn->target, STUB_LENGTH_LIMIT);
 		insn->is_tail_call = builder->links.count == old_link_count;
 	}
+	/* A paravirtual call becomes sti and a no-op. */
+	struct lifted replacement;
+	if (site->replacement_length &&
+	    builder->cfg->isa->lift(image_bytes(builder->cfg->image, site->other), site->other, &replacement))
+		insn->enables_interrupts |=
+			replacement.insn.enables_interrupts || replacement.insn.enables_interrupts_late;
 	bool falls = follow_outside(builder, index, site->other, site->replacement_length);
 	if (insn->flow == FLOW_JUMP && falls && site->length)
 		let_fall(builder, index, FLOW_BRANCH);

@@ -151,6 +151,17 @@ static bool is_under_way(const struct search *search, const struct insn *insn)
 	       (search->flags && (*search->flags & search->cfg->isa->flags.resume));
 }
 
+bool skid_ends_interrupts_off(const struct cfg *cfg, link_addr sampled)
+{
+	/* No instruction that enables interrupts jumps, so it lies just before. */
+	uint32_t index = cfg_insn_at(cfg, sampled);
+	if (index == NO_INDEX || !index)
+		return false;
+	const struct insn *last = &cfg->insns.items[index - 1];
+	bool falls_through = last->flow == FLOW_NEXT || last->flow == FLOW_BRANCH;
+	return last->enables_interrupts || (index > 1 && falls_through && last[-1].enables_interrupts_late);
+}
+
 struct skid skid_undo(const struct cfg *cfg, link_addr sampled, const uint64_t *flags)
 {
 	uint32_t insn = cfg_insn_at(cfg, sampled);

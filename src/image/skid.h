@@ -29,5 +29,7 @@ static inline uint64_t skid_flags_mask(enum arch arch)
 	return arch == ARCH_X86_64 ? 0x108c5 : arch == ARCH_ARM64 ? 0xf0000000 : 0;
 }
 
+/* Whether a timer's interrupt that the kernel held off is taken at this address, long after it was due. */
+bool skid_ends_interrupts_off(const struct cfg *cfg, link_addr sampled);
 /* `flags` is NULL where they were not sampled. */
 struct skid skid_undo(const struct cfg *cfg, link_addr sampled, const uint64_t *flags);

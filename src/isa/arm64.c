@@ -106,6 +106,11 @@ static void lift_feature_check(__attribute__((unused)) uint32_t word, struct lif
 	emit_clobber(out, X16, WORD_WIDTH);
 }
 
+static void lift_interrupt_unmasking(__attribute__((unused)) uint32_t word, struct lifted *out)
+{
+	out->insn.enables_interrupts = true;
+}
+
 static void lift_system_register_read(uint32_t word, struct lifted *out)
 {
 	enum { TPIDR_EL0 = 0xde82, TPIDR_EL1 = 0xc684, TPIDR_EL2 = 0xe682, SP_EL0 = 0xc208 };
@@ -144,6 +149,9 @@ static const struct arm64_encoding control_encodings[] = {
 	{0xffffe000, 0xd5032000, NULL}, /* Hints and barriers. */
 	{0xffe00000, 0xd5200000, lift_system_register_read},
 	{0xffffffe0, 0xd50b7420, lift_zero_block},
+	{0xfffff2ff, 0xd50342ff, lift_interrupt_unmasking}, /* msr daifclr, with the I bit */
+	{0xffffffe0, 0xd51b4220, lift_interrupt_unmasking}, /* msr daif */
+	{0xffffffe0, 0xd5184600, lift_interrupt_unmasking}, /* msr icc_pmr_el1 */
 	{0xffe00000, 0xd5000000, arm64_change_flags},
 	{0},
 };

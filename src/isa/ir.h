@@ -134,6 +134,8 @@ struct insn {
 	uint8_t flags_effect; /* enum flags_effect */
 	bool fuses : 1;       /* It retires as one with a conditional branch that follows it. */
 	bool is_filler : 1;   /* A no-op or trap of the kind that pads code. */
+	/* An interrupt that the kernel held off is taken after it; or, for sti, after the instruction that follows. */
+	bool enables_interrupts : 1, enables_interrupts_late : 1;
 	/* Set by the CFG on a jump or branch that leaves the function. It has no IR_CALL. */
 	bool is_tail_call : 1;
 };

@@ -502,6 +502,14 @@ static bool fuses_with_branch(const struct lifter *lifter)
 	}
 }
 
+/* After sti, these sleep until an interrupt: none was waiting. */
+static bool starts_with_sleep(struct span code)
+{
+	struct x86_decoded decoded;
+	return x86_decode(code, &decoded) &&
+	       (decoded.insn.mnemonic == ZYDIS_MNEMONIC_HLT || decoded.insn.mnemonic == ZYDIS_MNEMONIC_MWAIT);
+}
+
 bool x86_lift(struct span code, link_addr address, struct lifted *out)
 {
 	struct x86_decoded decoded;
@@ -521,6 +529,10 @@ bool x86_lift(struct span code, link_addr address, struct lifted *out)
 	out->insn.flags_effect = effect_on_flags(insn);
 	out->insn.fuses = fuses_with_branch(&lifter);
 	out->insn.is_filler = insn->mnemonic == ZYDIS_MNEMONIC_NOP || insn->mnemonic == ZYDIS_MNEMONIC_INT3;
+	out->insn.enables_interrupts = insn->mnemonic == ZYDIS_MNEMONIC_POPFQ;
+	out->insn.enables_interrupts_late =
+		insn->mnemonic == ZYDIS_MNEMONIC_STI &&
+		!starts_with_sleep((struct span){code.bytes + insn->length, code.size - insn->length});
 	x86_find_accesses(&decoded, out);
 	if (!lift_modelled(&lifter))
 		lift_unmodelled(&lifter);

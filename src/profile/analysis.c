@@ -190,6 +190,9 @@ static void analyse_function(const struct analysis *analysis, const struct funct
 			give_reason(analysis, &resolved->site, REASON_NO_BINARY);
 		else if (resolved->site.is_precise || analysis->profile->keep_skid)
 			charge_in_place(&function, &resolved->site);
+		else if (resolved->spot.state & SPOT_IS_KERNEL_TIMER &&
+		         skid_ends_interrupts_off(cfg, resolved->site.address))
+			give_reason(analysis, &resolved->site, REASON_INTERRUPTS_OFF);
 		else
 			charge_what_ran_last(&function, resolved);
 	}

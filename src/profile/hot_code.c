@@ -30,7 +30,8 @@ static void add_tally(struct hot_code *code, struct table *symbols, const struct
 	struct hot_function *function = &code->functions.items[entry->index - 1];
 	const struct attribution *attribution = tally_attribution(code->profile, place->tally);
 	struct hot_address heat = {place->address, place->tally->counts};
-	if (attribution && attribution->reason == REASON_AMBIGUOUS_SKID)
+	if (attribution &&
+	    (attribution->reason == REASON_AMBIGUOUS_SKID || attribution->reason == REASON_INTERRUPTS_OFF))
 		heat.unplaced = heat.counts;
 	counts_add(&function->counts, heat.counts);
 	VEC_PUSH(&function->addresses, heat);

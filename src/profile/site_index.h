@@ -9,7 +9,7 @@
 #include "profile/profile.h"
 
 /* Above the sampled flags, in a spot's state. */
-enum { SPOT_HAS_FLAGS = 1 << 20, SPOT_IS_PRECISE = 1 << 21, SPOT_IS_KERNEL = 1 << 22 };
+enum { SPOT_HAS_FLAGS = 1 << 20, SPOT_IS_PRECISE = 1 << 21, SPOT_IS_KERNEL = 1 << 22, SPOT_IS_KERNEL_TIMER = 1 << 23 };
 
 struct __attribute__((packed, aligned(4))) spot {
 	struct image *image;
@@ -55,6 +55,8 @@ static inline struct spot spot_of(const struct profile *profile, const struct lo
 	                    mapping ? mapping_file_offset(mapping, sample->ip).value : sample->ip.value,
 	                    (sample->is_precise ? SPOT_IS_PRECISE : 0) |
 	                            (sample_in_kernel(sample) ? SPOT_IS_KERNEL : 0)};
+	if (sample_in_kernel(sample) && event_is_timer(&sample->event->attr))
+		spot.state |= SPOT_IS_KERNEL_TIMER;
 	uint64_t flags;
 	if (profile->wants.instructions && !sample->is_precise && !profile->keep_skid &&
 	    sample_flags(sample_registers_at_ip(sample), located->recording->arch, &flags))

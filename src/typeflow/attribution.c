@@ -27,6 +27,8 @@ static const struct {
 	[REASON_NO_INSTRUCTION] = {"no_instruction", "no instruction starts at the address"},
 	[REASON_AMBIGUOUS_SKID] = {"ambiguous_skid", "several instructions may have run last",
                                    "record with hotfield, which samples the flags, or with a precise event"},
+	[REASON_INTERRUPTS_OFF] = {"interrupts_off", "interrupts were off, so the time belongs to earlier code",
+                                   "use a hardware event, whose interrupt cannot be held off"},
 	[REASON_NO_DEBUG_INFO] = {"no_debug_info", "the binary has no debug information",
                                   "build with -g, or install the debug file"},
 	[REASON_NO_FUNCTION_INFO] = {"no_function_info", "the debug information leaves out this function",

@@ -24,6 +24,7 @@ enum unknown_reason {
 	REASON_UNSUPPORTED_ARCH,
 	REASON_NO_INSTRUCTION, /* The address is not where an instruction starts. */
 	REASON_AMBIGUOUS_SKID, /* Several instructions may have run last. */
+	REASON_INTERRUPTS_OFF,
 	REASON_NO_DEBUG_INFO,
 	REASON_NO_FUNCTION_INFO,
 	REASON_NO_VARIABLE,

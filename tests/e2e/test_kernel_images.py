@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from binary_support import build_id, by_build_id, instructions, report, save, section_place
-from perf_file import KERNEL_MODE, Recording, counted_string, symbols, zstd
+from perf_file import HARDWARE, KERNEL_MODE, Event, Recording, counted_string, symbols, zstd
 from support import PROGRAMS, build, hotfield, need, outside, run
 
 RELEASE = "6.12.0-test"
@@ -184,3 +184,17 @@ def test_a_real_kernel_gives_the_same_hot_code_from_each_source():
     assert report("sym", *common, "--kallsyms", folder / "kallsyms")[0] == expected
     vmlinuz = next(folder.glob("root/boot/vmlinuz-*"))
     assert report("sym", *common, "--kallsyms", folder / "kallsyms", "-k", vmlinuz)[0] == expected
+
+
+@pytest.mark.parametrize("is_timer", [True, False])
+@pytest.mark.parametrize("label", ["held_by_sti", "held_by_popf", "held_by_patch", "in_shadow", "after_other_call",
+                                   "after_sleep"])
+def test_a_timer_that_was_held_off_blames_no_instruction(label, is_timer):
+    kernel = vmlinux(PROGRAMS / "kernel_image/interrupts.S")
+    recording = Recording(Event() if is_timer else Event("cycles", HARDWARE))
+    recording.kernel_mmap("[kernel.kallsyms]_text", LINKED_TEXT, 0x1000, LINKED_TEXT)
+    recording.sample(symbols(kernel)[label], mode=KERNEL_MODE)
+    save(recording)
+    rows, notices = report("sym,type", "-k", kernel)
+    assert ("interrupts were off" in notices) == (is_timer and label.startswith("held_"))
+    assert {function for function, _ in rows} == {"unlock"}

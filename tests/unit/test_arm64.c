@@ -170,6 +170,17 @@ TEST(control_flow)
 	assert_int_equal(LIFTS(0xd4207d00, "", "").flow, FLOW_STOP);
 }
 
+TEST(unmasking_interrupts)
+{
+	/* msr daifclr, #3; msr daif, x1; msr icc_pmr_el1, x2 */
+	assert_true(LIFTS(0xd50343ff, "", "").enables_interrupts);
+	assert_true(LIFTS(0xd51b4221, "", "").enables_interrupts);
+	assert_true(LIFTS(0xd5184602, "", "").enables_interrupts);
+	/* msr daifclr, #8; msr daifset, #3 */
+	assert_false(LIFTS(0xd50348ff, "", "").enables_interrupts);
+	assert_false(LIFTS(0xd50343df, "", "").enables_interrupts);
+}
+
 TEST(a_clear_carry_means_below)
 {
 	const uint64_t zero = 1U << 30, carry = 1U << 29;
@@ -194,6 +205,7 @@ int main(void)
 		cmocka_unit_test(atomics_of_two_words_and_with_write_back),
 		cmocka_unit_test(pointer_authentication_keeps_pointers),
 		cmocka_unit_test(control_flow),
+		cmocka_unit_test(unmasking_interrupts),
 		cmocka_unit_test(a_clear_carry_means_below),
 		cmocka_unit_test(any_bytes_lift),
 	};
