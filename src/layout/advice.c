@@ -4,9 +4,11 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { MEMBER_LIMIT = 2048, WARNING_LIMIT = 8, LEAST_SAMPLES_FOR_FEW_OBJECTS = 100 };
+enum { MEMBER_LIMIT = 2048, WARNING_LIMIT = 10, VISITS_SEARCHED = 4, LEAST_SAMPLES_FOR_FEW_OBJECTS = 100 };
 /* A change must save this share of the lines; a split, which is more work, this share of what an order leaves. */
 static const double least_saving = 0.1, least_split_saving = 0.4;
+/* Sharing counts from this share of a record's samples; aligning is mentioned from this saving. */
+static const double least_shared = 0.05, least_aligning_saving = 0.2;
 
 struct judging {
 	const struct movable_record *record;
@@ -30,45 +32,23 @@ static const char *reason_to_stay(const struct movable_record *record)
 	VEC_EACH (member, &record->members)
 		if (member->is_variant)
 			return "the compiler lays out an enum's variants";
-	if (type_traits(record->usage->type).has_virtual_base)
-		return "the debug information does not say where its virtual bases lie";
 	if (record->members.count > MEMBER_LIMIT)
 		return "it has too many members to try other orders";
 	return record->usage->visits.count ? NULL : "the code that uses it could not be followed";
 }
 
-struct false_sharing {
-	uint64_t samples;
-	bool between_objects;
-};
-
-static struct false_sharing false_sharing_of(const struct sharing *sharing, const struct type *type)
+static bool is_shared(const struct record_usage *usage, enum sharing_kind kind)
 {
-	struct false_sharing found = {0};
-	VEC_EACH (finding, &sharing->findings) {
-		const struct sharing_use *first = NULL;
-		bool has_several = false;
-		VEC_EACH (use, &finding->uses) {
-			if (finding->kind != SHARING_FALSE || !use->type_name ||
-			    strcmp(use->type_name, type_name(type)) != 0)
-				continue;
-			has_several |= first != NULL;
-			found.between_objects |= first && strcmp(first->object, use->object) != 0;
-			first = first ? first : use;
-		}
-		found.samples += has_several ? finding->samples : 0;
-	}
-	return found;
+	return usage->shared_samples[kind] >= least_shared * (double)usage->samples;
 }
 
 static bool writers_share_line(const struct movable_record *record)
 {
-	const struct member_threads *threads = record->usage->threads;
 	for (size_t i = 0; i < record->members.count; i++)
-		for (size_t j = 0; threads[i].writers && j < i; j++)
-			if (threads[j].writers && !(threads[i].writers & threads[j].writers) &&
-			    record->members.items[i].offset / record->line_size ==
-			            record->members.items[j].offset / record->line_size)
+		for (size_t j = 0; j < i; j++)
+			if (record->members.items[i].offset / record->line_size ==
+			            record->members.items[j].offset / record->line_size &&
+			    members_have_other_writers(record->usage, i, j))
 				return true;
 	return false;
 }
@@ -85,23 +65,24 @@ static void choose(struct judging *judging, enum advice_kind kind, struct propos
 static bool choose_padding(struct judging *judging)
 {
 	const struct movable_record *record = judging->record;
-	struct false_sharing seen = false_sharing_of(judging->sharing, record->usage->type);
+	const struct record_usage *usage = record->usage;
+	bool is_seen = is_shared(usage, SHARING_FALSE);
 	bool is_likely = !judging->sharing->can_address && writers_share_line(record);
 	struct proposal apart;
-	if ((seen.samples || is_likely) && propose_apart(record, judging->arena, &apart))
+	if (((is_seen && usage->seen_conflicts.count) || is_likely) && propose_apart(record, judging->arena, &apart))
 		choose(judging, ADVICE_PAD, apart,
-		       seen.samples ? "Pad it: threads use different fields of one cache line, and take the line from "
-		                      "one another."
-		                    : "Pad it: different threads write fields of one cache line. The recording has no "
-		                      "addresses to show that they write the same object.");
-	else if (seen.between_objects && record->alignment < record->line_size)
+		       is_seen ? "Pad it: threads use different fields of one cache line, and take the line from "
+		                 "one another."
+		               : "Pad it: different threads write fields of one cache line. The recording has no "
+		                 "addresses to show that they write the same object.");
+	else if (is_seen && usage->shares_with_neighbours && record->alignment < record->line_size)
 		choose(judging, ADVICE_PAD, propose_aligned(record, judging->arena),
 		       "Pad it: threads use neighbouring objects in one cache line, and take the line from one "
 		       "another.");
 	else
 		return false;
 	judging->advice->saved_samples =
-		(double)(seen.samples ? MIN(seen.samples, record->usage->samples) : record->usage->samples);
+		is_seen ? MIN(usage->shared_samples[SHARING_FALSE], (double)usage->samples) : (double)usage->samples;
 	return true;
 }
 
@@ -118,6 +99,18 @@ static bool walks_arrays(const struct record_usage *usage)
 	return false;
 }
 
+static void mention_aligning(struct judging *judging)
+{
+	struct layout_model aligned = judging->chosen.model;
+	model_starts(&aligned, judging->record->usage, aligned.line_size, false);
+	double lines = record_lines(&aligned, judging->record->usage);
+	if (lines <= (1 - least_aligning_saving) * judging->chosen.lines && !walks_arrays(judging->record->usage) &&
+	    !judging->record->usage->nested_samples)
+		judging->advice->summary = arena_format(
+			judging->arena, "%s With each object aligned to %u bytes, a visit would touch %.2f.",
+			judging->advice->summary, aligned.line_size, lines);
+}
+
 static void choose_layout(struct judging *judging)
 {
 	const struct movable_record *record = judging->record;
@@ -127,6 +120,7 @@ static void choose_layout(struct judging *judging)
 		       "Reorder it: fields that are used together lie on different cache lines.");
 	else
 		leave(judging, "no order of its fields would touch notably fewer cache lines");
+	mention_aligning(judging);
 	if (walks_arrays(record->usage) && propose_split(record, judging->arena, &split) &&
 	    split.lines < (1 - least_split_saving) * judging->chosen.lines) {
 		choose(judging, ADVICE_SPLIT, split,
@@ -139,6 +133,14 @@ static void choose_layout(struct judging *judging)
 	}
 }
 
+/* Enough samples have an address, and they come back to the same few lines. */
+static bool stays_in_cache(const struct record_usage *usage)
+{
+	uint64_t needed =
+		MAX(LEAST_SAMPLES_FOR_FEW_OBJECTS, MAX(usage->samples / 4, 4 * (uint64_t)usage->sampled_lines));
+	return usage->sampled_lines <= FEW_LINES && usage->addressed_samples >= needed;
+}
+
 static void decide(struct judging *judging)
 {
 	const struct record_usage *usage = judging->record->usage;
@@ -148,7 +150,10 @@ static void decide(struct judging *judging)
 		leave(judging, reason);
 	else if (choose_padding(judging))
 		return;
-	else if (usage->addressed_samples >= LEAST_SAMPLES_FOR_FEW_OBJECTS && !usage->has_many_objects)
+	else if (stays_in_cache(usage) && (is_shared(usage, SHARING_TRUE) || is_shared(usage, SHARING_FALSE)))
+		leave(judging,
+		      "threads contend for it, but no order of its fields would end that; see 'hotfield sharing'");
+	else if (stays_in_cache(usage))
 		leave(judging, "the samples show only a few objects, which stay in the cache");
 	else
 		choose_layout(judging);
@@ -170,7 +175,7 @@ static void measure_visits(struct judging *judging)
 			advice->saved_samples +=
 				(double)visit->samples * (1 - visit->lines_after / visit->lines_before);
 	}
-	advice->saved_samples = MAX(advice->saved_samples, 0);
+	advice->saved_samples = MIN(MAX(advice->saved_samples, 0), (double)usage->samples);
 }
 
 static bool is_system_header(const char *path)
@@ -191,14 +196,26 @@ static bool needs_aligned_memory(const struct proposed_layout *layout)
 	return layout->alignment != 0;
 }
 
-static void add_warnings(struct judging *judging)
+/* Only the files that declare the record and that use it most are known. */
+static struct source_line find_offsetof(const struct type_advice *advice, struct source_files *files)
+{
+	for (size_t i = 0; i <= MIN(advice->visits.count, VISITS_SEARCHED); i++) {
+		const char *file = i ? advice->visits.items[i - 1].line.file : type_declared_at(advice->type).file;
+		uint32_t line = file ? source_line_with_offsetof(files, file, advice->type) : 0;
+		if (line)
+			return (struct source_line){file, line};
+	}
+	return (struct source_line){0};
+}
+
+static void add_warnings(struct judging *judging, struct source_files *files)
 {
 	const struct movable_record *record = judging->record;
 	const struct type *type = record->usage->type;
 	struct arena *arena = judging->arena;
 	const char **warnings = ARENA_NEW(arena, const char *, WARNING_LIMIT);
 	size_t count = 0;
-	if (is_system_header(type_declared_at(type).file))
+	if (judging->advice->is_system_type)
 		warnings[count++] =
 			"It is declared in a system header, so its layout is probably an ABI that other code shares.";
 	if (record->may_start_with_base)
@@ -206,6 +223,15 @@ static void add_warnings(struct judging *judging)
 			arena,
 			"Its first member, a %s, may be used as a base, which makes its place an ABI; it stays first.",
 			type_name(record->members.items->type));
+	if (record->source && record->source->macro_members)
+		warnings[count++] = "A macro declares its first members, so other structs may share them as an ABI; "
+				    "they stay first.";
+	struct source_line offset_taken = find_offsetof(judging->advice, files);
+	if (offset_taken.file)
+		warnings[count++] = arena_format(arena,
+		                                 "%s:%u takes offsetof() a member: code that clears or copies up to a "
+		                                 "member relies on the order.",
+		                                 basename(offset_taken.file), offset_taken.line);
 	if (record->packing)
 		warnings[count++] =
 			"It is packed, which often means that its layout is an ABI: a file or network format.";
@@ -217,21 +243,34 @@ static void add_warnings(struct judging *judging)
 	if (needs_aligned_memory(&judging->advice->layout))
 		warnings[count++] = "Objects on the heap then need aligned memory, as from aligned_alloc().";
 	if (type->language != LANGUAGE_RUST && !present_layout_is_explained(record))
-		warnings[count++] = "It has gaps that its members do not explain, such as unnamed bit-fields; the new "
-				    "declaration lacks them.";
+		warnings[count++] = "It has gaps that its members do not explain, such as unnamed bit-fields, so the "
+				    "new offsets may differ from those shown.";
 	judging->advice->warnings.items = warnings;
 	judging->advice->warnings.count = count;
 }
 
-static struct type_advice advise_on(const struct record_usage *usage, const struct sharing *sharing, struct advice *all)
+static struct type_advice advise_on(const struct record_usage *usage, const struct advice_request *request,
+                                    struct source_files *files, struct advice *all)
 {
-	struct type_advice advice = {.type = usage->type, .samples = usage->samples};
-	struct movable_record record = movable_record_of(usage, all->line_size, &all->arena);
-	struct judging judging = {&record, sharing, &all->arena, &advice, propose_present(&record, &all->arena)};
+	struct type_advice advice = {usage->type, struct_source_find(files, usage->type, &all->arena),
+	                             is_system_header(type_declared_at(usage->type).file), .samples = usage->samples};
+	struct movable_record record = movable_record_of(usage, advice.source, all->line_size, &all->arena);
+	struct judging judging = {&record, request->sharing, &all->arena, &advice,
+	                          propose_present(&record, &all->arena)};
 	decide(&judging);
 	measure_visits(&judging);
+	if (advice.kind != ADVICE_LEAVE && !request->type_name &&
+	    100 * advice.saved_samples < request->percent_limit * (double)all->samples) {
+		leave(&judging,
+		      arena_format(&all->arena,
+		                   "a better layout would save under %g%% of the samples; --data-type shows it",
+		                   request->percent_limit));
+		advice.saved_samples = 0;
+		advice.hot_part = advice.cold_part = (struct proposed_layout){0};
+		measure_visits(&judging);
+	}
 	if (advice.kind != ADVICE_LEAVE)
-		add_warnings(&judging);
+		add_warnings(&judging, files);
 	VEC_FREE(&record.pieces);
 	return advice;
 }
@@ -239,7 +278,7 @@ static struct type_advice advise_on(const struct record_usage *usage, const stru
 static int by_gain(const void *left, const void *right)
 {
 	const struct type_advice *a = left, *b = right;
-	return COMPARE(a->kind == ADVICE_LEAVE, b->kind == ADVICE_LEAVE) ?: COMPARE(b->saved_samples, a->saved_samples) ?:
+	return COMPARE(a->kind == ADVICE_LEAVE, b->kind == ADVICE_LEAVE) ?: COMPARE(a->is_system_type, b->is_system_type) ?: COMPARE(b->saved_samples, a->saved_samples) ?:
 	       COMPARE(b->samples, a->samples) ?: COMPARE(type_identity(a->type), type_identity(b->type));
 }
 
@@ -259,8 +298,9 @@ struct advice advice_find(const struct advice_request *request)
 		return advice;
 	struct usage usage = usage_collect(request, event, &advice.arena);
 	usage_find_visits(&usage, request->workers);
+	AUTO_SOURCE_FILES struct source_files files = {0};
 	for (size_t i = 0; i < usage.records.count; i++)
-		VEC_PUSH(&advice.types, advise_on(table_at(&usage.records, i), request->sharing, &advice));
+		VEC_PUSH(&advice.types, advise_on(table_at(&usage.records, i), request, &files, &advice));
 	usage_free(&usage);
 	VEC_SORT(&advice.types, by_gain);
 	return advice;

@@ -2,6 +2,7 @@
  * so fields are judged by the visits that they are part of, and not by their own samples. */
 #pragma once
 #include "layout/sharing.h"
+#include "layout/struct_source.h"
 
 enum advice_kind { ADVICE_LEAVE, ADVICE_REORDER, ADVICE_SPLIT, ADVICE_PAD };
 
@@ -9,8 +10,9 @@ enum advice_kind { ADVICE_LEAVE, ADVICE_REORDER, ADVICE_SPLIT, ADVICE_PAD };
 struct member_use {
 	uint32_t member; /* In type_members(). */
 	uint32_t size;
-	uint64_t offset;   /* Within the member. */
-	float chance;      /* That one visit makes this access. */
+	uint64_t offset; /* Within the member. */
+	float chance;    /* That one visit makes this access. */
+	float write_chance;
 	bool is_scattered; /* Any element of a long array: a line of its own in every layout. */
 };
 
@@ -26,6 +28,9 @@ struct visit {
 	bool walks_array;        /* Its loop goes from each element of an array to the next. */
 	double lines_before, lines_after;
 };
+
+/* Of filler, by its offset. */
+#define FILLER_NAME "filler_at_%" PRIu64
 
 struct placed_member {
 	const struct member *member; /* NULL for filler that keeps the size. */
@@ -47,6 +52,8 @@ struct proposed_layout {
 /* All text is untrusted. */
 struct type_advice {
 	const struct type *type;
+	const struct struct_source *source; /* Or NULL. */
+	bool is_system_type;
 	enum advice_kind kind;
 	const char *summary; /* What to do and why, or why to leave it. */
 	uint64_t samples;
@@ -66,7 +73,7 @@ struct type_advice {
 };
 
 struct advice {
-	VEC(struct type_advice) types; /* The most to gain first, then the most sampled. */
+	VEC(struct type_advice) types; /* The program's own before the system's; then the most to gain first. */
 	const char *event;             /* The one with the most samples; NULL where there are none. */
 	uint64_t samples;
 	uint32_t line_size;
@@ -78,7 +85,7 @@ struct advice_request {
 	const struct sharing *sharing;
 	const struct workers *workers;
 	const char *type_name; /* Only the records of this name, however few their samples; or NULL. */
-	double percent_limit;  /* Of all samples. */
+	double percent_limit;  /* Of all samples: what a record must have, and what a change must save. */
 };
 
 #define AUTO_ADVICE CLEANUP(advice_free)

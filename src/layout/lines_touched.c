@@ -5,13 +5,21 @@
 
 enum { LEAST_ADDRESSED_SAMPLES = 30, HEAP_ALIGNMENT = 16, TOUCHED_LIMIT = 64 };
 
+/* The alignment that the program gives its objects, or the array of them. */
+static uint64_t granted_alignment(const struct record_usage *record, uint64_t sampled, uint64_t line_size)
+{
+	/* Whole lines suggest that the program aligns them. */
+	if (sampled < LEAST_ADDRESSED_SAMPLES)
+		return record->type->size % line_size == 0 ? line_size : HEAP_ALIGNMENT;
+	return 10 * record->starts[0] >= 9 * sampled ? line_size : HEAP_ALIGNMENT;
+}
+
 void model_starts(struct layout_model *model, const struct record_usage *record, uint64_t alignment, bool as_sampled)
 {
 	uint64_t total = 0, size = model->sizes[0], line_size = model->line_size;
 	for (unsigned step = 0; step < START_STEPS; step++)
 		total += record->starts[step];
-	/* Whole lines suggest that the program aligns them; anything else may lie where malloc or an array puts it. */
-	uint64_t spacing = size % line_size == 0 ? line_size : MIN(size & -size, HEAP_ALIGNMENT);
+	uint64_t spacing = MIN(size & -size, granted_alignment(record, total, line_size));
 	uint64_t steps_apart = MAX(MIN(MAX(spacing, alignment), line_size) * START_STEPS / line_size, 1);
 	for (unsigned step = 0; step < START_STEPS; step++)
 		model->starts[step] = as_sampled && total >= LEAST_ADDRESSED_SAMPLES

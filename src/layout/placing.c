@@ -14,8 +14,9 @@ static void find_fixed_members(struct movable_record *record)
 			record->first_movable = i + 1;
 	/* C code casts between a struct and its first member. */
 	record->may_start_with_base = record->usage->type->language == LANGUAGE_C && record->members.count > 1 &&
-	                              type_is_record(type_resolve(members->type));
-	record->first_movable += record->may_start_with_base;
+	                              type_resolve(members->type)->kind == TYPE_STRUCT;
+	record->first_movable = MAX(record->first_movable + record->may_start_with_base,
+	                            record->source ? record->source->macro_members : 0);
 	for (uint32_t i = 0; i < record->first_movable; i++)
 		record->movable_start = MAX(record->movable_start, members[i].offset + member_bytes(&members[i]));
 	/* Members may lie in a base's tail padding, or on an empty base. */
@@ -34,6 +35,7 @@ static void cut_into_pieces(struct movable_record *record)
 			VEC_PUSH(&record->pieces, (struct piece){.first = i});
 		struct piece *piece = VEC_LAST(&record->pieces);
 		piece->count++;
+		piece->is_written |= record->usage->threads[i] && record->usage->threads[i]->writes.total > 0;
 		piece->size = member->offset + member_bytes(member) - record->members.items[piece->first].offset;
 		piece->alignment = MAX(piece->alignment, record->member_alignments[i]);
 	}
@@ -48,10 +50,27 @@ static void cut_into_pieces(struct movable_record *record)
 	}
 }
 
-struct movable_record movable_record_of(const struct record_usage *usage, uint32_t line_size, struct arena *arena)
+static uint64_t size_of_virtual_bases(const struct movable_record *record)
 {
-	struct movable_record record = {usage, type_members(usage->type), line_size, type_alignment(usage->type),
-	                                type_packing(usage->type)};
+	const struct type *type = record->usage->type;
+	uint64_t end = 0;
+	VEC_EACH (member, &record->members)
+		end = MAX(end, member->offset + member_bytes(member));
+	return type_traits(type).has_virtual_base ? type->size - MIN(rounded_up(end, record->alignment), type->size)
+	                                          : 0;
+}
+
+struct movable_record movable_record_of(const struct record_usage *usage, const struct struct_source *source,
+                                        uint32_t line_size, struct arena *arena)
+{
+	struct movable_record record = {usage,     type_members(usage->type),   source,
+	                                line_size, type_alignment(usage->type), type_packing(usage->type)};
+	/* Offsets show packing only where it made a difference. */
+	if (source && source->is_packed) {
+		record.packing = 1;
+		record.alignment = MAX(type_traits(usage->type).alignment, 1);
+	}
+	record.virtual_bases_size = size_of_virtual_bases(&record);
 	record.member_alignments = ARENA_NEW(arena, uint64_t, record.members.count);
 	for (size_t i = 0; i < record.members.count; i++) {
 		uint64_t natural = type_alignment(record.members.items[i].type);
@@ -166,7 +185,7 @@ void placing_finish(struct placing *placing)
 
 uint64_t placing_size(const struct placing *placing)
 {
-	return rounded_up((placing->end_bit + 7) / 8, placing->alignment);
+	return rounded_up((placing->end_bit + 7) / 8 + placing->record->virtual_bases_size, placing->alignment);
 }
 
 static struct placed_member placed_member_of(const struct placing *placing, uint32_t index)
@@ -199,6 +218,7 @@ struct proposed_layout placing_export(const struct placing *placing, uint64_t si
 	}
 	uint64_t end = (placing->end_bit + 7) / 8;
 	if (size > placing_size(placing))
-		members[count++] = (struct placed_member){.offset = end, .size = size - end};
+		members[count++] =
+			(struct placed_member){.offset = end, .size = size - record->virtual_bases_size - end};
 	return (struct proposed_layout){{members, count}, size};
 }

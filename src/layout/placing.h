@@ -6,7 +6,8 @@
 struct piece {
 	uint32_t first, count; /* Its members. */
 	uint64_t size, alignment;
-	double heat; /* The samples of the visits that touch it, times their chance to. */
+	double heat;     /* The samples of the visits that touch it, times their chance to. */
+	bool is_written; /* While other threads run. */
 };
 
 /* Indexes of pieces. */
@@ -15,12 +16,14 @@ typedef VEC(uint32_t) piece_order;
 struct movable_record {
 	const struct record_usage *usage;
 	struct member_list members;
+	const struct struct_source *source; /* Or NULL. */
 	uint32_t line_size;
 	uint64_t alignment, packing;
 	uint64_t *member_alignments;
 	/* The members before `first_movable` keep their place, and the last piece stays last if `ends_open`. */
 	uint32_t first_movable;
 	uint64_t movable_start;
+	uint64_t virtual_bases_size; /* They follow the members. */
 	bool ends_open, may_start_with_base;
 	VEC(struct piece) pieces;
 };
@@ -38,7 +41,8 @@ struct placing {
 
 #define AUTO_PLACING CLEANUP(placing_free)
 
-struct movable_record movable_record_of(const struct record_usage *usage, uint32_t line_size, struct arena *arena);
+struct movable_record movable_record_of(const struct record_usage *usage, const struct struct_source *source,
+                                        uint32_t line_size, struct arena *arena);
 
 bool piece_is_hot(const struct movable_record *record, uint32_t piece);
 

@@ -28,7 +28,7 @@ static void keep_present_places(struct placing *placing)
 {
 	for (uint32_t i = 0; i < placing->record->pieces.count; i++)
 		VEC_PUSH(&placing->order, i);
-	placing->end_bit = 8 * placing->record->usage->type->size;
+	placing->end_bit = 8 * (placing->record->usage->type->size - placing->record->virtual_bases_size);
 }
 
 struct proposal propose_present(const struct movable_record *record, struct arena *arena)
@@ -70,6 +70,13 @@ static int by_alignment(const void *left, const void *right, void *pieces)
 {
 	uint32_t i = *(const uint32_t *)left, j = *(const uint32_t *)right;
 	return COMPARE(((const struct piece *)pieces)[j].alignment, ((const struct piece *)pieces)[i].alignment)
+	               ?: COMPARE(i, j);
+}
+
+static int by_writes(const void *left, const void *right, void *pieces)
+{
+	uint32_t i = *(const uint32_t *)left, j = *(const uint32_t *)right;
+	return COMPARE(((const struct piece *)pieces)[j].is_written, ((const struct piece *)pieces)[i].is_written)
 	               ?: COMPARE(i, j);
 }
 
@@ -157,7 +164,7 @@ static bool joins_threads(const struct placing *placing)
 {
 	const struct movable_record *record = placing->record;
 	for (size_t i = 0; i < record->members.count; i++) {
-		for (size_t j = 0; record->usage->threads[i].writers && j < record->members.count; j++) {
+		for (size_t j = 0; j < i; j++) {
 			uint64_t now = MAX(placing->places[i].offset, placing->places[j].offset) -
 			               MIN(placing->places[i].offset, placing->places[j].offset);
 			bool was_apart = record->members.items[i].offset / record->line_size !=
@@ -212,10 +219,22 @@ static bool conflicts_with_any(const struct movable_record *record, uint32_t pie
 	return false;
 }
 
+static bool conflicts_with_fixed(const struct movable_record *record, const piece_order *group)
+{
+	VEC_EACH (index, group)
+		for (uint32_t i = 0; i < record->first_movable * record->pieces.items[*index].count; i++)
+			if (members_conflict(record->usage, i % record->first_movable,
+			                     record->pieces.items[*index].first + i / record->first_movable))
+				return true;
+	return false;
+}
+
 bool propose_apart(const struct movable_record *record, struct arena *arena, struct proposal *proposal)
 {
 	AUTO_VEC piece_order waiting = pieces_where(record, true), unused = pieces_where(record, false), group = {0};
 	AUTO_PLACING struct placing placing = placing_new(record);
+	/* What is written starts the groups, so that what is only read can join its readers. */
+	sort_pieces(record, &waiting, by_writes);
 	unsigned groups = 0;
 	for (; waiting.count; groups++) {
 		size_t left = 0;
@@ -228,6 +247,8 @@ bool propose_apart(const struct movable_record *record, struct arena *arena, str
 		}
 		waiting.count = left;
 		sort_pieces(record, &group, by_alignment);
+		/* The members that keep their place are a group before the first. */
+		groups += !groups && conflicts_with_fixed(record, &group);
 		placing.starts_line[group.items[0]] = groups > 0;
 		placing_add_filling(&placing, &group, groups ? &(piece_order){0} : &unused);
 	}
@@ -260,7 +281,8 @@ bool propose_split(const struct movable_record *record, struct arena *arena, str
 {
 	AUTO_PLACING struct placing placing = placing_new(record);
 	place_part(&placing, true);
-	if (record->ends_open || !placing.order.count || placing.order.count == record->pieces.count)
+	if (record->ends_open || record->virtual_bases_size || !placing.order.count ||
+	    placing.order.count == record->pieces.count)
 		return false;
 	*proposal = proposal_of(&placing, placing_size(&placing), arena);
 	placing_restart(&placing);

@@ -25,6 +25,7 @@ struct sharing_use {
 	const char *type_name;  /* Of the record or the scalar's source; or NULL. */
 	const char *field;      /* "rx"; NULL outside a record. */
 	const char *function;   /* Or NULL. */
+	const struct attribution *attribution;
 	struct source_line line;
 	bool reads, writes, is_atomic;
 	struct sharing_users users;

@@ -6,31 +6,48 @@
 enum {
 	/* Where in a cache line objects start is kept in this many steps. */
 	START_STEPS = 16,
-	FEW_OBJECTS = 16,
+	/* So many cache lines are half of a small first-level cache. */
+	FEW_LINES = 256,
+	/* The threads of a process that are told apart; more share these. */
+	THREAD_SLOTS = 64,
 };
 
-/* Sets of threads, as bits; past 64 threads some share a bit. */
+struct thread_samples {
+	float by_slot[THREAD_SLOTS], total;
+};
+
+/* The samples of the visits that use a member, and of those that write it. */
 struct member_threads {
-	uint64_t writers, users;
+	struct thread_samples uses, writes;
+};
+
+struct member_pair {
+	uint32_t low, high;
 };
 
 struct record_usage {
 	uint64_t identity;
 	const struct type *type;
 	uint64_t samples;
+	uint64_t nested_samples; /* Those where it lies inside another record. */
 	VEC(struct visit) visits;
-	struct member_threads *threads; /* For each member. */
+	struct member_threads **threads; /* For each member; NULL where no thread ran beside another. */
 	/* From the samples whose data address is known. */
 	uint64_t starts[START_STEPS];
 	uint64_t addressed_samples;
-	bool has_many_objects; /* One instruction was seen at more than FEW_OBJECTS addresses. */
+	uint32_t sampled_lines; /* Distinct ones; it stops counting past FEW_LINES. */
+	/* From the findings of sharing. */
+	struct table seen_conflicts; /* Of struct member_pair. */
+	double shared_samples[2];    /* By enum sharing_kind. */
+	bool shares_with_neighbours;
 };
 
 struct usage {
 	const struct profile *profile;
 	uint32_t event;
 	uint64_t *site_samples;
-	struct table records; /* Of struct record_usage. */
+	struct thread_samples **site_threads; /* NULL for a site where no thread ran beside another. */
+	struct table records;                 /* Of struct record_usage. */
 	struct arena *arena;
 };
 
@@ -39,7 +56,7 @@ struct accessed_record {
 	const struct type *type;
 	uint64_t start; /* In the outermost record. */
 	struct member_use use;
-	bool is_element; /* Of an array whose index varies, so `start` is not exact. */
+	bool holds_index; /* The access is to an array inside it, at an index that varies. */
 };
 
 /* usage.c */
@@ -50,7 +67,15 @@ size_t accessed_records(const struct attribution *attribution, uint32_t line_siz
                         struct accessed_record records[FIELD_DEPTH_LIMIT]);
 /* NULL for a record that was not asked for. */
 struct record_usage *usage_of(const struct usage *usage, const struct type *type);
+bool site_touches_records(const struct usage *usage, size_t site);
+
+/* threads.c */
+void usage_find_threads(struct usage *usage);
+void usage_add_sharing(struct usage *usage, const struct sharing *sharing);
+void thread_samples_add(struct thread_samples *sum, const struct thread_samples *more, float factor);
+/* Whether writes to one would take its cache line from a thread that uses the other. */
 bool members_conflict(const struct record_usage *record, size_t one, size_t other);
+bool members_have_other_writers(const struct record_usage *record, size_t one, size_t other);
 
 /* visits.c */
 void usage_find_visits(struct usage *usage, const struct workers *workers);
@@ -69,7 +94,8 @@ struct layout_model {
 	double starts[START_STEPS]; /* The share of objects that start at each step of a line. */
 };
 
-/* Sets `starts`: as they were sampled if `as_sampled` and enough were, else as size and alignment make likely. */
+/* Sets `starts`: as they were sampled if `as_sampled` and enough were, else as those, the size and the alignment make
+ * likely. */
 void model_starts(struct layout_model *model, const struct record_usage *record, uint64_t alignment, bool as_sampled);
 double visit_lines(const struct layout_model *model, const struct visit *visit);
 /* The mean over the record's visits, weighted by their samples. */

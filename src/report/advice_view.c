@@ -94,11 +94,11 @@ static void write_type(FILE *out, const struct advice *all, const struct type_ad
 	        advice->lines_before, advice->lines_after, new_size(advice), share_of(all, advice->saved_samples));
 	fputs("    Samples  Before  After  Visit\n", out);
 	for (size_t i = 0; i < MIN(advice->visits.count, VISITS_SHOWN); i++)
-		write_visit(out, all, advice, &advice->visits.items[i]);
+		if (!i || percent_of((double)advice->visits.items[i].samples, (double)advice->samples) >= 1)
+			write_visit(out, all, advice, &advice->visits.items[i]);
 	fputc('\n', out);
-	AUTO_FREE char *declaration = advice->kind == ADVICE_SPLIT
-	                                      ? declaration_of_split(advice)
-	                                      : declaration_in_place(advice->type, &advice->layout);
+	AUTO_FREE char *declaration =
+		advice->kind == ADVICE_SPLIT ? declaration_of_split(advice) : declaration_outline(advice);
 	write_indented(out, declaration);
 	for (size_t i = 0; i < advice->warnings.count; i++) {
 		fputs(i ? "    " : "\n    ", out);
@@ -116,6 +116,11 @@ static void write_text(FILE *out, const struct advice *all, bool colour)
 	fputs("# A visit is one path through a function that uses one object.\n", out);
 	VEC_EACH (advice, &all->types)
 		write_type(out, all, advice, colour);
+	if (all->types.count && all->types.items->kind != ADVICE_LEAVE)
+		fputs("\n# --data-type=NAME --emit=c prints a declaration to paste. Code that relies on the old order, "
+		      "such as\n"
+		      "# an initialiser without field names, must change with it.\n",
+		      out);
 	if (!all->types.count)
 		fputs("\nNo struct has enough samples to advise on; 'hotfield report -s type' shows where they went.\n",
 		      out);
@@ -173,10 +178,12 @@ static void add_type(struct json_object *entry, const struct advice *all, const 
 	struct json_object *warnings = json_add_array(entry, "warnings");
 	VEC_EACH (warning, &advice->warnings)
 		json_add_text(warnings, NULL, *warning);
-	AUTO_FREE char *declaration =
-		advice->kind == ADVICE_LEAVE ? NULL : declaration_in_place(advice->type, &advice->layout);
+	AUTO_FREE char *declaration = advice->kind == ADVICE_LEAVE ? NULL : declaration_in_place(advice);
 	AUTO_FREE char *split = advice->kind == ADVICE_SPLIT ? declaration_of_split(advice) : NULL;
 	json_add_text(entry, "declaration", declaration);
+	json_add_text(entry, "declaration_caveat", declaration ? declaration_caveat(advice) : NULL);
+	json_add_if_known(entry, "first_line", advice->source, advice->source ? advice->source->first_line : 0);
+	json_add_if_known(entry, "last_line", advice->source, advice->source ? advice->source->last_line : 0);
 	json_add_text(entry, "split_declaration", split);
 	struct json_object *visits = json_add_array(entry, "visits"), *members = json_add_array(entry, "members");
 	VEC_EACH (visit, &advice->visits)

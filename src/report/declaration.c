@@ -3,6 +3,7 @@
 #include "report/declaration_source.h"
 #include "report/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 enum { NESTING_LIMIT = 16, NESTED_TYPE_LIMIT = 4096 };
@@ -17,9 +18,11 @@ struct writer {
 	VEC(const struct type *) defined; /* By what has been written. */
 };
 
-static void writer_start(struct writer *writer, const struct type *type)
+static void writer_start(struct writer *writer, const struct type_advice *advice)
 {
-	*writer = (struct writer){.origin = type_declared_at(type)};
+	const struct type *type = advice->type;
+	*writer = (struct writer){.origin = type_declared_at(type),
+	                          .last_line = advice->source ? advice->source->last_line : 0};
 	writer->out = open_memstream(&writer->text, &writer->size);
 	if (!writer->out)
 		memory_exhausted();
@@ -33,6 +36,16 @@ static char *writer_finish(struct writer *writer)
 	arena_free(&writer->arena);
 	VEC_FREE(&writer->defined);
 	return writer->text;
+}
+
+/* A name from debug information must not be able to end its declaration and start other code. */
+static const char *as_code(struct writer *writer, const char *text)
+{
+	char *code = arena_string(&writer->arena, text ? text : "");
+	for (char *at = code; *at; at++)
+		if (iscntrl((unsigned char)*at) || strchr(";{}#=/%?\\\"", *at))
+			*at = '_';
+	return code;
 }
 
 static const char *keyword_of(const struct type *type)
@@ -76,10 +89,16 @@ static const char *attributes_of(struct writer *writer, const struct type *recor
 	                 : packed;
 }
 
-/* A C++ type's name as source can spell it. */
+/* A specifier as source can spell it; NULL where its own name will do. */
 static const char *nameable(struct writer *writer, const struct type *type)
 {
 	static const char unnamed[] = "(anonymous namespace)::";
+	if (type->kind == TYPE_FLOAT && strncmp(type_name(type), "complex", strlen("complex")) == 0)
+		return type->size == 8    ? "_Complex float"
+		       : type->size == 16 ? "_Complex double"
+		                          : "_Complex long double";
+	if (type->language != LANGUAGE_CXX)
+		return NULL;
 	char *name = arena_string(&writer->arena, type_bare_name(type));
 	for (char *at; (at = strstr(name, unnamed));)
 		memmove(at, at + strlen(unnamed), strlen(at + strlen(unnamed)) + 1);
@@ -94,7 +113,7 @@ static void write_body(struct writer *writer, const struct type *type, unsigned 
 	struct enumerator_list enumerators = type_enumerators(type);
 	VEC_EACH (enumerator, &enumerators) {
 		text_repeat(writer->out, '\t', depth + 1);
-		text_line(writer->out, "%s = %" PRId64 ",", enumerator->name, enumerator->value);
+		text_line(writer->out, "%s = %" PRId64 ",", as_code(writer, enumerator->name), enumerator->value);
 	}
 	struct member_list members = type_members(type);
 	VEC_EACH (member, &members) {
@@ -112,13 +131,13 @@ static void write_with_definition(struct writer *writer, const struct member *me
 	/* The specifier's place in the declaration is marked by a character that no keyword holds. */
 	AUTO_FREE char *declaration = type_declaration(member->type, member->name ? member->name : "", "@");
 	const char *mark = strchr(declaration, '@');
-	text_printf(writer->out, "%.*s", (int)(mark - declaration), declaration);
+	text_printf(writer->out, "%.*s", (int)(mark - declaration), as_code(writer, declaration));
 	if (type->kind == TYPE_ENUM && is_defined(writer, type)) {
 		/* Its constants cannot be declared twice. */
 		fprintf(writer->out, "__UINT%" PRIu64 "_TYPE__", 8 * type->size);
 	} else {
 		VEC_PUSH(&writer->defined, type);
-		text_line(writer->out, "%s %s%s{", keyword_of(type), type_tag(type) ? type_tag(type) : "",
+		text_line(writer->out, "%s %s%s{", keyword_of(type), as_code(writer, type_tag(type)),
 		          type_tag(type) ? " " : "");
 		write_body(writer, type, depth);
 		bool is_small_enum = type->kind == TYPE_ENUM && type->size < sizeof(int);
@@ -126,7 +145,7 @@ static void write_with_definition(struct writer *writer, const struct member *me
 		            is_small_enum ? " __attribute__((packed))"
 		                          : attributes_of(writer, type, type_traits(type).alignment));
 	}
-	text_put(writer->out, mark + 1);
+	text_put(writer->out, as_code(writer, mark + 1));
 }
 
 static void write_member(struct writer *writer, const struct member *member, uint32_t alignment, unsigned depth)
@@ -137,9 +156,8 @@ static void write_member(struct writer *writer, const struct member *member, uin
 	} else {
 		const struct type *specifier = type_specifier(member->type);
 		AUTO_FREE char *declaration =
-			type_declaration(member->type, member->name ? member->name : "",
-		                         specifier->language == LANGUAGE_CXX ? nameable(writer, specifier) : NULL);
-		text_put(writer->out, declaration);
+			type_declaration(member->type, member->name ? member->name : "", nameable(writer, specifier));
+		text_put(writer->out, as_code(writer, declaration));
 	}
 	if (member->bit_size)
 		fprintf(writer->out, " : %u", member->bit_size);
@@ -159,14 +177,14 @@ static void write_members(struct writer *writer, const struct type *type, const 
 		if (type->language == LANGUAGE_RUST) {
 			fputs("    ", writer->out);
 			if (member)
-				text_printf(writer->out, "%s: %s,", member->name ? member->name : "_",
+				text_printf(writer->out, "%s: %s,", as_code(writer, member->name ? member->name : "_"),
 				            type_bare_name(member->type));
 			else
 				fprintf(writer->out, "_filler: [u8; %" PRIu64 "],", placed->size);
 		} else if (member) {
 			write_member(writer, member, placed->alignment, 1);
 		} else {
-			fprintf(writer->out, "\tchar filler_to_whole_lines[%" PRIu64 "];", placed->size);
+			fprintf(writer->out, "\tchar " FILLER_NAME "[%" PRIu64 "];", placed->offset, placed->size);
 		}
 		fputs(placed->is_hot ? " /* hot */\n" : "\n", writer->out);
 	}
@@ -182,27 +200,45 @@ static bool is_plain_data(const struct type *type)
 	       strcmp(keyword_of(type), "class") != 0;
 }
 
+/* What the struct's own declaration asks for: a member's alignment shows on the struct too. */
+static uint64_t own_alignment(const struct type *type, const struct proposed_layout *layout)
+{
+	uint64_t alignment = layout->alignment ? layout->alignment : type_traits(type).alignment;
+	struct member_list members = type_members(type);
+	VEC_EACH (member, &members)
+		if (member->alignment >= alignment)
+			return 0;
+	return alignment;
+}
+
 static void write_c_struct(struct writer *writer, const struct type *type, const struct proposed_layout *layout)
 {
 	bool has_typedef_name = !type_tag(type) && !strstr(type_bare_name(type), "(anonymous)");
-	struct declaration_source source = {has_typedef_name ? "typedef " : "",
-	                                    has_typedef_name ? arena_format(&writer->arena, " %s", type_bare_name(type))
-	                                                     : ""};
-	if (declaration_source_read(type, &writer->arena, &source))
-		writer->last_line = source.last_line;
-	uint64_t packing = type_packing(type),
-		 alignment = layout->alignment ? layout->alignment : type_traits(type).alignment;
-	/* A member's alignment shows on the struct too, and the source's own attributes come back with its tail. */
-	const char *attributes =
-		attributes_of(writer, type, layout->alignment || !strstr(source.after, "aligned") ? alignment : 0);
+	uint64_t packing = type_packing(type);
 	if (packing > 1)
 		fprintf(writer->out, "#pragma pack(push, %" PRIu64 ")\n", packing);
-	text_line(writer->out, "%s%s %s%s{", source.before, keyword_of(type), type_tag(type) ? type_tag(type) : "",
-	          type_tag(type) ? " " : "");
+	text_line(writer->out, "%s%s %s%s{", has_typedef_name ? "typedef " : "", keyword_of(type),
+	          as_code(writer, type_tag(type)), type_tag(type) ? " " : "");
 	write_members(writer, type, layout);
-	text_line(writer->out, "}%s%s;", strcmp(attributes, source.after) != 0 ? attributes : "", source.after);
+	const char *name = type_bare_name(type), *scope_end = strrchr(name, ':');
+	text_line(writer->out, "}%s%s%s;", attributes_of(writer, type, own_alignment(type, layout)),
+	          has_typedef_name ? " " : "",
+	          has_typedef_name ? as_code(writer, scope_end ? scope_end + 1 : name) : "");
 	if (packing > 1)
 		fputs("#pragma pack(pop)\n", writer->out);
+}
+
+/* Between the head and the tail of the old declaration, which may also declare typedefs and variables. */
+static void write_in_old_frame(struct writer *writer, const struct type_advice *advice)
+{
+	source_put(writer->out, advice->source->keyword);
+	if (advice->layout.alignment)
+		fprintf(writer->out, " __attribute__((aligned(%u)))", advice->layout.alignment);
+	source_put(writer->out, advice->source->head);
+	fputc('\n', writer->out);
+	write_members(writer, advice->type, &advice->layout);
+	source_put(writer->out, advice->source->tail + strspn(advice->source->tail, " \t\n"));
+	fputc('\n', writer->out);
 }
 
 static void write_named(struct writer *writer, const struct type *type, const struct proposed_layout *layout,
@@ -210,33 +246,62 @@ static void write_named(struct writer *writer, const struct type *type, const st
 {
 	if (type->language == LANGUAGE_RUST)
 		fprintf(writer->out, layout->alignment ? "#[repr(C, align(%u))]\n" : "#[repr(C)]\n", layout->alignment);
-	text_line(writer->out, "struct %s%s {", type_tag(type) ? type_tag(type) : type_bare_name(type), suffix);
+	text_line(writer->out, "struct %s%s {", as_code(writer, type_tag(type) ? type_tag(type) : type_bare_name(type)),
+	          suffix);
 	write_members(writer, type, layout);
 	text_line(writer->out, "}%s%s", attributes_of(writer, type, 0), type->language == LANGUAGE_RUST ? "" : ";");
 }
 
-char *declaration_in_place(const struct type *type, const struct proposed_layout *layout)
+static void write_outline(struct writer *writer, const struct type *type, const struct proposed_layout *layout)
+{
+	if (type->language == LANGUAGE_RUST) {
+		write_named(writer, type, layout, "");
+	} else if (is_plain_data(type)) {
+		write_c_struct(writer, type, layout);
+	} else {
+		text_line(writer->out, "// The data members of %s, in place of the old ones:", type_name(type));
+		if (layout->alignment)
+			fprintf(writer->out, "// Also put alignas(%u) before the name of the class.\n",
+			        layout->alignment);
+		write_members(writer, type, layout);
+	}
+}
+
+char *declaration_outline(const struct type_advice *advice)
 {
 	struct writer writer;
-	writer_start(&writer, type);
-	if (type->language == LANGUAGE_RUST) {
-		write_named(&writer, type, layout, "");
-	} else if (is_plain_data(type)) {
-		write_c_struct(&writer, type, layout);
-	} else {
-		text_line(writer.out, "// The data members of %s, in place of the old ones:", type_name(type));
-		if (layout->alignment)
-			fprintf(writer.out, "// Also put alignas(%u) before the name of the class.\n",
-			        layout->alignment);
-		write_members(&writer, type, layout);
-	}
+	writer_start(&writer, advice);
+	write_outline(&writer, advice->type, &advice->layout);
 	return writer_finish(&writer);
+}
+
+char *declaration_in_place(const struct type_advice *advice)
+{
+	struct writer writer;
+	writer_start(&writer, advice);
+	if (source_can_be_reordered(advice))
+		source_write_reordered(writer.out, advice);
+	else if (advice->source && is_plain_data(advice->type))
+		write_in_old_frame(&writer, advice);
+	else
+		write_outline(&writer, advice->type, &advice->layout);
+	return writer_finish(&writer);
+}
+
+const char *declaration_caveat(const struct type_advice *advice)
+{
+	if (source_can_be_reordered(advice) || advice->type->language == LANGUAGE_RUST)
+		return NULL;
+	return advice->source ? "Its source could not be rearranged, so the declaration comes from debug information: "
+	                        "carry over the old one's comments, macros and initialisers."
+	                      : "Its source was not found, so the declaration comes from debug information: carry over "
+	                        "the old one's comments, macros, initialisers and typedef.";
 }
 
 char *declaration_of_split(const struct type_advice *advice)
 {
 	struct writer writer;
-	writer_start(&writer, advice->type);
+	writer_start(&writer, advice);
 	write_named(&writer, advice->type, &advice->hot_part, "");
 	fputc('\n', writer.out);
 	write_named(&writer, advice->type, &advice->cold_part,

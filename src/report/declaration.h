@@ -2,7 +2,11 @@
 #pragma once
 #include "layout/advice.h"
 
-/* It can stand in place of the old one. For a C++ class that declares more than data, it has the data members alone. */
-NEVER_NULL char *declaration_in_place(const struct type *type, const struct proposed_layout *layout);
+/* From debug information, with the hot members marked. A C++ class that declares more than data has its data alone. */
+NEVER_NULL char *declaration_outline(const struct type_advice *advice);
+/* It can stand in place of the old one, whose own text it is made of unless there is a caveat. */
+NEVER_NULL char *declaration_in_place(const struct type_advice *advice);
+/* A sentence, or NULL. */
+const char *declaration_caveat(const struct type_advice *advice);
 /* The two structs of a split. */
 NEVER_NULL char *declaration_of_split(const struct type_advice *advice);

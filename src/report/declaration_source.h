@@ -1,13 +1,11 @@
-/* What a C declaration's source has around its braces, of which debug information says nothing. */
+/* Inside report/: a declaration in a proposed layout, made of the old one's own text. */
 #pragma once
-#include "base/arena.h"
-#include "types/type.h"
+#include "layout/advice.h"
 
-struct declaration_source {
-	const char *before; /* "typedef ", "static " or "". */
-	const char *after;  /* Between the closing brace and the semicolon: " conn_t", or "". */
-	uint32_t last_line;
-};
+#include <stdio.h>
 
-/* False where the source is missing, or does not declare the record at that line any more. */
-bool declaration_source_read(const struct type *record, struct arena *arena, struct declaration_source *source);
+/* Whether the source is there, and still compiles with its items in the order of the layout. */
+bool source_can_be_reordered(const struct type_advice *advice);
+void source_write_reordered(FILE *out, const struct type_advice *advice);
+/* Like text_put(), but it keeps tabs and line ends. */
+void source_put(FILE *out, const char *text);

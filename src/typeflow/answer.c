@@ -159,3 +159,16 @@ struct attribution solution_answer(struct solution *solution, uint32_t insn)
 		answer.exact = exact_rule_for(solution, &target, insn, access);
 	return answer;
 }
+
+struct attribution solution_answer_for(struct solution *solution, struct value address, uint32_t insn,
+                                       const struct ir_access *access)
+{
+	struct target target = target_of(solution, address, insn, access);
+	if (!view_is_record(&target.view) || target.placement.fit == FIT_NO_FIELD)
+		return attribution_unknown(REASON_NONE);
+	struct attribution answer = {.object = object_of(&target), .is_indexed = target.placement.is_indexed};
+	struct field_hint hint = {.bit_mask = access->bit_mask, .width = access->width, .is_float = access->is_float};
+	answer_name_object(solution->function->typeflow, &answer, &target.view);
+	answer_name_field(solution->function->typeflow, &answer, target.placement.offset, &hint, !answer.is_indexed);
+	return answer;
+}

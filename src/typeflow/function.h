@@ -139,4 +139,7 @@ struct exact_rule exact_rule_for(struct solution *solution, const struct target 
 
 /* answer.c, explain.c */
 struct attribution solution_answer(struct solution *solution, uint32_t insn);
+/* For an access that is not the instruction's own; it names fields alone. */
+struct attribution solution_answer_for(struct solution *solution, struct value address, uint32_t insn,
+                                       const struct ir_access *access);
 void solution_explain(struct solution *solution, uint32_t insn, FILE *out);

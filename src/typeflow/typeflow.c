@@ -127,6 +127,37 @@ struct attribution function_types_at(struct function_types *types, uint32_t insn
 	return answer;
 }
 
+bool function_types_argument_at(struct function_types *types, uint32_t index, struct argument_access *found)
+{
+	const struct cfg *cfg = types->function.cfg;
+	const struct insn *insn = &cfg->insns.items[index];
+	if (!types->function.is_solved || !insn->access_count)
+		return false;
+	struct value address = types->function.graph.addresses[insn->first_access];
+	const struct node *node = node_at(&types->function.graph, address.node);
+	for (uint8_t i = 0; node->kind == KIND_ENTRY && i < cfg->isa->argument_register_count; i++) {
+		if (node->place == cfg->isa->argument_registers[i]) {
+			*found = (struct argument_access){cfg->accesses.items[insn->first_access], address.offset, i};
+			return true;
+		}
+	}
+	return false;
+}
+
+struct attribution function_types_in_callee(struct function_types *types, uint32_t insn,
+                                            const struct argument_access *made)
+{
+	const struct call *call = types->function.is_solved ? values_call_at(&types->function.graph, insn) : NULL;
+	if (!call)
+		return attribution_unknown(REASON_NONE);
+	struct value address = value_plus(call->arguments[made->argument], made->offset);
+	struct attribution answer = solution_answer_for(&types->local, address, insn, &made->access);
+	answer.width = made->access.width;
+	answer.reads = made->access.reads;
+	answer.writes = made->access.writes;
+	return answer;
+}
+
 char *function_types_explain(struct function_types *types, uint32_t insn)
 {
 	char *text;

@@ -21,6 +21,19 @@ void function_types_free(struct function_types *types);
 /* For the first access of instruction `insn` of the CFG, or ATTRIBUTION_NO_ACCESS. */
 struct attribution function_types_at(struct function_types *types, uint32_t insn);
 
+/* An access at a constant offset from a pointer that a function is passed in a register. */
+struct argument_access {
+	struct ir_access access;
+	int64_t offset;
+	uint8_t argument; /* In isa->argument_registers. */
+};
+
+/* Whether the first access of `insn` is one. */
+bool function_types_argument_at(struct function_types *types, uint32_t insn, struct argument_access *found);
+/* What such an access of the function that `insn` calls touches, in this function's terms. */
+struct attribution function_types_in_callee(struct function_types *types, uint32_t insn,
+                                            const struct argument_access *made);
+
 /* The variable, its scope and location, and each step of inference, or why there is no answer: lines of
  * untrusted text, each ended by a newline. The caller frees it. */
 char *function_types_explain(struct function_types *types, uint32_t insn);

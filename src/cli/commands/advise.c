@@ -25,11 +25,14 @@ static void emit_declarations(struct invocation *invocation, const struct advice
 			           "a split would gain most, but needs changes to the code; see it without --emit");
 		else if (is_named && advice->kind == ADVICE_LEAVE)
 			note_about(invocation, advice, NOTICE_NOTE, advice->summary);
-		if (!is_named && !advice_changes_declaration(advice))
+		if (!is_named && (!advice_changes_declaration(advice) || advice->is_system_type))
 			continue;
 		VEC_EACH (warning, &advice->warnings)
 			note_about(invocation, advice, NOTICE_WARNING, *warning);
-		AUTO_FREE char *declaration = declaration_in_place(advice->type, &advice->layout);
+		const char *caveat = declaration_caveat(advice);
+		if (caveat)
+			note_about(invocation, advice, NOTICE_NOTE, caveat);
+		AUTO_FREE char *declaration = declaration_in_place(advice);
 		fprintf(invocation_output(invocation), "%s%s", written++ ? "\n" : "", declaration);
 	}
 	if (!written)
@@ -70,7 +73,7 @@ static const struct command_option options[] = {
          (const char *const[]){"c", NULL}},
 	FORMAT_OPTION(SETTING(format)),
 	{"percent-limit", 0, OPTION_NUMBER, SETTING(percent_limit), "PERCENT",
-         "Leave out types with a smaller share of the samples (default: 0.5)"},
+         "Leave out types, and changes, worth a smaller share of the samples (default: 1)"},
 	{"stdio", 0, OPTION_IGNORED, 0, NULL, "Accepted for perf's sake"},
 	{0},
 };
@@ -85,7 +88,7 @@ const struct command advise_command = {
 	.examples = "hotfield record -- ./server\nhotfield advise\n# Only the declaration, to paste in place of the "
 		    "old one:\nhotfield advise --data-type=conn --emit=c\n",
 	.options = options,
-	.defaults = &(struct advise_settings){.percent_limit = 0.5},
+	.defaults = &(struct advise_settings){.percent_limit = 1},
 	.settings_size = sizeof(struct advise_settings),
 	.run = run_advise,
 };

@@ -22,7 +22,7 @@ struct report_settings {
 	bool hierarchy, memory_mode, stats, header, header_only;
 };
 
-static const double least_advised_percent = 0.5;
+static const double least_advised_percent = 1;
 static const char *const percentages[] = {"absolute", "relative", NULL};
 
 #define SETTING(member) offsetof(struct report_settings, member)

@@ -1,0 +1,110 @@
+"""hotfield advise --emit=c: the new declaration compiles in place of the old, and has the layout that was promised."""
+import json
+import re
+from pathlib import Path
+
+import pytest
+from advice_support import Run, accesses
+from support import PROGRAMS, build, hotfield, need, run
+
+OLD = re.compile(r"/\* OLD (\w+)( SOURCE)? \*/\n(.*?)/\* END \*/", re.S)
+COMPILERS = {"declarations.c": ("gcc", "clang"), "classes.cc": ("g++", "clang++")}
+
+
+def sampled(binary):
+    made = Run(binary)
+    for function in accesses(binary):
+        if function.startswith("visit_"):
+            made.sample(function)
+    return made
+
+
+def built_here(text, name, compiler, output="program"):
+    need(compiler)
+    Path(name).write_text(text)
+    run(compiler, "-O2", "-g", "-Wall", "-Werror", name, "-o", output)
+    return Path(output).absolute()
+
+
+def layouts(binary):
+    sampled(binary).advise()
+    types = json.loads(hotfield("annotate", "--data-type", "--format=json").stdout)["events"][0]["types"]
+    return {each["type"]: (each["size"], {member["name"]: member["offset"] for member in each["members"]
+                                          if member["depth"] == 1 and member["entry"] == "member" and member["name"]})
+            for each in types}
+
+
+@pytest.mark.parametrize("has_source", [True, False])
+@pytest.mark.parametrize("name, compiler", [(name, each) for name in COMPILERS for each in COMPILERS[name]])
+def test_it_compiles_to_the_promised_layout(name, compiler, has_source):
+    text = (PROGRAMS / "advice" / name).read_text()
+    made = sampled(built_here(text, name, compiler))
+    if not has_source:
+        Path(name).unlink()
+    advice = made.advice()
+    changed = [old[1] for old in OLD.finditer(text) if has_source or not old[2]]
+    new = {each: made.advise(f"--data-type={each}", "--emit=c").stdout for each in changed}
+    for each in changed:
+        assert advice[each]["advice"] == "reorder" and advice[each]["declaration"] == new[each]
+        assert advice[each]["new_size"] <= advice[each]["size"]
+        assert bool(advice[each]["declaration_caveat"]) == (not has_source or each == "inner_types"), each
+    for other in COMPILERS[name]:
+        rebuilt = built_here(OLD.sub(lambda old: new.get(old[1], old[0]), text), name, other, f"by-{other}")
+        run(rebuilt)
+        found = layouts(rebuilt)
+        for each in changed if other == compiler or name.endswith(".c") else []:
+            size, offsets = found[advice[each]["type"]]
+            promised = {member["name"]: member["offset"] for member in advice[each]["members"]}
+            assert size == advice[each]["new_size"] and offsets and offsets.items() <= promised.items(), each
+
+
+@pytest.fixture
+def advice():
+    return sampled(build("advice/declarations.c")).advice()
+
+
+def test_comments_macros_and_conditionals_move_with_their_members(advice):
+    declaration = advice["commented"]["declaration"]
+    for part in ("typedef struct commented { /* A comment with } and ; in it. */\n#define TEXT_SIZE",
+                 "\tlong first; /* Stays with first,\n\t             * over two lines. */\n",
+                 "\t/* Stays with flags. */\n\tunsigned flags;\n#define FLAG_OPEN 1\n#ifdef NEVER\n\tint disabled;\n#endif",
+                 "#if !WITH_LIMIT\n\tshort limit;\n#else\n\tlong limit;\n#endif\n", "\tint last; // Stays with last.\n",
+                 "\tchar text[TEXT_SIZE];\n", "\tBITMAP(map, 256);\n", "\n} commented_t, *commented_pointer;\n"):
+        assert part in declaration
+
+
+def test_what_may_be_an_abi_is_named_and_keeps_its_place(advice):
+    warned = {name: each["warnings"] for name, each in advice.items() if each["warnings"]}
+    assert set(warned) == {"derived", "with_macro", "packed", "packed_by_two"}
+    assert all(len(warnings) == 1 and "ABI" in warnings[0] for warnings in warned.values())
+    assert advice["derived"]["members"][0]["name"] == "base" and advice["flexible"]["members"][-1]["name"] == "items"
+    assert "\tCOMMON_HEAD;\n\tint last;\n" in advice["with_macro"]["declaration"]
+
+
+SMALL = ("struct job {\n\tlong first;\n\tchar text[100];\n\tlong last_of_all_fields;\n};\n"
+         "long visit_job(struct job *job) { return job->first + job->last_of_all_fields; }\nint main(void) {}\n")
+REORDERED = "struct job {\n\tlong first;\n\tlong last_of_all_fields;\n\tchar text[100];\n};\n"
+
+
+@pytest.mark.parametrize("edited, is_used", [
+    ("\n" * 30 + "/* struct job { */" + SMALL, True), (SMALL.replace("\n", "\r\n"), True), ("\ufeff" + SMALL, True),
+    (SMALL.replace("first", "renamed"), False), (SMALL[:40], False), ("", False), ("#if\n{(" * 1000, False)],
+    ids=["moved", "CRLF", "BOM", "renamed", "cut", "empty", "garbage"])
+def test_a_source_that_changed_after_the_build(edited, is_used):
+    made = sampled(built_here(SMALL, "job.c", "gcc"))
+    Path("job.c").write_text(edited)
+    emitted = made.advise("--emit=c")
+    assert emitted.stdout.replace(" /* hot */", "").replace("long int", "long") == REORDERED
+    assert ("debug information" not in emitted.stderr) == is_used
+
+
+def test_code_that_may_rely_on_the_order_is_pointed_out():
+    text = f"#include <stddef.h>\n{SMALL}size_t cleared = offsetof(struct job, text);\n"
+    assert "job.c:9 takes offsetof()" in sampled(built_here(text, "job.c", "gcc")).advise("--emit=c").stderr
+
+
+def test_hostile_text_neither_drives_a_terminal_nor_becomes_code():
+    binary = built_here(SMALL.replace("first;", "first; /* \x1b[2J */", 1), "job.c", "gcc")
+    assert "first; /* \\x1b[2J */" in sampled(binary).advise("--emit=c").stdout
+    binary.write_bytes(binary.read_bytes().replace(b"last_of_all_fields", b"x;}\n#include<e>//\x1b"))
+    assert "\tlong int x____include<e>___; /* hot */\n" in sampled(binary).advise("--emit=c").stdout
