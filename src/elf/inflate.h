@@ -4,7 +4,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
-/* Deflate cannot pass 1,032; real sections and kernels stay below 50. */
+/* Deflate cannot pass 1,032; real sections and kernels stay below 100. */
 enum { INFLATION_RATIO_LIMIT = 1100 };
 
 enum section_compression { SECTION_ZLIB = 1, SECTION_ZSTD = 2 }; /* As in ch_type. */

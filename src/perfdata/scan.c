@@ -8,9 +8,8 @@
 enum {
 	PLAIN_CHUNK_SIZE = 1 << 20,
 	INFLATED_CHUNK_SIZE = 1 << 18,
-	/* Each real record has a time, which takes two bytes or more. Equal stack copies take none, whatever their
-	   size. */
-	COUNTED_SAMPLE_SIZE = 8192,
+	/* A real record's time takes two compressed bytes or more. A repeated stack copy takes next to none. */
+	COUNTED_STACK_SIZE = 8192,
 	INFLATION_ALLOWANCE = 1 << 26,
 	INFLATION_RATIO_LIMIT = 5000,
 	INFLATED_CHANGE_ALLOWANCE = 1 << 20,
@@ -25,15 +24,21 @@ struct scan {
 	bool has_samples;       /* Likewise. */
 	bool has_compressed;
 	uint64_t malformed, unowned;
-	uint64_t uncounted_size; /* Of samples past COUNTED_SAMPLE_SIZE. */
+	uint64_t uncounted_size; /* Of stack copies past COUNTED_STACK_SIZE. */
 	struct error *error;
 };
 
-static bool has_all_fields(const struct event *event, const struct record *record)
+/* False where the sample is too short for its fields. */
+static bool note_varying_fields(struct scan *scan, const struct event *event, const struct record *record)
 {
 	struct sample sample;
 	struct counter_values counters;
-	return sample_parse(event, record, &sample, &counters);
+	if (!sample_parse(event, record, &sample, &counters))
+		return false;
+	const uint8_t *stack = sample.user_stack.bytes, *end = record->body.bytes + record->body.size;
+	if (scan->stream.is_inflated && stack && end - stack > COUNTED_STACK_SIZE)
+		scan->uncounted_size += (uint64_t)(end - stack) - COUNTED_STACK_SIZE;
+	return true;
 }
 
 static bool note_sample(struct scan *scan, const struct record *record)
@@ -44,13 +49,11 @@ static bool note_sample(struct scan *scan, const struct record *record)
 		return true;
 	}
 	const struct event_layout *layout = &scan->recording->source->layouts.items[event->index];
-	if (layout->fixed_size ? record->body.size < layout->fixed_size : !has_all_fields(event, record))
+	if (layout->fixed_size ? record->body.size < layout->fixed_size : !note_varying_fields(scan, event, record))
 		return false;
 	uint64_t time = 0;
 	if (event->attr.sample_type & PERF_SAMPLE_TIME)
 		memcpy(&time, record->body.bytes + layout->time_offset, sizeof(time));
-	if (record->body.size > COUNTED_SAMPLE_SIZE && scan->stream.is_inflated)
-		scan->uncounted_size += record->body.size - COUNTED_SAMPLE_SIZE;
 	scan->has_samples = true;
 	scan->earliest_time = MIN(scan->earliest_time, time);
 	scan->recording->last_time = MAX(scan->recording->last_time, time);

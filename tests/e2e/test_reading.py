@@ -198,6 +198,13 @@ def test_a_decompression_bomb_is_refused(tmp_path):
     assert "limit" in hotfield("report", "-i", path, status=1).stderr
 
 
+def test_a_bomb_of_long_call_chains_is_refused(tmp_path):
+    recording = Recording()
+    recording.sample(1, callchain=[2**64 - 1] * 8000)
+    path = recording.write(tmp_path / "data", compress=COMPRESSED, records=recording.records() * 3000)
+    assert "limit" in hotfield("report", "-i", path, status=1).stderr
+
+
 def test_equal_stack_copies_are_no_bomb(tmp_path):
     recording = Recording()
     recording.sample(1, stack=bytes(65000))
