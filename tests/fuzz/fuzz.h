@@ -5,6 +5,8 @@
 #include "base/workers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
 
 /* A promise of a header that the input has broken. */
 #define EXPECT(condition) ((condition) ? (void)0 : __builtin_trap())

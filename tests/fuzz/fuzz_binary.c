@@ -5,7 +5,7 @@
 #include "image/image_set.h"
 #include "typeflow/typeflow.h"
 
-enum { FUNCTION_LIMIT = 24, FRAME_LIMIT = 4 };
+enum { FUNCTION_LIMIT = 24, FRAME_LIMIT = 4, WINDOW_SIZE = 16, MOVING_MUTATION_ODDS = 16 };
 
 static void look_up(struct image *image, link_addr address)
 {
@@ -46,6 +46,16 @@ static void explore(struct image *image)
 		analyse(typeflow, image, cfg_function_of(image, &functions.items[i]));
 	}
 	typeflow_free(typeflow);
+}
+
+/* An inserted or removed byte moves the section headers, and the file is refused at once. So most changes are in place.
+ */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed)
+{
+	if (size <= WINDOW_SIZE || seed % MOVING_MUTATION_ODDS == 0)
+		return LLVMFuzzerMutate(data, size, capacity);
+	LLVMFuzzerMutate(data + seed / MOVING_MUTATION_ODDS % (size - WINDOW_SIZE + 1), WINDOW_SIZE, WINDOW_SIZE);
+	return size;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
