@@ -232,7 +232,10 @@ static void try_same_field(struct search *search, const struct view *pointer)
 static void try_unlocated(struct search *search, const struct view *pointer, uint32_t insn)
 {
 	const struct type *records[UNLOCATED_LIMIT];
-	size_t count = hint_unlocated(search->solution->function, insn, records, COUNT_OF(records));
+	const struct solution *solution = search->solution;
+	bool is_argument =
+		pointer->source < solution->node_count && node_at(solution->graph, pointer->source)->kind == KIND_ENTRY;
+	size_t count = hint_unlocated(solution->function, insn, is_argument, records, COUNT_OF(records));
 	for (size_t i = 0; i < count; i++) {
 		struct view view = *pointer;
 		view.type = records[i];

@@ -103,6 +103,9 @@ void views_of_word(const struct solution *solution, const struct type *type, uin
 /* How well an access agrees with the field that the view puts it in, and with what its result is used for. */
 enum fit use_fit(const struct solution *solution, const struct view *view, const struct use *use);
 
+/* Whether the accesses through `node` are to several fields, and each fits one of the view's exactly. */
+bool uses_fit_as_element(const struct solution *solution, const struct view *view, uint32_t node);
+
 /* objects.c: turns a view of an address into one of the object there, or says what else is there. */
 bool view_find_object(const struct solution *solution, struct view *view, uint32_t insn, struct attribution *miss);
 void views_of_loaded_word(const struct solution *solution, link_addr address, struct views *views);

@@ -54,10 +54,14 @@ static void add_moved(struct views *views, const struct views *from, uint32_t su
 	views->is_conflict |= from->is_conflict;
 }
 
-static void add_indexed(struct views *views, const struct views *from, uint32_t sum, struct congruence index,
-                        int64_t scale)
+static void add_indexed(struct views *views, struct views *from, uint32_t sum, struct congruence index, int64_t scale)
 {
-	add_moved(views, from, sum, wrapping_multiply(index.residue, scale), wrapping_multiply(index.stride, scale));
+	int64_t step = wrapping_multiply(index.stride, scale);
+	VEC_EACH (view, from) {
+		if (!index.is_counter && step > view->open_step && step <= INT32_MAX)
+			view->open_step = (uint32_t)step;
+	}
+	add_moved(views, from, sum, wrapping_multiply(index.residue, scale), step);
 }
 
 static bool is_segment_base(const struct views *views)
@@ -132,9 +136,12 @@ static void gather_sum(struct gathering at, uint32_t id, struct views *views)
 	struct views left, right;
 	if (sum->operand.node == NODE_ZERO)
 		return;
-	gather(at, sum->operand, &left);
+	/* LLVM may leave a pointer's location in a register that has become a counter. */
+	views_clear(&left);
 	views_clear(&right);
-	if (sum->constant == 1 || sum->constant == -1)
+	if (!node_at(graph, sum->operand.node)->congruence.is_counter)
+		gather(at, sum->operand, &left);
+	if ((sum->constant == 1 || sum->constant == -1) && !node_at(graph, sum->index)->congruence.is_counter)
 		gather(at, (struct value){0, sum->index}, &right);
 	views->is_pending |= left.is_pending || (right.is_pending && !left.count);
 	views->is_conflict |= left.is_conflict || right.is_conflict;

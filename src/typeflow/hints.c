@@ -78,6 +78,12 @@ static bool origin_mentions(const struct function *function, const struct view *
 	return is_mentioned;
 }
 
+/* The prototype says where these are, so they are no hint at what another pointer is. */
+static bool is_own_parameter(const struct variable *variable)
+{
+	return variable->is_parameter && variable->scope == 0;
+}
+
 unsigned hint_score(const struct function *function, uint32_t insn, const struct views *views,
                     const struct type *record)
 {
@@ -93,8 +99,9 @@ unsigned hint_score(const struct function *function, uint32_t insn, const struct
 	if (!variables)
 		return best;
 	VEC_EACH (variable, &variables->variables) {
-		unsigned score = score_of(mention_in(variable->type, record), variables, variable->scope, address);
-		best = MAX(best, score);
+		enum mention mention = mention_in(variable->type, record);
+		if (mention != BY_NAME || !is_own_parameter(variable))
+			best = MAX(best, score_of(mention, variables, variable->scope, address));
 	}
 	for (uint32_t i = 0; i < variables->scopes.count; i++) {
 		enum mention result = mention_in(variables->scopes.items[i].return_type, record);
@@ -129,7 +136,8 @@ static uint32_t function_scope_of(const struct function_variables *variables, ui
 	return scope;
 }
 
-size_t hint_unlocated(const struct function *function, uint32_t insn, const struct type **pointees, size_t limit)
+size_t hint_unlocated(const struct function *function, uint32_t insn, bool is_argument, const struct type **pointees,
+                      size_t limit)
 {
 	const struct function_variables *variables = function->variables;
 	link_addr address = function->cfg->insns.items[insn].address;
@@ -144,7 +152,7 @@ size_t hint_unlocated(const struct function *function, uint32_t insn, const stru
 		is_located[location->variable] = true;
 	for (size_t i = 0; i < variables->variables.count && count < limit; i++) {
 		const struct variable *variable = &variables->variables.items[i];
-		if (!is_located[i] &&
+		if (!is_located[i] && (is_argument || !is_own_parameter(variable)) &&
 		    function_scope_of(variables, variable->scope) == function_scope_of(variables, innermost) &&
 		    nearness(variables, variable->scope, address) && type_resolve(variable->type)->kind == TYPE_POINTER)
 			pointees[count++] = type_resolve(type_resolve(variable->type)->target);

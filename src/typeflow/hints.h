@@ -7,6 +7,7 @@
 unsigned hint_score(const struct function *function, uint32_t insn, const struct views *views,
                     const struct type *record);
 /* What the variables without any location, of the innermost function around `insn`, point to. Returns how many. */
-size_t hint_unlocated(const struct function *function, uint32_t insn, const struct type **pointees, size_t limit);
+size_t hint_unlocated(const struct function *function, uint32_t insn, bool is_argument, const struct type **pointees,
+                      size_t limit);
 /* What the innermost inlined call around instruction `insn` returns a pointer to, resolved; or NULL. */
 const struct type *hint_returned(const struct function *function, uint32_t insn);

@@ -11,6 +11,7 @@ static struct view view_in_object(const struct view *address, const struct type 
 	view.offset = offset;
 	view.first_offset = wrapping_subtract(address->offset, offset);
 	view.stride = address->stride;
+	view.open_step = address->open_step;
 	view.trust = address->trust > TRUST_SURE ? address->trust : TRUST_SURE;
 	view.source = address->source;
 	view.base = address->base;

@@ -122,6 +122,9 @@ void signature_of_prototype(const struct isa *isa, const struct prototype *proto
 	/* A clone, such as f.isra.0, has other parameters than its prototype. */
 	if (strchr(symbol, '.') && !strstr(symbol, "..") && !strstr(symbol, ".llvm."))
 		return;
+	/* A Rust closure takes its captures first, which its prototype leaves out. */
+	if (strncmp(prototype->name, "{closure", strlen("{closure")) == 0)
+		return;
 	/* The ABI places the parameters that have no location, unless one that has shows that it was not followed. */
 	struct signature by_abi = *signature;
 	by_abi.count = 0;

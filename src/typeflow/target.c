@@ -133,7 +133,6 @@ struct field_of_views {
 static void sort_views(const struct views *views, const struct ir_access *access, struct field_of_views *sorted)
 {
 	VEC_EACH (view, views) {
-
 		if (!view_is_record(view))
 			continue;
 		struct candidate candidate = {view, view_place(view, access)};
@@ -161,6 +160,11 @@ static bool is_polymorphic(const struct views *views)
 	return false;
 }
 
+static bool steps_among_fields(const struct view *view)
+{
+	return view && view->is_stepped && view->trust <= TRUST_SURE;
+}
+
 static bool choose(struct target *target, struct candidate candidate)
 {
 	if (candidate.view) {
@@ -181,6 +185,22 @@ static bool choose_scalar(struct target *target, const struct view *scalar)
 	       choose(target,
 	              (struct candidate){scalar,
 	                                 {.leaf = scalar->type, .fit = FIT_EXACT, .is_indexed = scalar->stride != 0}});
+}
+
+/* An array of records may be indexed by a number of bytes, such as the difference of two pointers. */
+static bool choose_element(const struct solution *solution, struct target *target, const struct view *view,
+                           struct value address, const struct ir_access *access)
+{
+	if (!view || view->stride != 1 || view->is_stepped || view->type->size > INT32_MAX)
+		return false;
+	struct view element = *view;
+	element.stride = (uint32_t)view->type->size;
+	element.base = address.node;
+	element.in_array = true;
+	struct view at_node = element;
+	at_node.offset = wrapping_subtract(at_node.offset, address.offset);
+	return uses_fit_as_element(solution, &at_node, address.node) &&
+	       choose(target, (struct candidate){&element, view_place(&element, access)});
 }
 
 static bool choose_container(struct solution *solution, struct target *target, const struct views *views,
@@ -217,7 +237,9 @@ struct target target_of(struct solution *solution, struct value address, uint32_
 	if (choose_winner(&target, &sorted.by_trust[TRUST_SURE]) ||
 	    choose_winner(&target, &sorted.by_trust[TRUST_LIKELY]) ||
 	    (scalar_is_sure && !is_in_record && choose_scalar(&target, scalar)) ||
-	    (!scalar_is_sure && choose(&target, sorted.without_field)) ||
+	    choose_element(solution, &target, sorted.without_field.view, address, access) ||
+	    ((!scalar_is_sure || steps_among_fields(sorted.without_field.view)) &&
+	     choose(&target, sorted.without_field)) ||
 	    (!sorted.by_trust[TRUST_LIKELY].is_disputed && !is_polymorphic(&views) &&
 	     choose_winner(&target, &sorted.by_trust[TRUST_ELSEWHERE])) ||
 	    choose_container(solution, &target, &views, address, insn, access) || choose_scalar(&target, scalar))

@@ -189,7 +189,8 @@ static const struct congruence anything = {0, 1};
 static struct congruence congruence_of(const struct value_graph *graph, struct value value)
 {
 	struct congruence known = node_at(graph, value.node)->congruence;
-	return (struct congruence){wrapping_add(known.residue, value.offset), known.stride};
+	known.residue = wrapping_add(known.residue, value.offset);
+	return known;
 }
 
 static struct congruence merged_congruence(const struct value_graph *graph, const struct node *node, const bool *seen)
@@ -205,6 +206,7 @@ static struct congruence merged_congruence(const struct value_graph *graph, cons
 			all = one;
 		all.stride =
 			stride_with(stride_with(all.stride, one.stride), wrapping_subtract(one.residue, all.residue));
+		all.is_counter &= one.is_counter;
 		is_first = false;
 	}
 	return all;
@@ -219,18 +221,22 @@ static struct congruence derive_congruence(const struct value_graph *graph, uint
 	case KIND_SUM:
 		return (struct congruence){
 			wrapping_add(operand.residue, wrapping_multiply(index.residue, node->constant)),
-			stride_with(operand.stride, wrapping_multiply(index.stride, node->constant))};
+			stride_with(operand.stride, wrapping_multiply(index.stride, node->constant)),
+			operand.is_counter && index.is_counter};
 	case KIND_MERGE:
 		return merged_congruence(graph, node, seen);
 	case KIND_NUMBER:
-		return (struct congruence){offset_modulo(operand.residue, operand.stride), operand.stride};
+		/* A narrow number may have wrapped. */
+		if (!operand.is_counter || operand.residue != (int16_t)operand.residue)
+			return (struct congruence){offset_modulo(operand.residue, operand.stride), operand.stride};
+		return operand;
 	case KIND_AND:
 		return node->constant
 		               ? (struct congruence){0, stride_with(0, node->constant &
 		                                                               wrapping_subtract(0, node->constant))}
 		               : anything;
 	default:
-		return id == NODE_ZERO ? (struct congruence){0, 0} : anything;
+		return id == NODE_ZERO ? (struct congruence){0, 0, true} : anything;
 	}
 }
 
@@ -245,7 +251,7 @@ static void find_congruences(struct value_graph *graph)
 		VEC_EACH (id, &graph->order) {
 			struct congruence *old = &node_at(graph, *id)->congruence,
 					  new = derive_congruence(graph, *id, seen);
-			if (seen[*id] &&
+			if (seen[*id] && old->is_counter <= new.is_counter &&
 			    (old->stride == 1 || (old->stride == new.stride && old->residue == new.residue)))
 				continue;
 			*old = round < CONGRUENCE_ROUNDS ? new : anything;

@@ -44,6 +44,7 @@ enum node_kind {
 struct congruence {
 	int64_t residue;
 	uint32_t stride;
+	bool is_counter; /* It is made from constants alone, and `residue` is its first value. */
 };
 
 struct node {

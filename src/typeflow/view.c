@@ -99,6 +99,7 @@ static struct view join_same_type(const struct view *a, const struct view *b)
 {
 	struct view joined = *a;
 	joined.stride = stride_with(stride_with(a->stride, b->stride), wrapping_subtract(a->offset, b->offset));
+	joined.is_stepped |= b->is_stepped || joined.stride != stride_with(a->stride, b->stride);
 	joined.in_array |= b->in_array;
 	if (!type_same(a->holder, b->holder) || a->holder_offset != b->holder_offset)
 		joined.holder = a->source == b->source ? a->holder : NULL;
@@ -185,43 +186,64 @@ static struct placement place_at(const struct type *record, int64_t offset, cons
 		return covers_field ? (struct placement){(uint64_t)offset, path->steps[path->depth - 1].type, FIT_LOOSE}
 		                    : (struct placement){0};
 	}
-	return (struct placement){.offset = (uint64_t)offset,
-	                          .leaf = path->steps[path->depth - 1].type,
-	                          .fit = fit_of(path, (uint64_t)offset, access),
-	                          .is_beyond = (uint64_t)offset >= record->size};
+	struct placement placement = {.offset = (uint64_t)offset,
+	                              .leaf = path->steps[path->depth - 1].type,
+	                              .fit = fit_of(path, (uint64_t)offset, access),
+	                              .is_beyond = (uint64_t)offset >= record->size};
+	/* A last array of one word may be just that. Only accesses of whole elements show that it runs on. */
+	const struct type *array = path->depth > 1 ? path->steps[path->depth - 2].type : record;
+	bool is_one_word = array->kind == TYPE_ARRAY && array->count == 1 && access->width < placement.leaf->size;
+	return placement.is_beyond && is_one_word ? (struct placement){0} : placement;
 }
 
-/* 2 where the stride steps through an array on the path; 1 where it is only a divisor of such a step. */
-static int array_match(const struct field_path *path, uint32_t stride)
+struct array_match {
+	int quality;    /* 2 where the stride steps through an array on the path; 1 where it divides a step between
+	                   scalars. */
+	uint64_t depth; /* How far into the outermost such array the path leads, in bytes. */
+};
+
+static struct array_match array_match(const struct field_path *path, const struct view *view)
 {
-	int match = 0;
+	struct array_match match = {0};
 	for (unsigned i = 0; i < path->depth; i++) {
-		uint64_t size = path->steps[i].type->size;
-		if (!path->steps[i].member && size)
-			match = MAX(match, stride % size == 0 ? 2 : size % stride == 0);
+		const struct field_step *step = &path->steps[i];
+		uint64_t size = step->type->size;
+		if (step->member || !size)
+			continue;
+		int quality = view->stride % size == 0 ? 2 : size % view->stride == 0 && !type_is_record(step->type);
+		if (quality && !match.quality)
+			match.depth = path->steps[path->depth - 1].offset - (i ? step[-1].offset : 0);
+		match.quality = MAX(match.quality, quality);
 	}
 	return match;
 }
 
-/* Compilers fold the constant part of an index into the displacement, so `items[i - 1]` starts before its array. */
+/* Compilers fold the constant part of an index into the displacement, so `items[i - 1]` starts before its array,
+ * maybe at the end of another. */
 static struct placement place_in_array(const struct view *view, const struct ir_access *access)
 {
 	static const int nudges[] = {0, 1, 2, -1};
 	int64_t step = MAX(view->stride, access->is_vector ? 1 : access->width);
+	step = MAX(step, view->open_step);
 	struct placement best = {0};
 	int best_score = 0;
+	uint64_t best_depth = 0;
 	for (size_t i = 0; i < COUNT_OF(nudges); i++) {
 		struct field_path path;
 		struct placement placement =
 			place_at(view->type, wrapping_add(view->offset, nudges[i] * step), access, &path);
-		int match = placement.fit ? array_match(&path, view->stride) : 0;
-		int score = match ? match + (placement.fit == FIT_EXACT) : 0;
-		if (score > best_score) {
+		struct array_match match = placement.fit ? array_match(&path, view) : (struct array_match){0};
+		int score = match.quality ? match.quality + (placement.fit == FIT_EXACT) : 0;
+		bool is_nearer_a_start = view->open_step && nudges[i] > 0 && match.depth < (uint64_t)step &&
+		                         best_depth >= (uint64_t)((nudges[i] + 2) * step);
+		if (score > best_score || (score && score == best_score && is_nearer_a_start)) {
 			best = placement;
 			best_score = score;
+			best_depth = match.depth;
 		}
 	}
 	best.is_indexed = true;
+	best.is_beyond |= view->offset >= 0 && (uint64_t)view->offset >= view->type->size;
 	return best;
 }
 
@@ -285,6 +307,9 @@ struct placement view_place(const struct view *view, const struct ir_access *acc
 		if (placement.fit)
 			return placement;
 	}
+	/* That a pointer is passed on as a record says nothing of what lies beside that. */
+	if (!is_inside && !view->in_array && view->evidence == EVIDENCE_LATER_USE)
+		return (struct placement){0};
 	struct view wrapped = *view;
 	wrapped.offset = offset_modulo(view->offset, record->size);
 	if (steps_by_objects)

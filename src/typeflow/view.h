@@ -30,15 +30,17 @@ struct view {
 	const struct type *holder; /* The record that the pointer was loaded from, or NULL. */
 	uint32_t holder_offset;
 	uint32_t stride;
-	uint32_t source;   /* The node that the evidence is about; in SPACE_FRAME, the frame's. */
-	uint32_t base;     /* The node that points to this very object. */
-	uint32_t insn;     /* Where the evidence is. */
-	uint32_t location; /* The variable's, in the function's locations; or NO_INDEX. */
+	uint32_t open_step; /* The largest step of an index whose first value is not known, or 0. */
+	uint32_t source;    /* The node that the evidence is about; in SPACE_FRAME, the frame's. */
+	uint32_t base;      /* The node that points to this very object. */
+	uint32_t insn;      /* Where the evidence is. */
+	uint32_t location;  /* The variable's, in the function's locations; or NO_INDEX. */
 	uint8_t space, evidence, trust;
 	uint8_t indirections; /* Loads of plain pointers since `holder` or `name`. */
 	bool in_array : 1;    /* More of its type lie around it. */
 	bool is_object : 1;   /* `name` is the object itself, not a pointer to it. */
 	bool is_spilled : 1;
+	bool is_stepped : 1;  /* Its stride is a step that it was seen to take, not just a divisor of its steps. */
 	bool lies_before : 1; /* The objects end where it points, as those of a Rust hash table do. */
 };
 
@@ -98,7 +100,7 @@ struct placement {
 	const struct type *leaf; /* The scalar there, resolved. */
 	enum fit fit;
 	bool is_indexed;
-	bool is_beyond; /* Past the declared end, in an array that runs on. */
+	bool is_beyond; /* The address starts past the declared end, and yet is taken to be in an array. */
 };
 
 /* Where in its record an access through a view lands. */

@@ -76,6 +76,17 @@ enum fit use_fit(const struct solution *solution, const struct view *view, const
 	return fit_of_use(solution, view, use, 0);
 }
 
+bool uses_fit_as_element(const struct solution *solution, const struct view *view, uint32_t node)
+{
+	const struct value_graph *graph = solution->graph;
+	uint32_t first = node_at(graph, node)->first_use;
+	bool has_several = false;
+	unsigned count = 0;
+	for (uint32_t i = first; i != NO_INDEX && count++ < USE_LIMIT; i = graph->uses.items[i].next)
+		has_several |= graph->uses.items[i].offset != graph->uses.items[first].offset;
+	return has_several && fit_of_uses(solution, view, node, 0) == FIT_EXACT;
+}
+
 /* Rust's containers keep an untyped pointer, and name what it points to in their type arguments. */
 static const struct type *rust_element(const struct type *outermost, const struct field_path *path, bool *is_table)
 {

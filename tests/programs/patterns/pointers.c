@@ -331,6 +331,38 @@ CASE double across_calls(struct machine *machine, long a, long b, long c, long d
 	return job->cost;
 }
 
+struct tables {
+	unsigned char before[256], after[256], rows[8][40];
+};
+
+/* expect: tables.after[] tables.rows[][] */
+CASE int index_less_one(const struct tables *tables, long row, long column)
+{
+	return tables->after[column - 1] + tables->rows[row - 1][column];
+}
+
+/* expect: tables.before[] */
+CASE long downwards_from_the_end(const struct tables *tables)
+{
+	long i = 255;
+	while (tables->before[i])
+		i--;
+	return i;
+}
+
+/* expect: job.id job.state */
+CASE long indexed_by_bytes(const struct job *first, const struct job *end, long mask)
+{
+	const char *job = (const char *)first + (((const char *)end - (const char *)first) & mask);
+	return *(const long *)job + *(const int *)(job + offsetof(struct job, state));
+}
+
+/* expect: path.? */
+CASE int either_field(struct path *path, long index, int is_turned)
+{
+	return ((const int *)((const char *)path->points + sizeof(int) * (is_turned != 0)))[3 * index];
+}
+
 /* expect: job.? */
 CASE int any_field(const struct job *job, long offset)
 {
