@@ -5,8 +5,6 @@
 
 #include <sys/param.h>
 
-enum { MEMBER_SEARCH_LIMIT = 4096 };
-
 struct view view_of_type(const struct type *type, enum evidence evidence)
 {
 	struct view view = {
@@ -247,46 +245,30 @@ static struct placement place_in_array(const struct view *view, const struct ir_
 	return best;
 }
 
-struct array_search {
-	const struct view *view;
-	const struct ir_access *access;
-	struct placement found;
-	unsigned matches, members_left;
-};
-
-static void look_for_arrays(struct array_search *search, const struct type *record, uint64_t start, unsigned depth)
-{
-	struct member_list members = type_members(record);
-	for (size_t i = 0; i < members.count && search->members_left; i++) {
-		search->members_left--;
-		const struct type *type = type_resolve(members.items[i].type);
-		uint64_t at = start + members.items[i].offset;
-		if (type_is_record(type) && depth < FIELD_DEPTH_LIMIT)
-			look_for_arrays(search, type, at, depth + 1);
-		if (type->kind != TYPE_ARRAY || view_of_type(type, EVIDENCE_NONE).type->size != search->view->stride)
-			continue;
-		struct field_path path;
-		int64_t inside =
-			offset_modulo(wrapping_subtract(search->view->offset, (int64_t)at), search->view->stride);
-		struct placement placement =
-			place_at(search->view->type, wrapping_add((int64_t)at, inside), search->access, &path);
-		if (placement.fit == FIT_EXACT && search->matches++ == 0)
-			search->found = placement;
-	}
-}
-
 /* With `table[c - 'a']` the displacement is far from its array, which its element's size may still single out. */
 static struct placement place_in_only_array(const struct view *view, const struct ir_access *access)
 {
-	struct array_search search = {view, access, .members_left = MEMBER_SEARCH_LIMIT};
 	struct field_path path;
-	bool may_choose_field =
-		place_at(view->type, view->offset, access, &path).fit == FIT_EXACT && view->stride == access->width &&
-		place_at(view->type, wrapping_add(view->offset, view->stride), access, &path).fit == FIT_EXACT;
-	if (view->stride > 1 && !may_choose_field)
-		look_for_arrays(&search, view->type, 0, 0);
-	search.found.is_indexed = true;
-	return search.matches == 1 && search.members_left ? search.found : (struct placement){0};
+	if (view->stride <= 1 ||
+	    (view->stride == access->width && place_at(view->type, view->offset, access, &path).fit == FIT_EXACT &&
+	     place_at(view->type, wrapping_add(view->offset, view->stride), access, &path).fit == FIT_EXACT))
+		return (struct placement){0}; /* The index may choose among fields. */
+	struct inner_arrays arrays = type_inner_arrays(view->type);
+	struct placement found = {0};
+	VEC_EACH (array, &arrays) {
+		if (array->element_size != view->stride)
+			continue;
+		int64_t start = (int64_t)array->offset;
+		int64_t inside = offset_modulo(wrapping_subtract(view->offset, start), view->stride);
+		struct placement placement = place_at(view->type, wrapping_add(start, inside), access, &path);
+		if (placement.fit != FIT_EXACT)
+			continue;
+		if (found.fit)
+			return (struct placement){0};
+		found = placement;
+		found.is_indexed = true;
+	}
+	return found;
 }
 
 struct placement view_place(const struct view *view, const struct ir_access *access)

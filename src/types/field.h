@@ -34,6 +34,16 @@ bool field_find(const struct type *type, uint64_t offset, const struct field_hin
 /* Whether a resolved type ends in an array that the program indexes past its declared end. */
 bool type_runs_on(const struct type *type);
 
+struct inner_arrays {
+	const struct inner_array {
+		uint64_t offset, element_size; /* Of the innermost dimension. */
+	} * items;
+	size_t count;
+};
+
+/* The arrays of more than bytes among a resolved record's members and theirs. None where it has too many members. */
+struct inner_arrays type_inner_arrays(const struct type *record);
+
 /* Calls `visit` for each scalar at `offset`: several where unions or bit-fields overlap there. */
 void field_each(const struct type *type, uint64_t offset, void (*visit)(void *context, const struct field_path *),
                 void *context);

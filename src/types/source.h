@@ -33,6 +33,7 @@ struct type_node {
 	_Atomic(const struct type_parts *) parts;
 	_Atomic(const struct type_names *) names;
 	_Atomic(const struct type *) resolved;
+	_Atomic(const struct inner_arrays *) inner_arrays;
 	_Atomic(uint64_t) identity;
 };
 
