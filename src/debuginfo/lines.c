@@ -9,8 +9,7 @@ enum { CALL_DISCRIMINATOR = 0x2136 }; /* DW_AT_GNU_discriminator, which dwarf.h 
 struct call {
 	Dwarf_Die die;
 	uint32_t caller;
-	bool is_described;
-	struct source_frame frame; /* `at` is where it was called. */
+	struct source_frame *frame; /* Once it is asked for, as few are. `at` is where it was called. */
 };
 
 /* From `start` to the next stretch, the innermost call is the same. */
@@ -113,12 +112,11 @@ static uint32_t number_in(Dwarf_Attribute *attribute)
 
 static const struct source_frame *describe(struct debuginfo *debuginfo, struct call *call)
 {
-	struct source_frame *frame = &call->frame;
+	if (call->frame)
+		return call->frame;
+	struct source_frame *frame = call->frame = ARENA_NEW(&debuginfo->arena, struct source_frame, 1);
 	Dwarf_Die *die = &call->die;
 	Dwarf_Attribute attribute;
-	if (call->is_described)
-		return frame;
-	call->is_described = true;
 	frame->name = dwarf_formstring(die_inherited(debuginfo, die, DW_AT_name, &attribute));
 	frame->linkage_name = dwarf_formstring(die_inherited(debuginfo, die, DW_AT_linkage_name, &attribute));
 	if (!frame->linkage_name)

@@ -51,12 +51,30 @@ static bool abridge_saved(const struct cfi_rule *rule, int32_t *offset)
 	return rule->kind == CFI_SAME_VALUE || (rule->kind == CFI_AT_OFFSET && *offset == rule->offset);
 }
 
+/* A frame that holds SVE vectors has a size in terms of arm64's VG register, which samples seldom have. */
+static bool needs_vector_length(const struct cfi_rule *cfa)
+{
+	static const uint8_t push_vg[] = {0x92 /* DW_OP_bregx */, 46};
+	return cfa->kind == CFI_IS_EXPRESSION &&
+	       memmem(cfa->expression, cfa->expression_size, push_vg, sizeof(push_vg));
+}
+
+static struct unwind_rule rule_of_scalable_frame(const struct unwind_abi *abi, const struct cfi_rule *returns)
+{
+	struct unwind_rule rule =
+		returns->kind == CFI_SAME_VALUE ? rule_of_bare_call(abi, 0) : rule_of_frame_record(true);
+	rule.loses_stack_pointer = true;
+	return rule;
+}
+
 static struct unwind_rule abridge(const struct unwind_abi *abi, const struct cfi_row *row)
 {
 	const struct cfi_rule *cfa = &row->cfa, *returns = &row->columns[row->return_column];
 	const struct cfi_rule *frame_pointer = &row->columns[abi->frame_pointer];
 	if (returns->kind == CFI_UNDEFINED)
 		return rule_ending(STACK_COMPLETE);
+	if (abi->arch == ARCH_ARM64 && needs_vector_length(cfa))
+		return rule_of_scalable_frame(abi, returns);
 	struct unwind_rule rule = {.cfa_offset = (int32_t)cfa->offset,
 	                           .cfa_from_frame_pointer = cfa->reg == abi->frame_pointer,
 	                           .return_is_saved = returns->kind == CFI_AT_OFFSET,

@@ -265,6 +265,9 @@ def test_script_fields(recording, program):
     assert re.search(r"touch\n  chains.c:\d+\n", script("-F", "ip,sym,srcline"))
     assert re.search(rf"PERF_RECORD_MMAP2 1000/1000: \[0x5555\w+\(0x\w+\) @ 0x1000 00:00 0 0\]: r-xp {program.path}\n",
                      script("--show-mmap-events"))
+    with_header = script("--header", "-F", "comm,pid,tid,cpu,time,event,ip,sym,dso,trace")
+    assert with_header.startswith("#")
+    assert re.sub(r"(?m)^#.*\n", "", with_header) == script("-F", "+pid,-period,-symoff")
     assert "symoff" in hotfield("script", "-F", "symof", status=2).stderr
 
 

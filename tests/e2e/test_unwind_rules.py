@@ -59,10 +59,10 @@ def test_stripped_code_without_cfi_is_read_ahead_to_its_return():
     assert len(in_leaves) > 10 and all(one == other for one, other in in_leaves)
 
 
-def arm64_samples(*flags, compiler="aarch64-linux-gnu-gcc"):
+def arm64_samples(*flags, compiler="aarch64-linux-gnu-gcc", source="chains.c"):
     """Leaves the files that the samples name under ./root alone."""
     need("qemu-aarch64", "aarch64-linux-gnu-gcc")
-    program = self_sampling("chains.c", *flags, compiler=compiler)
+    program = self_sampling(source, *flags, compiler=compiler)
     taken = take_own_samples("qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", ARM64_ROOT, program,
                              context=ARM64_CONTEXT)
     Path("root/target").mkdir(parents=True)
@@ -91,6 +91,17 @@ def test_arm64_chains(compiler, flags):
     chains = [chain.replace("inlined_twice inlined_once ", "") if "-g0" in flags else chain for chain in CHAINS]
     assert [outline(stack) for stack in stacks_of(recording, "--symfs", "root")] == chains
     assert ends_of(recording, "--symfs", "root") == {"complete": 9, "other_stack": 1}
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("aarch64-linux-gnu-gcc", ()),
+    ("clang", ("--target=aarch64-linux-gnu", "-fuse-ld=lld")),
+], ids=case_name)
+def test_arm64_frames_with_scalable_vectors(compiler, flags):
+    need(*["ld.lld"] * (compiler == "clang"))
+    taken, rename = arm64_samples("-march=armv8-a+sve", *flags, compiler=compiler, source="scalable.c")
+    stack, = stacks_of(recording_of(taken, "aarch64", rename).write(Path("perf.data")), "--symfs", "root")
+    assert outline(stack) == "touch inner outer main ... _start"
 
 
 def test_arm64_stripped_leaf_without_cfi():

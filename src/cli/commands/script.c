@@ -2,6 +2,7 @@
 
 #include "cli/call_graph_options.h"
 #include "cli/profile_options.h"
+#include "report/recording_summary.h"
 
 #define BIT(field) (1U << (field))
 #define DEFAULT_FIELDS                                                                                                 \
@@ -12,6 +13,7 @@ struct settings {
 	struct profile_settings profile;
 	struct frame_settings frames;
 	string_list fields;
+	bool header;
 	struct script_options script;
 };
 
@@ -24,6 +26,8 @@ static const struct command_option options[] = {
          "print only the sampled address, one line for each sample"},
 	{"show-mmap-events", 0, OPTION_FLAG, offsetof(struct settings, script.show_mappings), NULL,
          "print the mappings among the samples"},
+	{"header", 0, OPTION_FLAG, offsetof(struct settings, header), NULL,
+         "first say where and how the recording was made"},
 	{"ns", 0, OPTION_FLAG, offsetof(struct settings, script.nanoseconds), NULL, "print times in nanoseconds"},
 	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, frames), .group = frame_options_group},
 	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, profile), .group = profile_options_group},
@@ -38,6 +42,10 @@ static struct error *choose_fields(struct invocation *invocation, const string_l
 	VEC_EACH (word, words) {
 		char sign = **word;
 		const char *name = *word + (sign == '+' || sign == '-');
+		/* FlameGraph's instructions ask for it. It is empty for all but tracepoints, whose data is not decoded.
+		 */
+		if (strcmp(name, "trace") == 0)
+			continue;
 		unsigned field = 0;
 		while (script_field_names[field] && strcmp(script_field_names[field], name) != 0)
 			field++;
@@ -74,6 +82,9 @@ static struct error *run(struct invocation *invocation, void *given)
 	AUTO_PROFILE struct profile *profile = NULL;
 	TRY(load_profile(invocation, &settings->profile, wants, &profile));
 	mention_missing_fields(invocation, profile, asked);
+	VEC_EACH (input, &profile->inputs)
+		if (settings->header)
+			recording_write_header(invocation_output(invocation), input->recording);
 	struct stack_ends ends = script_write(invocation_output(invocation), profile, script);
 	stack_ends_notify(invocation->notices, &ends);
 	return NULL;
