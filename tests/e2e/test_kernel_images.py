@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from binary_support import build_id, by_build_id, instructions, report, save, section_place
+from patterns import cases_in, faults_in
 from perf_file import HARDWARE, KERNEL_MODE, Event, Recording, counted_string, symbols, zstd
 from support import PROGRAMS, build, hotfield, need, outside, run
 
@@ -198,3 +199,20 @@ def test_a_timer_that_was_held_off_blames_no_instruction(label, is_timer):
     rows, notices = report("sym,type", "-k", kernel)
     assert ("interrupts were off" in notices) == (is_timer and label.startswith("held_"))
     assert {function for function, _ in rows} == {"unlock"}
+
+
+@pytest.mark.parametrize("has_dwarf", [True, False], ids=["DWARF", "BTF"])
+def test_per_cpu_data_gets_its_fields(has_dwarf):
+    source = PROGRAMS / "kernel_image/per_cpu.c"
+    kernel, cases = vmlinux(source), cases_in(source)
+    recording = Recording()
+    recording.kernel_mmap("[kernel.kallsyms]_text", TEXT, 0x1000, TEXT)
+    for function in cases:
+        for address in instructions(kernel, function):
+            recording.sample(address - LINKED_TEXT + TEXT, mode=KERNEL_MODE, exact=True)
+    save(recording)
+    if not has_dwarf:
+        with_btf_alone(kernel, "kernel")
+        del cases["in_global_array"]  # Of the globals, BTF has only those that are per-CPU.
+    faults = faults_in(cases, "perf.data", "-k", kernel if has_dwarf else "kernel")
+    assert not faults, faults

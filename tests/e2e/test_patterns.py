@@ -1,16 +1,14 @@
 """Each way of reaching a field gets that field, and no other, whatever the compiler made of it."""
 import platform
 import re
-from collections import defaultdict
 
 import pytest
+from patterns import cases_in, faults_in
 from perf_file import HARDWARE, Event, Recording
-from reports import report
 from support import PROGRAMS, build, hotfield, run
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the patterns hold x86-64 assembly")
 
-CASE = re.compile(r"/\* expect: ([^\n]*?)(?:\n \* allow: ([^\n]*?))? \*/\n(?:#\[.*\n)*[^\n(]*?(\w+)\(")
 LLD = "-fuse-ld=lld"
 BUILDS = [
     *[("pointers.c", "gcc", flags) for flags in ("-O0", "-O2", "-O3 -fno-pie -no-pie", "-O2 -fPIC -shared")],
@@ -38,37 +36,12 @@ def sample_everything(binary, functions, path):
     return path
 
 
-def answers(recording):
-    fields, scalars = defaultdict(set), defaultdict(set)
-    for row in report(recording, "sym,typeoff")["events"][0]["rows"]:
-        function = (row["symbol"] or "padding").split(".")[0]
-        if row["kind"] == "record":
-            fields[function].add(re.sub(r"^(struct|class|union) ", "", row["type"]) + "." + (row["field"] or "?"))
-        else:
-            scalars[function].add(row["type"])
-    return fields, scalars
-
-
-def matches(pattern, answer):
-    any_index = re.sub(r"\[\d+\]", "[]", answer)
-    return re.fullmatch(".*".join(map(re.escape, pattern.split("..."))), any_index)
-
-
 @pytest.mark.parametrize("source, compiler, flags", BUILDS)
 def test_every_pattern_gets_its_fields(source, compiler, flags, tmp_path):
-    text = (PROGRAMS / "patterns" / source).read_text()
-    cases = {name: (expected.split(), allowed.split()) for expected, allowed, name in CASE.findall(text)}
-    assert len(cases) == text.count("/* expect:")
+    cases = cases_in(PROGRAMS / "patterns" / source)
     binary = build(f"patterns/{source}", compiler=compiler, flags=("-g", *flags.split()))
-    fields, scalars = answers(sample_everything(binary, cases, tmp_path / "perf.data"))
-    faults = []
-    for name, (expected, allowed) in cases.items():
-        named = fields[name] | scalars[name]
-        faults += [f"{name}: {want} is not in {sorted(named)}"
-                   for want in expected if not any(matches(want, got) for got in named)]
-        faults += [f"{name}: {got} is wrong"
-                   for got in fields[name] if not any(matches(want, got) for want in expected + allowed)]
-    assert not faults, "\n".join(faults)
+    faults = faults_in(cases, sample_everything(binary, cases, tmp_path / "perf.data"))
+    assert not faults, faults
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,5 @@
 ENTRY(start_kernel)
-PHDRS { text PT_LOAD; data PT_LOAD; note PT_NOTE; }
+PHDRS { text PT_LOAD; data PT_LOAD; per_cpu PT_LOAD; note PT_NOTE; }
 SECTIONS {
 	. = 0xffffffff81000000;
 	.text : { _text = .; _stext = .; . += 0x40; *(.text .text.*) _etext = .; } :text
@@ -8,4 +8,5 @@ SECTIONS {
 	. = ALIGN(0x1000);
 	.init.data : { *(.init.data) } :data
 	.bss : { *(.bss) _end = .; }
+	.data..percpu 0 : AT(_end) { __per_cpu_start = .; . += 0x40; *(.data..percpu) __per_cpu_end = .; } :per_cpu
 }
