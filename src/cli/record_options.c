@@ -24,7 +24,7 @@ const struct command_option record_options[] = {
 	{"event", 'e', OPTION_LIST, SETTING(events), "EVENT",
          "What to sample, in perf's syntax (default: precise cycles, else cpu-clock)"},
 	{"freq", 'F', OPTION_TEXT, SETTING(frequency), "HZ",
-         "Samples a second, or 'max' (default: 4000; software bursts: up to 200)"},
+         "Samples a second, or 'max' (default: 4000; software bursts: up to 100)"},
 	{"count", 'c', OPTION_COUNT, SETTING(period), "N", "Sample every N events; for a clock, every N nanoseconds"},
 	{"pid", 'p', OPTION_LIST, SETTING(processes), "PID", "Sample running processes"},
 	{"all-cpus", 'a', OPTION_FLAG, SETTING(whole_system), NULL, "Sample the whole system"},

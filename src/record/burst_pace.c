@@ -3,16 +3,15 @@
 #include <sys/param.h>
 
 enum {
-	DEFAULT_BURSTS_PER_SECOND = 200,
+	/* Each tick costs the program an interrupt, and the recorder a wake-up, whether a burst follows or not. */
+	DEFAULT_BURSTS_PER_SECOND = 100,
 	TICKS_PER_BURST = 2,
 	SHORTEST_TICK = 50000,
 	SHORTEST_DELAY = 20000,
 	LONGEST_DELAY = 80000,
-	/* What a burst costs outside its own thread: the ticks, starting the thread, and writing the sample. */
-	UNMEASURED_COST = 150000,
-	/* The first bursts have all of their code still to translate. */
-	FIRST_COST = 2000000,
-	RUNNING_TIME_PER_COST = 11,
+	/* What a burst costs outside its own thread: starting the thread, stopping the program, writing the sample. */
+	UNMEASURED_COST = 200000,
+	RUNNING_TIME_PER_COST = 13,
 	COSTS_AVERAGED = 16,
 };
 
@@ -34,24 +33,23 @@ void burst_pace_init(struct burst_pace *pace, const struct sampling *sampling)
 	*pace = (struct burst_pace){
 		.tick_period = burst_tick_period(sampling),
 		.adapts = !sampling->frequency && !has_given_period(sampling),
-		.mean_cost = FIRST_COST,
 		.random_state = {0x330e, 0xabcd, 0x1234},
 	};
 }
 
 bool burst_pace_tick(struct burst_pace *pace)
 {
-	return ++pace->ticks_waited >= pace->ticks_to_wait;
+	double affordable =
+		pace->adapts ? (double)(pace->mean_cost * RUNNING_TIME_PER_COST) / (double)pace->tick_period : 0;
+	double mean = MAX(affordable, TICKS_PER_BURST);
+	return (double)++pace->ticks_waited > pace->jitter * (2 * mean - 1);
 }
 
 uint64_t burst_pace_take(struct burst_pace *pace)
 {
 	uint64_t waited = pace->ticks_waited * pace->tick_period;
-	double affordable =
-		pace->adapts ? (double)(pace->mean_cost * RUNNING_TIME_PER_COST) / (double)pace->tick_period : 0;
-	double mean = MAX(affordable, TICKS_PER_BURST);
 	pace->ticks_waited = 0;
-	pace->ticks_to_wait = 1 + (uint64_t)(erand48(pace->random_state) * (2 * mean - 1));
+	pace->jitter = erand48(pace->random_state);
 	return waited;
 }
 
@@ -60,7 +58,9 @@ uint64_t burst_pace_delay(struct burst_pace *pace)
 	return SHORTEST_DELAY + (uint64_t)(erand48(pace->random_state) * (LONGEST_DELAY - SHORTEST_DELAY));
 }
 
+/* The first bursts have all of their code still to translate, and count in full. */
 void burst_pace_note_cost(struct burst_pace *pace, uint64_t cost)
 {
-	pace->mean_cost = (pace->mean_cost * (COSTS_AVERAGED - 1) + cost + UNMEASURED_COST) / COSTS_AVERAGED;
+	pace->costs_seen = MIN(pace->costs_seen + 1, COSTS_AVERAGED);
+	pace->mean_cost = (pace->mean_cost * (pace->costs_seen - 1) + cost + UNMEASURED_COST) / pace->costs_seen;
 }

@@ -6,8 +6,9 @@
 struct burst_pace {
 	uint64_t tick_period; /* In nanoseconds, as the other times are. */
 	bool adapts;
-	uint64_t mean_cost;
-	uint64_t ticks_waited, ticks_to_wait;
+	uint64_t mean_cost, costs_seen;
+	uint64_t ticks_waited;
+	double jitter; /* From 0 to 1: how much of the longest interval this one takes. */
 	unsigned short random_state[3];
 };
 

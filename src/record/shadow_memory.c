@@ -104,7 +104,12 @@ static void refresh(struct shadow_memory *shadow, struct page *page)
 uint8_t *shadow_touch(struct shadow_memory *shadow, uint64_t address, uint32_t protection)
 {
 	uint64_t start = address & -(uint64_t)SHADOW_PAGE_SIZE;
-	struct page *page = table_add(&shadow->pages, &start, NULL);
+	uint32_t *recent = &shadow->recent_pages[address / SHADOW_PAGE_SIZE % COUNT_OF(shadow->recent_pages)];
+	struct page *page = *recent < shadow->pages.count ? table_at(&shadow->pages, *recent) : NULL;
+	if (!page || page->address != start) {
+		page = table_add(&shadow->pages, &start, NULL);
+		*recent = (uint32_t)(page - (struct page *)table_at(&shadow->pages, 0));
+	}
 	if (page->generation != shadow->generation)
 		refresh(shadow, page);
 	return page->protection & protection ? page->bytes + (address - start) : NULL;

@@ -11,6 +11,7 @@ struct shadow_memory {
 	uint32_t generation; /* Counts bursts. */
 	VEC(struct mapped_range) ranges;
 	struct table regions, pages;
+	uint32_t recent_pages[256]; /* Guesses at places in `pages`, which spare most accesses the search. */
 	/* Told of each new region. */
 	bool (*add_region)(void *context, uint64_t address, void *bytes);
 	void *context;
