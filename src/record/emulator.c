@@ -22,8 +22,9 @@ enum {
 
 #define UNICORN_FUNCTIONS(X)                                                                                           \
 	X(uc_open)                                                                                                     \
-	X(uc_close) X(uc_ctl) X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_reg_read_batch)                    \
-		X(uc_reg_write_batch) X(uc_emu_start) X(uc_emu_stop)
+	X(uc_close)                                                                                                    \
+	X(uc_ctl) X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_reg_read_batch) X(uc_reg_write_batch)          \
+		X(uc_emu_start) X(uc_emu_stop)
 
 /* Code that Unicorn may have translated. Translations are kept between bursts, as long as the bytes stay the same. */
 struct block {
@@ -180,7 +181,9 @@ static void on_block(__attribute__((unused)) uc_engine *engine, uint64_t address
 /* No region is executable, so Unicorn asks before it translates, and never sees what it would get wrong. */
 static bool may_translate(struct emulator *emulator, uint64_t address)
 {
-	if (address - emulator->translated.address < emulator->translated.code.size)
+	/* It reads a constant that crosses a page as two aligned words, and the first may start before the block. */
+	uint64_t first_word = emulator->translated.address & ~(uint64_t)(sizeof(uint64_t) - 1);
+	if (address >= first_word && address < emulator->translated.address + emulator->translated.code.size)
 		return true;
 	end_translation(emulator);
 	arrive_at(emulator, address);

@@ -46,6 +46,8 @@ def full_name(register):
 
 
 def written_registers(mnemonic, operands):
+    if (mnemonic, operands) == ("hint", "#40"):  # chkfeat
+        return {"x16"}
     values, _, address = operands.partition("[x" if "[x" in operands else "[sp")
     first = [word if re.fullmatch(GENERAL, word) else "zr" for word in values.split(", ")] + ["zr"]
     if ATOMIC.match(mnemonic):

@@ -195,6 +195,17 @@ static TRACED void machine_dependent_work(void)
 	}
 }
 
+/* Blocks that start with an instruction whose constant lies across the end of a page. */
+static TRACED void page_crossing_work(void)
+{
+	for (int round = 0; round < 300; round++)
+		__asm__ volatile(".irp before, 2, 3, 4; jmp 1f; .balign 4096, 0xff; .skip 4096 - \\before, 0xff;"
+		                 "1: mov $1, %%eax; .endr"
+		                 :
+		                 :
+		                 : "rax");
+}
+
 /* Rewrites one function: "test %edi, %edi; jz or jnz over a nop; ret". */
 static TRACED void changing_code(void)
 {
@@ -368,6 +379,11 @@ TEST(bursts_end_before_what_only_the_machine_knows)
 	assert_true(outcome.ends[BURST_AT_SYSTEM_CALL] >= 8);
 }
 
+TEST(bursts_go_on_across_the_end_of_a_page)
+{
+	assert_true(check_work(page_crossing_work).ends[BURST_FULL] >= 2);
+}
+
 TEST(rewritten_code_is_translated_again)
 {
 	assert_true(check_work(changing_code).branches > 4000);
@@ -405,6 +421,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(bursts_go_on_through_avx_x87_and_bit_instructions),
 		cmocka_unit_test(an_instruction_that_faults_on_the_host_ends_the_burst),
 		cmocka_unit_test(bursts_end_before_what_only_the_machine_knows),
+		cmocka_unit_test(bursts_go_on_across_the_end_of_a_page),
 		cmocka_unit_test(rewritten_code_is_translated_again),
 		cmocka_unit_test(bursts_end_at_protected_pages),
 	};
