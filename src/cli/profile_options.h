@@ -17,6 +17,8 @@ extern const struct command_option profile_analysis_group[];
 /* --symfs, -k, --kallsyms, --btf and --buildid-dir, over a struct image_search. */
 extern const struct command_option image_search_group[];
 
+/* What --buildid-dir gave, or else what the environment says; or NULL. */
+const char *build_id_cache_folder(struct invocation *invocation, const char *given);
 /* Adds what the environment says: the build-id cache, DEBUGINFOD_URLS and the number of threads. */
 struct image_search complete_image_search(struct invocation *invocation, const struct image_search *given);
 /* What -i named; without it, as in perf, standard input if that is a pipe, and else perf.data. Do not free it. */

@@ -1,5 +1,6 @@
 #include "cli/record_options.h"
 
+#include "cli/profile_options.h"
 #include "report/text.h"
 #include "version.h"
 
@@ -206,10 +207,7 @@ static struct error *read_storage(struct invocation *invocation, const struct re
 		return usage_error(invocation, "-z takes a level that is at most %d, not '%s'",
 		                   HIGHEST_COMPRESSION_LEVEL, typed_level);
 	request->compression_level = (int)level;
-	const char *folder = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
-	if (!(folder && *folder))
-		folder = home && *home ? arena_format(&invocation->arena, "%s/.debug", home) : NULL;
-	request->cache_folder = settings->no_cache ? NULL : folder;
+	request->cache_folder = settings->no_cache ? NULL : build_id_cache_folder(invocation, settings->cache_folder);
 	return settings->buffer_size ? read_buffer_size(invocation, settings->buffer_size, &request->buffer_pages)
 	                             : NULL;
 }

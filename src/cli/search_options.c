@@ -20,13 +20,16 @@ static const char *variable(const char *name)
 	return value && *value ? value : NULL;
 }
 
+const char *build_id_cache_folder(struct invocation *invocation, const char *given)
+{
+	const char *folder = given ? given : variable("PERF_BUILDID_DIR");
+	return folder || !variable("HOME") ? folder : arena_format(&invocation->arena, "%s/.debug", variable("HOME"));
+}
+
 struct image_search complete_image_search(struct invocation *invocation, const struct image_search *given)
 {
 	struct image_search search = *given;
-	if (!search.cache_folder)
-		search.cache_folder = variable("PERF_BUILDID_DIR");
-	if (!search.cache_folder && variable("HOME"))
-		search.cache_folder = arena_format(&invocation->arena, "%s/.debug", variable("HOME"));
+	search.cache_folder = build_id_cache_folder(invocation, given->cache_folder);
 	search.debuginfod_urls = variable("DEBUGINFOD_URLS");
 	search.threads = invocation->workers.count;
 	return search;

@@ -49,7 +49,7 @@ static const struct prototype *read_prototype(struct debuginfo *debuginfo, Dwarf
 		parameters[i] = found.items[i].parameter;
 	const char *name = die_name(debuginfo, function);
 	struct prototype prototype = {name ? name : "(anonymous)", die_type(debuginfo, function), parameters,
-	                              found.count, !are_all_in_memory};
+	                              found.count};
 	return arena_copy(types_arena(debuginfo), &prototype, 1, sizeof(prototype));
 }
 

@@ -80,7 +80,6 @@ struct prototype {
 	const struct type *return_type;
 	const struct parameter *parameters;
 	size_t parameter_count;
-	bool has_locations; /* From a definition with locations; else only the ABI tells the registers. */
 };
 
 /* Of the function that starts at `entry`, or NULL. Cached, and cheap: it reads no inner scopes. */

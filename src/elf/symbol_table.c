@@ -202,16 +202,6 @@ struct symbol_list symbol_table_functions(struct symbol_table *table)
 	return (struct symbol_list){index->symbols.items, count};
 }
 
-const char *symbol_table_alias(struct symbol_table *table, link_addr address, size_t index)
-{
-	const struct address_index *functions = built(table, &table->functions);
-	const struct symbol_entry *last = VEC_FLOOR(&functions->entries, symbol.range.start.value, address.value);
-	if (!last || index > (size_t)(last - functions->entries.items))
-		return NULL;
-	const struct symbol *alias = &(last - index)->symbol;
-	return alias->range.start.value == address.value ? alias->name : NULL;
-}
-
 static const struct symbol_entry **slot_for(struct symbol_table *table, const char *name)
 {
 	size_t at = hash_string(name) & table->name_mask;

@@ -33,8 +33,6 @@ const struct symbol *symbol_table_function_at(struct symbol_table *table, link_a
 const struct symbol *symbol_table_data_at(struct symbol_table *table, link_addr address);
 /* Without imports. */
 struct symbol_list symbol_table_functions(struct symbol_table *table);
-/* The names of the function that starts at `address`, for an index from 0 until NULL. */
-const char *symbol_table_alias(struct symbol_table *table, link_addr address, size_t index);
 /* Aliases too; a global symbol comes before a local one. */
 const struct symbol *symbol_table_named(struct symbol_table *table, const char *name);
 /* Before any lookup: the best name among the functions that start at `address`, or NULL. */

@@ -116,7 +116,8 @@ static void try_and_free(struct file_search *search, char *path)
 	free(path);
 }
 
-void search_try_by_id(struct file_search *search, const char *folder, const char *suffix)
+/* FOLDER/.build-id/ab/cdef...SUFFIX */
+static void search_try_by_id(struct file_search *search, const char *folder, const char *suffix)
 {
 	try_and_free(search, path_by_build_id(folder, &search->build_id, suffix));
 }

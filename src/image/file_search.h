@@ -20,8 +20,6 @@ struct file_search {
 void search_try(struct file_search *search, const char *format, ...) PRINTF_LIKE(2);
 /* `file`, which the search takes over, as if it had been found at its path. */
 void search_consider(struct file_search *search, struct elf_file *file);
-/* FOLDER/.build-id/ab/cdef...SUFFIX */
-void search_try_by_id(struct file_search *search, const char *folder, const char *suffix);
 /* perf's cache, where `name` is "elf", "debug" or "vdso". */
 void search_try_cache(struct file_search *search, const char *name);
 /* With --symfs, this machine's own file, which counts only if its build id proves it to be the same. */

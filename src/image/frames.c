@@ -68,16 +68,6 @@ bool image_cfa_at(struct image *image, link_addr address, unsigned *reg, int64_t
 	return true;
 }
 
-bool image_frame_range(struct image *image, link_addr address, struct link_range *range)
-{
-	for (size_t i = 0; i < COUNT_OF(tables); i++) {
-		const struct cfi *cfi = image_attached(image, &tables[i]);
-		if (cfi && cfi_range_at(cfi, address, range))
-			return true;
-	}
-	return false;
-}
-
 link_addr image_exception_table(struct image *image, link_addr start)
 {
 	const struct cfi *eh_frame = image_attached(image, &tables[0]);

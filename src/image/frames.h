@@ -8,7 +8,5 @@ enum cfi_answer image_cfi_row(struct image *image, link_addr address, struct cfi
 /* The CFA, before the instruction at `address` runs, as a register plus an offset. False where there is no rule, or
  * where it is an expression. */
 bool image_cfa_at(struct image *image, link_addr address, unsigned *reg, int64_t *offset);
-/* The code that one FDE describes: a function, or one part of it. Stripped binaries have these too. */
-bool image_frame_range(struct image *image, link_addr address, struct link_range *range);
 /* See cfi_exception_table(). */
 link_addr image_exception_table(struct image *image, link_addr start);

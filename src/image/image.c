@@ -205,11 +205,6 @@ struct symbol_list image_function_symbols(struct image *image)
 	return symbol_table_functions(image_symbols(image));
 }
 
-const char *image_function_alias(struct image *image, const struct symbol *function, size_t index)
-{
-	return symbol_table_alias(image_symbols(image), function->range.start, index);
-}
-
 const char *image_symbol_label(struct image *image, const struct symbol *symbol)
 {
 	if (symbol->name[0] != '_')

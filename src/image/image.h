@@ -43,8 +43,6 @@ const char *image_symbol_label(struct image *image, const struct symbol *symbol)
 
 /* By rising address, one for each address. */
 struct symbol_list image_function_symbols(struct image *image);
-/* Every name of the function, its own too, for an index from 0 until NULL. A name may repeat. */
-const char *image_function_alias(struct image *image, const struct symbol *function, size_t index);
 
 /* From `address` to the end of its segment's file-backed part; empty where there is none. */
 struct span image_bytes(struct image *image, link_addr address);

@@ -29,7 +29,8 @@ static struct kallsyms *find_kallsyms(struct image *kernel)
 	return kallsyms;
 }
 
-const struct kallsyms *kernel_kallsyms(struct image *image)
+/* Of the kernel that the image is or belongs to; NULL where there is none. */
+static const struct kallsyms *kernel_kallsyms(struct image *image)
 {
 	struct image *kernel =
 		image->kind == IMAGE_KERNEL ? image : image_set_kernel(image->set, image->first.kernel_release);

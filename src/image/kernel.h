@@ -18,8 +18,6 @@ char *module_name_from_path(const char *path);
 /* kernel.c */
 /* What --kallsyms names, or NULL; the set owns the error. */
 const struct error *named_kallsyms(struct image_set *set, struct kallsyms **kallsyms);
-/* Of the kernel that the image is or belongs to; NULL where there is none. */
-const struct kallsyms *kernel_kallsyms(struct image *image);
 link_addr kernel_base(struct image *image);
 void kernel_add_symbols(struct image *image, struct symbol_table *table);
 const struct kernel_regions *kernel_regions(struct image *image);

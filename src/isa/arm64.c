@@ -173,7 +173,7 @@ static const struct arm64_encoding *group_of(uint32_t word)
 	return bits(word, 26, 25) == 2 ? arm64_sve_encodings : bits(word, 26, 25) ? NULL : reserved_encodings;
 }
 
-bool arm64_lift(struct span code, link_addr address, struct lifted *out)
+static bool arm64_lift(struct span code, link_addr address, struct lifted *out)
 {
 	struct cursor cursor = cursor_of(code);
 	uint32_t word = cursor_u32(&cursor);

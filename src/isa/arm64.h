@@ -14,7 +14,6 @@ extern const struct isa isa_arm64;
 extern const struct arm64_encoding arm64_immediate_encodings[], arm64_register_encodings[], arm64_memory_encodings[],
 	arm64_vector_encodings[], arm64_sve_encodings[];
 
-bool arm64_lift(struct span code, link_addr address, struct lifted *out);
 void arm64_format(struct span code, link_addr address, char *text, size_t size);
 
 /* Bits `high` down to `low`, as the manual numbers them. */

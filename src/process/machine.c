@@ -75,11 +75,6 @@ struct found_mapping address_space_search(struct address_space space, runtime_ad
 	return found;
 }
 
-const struct mapping *address_space_find(struct address_space space, runtime_addr address)
-{
-	return address_space_search(space, address).mapping;
-}
-
 struct mapping_list machine_mappings(const struct machine *machine)
 {
 	return (struct mapping_list){machine->mappings.items, machine->mappings.count};

@@ -34,10 +34,6 @@ void machine_free(struct machine *machine);
 /* A thread that the recording never describes has its process's mappings, and no name. */
 struct thread machine_thread_at(const struct machine *machine, uint32_t pid, uint32_t tid, struct moment moment);
 
-/* The process's mapping at `address`, or else the kernel's; or NULL. Mappings live as long as the machine. Later
- * mappings may cover part of one, so an address inside it is not always its own. */
-const struct mapping *address_space_find(struct address_space space, runtime_addr address);
-
 struct mapping_list {
 	const struct mapping *items;
 	size_t count;

@@ -20,5 +20,6 @@ void machine_walk(const struct machine *machine, const struct workers *workers, 
 /* In time order, on the calling thread. To show recording->changes among the samples, merge them in by moment. */
 void machine_walk_in_order(const struct machine *machine, located_visitor *visit, void *context);
 
-/* address_space_find() in the sample's address space, through the worker's cache: for frames and branches. */
+/* The mapping at `address` in the sample's process, or else the kernel's; or NULL. Later mappings may cover part of
+ * one, so an address inside it is not always its own. It goes through the worker's cache: for frames and branches. */
 const struct mapping *located_find(const struct located_sample *located, runtime_addr address);

@@ -13,8 +13,6 @@ struct counter_target {
 
 struct counters;
 
-#define AUTO_COUNTERS CLEANUP(counters_close)
-
 /* They do not count until the exec, or until counters_enable(). */
 MUST_CHECK struct error *counters_open(const struct event_plan *plan, const struct counter_target *target,
                                        struct counters **counters);

@@ -72,7 +72,8 @@ static struct build_id notes_build_id(const char *path)
 	return elf_notes_build_id((struct span){(const uint8_t *)notes, size}, 4, false);
 }
 
-struct build_id running_kernel_build_id(void)
+/* Its size is 0 where it cannot be read. */
+static struct build_id running_kernel_build_id(void)
 {
 	return notes_build_id("/sys/kernel/notes");
 }

@@ -11,5 +11,3 @@ struct change_sink {
 void describe_process(pid_t pid, bool with_data, struct change_sink sink);
 /* The kernel's and its modules' code. False where their addresses are hidden. */
 bool describe_kernel(struct change_sink sink);
-/* Its size is 0 where it cannot be read. */
-struct build_id running_kernel_build_id(void);

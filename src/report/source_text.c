@@ -30,7 +30,8 @@ static struct source_file read_source(const char *path)
 	return file;
 }
 
-const char *source_text(struct source_texts *texts, struct source_line line)
+/* Untrusted text, with spaces for tabs and without its line end; NULL where the file or the line is missing. */
+static const char *source_text(struct source_texts *texts, struct source_line line)
 {
 	if (!line.file || !line.line)
 		return NULL;

@@ -12,8 +12,6 @@ struct source_texts {
 
 #define AUTO_SOURCE_TEXTS CLEANUP(source_texts_free)
 
-/* Untrusted text, with spaces for tabs and without its line end; NULL where the file or the line is missing. */
-const char *source_text(struct source_texts *texts, struct source_line line);
 /* The same without its indentation. */
 const char *source_text_trimmed(struct source_texts *texts, struct source_line line);
 void source_texts_free(struct source_texts *texts);

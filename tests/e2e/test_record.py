@@ -296,3 +296,10 @@ def test_cache_holds_the_vdso_and_can_be_turned_off(tmp_path, monkeypatch):
     (vdso,) = (tmp_path / ".debug" / "[vdso]").glob("*/vdso")
     assert cached(build_id(vdso), "vdso").samefile(vdso)
     assert cached(build_id(subject())).samefile(f"{tmp_path}/.debug/{subject()}/{build_id(subject())}/elf")
+
+
+@pytest.mark.parametrize("command", ["record", "run"])
+def test_the_cache_may_lie_elsewhere(command):
+    hotfield(command, "--buildid-dir", Path("cache").absolute(), subject(), "spin", 5)
+    identity = build_id(subject())
+    assert Path(f"cache/.build-id/{identity[:2]}/{identity[2:]}/elf").exists()

@@ -68,8 +68,7 @@ static void read_frames(uint8_t choice, struct cursor *input)
 	struct cfi *cfi = cfi_open(&section);
 	for (address.value = CODE_START; cfi && address.value < CODE_END; address.value += CODE_STEP) {
 		struct cfi_row row;
-		struct link_range range;
-		EXPECT(!cfi_range_at(cfi, address, &range) || link_range_has(range, address));
+		cfi_exception_table(cfi, address);
 		if (cfi_row_at(cfi, address, &row) != CFI_FOUND)
 			continue;
 		evaluate_rule(&row.cfa, NULL);

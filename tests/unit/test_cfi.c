@@ -75,7 +75,6 @@ static void check_section(const struct cfi_section *section)
 {
 	struct cfi *cfi = cfi_open(section);
 	struct cfi_row row;
-	struct link_range range;
 	check_cfa(cfi, 0x1000, RSP, 8, CFI_SAME_VALUE);
 	check_cfa(cfi, 0x1003, RSP, 16, CFI_AT_OFFSET);
 	check_cfa(cfi, 0x1004, RBP, 16, CFI_AT_OFFSET);
@@ -87,8 +86,7 @@ static void check_section(const struct cfi_section *section)
 	assert_int_equal(row.columns[RIP].kind, CFI_UNDEFINED);
 	assert_int_equal(cfi_row_at(cfi, (link_addr){0xfff}, &row), CFI_NOT_COVERED);
 	assert_int_equal(cfi_row_at(cfi, (link_addr){0x1200}, &row), CFI_NOT_COVERED);
-	assert_true(cfi_range_at(cfi, (link_addr){0x1100}, &range));
-	assert_true(range.start.value == 0x1000 && range.end.value == 0x1200);
+	assert_int_equal(cfi_row_at(cfi, (link_addr){0x11ff}, &row), CFI_FOUND);
 	cfi_close(cfi);
 }
 

@@ -155,8 +155,6 @@ TEST(aliases_labels_and_sizeless_symbols)
 	assert_ptr_equal(symbol_table_named(table, "outer"), symbol_table_function_at(table, (link_addr){0x1020}));
 	assert_int_equal(symbol_table_named(table, "label_without_size")->range.end.value, 0x1010);
 	assert_null(symbol_table_named(table, "absent"));
-	assert_non_null(symbol_table_alias(table, (link_addr){0x1000}, 5));
-	assert_null(symbol_table_alias(table, (link_addr){0x1000}, 6));
 	symbol_table_free(table);
 }
 

@@ -19,6 +19,8 @@ static const struct command_option options[] = {
 	{"output", 'o', OPTION_PATH, offsetof(struct settings, output), "FILE",
          "Where to write; - is standard output (default: perf.data)"},
 	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, recording), .group = record_options},
+	{"buildid-dir", 0, OPTION_PATH, offsetof(struct settings, recording.cache_folder), "DIR",
+         "Keep the sampled binaries here (default: ~/.debug)"},
 	{0},
 };
 

@@ -44,6 +44,7 @@ static struct error *run_and_summarise(struct invocation *invocation, void *unty
 		return usage_error(invocation, "--output: the recording is read back, so '%s' must be an ordinary file",
 		                   settings->path);
 	struct record_summary summary;
+	settings->record.cache_folder = settings->profile.search.cache_folder;
 	TRY(record_as_asked(invocation, &settings->record, settings->path, &summary));
 	if (!summary.interrupted && summary.exit_status) {
 		notices_add(invocation->notices, NOTICE_WARNING, "the program ended with status %d",
