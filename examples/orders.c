@@ -1,5 +1,5 @@
-/* An order book with a layout problem. Matching reads four small fields of each order, and they lie in three cache
- * lines among text that it never needs.
+/* An order book with a layout problem. Matching reads four small fields of each order, and they lie on four cache
+ * lines, among text that it never needs. docs/tutorial.md finds and fixes it.
  *
  *   cc -O2 -g orders.c -o orders && hotfield run -- ./orders */
 #include <stdbool.h>
@@ -7,21 +7,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ORDER_COUNT = 1 << 18, MARKET_COUNT = 64, QUOTE_COUNT = 1500 };
+enum { MARKET_COUNT = 64, ORDERS_PER_MARKET = 4096, QUOTE_COUNT = 10000 };
 
 struct order {
-	struct order *next;
-	char customer[56];
-	uint64_t placed_at;
-	int64_t price;
-	char note[96];
-	bool is_cancelled;
 	uint64_t id;
+	bool is_cancelled;
+	char customer[63];
+	int64_t price; /* In cents. */
+	char account[56];
+	uint64_t expires_at;
+	char note[100];
 	int32_t quantity;
 };
 
 struct market {
-	struct order *orders;
+	struct order *orders[ORDERS_PER_MARKET];
 	int64_t matched;
 };
 
@@ -34,37 +34,37 @@ static uint32_t next_random(void)
 	return (uint32_t)(state >> 33);
 }
 
-static void place(struct order *order, uint64_t id)
+static struct order *new_order(uint64_t id)
 {
-	struct market *market = &markets[next_random() % MARKET_COUNT];
-	*order = (struct order){.next = market->orders, .id = id, .placed_at = id};
-	order->price = next_random() % 1000;
+	struct order *order = calloc(1, sizeof(*order));
+	if (!order)
+		exit(EXIT_FAILURE);
+	order->id = id;
+	order->is_cancelled = next_random() % 100 == 0;
+	order->price = 1000 + next_random() % 1000;
+	order->expires_at = QUOTE_COUNT - next_random() % 100;
 	order->quantity = (int32_t)(next_random() % 100);
-	order->is_cancelled = next_random() % 16 == 0;
-	market->orders = order;
+	return order;
 }
 
-static __attribute__((noinline)) void match(struct market *market, int64_t quote)
+static __attribute__((noinline)) void match(struct market *market, int64_t quote, uint64_t now)
 {
-	for (const struct order *order = market->orders; order; order = order->next) {
-		if (!order->is_cancelled && order->price >= quote)
+	for (int i = 0; i < ORDERS_PER_MARKET; i++) {
+		const struct order *order = market->orders[i];
+		if (!order->is_cancelled && order->expires_at > now && order->price >= quote)
 			market->matched += order->quantity;
 	}
 }
 
 int main(void)
 {
-	struct order *orders = malloc(ORDER_COUNT * sizeof(*orders));
-	if (!orders)
-		return EXIT_FAILURE;
-	for (uint64_t id = 0; id < ORDER_COUNT; id++)
-		place(&orders[id], id);
-	for (int quote = 0; quote < QUOTE_COUNT; quote++)
-		match(&markets[quote % MARKET_COUNT], next_random() % 200);
+	for (uint64_t id = 0; id < MARKET_COUNT * ORDERS_PER_MARKET; id++)
+		markets[id % MARKET_COUNT].orders[id / MARKET_COUNT] = new_order(id);
+	for (uint64_t now = 0; now < QUOTE_COUNT; now++)
+		match(&markets[next_random() % MARKET_COUNT], 900 + next_random() % 120, now);
 	int64_t matched = 0;
 	for (int market = 0; market < MARKET_COUNT; market++)
 		matched += markets[market].matched;
 	printf("%lld shares matched\n", (long long)matched);
-	free(orders);
 	return EXIT_SUCCESS;
 }

@@ -27,6 +27,19 @@ static void find_fixed_members(struct movable_record *record)
 	                    type_runs_on(type_resolve(members[record->members.count - 1].type));
 }
 
+static double heat_of(const struct movable_record *record, uint32_t first_member, uint32_t count)
+{
+	double heat = 0;
+	VEC_EACH (visit, &record->usage->visits) {
+		double chance = 0;
+		VEC_EACH (use, &visit->uses)
+			if (use->member - first_member < count && !use->is_scattered)
+				chance = MAX(chance, use->chance);
+		heat += chance * (double)visit->samples;
+	}
+	return heat;
+}
+
 static void cut_into_pieces(struct movable_record *record)
 {
 	for (uint32_t i = record->first_movable; i < record->members.count; i++) {
@@ -39,15 +52,8 @@ static void cut_into_pieces(struct movable_record *record)
 		piece->size = member->offset + member_bytes(member) - record->members.items[piece->first].offset;
 		piece->alignment = MAX(piece->alignment, record->member_alignments[i]);
 	}
-	VEC_EACH (piece, &record->pieces) {
-		VEC_EACH (visit, &record->usage->visits) {
-			double chance = 0;
-			VEC_EACH (use, &visit->uses)
-				if (use->member - piece->first < piece->count && !use->is_scattered)
-					chance = MAX(chance, use->chance);
-			piece->heat += chance * (double)visit->samples;
-		}
-	}
+	VEC_EACH (piece, &record->pieces)
+		piece->heat = heat_of(record, piece->first, piece->count);
 }
 
 static uint64_t size_of_virtual_bases(const struct movable_record *record)
@@ -206,8 +212,10 @@ struct proposed_layout placing_export(const struct placing *placing, uint64_t si
 	const struct movable_record *record = placing->record;
 	struct placed_member *members = ARENA_NEW(arena, struct placed_member, record->members.count + 1);
 	size_t count = 0;
-	for (uint32_t i = 0; placing->part == 0 && i < record->first_movable; i++)
-		members[count++] = placed_member_of(placing, i);
+	for (uint32_t i = 0; placing->part == 0 && i < record->first_movable; i++, count++) {
+		members[count] = placed_member_of(placing, i);
+		members[count].is_hot = heat_of(record, i, 1) >= hot_share * (double)record->usage->samples;
+	}
 	VEC_EACH (index, &placing->order) {
 		const struct piece *piece = &record->pieces.items[*index];
 		for (uint32_t i = 0; i < piece->count; i++, count++) {

@@ -145,12 +145,23 @@ static void improve_order(const struct movable_record *record, piece_order *orde
 	}
 }
 
-/* The unused pieces keep their order unless `is_tight`. */
-static void place_around(struct placing *placing, const piece_order *used, bool used_first, bool is_tight)
+static int by_rising_alignment(const void *left, const void *right, void *pieces)
+{
+	uint32_t i = *(const uint32_t *)left, j = *(const uint32_t *)right;
+	return COMPARE(((const struct piece *)pieces)[i].alignment, ((const struct piece *)pieces)[j].alignment)
+	               ?: COMPARE(i, j);
+}
+
+/* Each gives up more of the order to save space. Used pieces by falling alignment, then the others by rising
+ * alignment, leave no more than one gap. */
+enum tightness { AS_FOUND, UNUSED_FALLING, UNUSED_RISING, ALL_FALLING, ALL_TIGHT };
+
+static void place_around(struct placing *placing, const piece_order *used, bool used_first, enum tightness tightness)
 {
 	AUTO_VEC piece_order unused = pieces_where(placing->record, false);
-	if (is_tight)
-		sort_pieces(placing->record, &unused, by_alignment);
+	if (tightness != AS_FOUND)
+		sort_pieces(placing->record, &unused,
+		            tightness == UNUSED_RISING || tightness == ALL_TIGHT ? by_rising_alignment : by_alignment);
 	placing_restart(placing);
 	if (!used_first)
 		placing_add_filling(placing, &unused, &unused);
@@ -191,20 +202,23 @@ bool propose_order(const struct movable_record *record, struct arena *arena, str
 	AUTO_PLACING struct placing placing = placing_new(record);
 	improve_order(record, &used);
 	bool found = false, would_join_threads = false;
-	/* Each try gives up more to save space. The used pieces last lie beside an open array. */
-	enum { AS_FOUND, UNUSED_TIGHT, ALL_TIGHT };
-	for (unsigned tightness = AS_FOUND; tightness <= ALL_TIGHT; tightness++) {
-		if (tightness == ALL_TIGHT)
+	uint64_t least_growth = 0, old_size = record->usage->type->size;
+	for (enum tightness tightness = AS_FOUND; tightness <= ALL_TIGHT; tightness++) {
+		if (tightness == ALL_FALLING)
 			sort_pieces(record, &used, by_alignment);
+		/* The used pieces last lie beside an open array. */
 		for (unsigned used_last = 0; used_last <= record->ends_open; used_last++) {
-			place_around(&placing, &used, !used_last, tightness != AS_FOUND);
+			place_around(&placing, &used, !used_last, tightness);
+			uint64_t growth = MAX(placing_size(&placing), old_size) - old_size;
 			bool joins = joins_threads(&placing);
 			would_join_threads |= joins;
-			if (joins || placing_size(&placing) > record->usage->type->size)
+			if (joins || (found && growth > least_growth))
 				continue;
-			struct proposal tried = proposal_of(&placing, size_to_keep(&placing), arena);
-			if (!found || tried.lines < proposal->lines - least_difference)
+			struct proposal tried =
+				proposal_of(&placing, growth ? placing_size(&placing) : size_to_keep(&placing), arena);
+			if (!found || growth < least_growth || tried.lines < proposal->lines - least_difference)
 				*proposal = tried;
+			least_growth = growth;
 			found = true;
 		}
 	}

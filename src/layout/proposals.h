@@ -11,7 +11,7 @@ struct proposal {
 struct proposal propose_present(const struct movable_record *record, struct arena *arena);
 /* Whether the members in their present order would get their present offsets, so that a new order's can be trusted. */
 bool present_layout_is_explained(const struct movable_record *record);
-/* The order that touches the fewest lines without growing the struct. False where none was found. */
+/* The order that touches the fewest lines among those that grow the struct least. False where none was found. */
 bool propose_order(const struct movable_record *record, struct arena *arena, struct proposal *proposal);
 /* What each group of threads writes, on lines of its own. False where no members conflict. */
 bool propose_apart(const struct movable_record *record, struct arena *arena, struct proposal *proposal);

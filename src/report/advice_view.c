@@ -191,6 +191,9 @@ static void add_type(struct json_object *entry, const struct advice *all, const 
 	VEC_EACH (placed, &advice->layout.members)
 		if (placed->member)
 			add_member(json_add_object(members, NULL), placed);
+	struct json_object *hot_part = json_add_array(entry, "hot_part");
+	VEC_EACH (placed, &advice->hot_part.members)
+		add_member(json_add_object(hot_part, NULL), placed);
 }
 
 void advice_add_json(struct json_object *document, const struct advice *advice)

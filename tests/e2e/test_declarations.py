@@ -1,5 +1,6 @@
 """hotfield advise --emit=c: the new declaration compiles in place of the old, and has the layout that was promised."""
 import json
+import random
 import re
 from pathlib import Path
 
@@ -56,6 +57,31 @@ def test_it_compiles_to_the_promised_layout(name, compiler, has_source):
             size, offsets = found[advice[each]["type"]]
             promised = {member["name"]: member["offset"] for member in advice[each]["members"]}
             assert size == advice[each]["new_size"] and offsets and offsets.items() <= promised.items(), each
+
+
+def random_struct(number, chooser):
+    """Three hot scalars, a line apart, among cold members of many sizes and alignments."""
+    scalars = ["char", "short", "int", "long"]
+    members = []
+    for hot in "abc":
+        for cold in range(chooser.randrange(4)):
+            shape = chooser.choice(["", "", "[3]", f" : {chooser.randint(1, 7)}"])
+            members.append(f"{chooser.choice(scalars)} {hot}{cold}{shape};")
+        members += [f"char {hot}_text[{chooser.randint(64, 71)}];", f"{chooser.choice(scalars)} {hot};"]
+    return (f"/* OLD s{number} */\nstruct s{number} {{ {' '.join(members)} }};\n/* END */\n"
+            f"long visit_{number}(struct s{number} *it) {{ return (long)it->a + it->b + it->c + {number}; }}\n")
+
+
+def test_any_mix_of_members_gets_a_better_order_that_is_no_larger():
+    chooser = random.Random(1)
+    text = "".join(random_struct(number, chooser) for number in range(150)) + "int main(void) {}\n"
+    advice = sampled(built_here(text, "many.c", "gcc")).advice("--percent-limit=0")
+    assert len(advice) == 150 and all(each["lines_after"] <= 1.25 for each in advice.values())
+    found = layouts(built_here(OLD.sub(lambda old: advice[old[1]]["declaration"], text), "many.c", "gcc", "new"))
+    for each in advice.values():
+        size, offsets = found[each["type"]]
+        assert offsets.items() >= {(member["name"], member["offset"]) for member in each["members"]}
+        assert size == each["new_size"] <= each["size"]
 
 
 @pytest.fixture

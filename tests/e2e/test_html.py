@@ -94,11 +94,15 @@ def test_advice_and_sharing_say_what_their_commands_say():
         seen.lanes = all(".shared-lane").map((lane) => lane.textContent);
         one("#sharing button").click();
         seen.link = location.hash;
+        press("1");
+        one("#type .badge").click();
+        seen.back = location.hash;
         return seen;""", "#0/advice")
     (advice,) = json.loads(hotfield("advise", "--format=json").stdout)["types"]
     (finding,) = json.loads(hotfield("sharing", "--format=json").stdout)["findings"]
     assert advice["summary"] in seen["advice"] and seen["declaration"] == advice["declaration"]
     assert seen["sharing"].startswith("false sharingkey, dirty") and finding["fix"] in seen["sharing"]
+    assert seen["back"] == "#0/advice"
     assert seen["lanes"] == ["thread 1key", "thread 2dirty"] and seen["link"] == "#0/types/0"
 
 

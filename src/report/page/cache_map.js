@@ -8,6 +8,9 @@ function heatClass(row, type) {
   return `heat-${level}`;
 }
 
+// For a narrow piece: without the path to it, or the prefix that all members of a class have.
+const shortName = (path) => path.slice(path.lastIndexOf(".") + 1).replace(/^(m_|_M_|_+)(?=.)/, "");
+
 function directionBar(heat) {
   const part = (kind, samples) => samples > 0 && make(`i.${kind}`, { style: { flex: samples } });
   return heat.samples > 0 && make("span.direction", null, part("reads", heat.reads), part("writes", heat.writes));
@@ -18,6 +21,8 @@ function spansOf(type) {
   const spans = [];
   for (const row of type.rows.slice(1)) {
     const start = 8 * row.offset + row.bitOffset;
+    // Samples that are in none of its members, as where a union's member is not known.
+    if (row.isOpen && row.own > 0) spans.push({ row: { ...row, cost: row.own }, start, end: start + 8 * row.openSize, label: row.path });
     if (!row.isOpen) spans.push({ row, start, end: start + (row.bitSize || 8 * Math.max(row.size, row.samples && 8 * !row.size)), label: row.path });
     else if (row.openSize < row.size)
       spans.push({ row, start: start + 8 * row.openSize, end: start + 8 * row.size, label: `${row.path} continued`, isRest: true });
@@ -56,7 +61,7 @@ function pieceOf(type, span, lane, lineStart, lineBits, choose) {
   if (row.isGap) return make("span.piece.narrow.hole", { style, title: row.text });
   const title = `${row.text}: offset ${hex(row.offset)}, ${percent(share(row.cost, type.rows[0].cost))}`;
   const attributes = { style, title, tabindex: -1, "aria-label": title, "data-row": row.index, onclick: () => choose(row) };
-  const label = width < 13 ? span.label.slice(span.label.lastIndexOf(".") + 1) : span.label;
+  const label = width < 13 ? shortName(span.label) : span.label;
   const selector = `button.piece.${span.isRest ? "heat-0" : heatClass(row, type)}${width < 3 ? ".narrow" : ""}`;
   return make(selector, attributes, label || row.text, !span.isRest && directionBar(row));
 }

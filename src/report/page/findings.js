@@ -1,5 +1,7 @@
 // The cards for layout advice and for shared cache lines. Their data is that of `advise` and `sharing --format=json`.
 
+const VISITS_SHOWN = 8;
+
 function typeLink(event, eventIndex, name) {
   const index = event.types.findIndex(([each]) => each === name);
   return index >= 0 && make("button", { onclick: () => (location.hash = `${eventIndex}/types/${index}`) }, "Show the type");
@@ -53,7 +55,7 @@ function layoutMap(title, members, offsetOf, lineSize) {
     const start = Math.max(span.start, lineStart);
     const width = share(Math.min(span.end, lineStart + lineSize) - start, lineSize);
     return make(`span.piece.${span.member.hot ? "heat-4" : "heat-0"}${width < 6 ? ".narrow" : ""}`,
-      { title: span.member.name ?? "", style: { left: `${share(start - lineStart, lineSize)}%`, width: `${width}%` } }, span.member.name);
+      { title: span.member.name, style: { left: `${share(start - lineStart, lineSize)}%`, width: `${width}%` } }, width < 25 ? shortName(span.member.name) : span.member.name);
   };
   const lines = linesOf(spans, lineSize).map((line) => make("div.layout-line", null,
     make("span.mono.soft", null, hex(line.number * lineSize)),
@@ -78,24 +80,43 @@ function visitTable(visits) {
 }
 
 function adviceCard(advice, lineSize, link) {
-  const isChange = advice.advice !== "leave";
+  const isSplit = advice.advice === "split";
   const gain = `${advice.lines_before.toFixed(1)} → ${advice.lines_after.toFixed(1)} cache lines a visit`;
-  return make("article.card", null,
-    make("div", null, make(`span.badge${isChange ? "" : ".calm"}`, null, isChange ? advice.advice : "leave it"), make("h2", null, advice.type),
-      advice.lines_after < advice.lines_before && isChange && make("span.gain", null, gain), link),
-    make("p", null, advice.summary, make("span.soft", null, ` It has ${percent(advice.percent)} of the samples.`)),
-    isChange && [
-      advice.declaration && make("div.columns", null,
-        layoutMap(`Now: ${advice.size} bytes`, advice.members, (member) => member.old_offset, lineSize),
-        layoutMap(`Proposed: ${advice.new_size} bytes`, advice.members, (member) => member.offset, lineSize)),
-      visitTable(advice.visits),
-      advice.warnings.map((warning) => make("p", null, make("b", null, "Take care: "), warning)),
-      advice.declaration && declarationBox("The new declaration", advice.declaration),
-      advice.split_declaration && declarationBox("Split into hot and cold", advice.split_declaration),
-    ]);
+  return make("article.card", { "data-type": advice.type },
+    make("div", null, make("span.badge", null, advice.advice), make("h2", null, advice.type),
+      advice.lines_after < advice.lines_before && make("span.gain", null, gain), link),
+    make("p", null, advice.summary,
+      make("span.soft", null, ` It has ${percent(advice.percent)} of the samples; the change could save ${percent(advice.gain_percent)}.`)),
+    make("div.columns", null,
+      layoutMap(`Now: ${advice.size} bytes`, advice.members, (member) => member.old_offset, lineSize),
+      layoutMap(`${isSplit ? "The hot part" : "Proposed"}: ${advice.new_size} bytes`, isSplit ? advice.hot_part : advice.members, (member) => member.offset, lineSize)),
+    visitTable(advice.visits.filter((visit, index) => !index || (index < VISITS_SHOWN && share(visit.samples, advice.samples) >= 1))),
+    [...advice.warnings, advice.declaration_caveat].map((warning) => warning && make("p", null, make("b", null, "Take care: "), warning)),
+    isSplit && declarationBox("Split into hot and cold", advice.split_declaration),
+    advice.members.some((member) => member.offset !== member.old_offset) || !isSplit
+      ? declarationBox(isSplit ? "Without a split: the best order" : "The new declaration", advice.declaration) : null);
+}
+
+function leftAloneCard(types) {
+  const rows = types.map((advice) => make("div.use", null, make("span", null, percent(advice.percent)),
+    make("span", null, make("code", null, advice.type), make("span.soft", null, advice.summary.replace(/^Leave it/, "")))));
+  return make("article.card", null, make("div", null, make("span.badge.calm", null, "leave it")), make("div", null, rows));
 }
 
 function showAdvice(advice, event, eventIndex) {
-  fill(byId("advice"), advice.types.map((each) => adviceCard(each, advice.cache_line_size, typeLink(event, eventIndex, each.type))),
+  const left = advice.types.filter((each) => each.advice === "leave");
+  const changed = advice.types.filter((each) => each.advice !== "leave");
+  fill(byId("advice"), changed.map((each) => adviceCard(each, advice.cache_line_size, typeLink(event, eventIndex, each.type))),
+    left.length > 0 && leftAloneCard(left),
     !advice.types.length && make("p.empty", null, "No struct has enough samples to advise on."));
+}
+
+// For a type's heading: the way to its card, where a change is proposed.
+function adviceLink(name) {
+  const advice = profile.advice.types.find((each) => each.type === name && each.advice !== "leave");
+  const open = () => {
+    showTab("advice");
+    [...byId("advice").children].find((card) => card.dataset.type === visible(name)).scrollIntoView();
+  };
+  return advice ? make("button.badge", { onclick: open }, `Advice: ${advice.advice} it →`) : null;
 }

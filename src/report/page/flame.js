@@ -38,6 +38,8 @@ class FlameGraph {
     this.root = this.zoomed = this.nodes[0];
     this.graph = byId("flame-graph");
     this.graph.onkeydown = (key) => this.move(key);
+    fill(byId("flame-legend"), FRAME_KINDS.slice(1).map((kind) =>
+      make("span", { style: { "--hue": kind.hue + 10, "--saturation": `${kind.saturation}%` } }, make("i.swatch"), kind.name)));
     byId("flame-search").oninput = () => this.draw();
     byId("flame-reset").onclick = () => this.zoom(this.root);
   }

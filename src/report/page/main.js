@@ -53,6 +53,8 @@ function showEvent(index) {
     remember();
   };
   views = { types: new TypeList(event, details, profile.cache_line_size, onChoice) };
+  // A struct has a map to look at, which a bare array has not.
+  views.firstRecord = Math.max(0, details.findIndex((line) => line && JSON.parse(line).is_record));
   byId("event").value = shown.event;
   showOverview(event);
   fill(byId("tabs"), TABS.map((tab, number) =>
@@ -63,7 +65,7 @@ function showEvent(index) {
 function followAddress() {
   const [event, tab, type, row] = location.hash.slice(1).split("/");
   showEvent(Number(event));
-  Object.assign(shown, { type: Number(type), row: row ? Number(row) : undefined });
+  Object.assign(shown, { type: type ? Number(type) : views.firstRecord, row: row ? Number(row) : undefined });
   showTab(tab);
 }
 
