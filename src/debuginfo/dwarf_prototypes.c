@@ -32,12 +32,10 @@ static const struct prototype *read_prototype(struct debuginfo *debuginfo, Dwarf
 	AUTO_VEC place_vec places = {0};
 	AUTO_VEC VEC(struct found_parameter) found = {0};
 	die_walk(unit, function, collect_parameter, &places);
-	bool are_all_in_memory = true, are_all_instances = true;
+	bool are_all_instances = true;
 	VEC_EACH (place, &places) {
 		Dwarf_Die die = die_at(*place);
-		bool is_in_memory = true;
-		uint8_t reg = entry ? parameter_register_at(unit, &die, *entry, &is_in_memory) : NO_PARAMETER_REGISTER;
-		are_all_in_memory &= is_in_memory;
+		uint8_t reg = entry ? parameter_register_at(unit, &die, *entry) : NO_PARAMETER_REGISTER;
 		are_all_instances &= dwarf_hasattr(&die, DW_AT_abstract_origin);
 		VEC_PUSH(&found, (struct found_parameter){declared_position(debuginfo, &die),
 		                                          {die_name(debuginfo, &die), die_type(debuginfo, &die), reg}});

@@ -89,13 +89,12 @@ static void read_locations(const struct location_context *context, Dwarf_Die *di
 		unit_report_damage(context->unit, "a location list is malformed");
 }
 
-uint8_t parameter_register_at(struct unit *unit, Dwarf_Die *parameter, link_addr entry, bool *is_in_memory)
+uint8_t parameter_register_at(struct unit *unit, Dwarf_Die *parameter, link_addr entry)
 {
 	struct location_context context = unit_location_context(unit);
 	context.frame_base = &(struct location){.base = LOCATION_CFA};
 	AUTO_VEC location_vec locations = {0};
 	read_locations(&context, parameter, DW_AT_location, &(struct link_range){entry, entry}, 1, &locations);
-	*is_in_memory = locations.count == 1 && locations.items->is_single && !locations.items->is_value;
 	VEC_EACH (at, &locations)
 		if (at->range.start.value == entry.value && at->base == LOCATION_REGISTER && at->is_value &&
 		    !at->loads && !at->offset && !at->piece_size)

@@ -201,9 +201,8 @@ const struct type *dwarf_record_named(struct debuginfo_types *types, const char 
 /* dwarf_scopes.c */
 struct location_context unit_location_context(struct unit *unit);
 struct function_variables *dwarf_read_variables(struct debuginfo_types *types, link_addr address);
-/* The register that holds all of a parameter at `entry`, or NO_PARAMETER_REGISTER. `*is_in_memory` tells whether its
- * one location is in memory, as in code that is not optimised. */
-uint8_t parameter_register_at(struct unit *unit, Dwarf_Die *parameter, link_addr entry, bool *is_in_memory);
+/* The register that holds all of a parameter at `entry`, or NO_PARAMETER_REGISTER. */
+uint8_t parameter_register_at(struct unit *unit, Dwarf_Die *parameter, link_addr entry);
 
 /* dwarf_prototypes.c */
 const struct prototype *dwarf_prototype_at(struct debuginfo_types *types, link_addr entry);
