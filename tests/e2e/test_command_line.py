@@ -243,7 +243,9 @@ def test_zsh_completion(tmp_path):
         export ZDOTDIR=$PWD
         zpty shell zsh -d -i
         zpty -w shell $'hotfield repo\t--percent-l\t1 --format=j\t-s sym,typec\t'
+        zpty -w shell $'hotfield c2c rec\t--fre\t9'
         zpty -w shell exit
         zpty -r shell"""
     shown = run("zsh", "-fc", driver, env={**os.environ, "TERM": "xterm"}, timeout=60).stdout
     assert re.search(r"<report --percent-limit=1 --format=json -s sym,typecln,?>", shown)
+    assert "<c2c record --freq=9>" in shown
