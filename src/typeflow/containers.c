@@ -6,12 +6,15 @@
 #include "typeflow/shared.h"
 #include "typeflow/stride.h"
 
+#include <sys/param.h>
+
 enum {
 	USE_LIMIT = 24,
 	NESTING_LIMIT = 5,
 	CANDIDATE_LIMIT = 256,
 	TRIAL_LIMIT = 8192,
 	SHAPE_FIELDS = 3,
+	COMMON_HEADER_USES = 4,
 	NEIGHBOUR_LIMIT = 16,
 	UNLOCATED_LIMIT = 16
 };
@@ -19,6 +22,7 @@ enum {
 struct embedding {
 	uint64_t member; /* Its type's identity. */
 	uint32_t record, offset;
+	bool is_base;
 };
 
 /* The records of one unit that have records as members, by the member's type. */
@@ -56,7 +60,8 @@ static struct embeddings embeddings_among(struct typeflow *typeflow, struct type
 		VEC_EACH (member, &members) {
 			const struct type *type = type_resolve(member->type);
 			if (type_is_record(type) && member->offset <= UINT32_MAX && !member->is_variant)
-				VEC_PUSH(&all, (struct embedding){type_identity(type), i, (uint32_t)member->offset});
+				VEC_PUSH(&all, (struct embedding){type_identity(type), i, (uint32_t)member->offset,
+				                                  member->is_base});
 		}
 	}
 	VEC_SORT(&all, by_member);
@@ -71,10 +76,16 @@ static struct embeddings embeddings_among(struct typeflow *typeflow, struct type
 	return *kept;
 }
 
+enum kinship {
+	KINSHIP_DISTANT,
+	KINSHIP_DIRECT,  /* The member is the record's own, or starts one of its own. */
+	KINSHIP_DERIVED, /* It is a base class. */
+};
+
 struct candidate {
 	struct view view;
 	bool is_exact;
-	bool is_direct; /* The member is its own, or starts one of its own. */
+	enum kinship kinship;
 };
 
 struct search {
@@ -87,6 +98,7 @@ struct search {
 	int64_t lowest, highest; /* Of the uses' offsets. */
 	VEC(struct candidate) fitting;
 	unsigned trials;
+	unsigned headed_records; /* That start with the member. */
 };
 
 /* Accesses in other branches may follow other casts. */
@@ -149,9 +161,12 @@ static void try_around(struct search *search, const struct view *member, unsigne
 		outer.offset = wrapping_add(outer.offset, embedding->offset);
 		bool is_hopeless = is_misfit && outer.type->kind != TYPE_UNION && outer.type->language != LANGUAGE_RUST;
 		bool spans = spans_uses(search, &outer);
+		bool is_direct = wrapping_subtract(outer.offset, search->member_offset) == embedding->offset;
+		search->headed_records += nesting == 1 && !embedding->offset;
 		if (!is_hopeless && spans && try_view(search, &outer))
-			VEC_LAST(&search->fitting)->is_direct =
-				wrapping_subtract(outer.offset, search->member_offset) == embedding->offset;
+			VEC_LAST(&search->fitting)->kinship = !is_direct           ? KINSHIP_DISTANT
+			                                      : embedding->is_base ? KINSHIP_DERIVED
+			                                                           : KINSHIP_DIRECT;
 		else if (nesting < NESTING_LIMIT)
 			try_around(search, &outer, nesting + 1,
 			           spans && (uint64_t)wrapping_add(outer.offset, search->highest) < outer.type->size);
@@ -261,12 +276,12 @@ static const struct view *hinted_candidate(const struct search *search, uint32_t
 {
 	const struct view *best = NULL;
 	unsigned best_score = 0, ties = 0;
-	bool has_direct = false;
+	enum kinship closest = KINSHIP_DISTANT;
 	VEC_EACH (candidate, &search->fitting)
-		has_direct |= candidate->is_direct;
+		closest = MAX(closest, candidate->kinship);
 	VEC_EACH (candidate, &search->fitting) {
 		/* A record that only holds a list's or a tree's head is mostly in scope too. */
-		if (has_direct && !candidate->is_direct)
+		if (candidate->kinship < closest)
 			continue;
 		unsigned score = hint_score(search->solution->function, insn, search->known, candidate->view.type);
 		ties = score > best_score ? 0 : ties + (score == best_score);
@@ -344,6 +359,18 @@ static bool search_untyped(struct search *search, const struct view *pointer, ui
 	return true;
 }
 
+/* Of the many records that start with a common header, one will have a number that an access could be part of. */
+static bool is_coincidence(const struct search *search, const struct view *view, uint32_t insn)
+{
+	for (size_t i = 0; i < search->use_count && search->headed_records >= COMMON_HEADER_USES; i++) {
+		const struct use *use = search->uses[i];
+		const struct ir_access *access = &search->solution->graph->cfg->accesses.items[use->access];
+		if (use->insn == insn && use->offset > 0 && !access->is_vector && !access->bit_mask)
+			return use_fit(search->solution, view, use) != FIT_EXACT;
+	}
+	return false;
+}
+
 static struct view find_container(const struct solution *solution, const struct views *known, const struct view *member,
                                   uint32_t node, uint32_t insn)
 {
@@ -362,7 +389,7 @@ static struct view find_container(const struct solution *solution, const struct 
 		is_by_shape = search_untyped(&search, member, insn);
 	}
 	const struct view *sole = search.trials < TRIAL_LIMIT ? sole_candidate(&search, insn, is_by_shape) : NULL;
-	struct view found = sole ? *sole : (struct view){0};
+	struct view found = sole && !is_coincidence(&search, sole, insn) ? *sole : (struct view){0};
 	VEC_FREE(&search.fitting);
 	return found;
 }

@@ -102,8 +102,8 @@ static void tell_evidence(const struct story *story, const struct view *view, un
 		        type_name(view->type));
 	else if (view->evidence == EVIDENCE_CONTAINER)
 		fprintf(story->out,
-		        "the declared type does not hold the accesses, and of the records that it could be, only %s "
-		        "fits\n",
+		        "the declared type does not hold the accesses; of the records that it could be, they and the "
+		        "source around them single out %s\n",
 		        type_name(view->type));
 }
 

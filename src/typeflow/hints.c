@@ -100,7 +100,8 @@ unsigned hint_score(const struct function *function, uint32_t insn, const struct
 		return best;
 	VEC_EACH (variable, &variables->variables) {
 		enum mention mention = mention_in(variable->type, record);
-		if (mention != BY_NAME || !is_own_parameter(variable))
+		if (mention != BY_NAME ||
+		    (!is_own_parameter(variable) && nearness(variables, variable->scope, address)))
 			best = MAX(best, score_of(mention, variables, variable->scope, address));
 	}
 	for (uint32_t i = 0; i < variables->scopes.count; i++) {

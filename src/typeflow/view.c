@@ -206,7 +206,8 @@ static struct array_match array_match(const struct field_path *path, const struc
 	for (unsigned i = 0; i < path->depth; i++) {
 		const struct field_step *step = &path->steps[i];
 		uint64_t size = step->type->size;
-		if (step->member || !size)
+		uint64_t count = i ? step[-1].type->count : 0;
+		if (step->member || !size || (count > 1 && view->stride / size >= count))
 			continue;
 		int quality = view->stride % size == 0 ? 2 : size % view->stride == 0 && !type_is_record(step->type);
 		if (quality && !match.quality)

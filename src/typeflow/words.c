@@ -109,6 +109,7 @@ struct word_search {
 	uint32_t node;
 	struct view candidates[2]; /* The first that fits, and any other. */
 	unsigned count;
+	bool wants_type;    /* Pointers to void and to functions are passed over. */
 	enum fit least_fit; /* Of the accesses through the pointer; FIT_NONE does not look at them. */
 };
 
@@ -134,8 +135,8 @@ static void consider(void *context, const struct field_path *path)
 	if (leaf->kind != TYPE_POINTER || start != search->offset)
 		return;
 	struct view view = pointee_of(search, path, leaf);
-	if (search->least_fit &&
-	    (!view_is_informative(&view) || fit_of_uses(search->solution, &view, search->node, 0) < search->least_fit))
+	if ((search->wants_type && (!view_is_informative(&view) || view.type->kind == TYPE_FUNCTION)) ||
+	    (search->least_fit && fit_of_uses(search->solution, &view, search->node, 0) < search->least_fit))
 		return;
 	if (search->count && view_contains(&search->candidates[0], &view))
 		search->candidates[0] = view;
@@ -151,16 +152,20 @@ void views_of_word(const struct solution *solution, const struct type *type, uin
 	if (type->size < WORD && !type_is_record(type))
 		return;
 	field_each(type, offset, consider, &search);
-	while (search.count > 1 && search.least_fit < FIT_EXACT && is_dereferenced(solution->graph, node)) {
+	/* Each round asks more of a union's pointers. One that is only passed on may be any of them. */
+	bool is_followed = is_dereferenced(solution->graph, node);
+	for (enum fit fit = FIT_NONE; search.count > 1 && is_followed && fit <= FIT_EXACT;
+	     fit = fit ? fit + 1 : FIT_LOOSE) {
 		search.count = 0;
-		search.least_fit = search.least_fit ? FIT_EXACT : FIT_LOOSE;
+		search.wants_type = true;
+		search.least_fit = fit;
 		field_each(type, offset, consider, &search);
 	}
 	views->is_conflict = search.count > 1;
 	if (search.count != 1)
 		return;
 	search.candidates[0].evidence = evidence;
-	if (search.least_fit)
+	if (search.wants_type)
 		search.candidates[0].trust = TRUST_LIKELY;
 	views_add(views, &search.candidates[0]);
 }

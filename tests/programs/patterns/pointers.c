@@ -357,6 +357,19 @@ CASE long indexed_by_bytes(const struct job *first, const struct job *end, long 
 	return *(const long *)job + *(const int *)(job + offsetof(struct job, state));
 }
 
+union handle {
+	struct socket *socket;
+	void *any;
+	void (*callback)(void);
+};
+
+/* expect: stream.window stream.scale
+ * allow: handle... */
+CASE long larger_than_a_union_says(const union handle *handle)
+{
+	return ((struct stream *)handle->socket)->window + ((struct stream *)handle->socket)->scale;
+}
+
 /* expect: path.? */
 CASE int either_field(struct path *path, long index, int is_turned)
 {
