@@ -53,15 +53,13 @@ NEVER_NULL static inline void *vec_reserve(void *items, size_t wanted, size_t *c
 static inline size_t sorted_count_at_most(const void *items, size_t count, size_t item_size, size_t key_offset,
                                           unsigned long long key)
 {
-	size_t low = 0, high = count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
+	size_t low = 0;
+	/* The halves are of one size, so that the choice between them needs no branch. */
+	for (; count; count /= 2) {
+		size_t middle = low + count / 2;
 		unsigned long long found;
 		memcpy(&found, (const char *)items + middle * item_size + key_offset, sizeof(found));
-		if (found <= key)
-			low = middle + 1;
-		else
-			high = middle;
+		low += (count - count / 2) & -(size_t)(found <= key);
 	}
 	return low;
 }

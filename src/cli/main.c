@@ -3,6 +3,7 @@
 #include "cli/terminal.h"
 #include "version.h"
 
+#include <malloc.h>
 #include <sys/param.h>
 
 enum { JOBS_LIMIT = 256 };
@@ -98,10 +99,21 @@ static int exit_code_of(const struct invocation *invocation, bool failed)
 	return notices_partial(invocation->notices) ? EXIT_PARTIAL : EXIT_OK;
 }
 
+/* By default a thread's heap grows a page at a time, and shrinks after each function that is analysed. Each of those
+ * system calls stops the other threads' page faults. */
+static void grow_heaps_in_large_steps(void)
+{
+	enum { MEGABYTE = 1 << 20 };
+	mallopt(M_TOP_PAD, MEGABYTE);
+	mallopt(M_MMAP_THRESHOLD, 2 * MEGABYTE);
+	mallopt(M_TRIM_THRESHOLD, 16 * MEGABYTE);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 1)
 		return EXIT_USAGE;
+	grow_heaps_in_large_steps();
 	struct terminal terminal;
 	terminal_open(&terminal);
 	struct invocation invocation = {.command_line = argv, .notices = notices_new(), .terminal = &terminal};

@@ -26,6 +26,7 @@ struct debuginfo_host {
 	void *context;
 	struct notices *notices;
 	unsigned threads;
+	bool wants_types; /* A hint: variables will be read, and perhaps no lines. */
 	enum arch arch;
 	/* The `attempt`th place, from 0, where the file may be, or NULL after the last. The caller frees it. */
 	char *(*companion_path)(void *context, const struct companion *companion, unsigned attempt);

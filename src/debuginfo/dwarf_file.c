@@ -7,12 +7,7 @@
 #include <libelf.h>
 #include <stdio.h>
 
-enum {
-	LIBDW_SECTION_COUNT = DEBUG_LINE,
-	COMMON_SECTION_COUNT = DEBUG_LOCLISTS,
-	NAME_SIZE = 32,
-	PARALLEL_SIZE = 64 * 1024
-};
+enum { LIBDW_SECTION_COUNT = DEBUG_LINE, NAME_SIZE = 32, PARALLEL_SIZE = 64 * 1024 };
 
 static const char *const section_names[DEBUG_SECTION_COUNT] = {
 	"info",     "types",  "abbrev", "str",     "line_str", "str_offsets", "line",
@@ -87,6 +82,8 @@ static void inflate_one(void *context, size_t index, __attribute__((unused)) uns
 {
 	const struct dwarf_file *file = context;
 	struct span bytes;
+	if (file->host->wants_types ? index == DEBUG_LINE : index >= DEBUG_LOCLISTS)
+		return;
 	error_free(elf_section_read(file->elf, next_part(file, (enum debug_section)index, NULL), &bytes));
 }
 
@@ -96,7 +93,7 @@ static void inflate_in_parallel(struct dwarf_file *file)
 	const struct elf_section *info = next_part(file, DEBUG_INFO, NULL);
 	if (file->host->threads > 1 && !file->is_package && info && elf_section_is_compressed(info) &&
 	    info->size > PARALLEL_SIZE)
-		workers_run(&(struct workers){.count = file->host->threads}, NULL, COMMON_SECTION_COUNT, inflate_one,
+		workers_run(&(struct workers){.count = file->host->threads}, NULL, DEBUG_SECTION_COUNT, inflate_one,
 		            file);
 }
 

@@ -5,7 +5,9 @@ typedef VEC(struct location) location_vec;
 
 struct found_variable {
 	struct die_place place;
+	struct die_place described; /* Its origin, where that gives its name and type. */
 	uint32_t scope, order;
+	bool is_parameter;
 };
 
 struct origin_key {
@@ -19,7 +21,7 @@ struct origin_entry {
 
 struct found_scope {
 	size_t first_range;
-	struct die_place origin; /* Of a function that has one. */
+	struct origin origin; /* Of a function that has one. */
 };
 
 struct reading {
@@ -120,6 +122,38 @@ static void read_frame_base(struct reading *reading, Dwarf_Die *function)
 	reading->context.frame_base = &reading->frame_base;
 }
 
+static bool is_variable(Dwarf_Die *die)
+{
+	return dwarf_tag(die) == DW_TAG_formal_parameter ||
+	       (dwarf_tag(die) == DW_TAG_variable && !dwarf_hasattr(die, DW_AT_declaration));
+}
+
+static struct origin describe(struct debuginfo *debuginfo, Dwarf_Die *die)
+{
+	struct origin described = {die->addr, die_name(debuginfo, die), die_type(debuginfo, die)};
+	Dwarf_Die owner;
+	if (!is_variable(die) && die_parent(debuginfo, die, &owner) && tag_is_record(dwarf_tag(&owner)))
+		described.owner = type_at_die(debuginfo, &owner);
+	return described;
+}
+
+static struct origin origin_at(struct debuginfo *debuginfo, Dwarf_Die *die)
+{
+	struct origin *known = table_add(&dwarf_types_of(debuginfo)->origins, &die->addr, NULL);
+	if (known->type)
+		return *known;
+	*known = describe(debuginfo, die);
+	AUTO_VEC place_vec variables = {0};
+	Dwarf_Die child;
+	for (int status = dwarf_child(die, &child); status == 0; status = dwarf_siblingof(&child, &child))
+		if (is_variable(&child))
+			VEC_PUSH(&variables, place_of(&child));
+	known->variables =
+		arena_copy(types_arena(debuginfo), variables.items, variables.count, sizeof(struct die_place));
+	known->variable_count = variables.count;
+	return *known;
+}
+
 static uint32_t add_scope(struct reading *reading, Dwarf_Die *die, uint32_t parent)
 {
 	struct debuginfo *debuginfo = reading->unit->debuginfo;
@@ -127,30 +161,25 @@ static uint32_t add_scope(struct reading *reading, Dwarf_Die *die, uint32_t pare
 	die_ranges(reading->unit, die, &reading->ranges);
 	struct scope scope = {.range_count = (uint32_t)(reading->ranges.count - found.first_range), .parent = parent};
 	if (dwarf_tag(die) == DW_TAG_subprogram || dwarf_tag(die) == DW_TAG_inlined_subroutine) {
-		Dwarf_Die origin, owner;
-		if (die_follow(debuginfo, die, DW_AT_abstract_origin, &origin))
-			found.origin = place_of(&origin);
-		Dwarf_Die *function = found.origin.addr ? &origin : die;
-		const char *name = die_name(debuginfo, function);
-		scope.name = name ? name : "(anonymous)";
-		scope.return_type = die_type(debuginfo, function);
-		if (die_parent(debuginfo, function, &owner) && tag_is_record(dwarf_tag(&owner)))
-			scope.owner = type_at_die(debuginfo, &owner);
+		Dwarf_Die origin;
+		struct origin function = die_follow(debuginfo, die, DW_AT_abstract_origin, &origin)
+		                                 ? origin_at(debuginfo, &origin)
+		                                 : describe(debuginfo, die);
+		scope.name = function.name ? function.name : "(anonymous)";
+		scope.return_type = function.type;
+		scope.owner = function.owner;
+		found.origin = function;
 	}
 	VEC_PUSH(&reading->scopes, scope);
 	VEC_PUSH(&reading->found_scopes, found);
 	return (uint32_t)reading->scopes.count - 1;
 }
 
-static void note_variable(struct reading *reading, Dwarf_Die *die, uint32_t scope)
+static void note_variable(struct reading *reading, Dwarf_Die *die, struct die_place described, uint32_t scope)
 {
-	VEC_PUSH(&reading->found, (struct found_variable){place_of(die), scope, (uint32_t)reading->found.count});
-}
-
-static bool is_variable(Dwarf_Die *die)
-{
-	return dwarf_tag(die) == DW_TAG_formal_parameter ||
-	       (dwarf_tag(die) == DW_TAG_variable && !dwarf_hasattr(die, DW_AT_declaration));
+	VEC_PUSH(&reading->found,
+	         (struct found_variable){place_of(die), described, scope, (uint32_t)reading->found.count,
+	                                 dwarf_tag(die) == DW_TAG_formal_parameter});
 }
 
 static bool visit_die(void *context, Dwarf_Die *die, unsigned depth)
@@ -160,9 +189,12 @@ static bool visit_die(void *context, Dwarf_Die *die, unsigned depth)
 	int tag = dwarf_tag(die);
 	Dwarf_Die origin;
 	if (is_variable(die)) {
-		note_variable(reading, die, scope);
-		if (die_follow(reading->unit->debuginfo, die, DW_AT_abstract_origin, &origin))
+		bool has_origin = die_follow(reading->unit->debuginfo, die, DW_AT_abstract_origin, &origin);
+		if (has_origin)
 			table_add(&reading->instantiated, &(struct origin_key){origin.addr, scope}, NULL);
+		note_variable(reading, die,
+		              has_origin && !dwarf_hasattr(die, DW_AT_type) ? place_of(&origin) : (struct die_place){0},
+		              scope);
 		return false;
 	}
 	if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block && tag != DW_TAG_try_block &&
@@ -177,11 +209,12 @@ static bool visit_die(void *context, Dwarf_Die *die, unsigned depth)
 /* clang writes no instance of a variable that it optimised out. */
 static void note_lost_variables(struct reading *reading, uint32_t scope)
 {
-	Dwarf_Die origin = die_at(reading->found_scopes.items[scope].origin), child;
-	for (int status = origin.addr ? dwarf_child(&origin, &child) : 1; status == 0;
-	     status = dwarf_siblingof(&child, &child))
-		if (is_variable(&child) && !table_find(&reading->instantiated, &(struct origin_key){child.addr, scope}))
-			note_variable(reading, &child, scope);
+	const struct origin *origin = &reading->found_scopes.items[scope].origin;
+	for (size_t i = 0; i < origin->variable_count; i++) {
+		Dwarf_Die die = die_at(origin->variables[i]);
+		if (!table_find(&reading->instantiated, &(struct origin_key){die.addr, scope}))
+			note_variable(reading, &die, origin->variables[i], scope);
+	}
 }
 
 static int by_scope(const void *left, const void *right)
@@ -193,11 +226,8 @@ static int by_scope(const void *left, const void *right)
 static void add_variable(struct reading *reading, const struct found_variable *found, bool has_instance)
 {
 	struct debuginfo *debuginfo = reading->unit->debuginfo;
-	Dwarf_Die die = die_at(found->place), origin;
-	bool is_described_by_origin =
-		!dwarf_hasattr(&die, DW_AT_type) && die_follow(debuginfo, &die, DW_AT_abstract_origin, &origin);
-	Dwarf_Die *described = is_described_by_origin ? &origin : &die;
-	const char *name = die_name(debuginfo, described);
+	Dwarf_Die die = die_at(found->place), origin = die_at(found->described);
+	struct origin described = origin.addr ? origin_at(debuginfo, &origin) : describe(debuginfo, &die);
 	const struct scope *scope = &reading->scopes.items[found->scope];
 	size_t first = reading->locations.count;
 	if (has_instance)
@@ -205,8 +235,8 @@ static void add_variable(struct reading *reading, const struct found_variable *f
 		               &reading->locations);
 	for (size_t i = first; i < reading->locations.count; i++)
 		reading->locations.items[i].variable = (uint32_t)reading->variables.count;
-	VEC_PUSH(&reading->variables, (struct variable){name ? name : "(unnamed)", die_type(debuginfo, described),
-	                                                found->scope, dwarf_tag(&die) == DW_TAG_formal_parameter});
+	VEC_PUSH(&reading->variables, (struct variable){described.name ? described.name : "(unnamed)", described.type,
+	                                                found->scope, found->is_parameter});
 }
 
 static struct function_variables *read_function(struct reading *reading, Dwarf_Die *function)

@@ -80,6 +80,7 @@ struct dwarf_types {
 	struct debuginfo_types common;
 	VEC(struct unit_types *) units;
 	struct table prototypes;
+	struct table origins;  /* Of struct origin. */
 	struct table declared; /* Globals that a unit only declares. */
 	struct table type_units;
 	/* Of the whole binary, each on first need. */
@@ -95,6 +96,15 @@ struct prototype_entry {
 		uint64_t entry;
 	} key;
 	const struct prototype *prototype;
+};
+
+/* What every inlined copy of a function, or of one of its variables, shares. */
+struct origin {
+	const void *die;
+	const char *name;
+	const struct type *type, *owner;
+	const struct die_place *variables; /* A function's own. */
+	size_t variable_count;
 };
 
 struct declared_global {

@@ -38,6 +38,7 @@ static void dwarf_types_free(struct debuginfo_types *common)
 	for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++)
 		placed_variables_free(&types->placed[part]);
 	table_free(&types->prototypes);
+	table_free(&types->origins);
 	table_free(&types->declared);
 	for (size_t i = 0; i < types->type_units.count; i++)
 		VEC_FREE(&((struct type_units *)table_at(&types->type_units, i))->units);
@@ -69,6 +70,7 @@ void dwarf_types_start(struct debuginfo *debuginfo)
 	types->common.debuginfo = debuginfo;
 	types->common.format = &format;
 	types->prototypes = TABLE_OF(struct prototype_entry, key);
+	types->origins = TABLE_OF(struct origin, die);
 	types->declared = TABLE_OF(struct declared_global, key);
 	types->type_units = TABLE_OF(struct type_units, key);
 	debuginfo->types = &types->common;

@@ -2,6 +2,9 @@
 
 #include "image/cfg_builder.h"
 
+/* Few functions have shorter instructions on average. */
+enum { SHORT_INSN_LENGTH = 3 };
+
 void cfg_link(struct cfg_builder *builder, uint32_t from, uint32_t to)
 {
 	if (from == NO_INDEX || to == NO_INDEX)
@@ -56,6 +59,9 @@ static void decode_part(struct cfg_builder *builder, struct link_range part)
 	struct cfg *cfg = builder->cfg;
 	struct span code = image_bytes(cfg->image, part.start);
 	size_t size = part.end.value - part.start.value < code.size ? part.end.value - part.start.value : code.size;
+	VEC_RESERVE(&cfg->insns, size / SHORT_INSN_LENGTH);
+	VEC_RESERVE(&cfg->ops, size / SHORT_INSN_LENGTH);
+	VEC_RESERVE(&builder->nodes, size / SHORT_INSN_LENGTH);
 	for (size_t done = 0; done < size;) {
 		struct lifted lifted;
 		cfg->isa->lift((struct span){code.bytes + done, size - done}, (link_addr){part.start.value + done},
@@ -130,10 +136,4 @@ void cfg_free(struct cfg *cfg)
 	VEC_FREE(&cfg->edges);
 	VEC_FREE(&cfg->block_of_insn);
 	free(cfg);
-}
-
-bool cfg_dominates(const struct cfg *cfg, uint32_t block, uint32_t other)
-{
-	const struct block *outer = &cfg->blocks.items[block];
-	return block == other || cfg->blocks.items[other].tree_order - outer->tree_order < outer->tree_size;
 }

@@ -45,4 +45,8 @@ void cfg_free(struct cfg *cfg);
 /* The index of the instruction that starts at `address`, or NO_INDEX. */
 uint32_t cfg_insn_at(const struct cfg *cfg, link_addr address);
 /* In constant time. A block dominates itself. */
-bool cfg_dominates(const struct cfg *cfg, uint32_t block, uint32_t other);
+static inline bool cfg_dominates(const struct cfg *cfg, uint32_t block, uint32_t other)
+{
+	const struct block *outer = &cfg->blocks.items[block];
+	return block == other || cfg->blocks.items[other].tree_order - outer->tree_order < outer->tree_size;
+}

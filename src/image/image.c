@@ -248,6 +248,7 @@ static struct debuginfo *open_debuginfo(struct image *image)
 	struct debuginfo_host host = {image,
 	                              set->notices,
 	                              set->search.threads,
+	                              set->search.wants_types,
 	                              image_arch(image),
 	                              image_companion_path,
 	                              host_function_at,

@@ -29,6 +29,7 @@ struct image_set *image_set_new(const struct image_search *search, struct notice
 		.debuginfod_urls = copy_unless_null(set, search->debuginfod_urls),
 		.running_system = arena_string(&set->arena, search->running_system ? search->running_system : ""),
 		.threads = search->threads,
+		.wants_types = search->wants_types,
 	};
 	return set;
 }

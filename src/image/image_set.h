@@ -15,6 +15,7 @@ struct image_search {
 	const char *debuginfod_urls; /* $DEBUGINFOD_URLS; no server is asked without it. */
 	const char *running_system;  /* Stands for "/" in what --symfs does not move, as proc/; for tests. */
 	unsigned threads;            /* For inflating debug sections; 0 means 1. */
+	bool wants_types;            /* Which of those are inflated ahead of their use. */
 };
 
 struct image_set;

@@ -106,7 +106,9 @@ struct error *profile_load(const struct profile_options *options, struct profile
 	profile->wants.commands |= profile->wants.threads;
 	profile->keep_skid = options->keep_skid;
 	profile->cache_line_size = USUAL_CACHE_LINE_SIZE;
-	profile->images = image_set_new(options->search, options->notices);
+	struct image_search search = *options->search;
+	search.wants_types = profile->wants.types;
+	profile->images = image_set_new(&search, options->notices);
 	profile->typeflow = profile->wants.types ? typeflow_new() : NULL;
 	profile->index = site_index_new(options->workers->count);
 	*result = NULL;

@@ -20,6 +20,11 @@ struct type_names {
 /* Every `struct type` is the start of one of these. */
 struct type_node {
 	struct type type;
+	/* Beside `type`, since nearly every question needs one of them. */
+	_Atomic(const struct type *) resolved;
+	_Atomic(const struct type_parts *) parts;
+	_Atomic(uint64_t) identity;
+
 	struct type_source *source;
 	/* Without its scope, or NULL. For a qualifier its keyword, and for a C or C++ pointer its sign. */
 	const char *name;
@@ -30,11 +35,8 @@ struct type_node {
 	const struct type_parts *stored_parts;
 	enum { NESTING_UNKNOWN, NESTING_ENDS, NESTING_ENDLESS } nesting;
 
-	_Atomic(const struct type_parts *) parts;
 	_Atomic(const struct type_names *) names;
-	_Atomic(const struct type *) resolved;
 	_Atomic(const struct inner_arrays *) inner_arrays;
-	_Atomic(uint64_t) identity;
 };
 
 /* The functions are called with `lock` held, so they must not call those of type.h. */

@@ -42,13 +42,17 @@ static const struct type *find_definition(const struct type *declaration)
 	return node->resolved;
 }
 
-const struct type *type_resolve(const struct type *type)
+const struct type *type_follow(const struct type *type)
 {
-	type = type_strip(type);
-	if (!type->is_declaration)
-		return type;
-	const struct type *resolved = atomic_load_explicit(&type_node_of(type)->resolved, memory_order_acquire);
-	return resolved ? resolved : find_definition(type);
+	struct type_node *node = type_node_of(type);
+	const struct type *resolved = atomic_load_explicit(&node->resolved, memory_order_acquire);
+	if (resolved)
+		return resolved;
+	if (type->is_declaration)
+		return find_definition(type);
+	resolved = type_resolve(type_strip(type));
+	atomic_store_explicit(&node->resolved, resolved, memory_order_release);
+	return resolved;
 }
 
 static int compare_members(const void *left, const void *right)

@@ -81,9 +81,16 @@ struct record_traits {
 	bool has_other_declarations; /* Functions, static members or nested typedefs. */
 };
 
+/* The slow part of type_resolve(). */
+const struct type *type_follow(const struct type *type);
+
 /* Strips typedefs and qualifiers, and turns a declaration into the binary's definition where there is just one.
  * Never NULL. It may search every unit, so call it on a pointer's target only when the pointer is followed. */
-const struct type *type_resolve(const struct type *type);
+static inline const struct type *type_resolve(const struct type *type)
+{
+	bool is_indirect = type->kind == TYPE_TYPEDEF || type->kind == TYPE_QUALIFIED || type->is_declaration;
+	return is_indirect ? type_follow(type) : type;
+}
 
 /* As reports print it: "struct node", "class ns::Tree<int>", "char *", "char[56]". A record without a tag takes its
  * typedef's name. Untrusted text. */
