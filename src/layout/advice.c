@@ -1,4 +1,5 @@
 /* Chooses among the proposals for each record, and says why. */
+#include "layout/own_code.h"
 #include "layout/proposals.h"
 
 #include <inttypes.h>
@@ -75,7 +76,8 @@ static bool choose_padding(struct judging *judging)
 		                 "one another."
 		               : "Pad it: different threads write fields of one cache line. The recording has no "
 		                 "addresses to show that they write the same object.");
-	else if (is_seen && usage->shares_with_neighbours && record->alignment < record->line_size)
+	else if (is_seen && usage->shares_with_neighbours && !judging->advice->is_system_type &&
+	         record->alignment < record->line_size)
 		choose(judging, ADVICE_PAD, propose_aligned(record, judging->arena),
 		       "Pad it: threads use neighbouring objects in one cache line, and take the line from one "
 		       "another.");
@@ -178,16 +180,6 @@ static void measure_visits(struct judging *judging)
 	advice->saved_samples = MIN(MAX(advice->saved_samples, 0), (double)usage->samples);
 }
 
-static bool is_system_header(const char *path)
-{
-	static const char *const marks[] = {
-		"/usr/include/", "/usr/local/include/", "/lib/gcc/", "/include/c++/", "/uapi/", "/rustc/"};
-	for (size_t i = 0; path && i < COUNT_OF(marks); i++)
-		if (strstr(path, marks[i]))
-			return true;
-	return false;
-}
-
 static bool needs_aligned_memory(const struct proposed_layout *layout)
 {
 	VEC_EACH (member, &layout->members)
@@ -241,7 +233,8 @@ static void add_warnings(struct judging *judging, struct source_files *files)
 		warnings[count++] =
 			"Members are constructed in the order of their declarations: check the initialisers.";
 	if (needs_aligned_memory(&judging->advice->layout))
-		warnings[count++] = "Objects on the heap then need aligned memory, as from aligned_alloc().";
+		warnings[count++] =
+			"Objects on the heap then need aligned memory, as from aligned_alloc() or C++17's new.";
 	if (type->language != LANGUAGE_RUST && !present_layout_is_explained(record))
 		warnings[count++] = "It has gaps that its members do not explain, such as unnamed bit-fields, so the "
 				    "new offsets may differ from those shown.";

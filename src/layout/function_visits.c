@@ -2,6 +2,7 @@
  * with those that the functions which it calls make through that pointer. */
 #include "base/hash.h"
 #include "image/callers.h"
+#include "layout/own_code.h"
 #include "layout/visits.h"
 
 #include <sys/param.h>
@@ -120,7 +121,11 @@ static void add_accesses(struct analysis *analysis, const struct attribution *at
 	for (size_t i = 0; i < count; i++) {
 		struct access access = like;
 		access.record = usage_of(analysis->usage, records[i].type);
-		access.object = attribution->object ? hash_mix(attribution->object, records[i].start) : like.insn;
+		access.object =
+			attribution->object
+				? hash_mix(hash_mix(attribution->object, records[i].start),
+		                           function_types_lasting_pointer(analysis->types, attribution->pointer))
+				: like.insn;
 		access.use = records[i].use;
 		access.use.chance = like.use.chance;
 		if (access.record)
@@ -238,14 +243,12 @@ static void add_visit(struct analysis *analysis, const struct access *first, con
 			VEC_PUSH(&uses, use);
 		}
 	}
-	struct debuginfo *debuginfo = image_debuginfo(cfg->image);
 	struct visit visit = {
 		.uses = {arena_copy(&analysis->function->arena, uses.items, uses.count, sizeof(*uses.items)),
 	                 uses.count},
 		.samples = sampled->callee ? samples_around(analysis, sampled->insn) : cost,
 		.function = image_symbol_label(cfg->image, cfg->symbol),
-		.line = debuginfo ? debuginfo_line_at(debuginfo, cfg->insns.items[sampled->insn].address)
-	                          : (struct source_line){0},
+		.line = own_source_line(cfg->image, cfg->insns.items[sampled->insn].address),
 		.walks_array = walks,
 	};
 	const struct hot_function *taker = sampled->callee ? sampled->callee : analysis->function;

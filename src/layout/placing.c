@@ -3,8 +3,8 @@
 
 #include <sys/param.h>
 
-/* A piece is hot from this share of its record's samples. */
-static const double hot_share = 0.02;
+/* A member is hot from this share of the hottest one's heat. */
+static const double hot_share = 0.1;
 
 static void find_fixed_members(struct movable_record *record)
 {
@@ -54,6 +54,8 @@ static void cut_into_pieces(struct movable_record *record)
 	}
 	VEC_EACH (piece, &record->pieces)
 		piece->heat = heat_of(record, piece->first, piece->count);
+	for (uint32_t i = 0; i < record->members.count; i++)
+		record->least_hot_heat = MAX(record->least_hot_heat, hot_share * heat_of(record, i, 1));
 }
 
 static uint64_t size_of_virtual_bases(const struct movable_record *record)
@@ -204,7 +206,7 @@ static struct placed_member placed_member_of(const struct placing *placing, uint
 
 bool piece_is_hot(const struct movable_record *record, uint32_t piece)
 {
-	return record->pieces.items[piece].heat >= hot_share * (double)record->usage->samples;
+	return record->pieces.items[piece].heat > record->least_hot_heat;
 }
 
 struct proposed_layout placing_export(const struct placing *placing, uint64_t size, struct arena *arena)
@@ -214,7 +216,7 @@ struct proposed_layout placing_export(const struct placing *placing, uint64_t si
 	size_t count = 0;
 	for (uint32_t i = 0; placing->part == 0 && i < record->first_movable; i++, count++) {
 		members[count] = placed_member_of(placing, i);
-		members[count].is_hot = heat_of(record, i, 1) >= hot_share * (double)record->usage->samples;
+		members[count].is_hot = heat_of(record, i, 1) > record->least_hot_heat;
 	}
 	VEC_EACH (index, &placing->order) {
 		const struct piece *piece = &record->pieces.items[*index];

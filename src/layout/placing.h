@@ -26,6 +26,7 @@ struct movable_record {
 	uint64_t virtual_bases_size; /* They follow the members. */
 	bool ends_open, may_start_with_base;
 	VEC(struct piece) pieces;
+	double least_hot_heat;
 };
 
 /* A layout in the making. */

@@ -3,8 +3,10 @@
 #include <sys/param.h>
 
 enum { SEARCHED_PIECE_LIMIT = 48, SEARCH_PASS_LIMIT = 3, SEARCH_WORK_LIMIT = 2000000 };
-/* Differences below this are rounding. Each byte of the hot part costs a little, so that it stays compact. */
-static const double least_difference = 1e-9, cost_of_byte = 1e-5;
+/* Differences below this are rounding. Each byte of the hot part costs a little, so that it stays compact; and so
+ * does each byte before the hottest pieces, since accesses that no visit shows, such as a caller's to the vtable
+ * pointer, are mostly at the start. */
+static const double least_difference = 1e-9, cost_of_byte = 1e-5, cost_of_byte_before = 2e-3;
 
 static struct layout_model model_of(const struct placing *placing, uint64_t size)
 {
@@ -87,11 +89,23 @@ static void sort_pieces(const struct movable_record *record, piece_order *order,
 		qsort_r(order->items, order->count, sizeof(*order->items), compare, record->pieces.items);
 }
 
-static piece_order pieces_where(const struct movable_record *record, bool are_used)
+static piece_order used_pieces(const struct movable_record *record, double above_heat)
 {
 	piece_order order = {0};
 	for (uint32_t i = 0; i < record->pieces.count; i++)
-		if (!piece_is_last(record, i) && (record->pieces.items[i].heat > 0) == are_used)
+		if (!piece_is_last(record, i) && record->pieces.items[i].heat > above_heat)
+			VEC_PUSH(&order, i);
+	return order;
+}
+
+static piece_order pieces_other_than(const struct movable_record *record, const piece_order *some)
+{
+	AUTO_FREE bool *is_taken = memory_zeroed(record->pieces.count, sizeof(*is_taken));
+	VEC_EACH (piece, some)
+		is_taken[*piece] = true;
+	piece_order order = {0};
+	for (uint32_t i = 0; i < record->pieces.count; i++)
+		if (!piece_is_last(record, i) && !is_taken[i])
 			VEC_PUSH(&order, i);
 	return order;
 }
@@ -117,9 +131,16 @@ static void move_piece(piece_order *order, size_t from, size_t to)
 static double cost_of(struct placing *placing, const struct layout_model *model, const piece_order *order)
 {
 	placing_restart(placing);
-	VEC_EACH (piece, order)
-		placing_add(placing, *piece);
-	return record_lines(model, placing->record->usage) + cost_of_byte * (double)placing->end_bit / 8;
+	double heat = least_difference, weighted_offsets = 0;
+	VEC_EACH (index, order) {
+		const struct piece *piece = &placing->record->pieces.items[*index];
+		placing_add(placing, *index);
+		heat += piece->heat;
+		weighted_offsets += piece->heat * (double)placing->places[piece->first].offset;
+	}
+	bool grows = placing->end_bit > 8 * placing->record->usage->type->size;
+	return record_lines(model, placing->record->usage) + grows + cost_of_byte * (double)placing->end_bit / 8 +
+	       cost_of_byte_before * weighted_offsets / heat;
 }
 
 /* Starts from the densest heat first, and moves one piece at a time while that helps. */
@@ -152,13 +173,13 @@ static int by_rising_alignment(const void *left, const void *right, void *pieces
 	               ?: COMPARE(i, j);
 }
 
-/* Each gives up more of the order to save space. Used pieces by falling alignment, then the others by rising
+/* Each gives up more of the order to save space. Hot pieces by falling alignment, then the others by rising
  * alignment, leave no more than one gap. */
 enum tightness { AS_FOUND, UNUSED_FALLING, UNUSED_RISING, ALL_FALLING, ALL_TIGHT };
 
 static void place_around(struct placing *placing, const piece_order *used, bool used_first, enum tightness tightness)
 {
-	AUTO_VEC piece_order unused = pieces_where(placing->record, false);
+	AUTO_VEC piece_order unused = pieces_other_than(placing->record, used);
 	if (tightness != AS_FOUND)
 		sort_pieces(placing->record, &unused,
 		            tightness == UNUSED_RISING || tightness == ALL_TIGHT ? by_rising_alignment : by_alignment);
@@ -198,17 +219,16 @@ static uint64_t size_to_keep(const struct placing *placing)
 
 bool propose_order(const struct movable_record *record, struct arena *arena, struct proposal *proposal)
 {
-	AUTO_VEC piece_order used = pieces_where(record, true);
+	AUTO_VEC piece_order used = used_pieces(record, 0), hot = used_pieces(record, record->least_hot_heat);
 	AUTO_PLACING struct placing placing = placing_new(record);
 	improve_order(record, &used);
+	sort_pieces(record, &hot, by_alignment);
 	bool found = false, would_join_threads = false;
 	uint64_t least_growth = 0, old_size = record->usage->type->size;
 	for (enum tightness tightness = AS_FOUND; tightness <= ALL_TIGHT; tightness++) {
-		if (tightness == ALL_FALLING)
-			sort_pieces(record, &used, by_alignment);
 		/* The used pieces last lie beside an open array. */
 		for (unsigned used_last = 0; used_last <= record->ends_open; used_last++) {
-			place_around(&placing, &used, !used_last, tightness);
+			place_around(&placing, tightness >= ALL_FALLING ? &hot : &used, !used_last, tightness);
 			uint64_t growth = MAX(placing_size(&placing), old_size) - old_size;
 			bool joins = joins_threads(&placing);
 			would_join_threads |= joins;
@@ -245,7 +265,8 @@ static bool conflicts_with_fixed(const struct movable_record *record, const piec
 
 bool propose_apart(const struct movable_record *record, struct arena *arena, struct proposal *proposal)
 {
-	AUTO_VEC piece_order waiting = pieces_where(record, true), unused = pieces_where(record, false), group = {0};
+	AUTO_VEC piece_order waiting = used_pieces(record, 0), unused = pieces_other_than(record, &waiting),
+			     group = {0};
 	AUTO_PLACING struct placing placing = placing_new(record);
 	/* What is written starts the groups, so that what is only read can join its readers. */
 	sort_pieces(record, &waiting, by_writes);

@@ -110,6 +110,21 @@ static const char *element_fix(struct sharing *sharing, const char *array, const
 	                    (int)strcspn(array, "["), array, alignment);
 }
 
+/* What moves is the member at which the two paths part: "tail" of "head._M_i" and "tail._M_i". */
+static const char *field_fix(struct sharing *sharing, const struct shared_object *stays,
+                             const struct shared_object *moves, const char *allocation)
+{
+	int common = 0;
+	for (int i = 0; stays->field[i] && stays->field[i] == moves->field[i]; i++)
+		common = stays->field[i] == '.' ? i + 1 : common;
+	const char *holder =
+		common ? arena_format(&sharing->arena, "the type of %.*s", common - 1, moves->field) : moves->type_name;
+	return arena_format(&sharing->arena, "Move %.*s to another cache line than %.*s: declare it with %s in %s%s.",
+	                    common + (int)strcspn(moves->field + common, ".["), moves->field,
+	                    common + (int)strcspn(stays->field + common, ".["), stays->field,
+	                    alignment_text(sharing, moves), holder, allocation);
+}
+
 static const char *false_sharing_fix(struct sharing *sharing, const struct shared_object *stays,
                                      const struct shared_object *moves)
 {
@@ -119,8 +134,7 @@ static const char *false_sharing_fix(struct sharing *sharing, const struct share
 	if (same_text(stays->name, moves->name) && stays->field && moves->field) {
 		if (are_elements_of_one_array(stays->field, moves->field))
 			return element_fix(sharing, moves->field, alignment);
-		return arena_format(arena, "Move %s to another cache line than %s: declare it with %s in %s%s.",
-		                    moves->field, stays->field, alignment, moves->type_name, allocation);
+		return field_fix(sharing, stays, moves, allocation);
 	}
 	if (stays->global && moves->global && !same_text(stays->global, moves->global))
 		return arena_format(arena, "Keep the variables apart: declare both %s and %s with %s.", stays->global,

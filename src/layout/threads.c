@@ -163,6 +163,7 @@ static bool suffers_from(const struct sharing_finding *finding, const struct sha
 	return has_writer || use->users.count + written->users.count > 2 || !share_a_user(use->users, written->users);
 }
 
+/* The conflict is that of the outermost record whose layout can end it. */
 static void note_pair(const struct usage *usage, const struct sharing_use *one, const struct sharing_use *other)
 {
 	struct accessed_record ones[FIELD_DEPTH_LIMIT], others[FIELD_DEPTH_LIMIT];
@@ -181,6 +182,8 @@ static void note_pair(const struct usage *usage, const struct sharing_use *one, 
 			record->shares_with_neighbours |= !is_one_object;
 			if (is_one_object && pair.low != pair.high)
 				table_add(&record->seen_conflicts, &pair, NULL);
+			if (!is_one_object || pair.low != pair.high)
+				return;
 		}
 	}
 }

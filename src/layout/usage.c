@@ -1,6 +1,7 @@
 /* Which records have samples, and where the objects lie in their cache lines. */
 #include "layout/usage.h"
 
+#include "layout/own_code.h"
 #include "profile/hot_types.h"
 
 #include <sys/param.h>
@@ -77,9 +78,12 @@ static void choose_records(struct usage *usage, const struct advice_request *req
 	double least = request->percent_limit / 100 * (double)usage->profile->events.items[usage->event].total.samples;
 	for (size_t i = 0; i < all.count; i++) {
 		struct record_usage *record = table_at(&all, i);
-		bool is_member_union = record->type->kind == TYPE_UNION && record->nested_samples == record->samples;
+		/* Such a member is a mere value to the record that holds it. */
+		bool is_opaque =
+			record->nested_samples == record->samples &&
+			(record->type->kind == TYPE_UNION || is_system_header(type_declared_at(record->type).file));
 		if (request->type_name ? !type_name_matches(type_name(record->type), request->type_name)
-		                       : (double)record->samples < least || is_member_union)
+		                       : (double)record->samples < least || is_opaque)
 			continue;
 		record->threads = ARENA_NEW(usage->arena, struct member_threads *, type_members(record->type).count);
 		record->seen_conflicts = (struct table){sizeof(struct member_pair), sizeof(struct member_pair)};

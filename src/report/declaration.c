@@ -168,6 +168,13 @@ static void write_member(struct writer *writer, const struct member *member, uin
 	fputc(';', writer->out);
 }
 
+static const char *rust_name(struct writer *writer, const struct type *type)
+{
+	if (type->kind != TYPE_ARRAY)
+		return type_bare_name(type);
+	return arena_format(&writer->arena, "[%s; %" PRIu64 "]", rust_name(writer, type->target), type->count);
+}
+
 static void write_members(struct writer *writer, const struct type *type, const struct proposed_layout *layout)
 {
 	VEC_EACH (placed, &layout->members) {
@@ -178,7 +185,7 @@ static void write_members(struct writer *writer, const struct type *type, const 
 			fputs("    ", writer->out);
 			if (member)
 				text_printf(writer->out, "%s: %s,", as_code(writer, member->name ? member->name : "_"),
-				            type_bare_name(member->type));
+				            rust_name(writer, member->type));
 			else
 				fprintf(writer->out, "_filler: [u8; %" PRIu64 "],", placed->size);
 		} else if (member) {

@@ -137,8 +137,7 @@ static uint32_t object_of(const struct target *target)
 	int64_t start = target->placement.is_indexed
 	                        ? 0
 	                        : wrapping_subtract(target->view.offset, (int64_t)target->placement.offset);
-	return (uint32_t)hash_mix(hash_mix(target->view.base, (uint64_t)start), (uint64_t)target->view.first_offset) |
-	       1;
+	return (uint32_t)hash_mix((uint64_t)start, (uint64_t)target->view.first_offset) | 1;
 }
 
 struct attribution solution_answer(struct solution *solution, uint32_t insn)
@@ -149,7 +148,8 @@ struct attribution solution_answer(struct solution *solution, uint32_t insn)
 	struct target target = target_of(solution, solution->graph->addresses[access_index], insn, access);
 	if (!target.view.type)
 		return miss_of(solution->function, target.miss);
-	struct attribution answer = {.object = object_of(&target), .is_indexed = target.placement.is_indexed};
+	struct attribution answer = {
+		.pointer = target.view.base, .object = object_of(&target), .is_indexed = target.placement.is_indexed};
 	answer_name_object(solution->function->typeflow, &answer, &target.view);
 	if (answer.kind == ATTRIBUTION_SCALAR)
 		return answer;
@@ -166,7 +166,8 @@ struct attribution solution_answer_for(struct solution *solution, struct value a
 	struct target target = target_of(solution, address, insn, access);
 	if (!view_is_record(&target.view) || target.placement.fit == FIT_NO_FIELD)
 		return attribution_unknown(REASON_NONE);
-	struct attribution answer = {.object = object_of(&target), .is_indexed = target.placement.is_indexed};
+	struct attribution answer = {
+		.pointer = target.view.base, .object = object_of(&target), .is_indexed = target.placement.is_indexed};
 	struct field_hint hint = {.bit_mask = access->bit_mask, .width = access->width, .is_float = access->is_float};
 	answer_name_object(solution->function->typeflow, &answer, &target.view);
 	answer_name_field(solution->function->typeflow, &answer, target.placement.offset, &hint, !answer.is_indexed);

@@ -80,8 +80,8 @@ struct attribution {
 	const struct field_step *steps; /* From `type` to the field, with unions and bit-fields chosen. */
 	uint32_t step_count;
 	const char *variable; /* The variable or global that holds or points to the object, or NULL. */
-	/* Accesses of one function that have the same non-zero `object` go through one pointer to one object. */
-	uint32_t object;
+	/* Accesses of one function with the same `pointer` and the same non-zero `object` touch one object. */
+	uint32_t pointer, object;
 	uint16_t width;
 	bool reads, writes, is_atomic;
 	bool is_indexed; /* The offset has an array index that varies. */

@@ -9,6 +9,7 @@
 struct function_types {
 	struct function function;
 	struct solution local, wide;
+	VEC(uint32_t) goes_on_as; /* By node, once it is asked for. */
 };
 
 struct typeflow *typeflow_new(void)
@@ -68,6 +69,7 @@ void function_types_free(struct function_types *types)
 	solution_free(&types->local);
 	solution_free(&types->wide);
 	function_close(&types->function);
+	VEC_FREE(&types->goes_on_as);
 	free(types);
 }
 
@@ -125,6 +127,34 @@ struct attribution function_types_at(struct function_types *types, uint32_t insn
 	struct attribution answer;
 	answer_access(types, insn, &answer);
 	return answer;
+}
+
+/* One that may keep an older value, as `best` does in a search, is another pointer than its inputs. */
+static bool merges_only_new_values(const struct value_graph *graph, const struct node *node)
+{
+	for (uint32_t i = 0; node->kind == KIND_MERGE && i < node->input_count; i++)
+		if (node_at(graph, graph->inputs.items[node->first_input + i].value.node)->kind == KIND_MERGE)
+			return false;
+	return node->kind == KIND_MERGE;
+}
+
+uint32_t function_types_lasting_pointer(struct function_types *types, uint32_t pointer)
+{
+	const struct value_graph *graph = &types->function.graph;
+	if (!types->goes_on_as.count) {
+		for (uint32_t id = 0; id < graph->nodes.count; id++)
+			VEC_PUSH(&types->goes_on_as, id);
+		VEC_EACH (id, &graph->order) {
+			const struct node *node = node_at(graph, *id);
+			for (uint32_t i = merges_only_new_values(graph, node) ? node->input_count : 0; i; i--) {
+				struct value input = graph->inputs.items[node->first_input + i - 1].value;
+				if (!input.offset && !node_is_anchor(graph, input.node) &&
+				    types->goes_on_as.items[input.node] == input.node)
+					types->goes_on_as.items[input.node] = *id;
+			}
+		}
+	}
+	return pointer < types->goes_on_as.count ? types->goes_on_as.items[pointer] : pointer;
 }
 
 bool function_types_argument_at(struct function_types *types, uint32_t index, struct argument_access *found)

@@ -21,6 +21,10 @@ void function_types_free(struct function_types *types);
 /* For the first access of instruction `insn` of the CFG, or ATTRIBUTION_NO_ACCESS. */
 struct attribution function_types_at(struct function_types *types, uint32_t insn);
 
+/* An attribution's `pointer`, or the one that it goes on as where paths meet: compilers copy the start of a loop's
+ * body to its end, or into both arms of a branch. */
+uint32_t function_types_lasting_pointer(struct function_types *types, uint32_t pointer);
+
 /* An access at a constant offset from a pointer that a function is passed in a register. */
 struct argument_access {
 	struct ir_access access;

@@ -3,7 +3,7 @@ import csv
 
 import pytest
 from advice_support import Run, lines_of
-from support import build
+from support import build, hotfield
 
 HEAP = 0x7000_0000_1000
 
@@ -19,6 +19,11 @@ def test_fields_without_samples_are_hot_where_the_loop_uses_them(run):
     assert [(visit["symbol"], visit["fields"]) for visit in advice["visits"]] == [("tick", ["id", "state", "deadline"])]
     assert {member["name"] for member in advice["members"] if member["hot"]} == {"id", "state", "deadline"}
     assert lines_of(advice, "id", "state", "deadline") == [0, 0, 0] and advice["new_size"] == 256
+
+
+def test_a_visit_goes_on_from_the_end_of_a_loop_to_its_start(run):
+    advice = run.sample("tick_while_open", access=-1).sample("tick_while_open", 5, access=-3).advice()["session"]
+    assert [visit["fields"] for visit in advice["visits"]] == [["state", "deadline"]]
 
 
 def test_hot_fields_of_different_objects_are_not_used_together(run):
@@ -81,6 +86,14 @@ def test_false_sharing_is_padded_in_the_struct_that_has_the_fields(run, pointer)
     assert [(name, each["advice"]) for name, each in advice.items()] == [("ring", "pad"), ("server", "leave")]
     assert advice["ring"]["declaration"] == "struct ring {\n\tlong head;\n\t_Alignas(64) long tail;\n};\n"
     assert advice["ring"]["new_size"] == 128 and "aligned_alloc" in advice["ring"]["warnings"][0]
+
+
+def test_the_standard_library_is_seen_through():
+    run = Run(build("advice/queue.cc", compiler="g++")).take_turns(("push", HEAP), ("pop", HEAP))
+    (advice,) = run.advice().values()
+    assert "\tstd::atomic<long> head{0};\n\talignas(64) std::atomic<long> tail{0};\n" in advice["declaration"]
+    text = hotfield("sharing").stdout
+    assert "Move tail to another cache line than head:" in text and "queue.cc:10 (push)" in text
 
 
 def test_a_field_that_all_read_leaves_the_line_that_all_write(run):

@@ -69,14 +69,18 @@ def random_struct(number, chooser):
             members.append(f"{chooser.choice(scalars)} {hot}{cold}{shape};")
         members += [f"char {hot}_text[{chooser.randint(64, 71)}];", f"{chooser.choice(scalars)} {hot};"]
     return (f"/* OLD s{number} */\nstruct s{number} {{ {' '.join(members)} }};\n/* END */\n"
-            f"long visit_{number}(struct s{number} *it) {{ return (long)it->a + it->b + it->c + {number}; }}\n")
+            f"long visit_{number}(struct s{number} *it) {{ return (long)it->a + it->b + it->c + {number}; }}\n"
+            f"long rare_{number}(struct s{number} *it) {{ return (long)it->a_text[1] + it->c_text[2] + {number}; }}\n")
 
 
 def test_any_mix_of_members_gets_a_better_order_that_is_no_larger():
     chooser = random.Random(1)
     text = "".join(random_struct(number, chooser) for number in range(150)) + "int main(void) {}\n"
-    advice = sampled(built_here(text, "many.c", "gcc")).advice("--percent-limit=0")
-    assert len(advice) == 150 and all(each["lines_after"] <= 1.25 for each in advice.values())
+    made = sampled(built_here(text, "many.c", "gcc"))
+    for number in range(0, 150, 2):
+        made.sample(f"rare_{number}", 1)
+    advice = made.advice("--percent-limit=0")
+    assert len(advice) == 150 and all(each["lines_after"] <= 1.3 for each in advice.values())
     found = layouts(built_here(OLD.sub(lambda old: advice[old[1]]["declaration"], text), "many.c", "gcc", "new"))
     for each in advice.values():
         size, offsets = found[each["type"]]

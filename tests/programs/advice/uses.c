@@ -47,6 +47,15 @@ APART long tick(struct session **table, long count)
 	return sum;
 }
 
+/* Its test of the next session comes at the end of the loop, through another pointer than the body's. */
+APART long tick_while_open(struct session **table)
+{
+	long sum = 0;
+	for (struct session *session; (session = *table++)->state;)
+		sum += session->deadline;
+	return sum;
+}
+
 APART long two_objects(struct session *one, struct session *other)
 {
 	return one->id + other->deadline;
