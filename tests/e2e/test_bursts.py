@@ -56,7 +56,7 @@ def test_threads_that_block_all_signals_are_sampled():
 
 def test_call_stacks_come_from_a_second_event():
     record("-b", "-g", subject(), "deep", 50)
-    assert len(run("perf", "evlist").stdout.split()) == 2 and "descend" in perf_script("ip,sym")
+    assert "descend" in perf_script("ip,sym") and len(run("perf", "evlist").stdout.split()) == 2
 
 
 def test_fdo_counts_only_the_bursts_among_other_samples():
