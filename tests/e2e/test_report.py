@@ -113,7 +113,8 @@ def test_a_list_from_a_file():
     Path("names").write_bytes(b"\xef\xbb\xbfread_key \r\n\r\n  read_next")
     assert shares("type", "--symbols", "file://names") == [(30, "struct item"), (7, "struct link")]
     assert "gone" in hotfield("report", "--symbols", "file://gone", status=1).stderr
-    piped = hotfield("report", "-i", "perf.data", "--symbols", "file:///dev/stdin", input='# hot\n"read_key"\nread_next')
+    typed = '# hot\n"read_key"\nread_next'
+    piped = hotfield("report", "-i", "perf.data", "--symbols", "file:///dev/stdin", input=typed)
     assert piped.stdout == hotfield("report", "--symbols", "file://names").stdout
     Path("names").write_text("read_key\nread_next", encoding="utf-16")
     assert "UTF-16" in hotfield("report", "--symbols", "file://names", status=1).stderr
