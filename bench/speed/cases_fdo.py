@@ -1,4 +1,4 @@
-"""What hotfield fdo costs, and what its profiles gain on SQLite. The three builds take a minute or two each, once."""
+"""What hotfield fdo costs, and what its profiles gain on SQLite. The five builds take a minute each, once."""
 import math
 import re
 import statistics
@@ -7,7 +7,8 @@ from pathlib import Path
 from harness import Bench, Failed, Row, case
 
 FILES = Path(__file__).resolve().parent / "fdo"
-TRAINING, MEASURED = FILES / "training.sql", FILES / "measured.sql"
+TRAINING = FILES / "training.sql"
+GAIN_TARGET = "12% less CPU time"
 FLAGS = ["-O2", "-g", "-fdebug-info-for-profiling"]
 TRAINING_RUNS = 12  # About 20 seconds, at the default rate, as docs/fdo.md advises.
 ROUNDS_FOR_EACH_RUN = 6
@@ -52,6 +53,17 @@ def optimised_builds(bench: Bench) -> tuple[Path, Path]:
                           link=(f"-Wl,--symbol-ordering-file={order}",))
 
 
+def instrumented_pgo_build(bench: Bench) -> Path:
+    """What exact counts of the same training gain."""
+    def count(path: Path) -> None:
+        counting = build(bench, "fdo-counting", "-fprofile-generate", link=("-fprofile-generate",))
+        raw = path.with_suffix(".profraw")
+        bench.run([counting, TRAINING], env={"LLVM_PROFILE_FILE": str(raw)})
+        bench.run([bench.tool("llvm-profdata-19"), "merge", raw, "-o", path])
+
+    return build(bench, "fdo-instrumented", f"-fprofile-use={bench.cached('fdo-counting.profdata', count)}")
+
+
 def saving(before: list[float], after: list[float]) -> str:
     """The geometric mean over pairs of runs, with its 95% interval."""
     logs = [math.log(new / old) for old, new in zip(before, after)]
@@ -61,19 +73,29 @@ def saving(before: list[float], after: list[float]) -> str:
     return f"{cut:.1f}% ({least:.1f} to {most:.1f})"
 
 
-@case("fdo-gain", "SQLite built with a burst profile, on other input", peer="-O2", target="12% less CPU time")
-def gain(bench: Bench) -> Row:
-    binaries = [plain_build(bench), *optimised_builds(bench)]
-    if len({bench.run([binary, MEASURED]) for binary in binaries}) != 1:
+def gain(bench: Bench, script: Path) -> Row:
+    binaries = [plain_build(bench), *optimised_builds(bench), instrumented_pgo_build(bench)]
+    if len({bench.run([binary, script]) for binary in binaries}) != 1:
         raise Failed("the builds give different results")
     times: list[list[float]] = [[] for _ in binaries]
     for turn in range(ROUNDS_FOR_EACH_RUN * bench.runs):
         for place in range(len(binaries)):
             index = (turn + place) % len(binaries)
-            times[index].append(bench.measure_once([binaries[index], MEASURED]).cpu)
-    plain, sampled, propeller = times
+            times[index].append(bench.measure_once([binaries[index], script]).cpu)
+    plain, sampled, propeller, instrumented = times
     return Row(note=f"CPU time cut by {saving(plain, sampled)}; Propeller cuts a further {saving(sampled, propeller)}, "
-                    f"{saving(plain, propeller)} in all; {len(plain)} paired runs, 95% intervals")
+                    f"{saving(plain, propeller)} in all; instrumented PGO cuts {saving(plain, instrumented)}; "
+                    f"{len(plain)} paired runs, 95% intervals")
+
+
+@case("fdo-gain", "SQLite built with a burst profile, on other look-ups and updates", peer="-O2", target=GAIN_TARGET)
+def gain_on_transactions(bench: Bench) -> Row:
+    return gain(bench, FILES / "measured.sql")
+
+
+@case("fdo-gain-reports", "The same builds, on scans and aggregates", peer="-O2", target=GAIN_TARGET)
+def gain_on_reports(bench: Bench) -> Row:
+    return gain(bench, FILES / "reports.sql")
 
 
 @case("fdo-convert", "Branch stacks of SQLite to a sample profile", peer="llvm-profgen 19",
