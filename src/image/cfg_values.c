@@ -159,7 +159,7 @@ static struct path_value narrowed(struct path_value value, const struct ir_op *o
 static struct path_value masked(const struct step *step, const struct ir_op *op)
 {
 	struct path_value value = step->unknown;
-	if ((uint64_t)op->sum.constant < COUNT_LIMIT)
+	if (op->sum.index == IR_NO_REGISTER && (uint64_t)op->sum.constant < COUNT_LIMIT)
 		value.count = (uint32_t)op->sum.constant + 1;
 	return value;
 }

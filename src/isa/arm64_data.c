@@ -123,10 +123,14 @@ static void lift_logical_shifted(uint32_t word, struct lifted *out)
 	               !bits(word, 15, 10);
 	struct ir_sum complement = sum_indexed(IR_NO_REGISTER, register_or_zero(word, FIELD_M), -1);
 	complement.constant = -1;
+	bool is_mask = bits(word, 30, 29) == LOGICAL_AND && !bit(word, 21) && !bits(word, 15, 10) &&
+	               register_or_zero(word, FIELD_N) != IR_NO_REGISTER && complement.index != IR_NO_REGISTER;
 	if (bits(word, 30, 29) == LOGICAL_AND_FLAGS)
 		out->insn.flags_effect = FLAGS_LOGICAL;
 	if (is_move)
 		compute(out, word, IR_SUM, bit(word, 21) ? complement : sum_offset(complement.index, 0));
+	else if (is_mask)
+		compute(out, word, IR_AND, sum_indexed(register_or_zero(word, FIELD_N), complement.index, 1));
 	else
 		arm64_clobber_destination(word, out);
 }

@@ -29,7 +29,7 @@ struct ir_sum {
 enum ir_opcode {
 	/* target = sum. Constants, copies, lea, add, sub, neg, left shifts and multiplications by a constant. */
 	IR_SUM,
-	/* target = sum.base OP sum.constant */
+	/* target = sum.base OP sum.constant. IR_AND may have sum.index in place of the constant. */
 	IR_AND,
 	IR_OR,
 	IR_SHIFT_RIGHT,

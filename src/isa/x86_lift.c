@@ -163,12 +163,20 @@ static void lift_scale(struct lifter *lifter, operand *value, int32_t scale, int
 	compute(lifter, IR_SUM, sum);
 }
 
+static void lift_and_operands(struct lifter *lifter)
+{
+	uint8_t left = read_operand(lifter, lifter->target, IR_TEMP0);
+	compute(lifter, IR_AND, sum_indexed(left, read_operand(lifter, lifter->source, IR_TEMP1), 1));
+}
+
 static bool lift_mask(struct lifter *lifter, enum ir_opcode opcode)
 {
 	if (is_immediate(lifter->source))
 		lift_with_constant(lifter, opcode, constant_of(lifter->source, lifter->width));
 	else if (operands_are_one_register(lifter))
 		lift_move(lifter, false);
+	else if (opcode == IR_AND)
+		lift_and_operands(lifter);
 	else
 		return false;
 	return true;

@@ -4,6 +4,8 @@
 #include "typeflow/function.h"
 #include "typeflow/shared.h"
 
+enum { ALTERNATIVE_LIMIT = 3 };
+
 static char *holder_label(const struct view *view)
 {
 	struct field_path path;
@@ -37,14 +39,33 @@ void answer_name_object(struct typeflow *typeflow, struct attribution *answer, c
 	answer->is_spilled = view->is_spilled;
 }
 
-/* Where the evidence leaves a union's member open, the path ends at the union, unless that has no name. */
-static void cut_at_open_union(struct field_path *path)
+/* Where the evidence leaves a union's member open, the path ends at the union. False if that has no name. */
+static bool cut_at_open_union(struct field_path *path)
 {
+	if (path->certain_depth == path->depth)
+		return true;
 	const struct member *last = path->certain_depth ? path->steps[path->certain_depth - 1].member : NULL;
-	if (path->certain_depth && (!last || last->name) &&
-	    !(path->certain_depth < path->depth && path->steps[path->certain_depth].member &&
-	      path->steps[path->certain_depth].member->bit_size))
-		path->depth = path->certain_depth;
+	const struct member *open = path->steps[path->certain_depth].member;
+	if (!path->certain_depth || (last && !last->name) || (open && open->bit_size))
+		return false;
+	path->depth = path->certain_depth;
+	return true;
+}
+
+struct alternatives {
+	char *text;
+	unsigned count;
+	bool with_indexes;
+};
+
+static void add_alternative(void *context, const struct field_path *path)
+{
+	struct alternatives *all = context;
+	if (all->count++ > ALTERNATIVE_LIMIT)
+		return;
+	AUTO_FREE char *before = all->text;
+	AUTO_FREE char *one = field_path_text(path, all->with_indexes);
+	all->text = string_format("%s%s%s", before ? before : "", before ? "|" : "", all->count > ALTERNATIVE_LIMIT ? "..." : one);
 }
 
 bool answer_name_field(struct typeflow *typeflow, struct attribution *answer, uint64_t offset,
@@ -58,11 +79,10 @@ bool answer_name_field(struct typeflow *typeflow, struct attribution *answer, ui
 		offset = path.folded_offset;
 		field_find(answer->type, offset, hint, &path);
 	}
-	const struct field_step *leaf = &path.steps[path.depth - 1];
-	if (leaf->member && leaf->member->bit_size && !is_in_hole)
-		offset = leaf->offset;
-	cut_at_open_union(&path);
-	AUTO_FREE char *text = field_path_text(&path, with_indexes);
+	struct alternatives alternatives = {.with_indexes = with_indexes};
+	if (!cut_at_open_union(&path) && !is_in_hole)
+		field_each_rival(answer->type, offset, hint, &path, add_alternative, &alternatives);
+	AUTO_FREE char *text = alternatives.text ? alternatives.text : field_path_text(&path, with_indexes);
 	answer->kind = ATTRIBUTION_FIELD;
 	answer->offset = offset;
 	answer->field = typeflow_keep_text(typeflow, text);
@@ -109,8 +129,9 @@ static void name_field(struct solution *solution, const struct target *target, u
 	struct field_hint hint = {.width = access->width, .is_float = access->is_float};
 	struct field_path path;
 	field_find(answer->type, target->placement.offset, &hint, &path);
+	const struct field_step *leaf = path.depth ? &path.steps[path.depth - 1] : NULL;
 	if (path.certain_depth < path.depth ||
-	    (path.depth && path.steps[path.depth - 1].member && path.steps[path.depth - 1].member->bit_size)) {
+	    (leaf && leaf->member && (leaf->member->bit_size || leaf->type->size < access->width))) {
 		hint.bit_mask = access_bit_mask(solution->function, insn, access_index);
 		if (access->width == sizeof(uint64_t))
 			hint_from_value(solution, insn, &hint);

@@ -1,35 +1,67 @@
 /* Which bits of a word an access is for, from the shifts and masks around it: that tells bit-fields apart. */
 #include "typeflow/function.h"
 
-enum { LOOK_AROUND = 12 };
+enum { LOOK_AROUND = 12, WORD_BITS = 64 };
 
 static uint64_t mask_of_width(unsigned bytes)
 {
 	return bytes >= sizeof(uint64_t) ? UINT64_MAX : (UINT64_C(1) << 8 * bytes) - 1;
 }
 
-/* The registers that hold the loaded word, and how far each has been shifted right. */
-struct copies {
-	int shift[IR_REGISTER_LIMIT];
-	uint64_t shifted_to, kept;
+/* A register that holds some bits of the loaded word. */
+struct copy {
+	uint64_t bits; /* Which of them; 0 if it holds none. */
+	int shift;     /* How far they have moved to the right. */
 };
 
-static void follow(struct copies *copies, const struct ir_op *op)
+struct copies {
+	struct copy in[IR_REGISTER_LIMIT];
+	uint64_t shifted_to; /* What the latest shift or extension left. */
+	uint64_t kept;       /* What the first mask left. */
+};
+
+/* From a register's bits to the loaded word's. */
+static uint64_t unshifted(uint64_t mask, int shift)
 {
-	int shift = op->sum.base < IR_REGISTER_LIMIT && op->opcode != IR_LOAD ? copies->shift[op->sum.base] : -1;
-	if (op->target >= IR_REGISTER_LIMIT || op->opcode == IR_STORE)
-		return;
-	copies->shift[op->target] = -1;
-	if (shift < 0)
-		return;
-	if (op->opcode == IR_AND && !copies->kept) {
-		copies->kept = (uint64_t)op->sum.constant << shift;
-	} else if (op->opcode == IR_SHIFT_RIGHT && op->sum.constant >= 0 && op->sum.constant < 64 - shift) {
-		copies->shift[op->target] = shift + (int)op->sum.constant;
-		copies->shifted_to = UINT64_MAX << copies->shift[op->target];
-	} else if (op->opcode == IR_SUM && op->sum.index == IR_NO_REGISTER && !op->sum.constant) {
-		copies->shift[op->target] = shift;
+	return shift >= WORD_BITS || shift <= -WORD_BITS ? 0 : shift >= 0 ? mask << shift : mask >> -shift;
+}
+
+static struct copy copy_in(const struct copies *copies, uint8_t reg)
+{
+	return reg < IR_REGISTER_LIMIT ? copies->in[reg] : (struct copy){0};
+}
+
+/* The operand of a copy, an extension or a left shift, which moves it by `*by` bits. */
+static uint8_t moved_operand(const struct ir_sum *sum, int *by)
+{
+	bool is_shift = sum->base == IR_NO_REGISTER && sum->scale > 0 && !(sum->scale & (sum->scale - 1));
+	*by = is_shift ? __builtin_ctz((unsigned)sum->scale) : 0;
+	return sum->constant ? IR_NO_REGISTER : is_shift ? sum->index : sum->index == IR_NO_REGISTER ? sum->base : IR_NO_REGISTER;
+}
+
+static struct copy result_of(const struct value_graph *graph, struct copies *copies, uint32_t index)
+{
+	const struct ir_op *op = &graph->cfg->ops.items[index];
+	const struct node *node = node_at(graph, graph->op_nodes[2 * (size_t)index]);
+	int by = 0;
+	struct copy copy = copy_in(copies, op->opcode == IR_SUM ? moved_operand(&op->sum, &by) : op->sum.base);
+	if (op->opcode == IR_AND && node->kind == KIND_AND) {
+		copy = copy.bits ? copy : copy_in(copies, op->sum.index);
+		copy.bits &= unshifted((uint64_t)node->constant, copy.shift);
+		copies->kept = copies->kept ? copies->kept : copy.bits;
+		return copy;
 	}
+	if (!copy.bits || (op->opcode != IR_SUM && op->opcode != IR_SHIFT_RIGHT))
+		return (struct copy){0};
+	uint64_t before = copy.bits;
+	copy.shift -= by;
+	copy.bits &= unshifted(mask_of_width(op->width), copy.shift);
+	if (op->opcode == IR_SHIFT_RIGHT) {
+		copy.shift += (int)(op->sum.constant & (WORD_BITS - 1));
+		copy.bits &= unshifted(UINT64_MAX, copy.shift);
+	}
+	copies->shifted_to = copy.bits != before ? copy.bits : copies->shifted_to;
+	return copy;
 }
 
 static bool accesses(const struct function *function, uint32_t insn, struct value address, bool writes)
@@ -44,24 +76,26 @@ static uint64_t mask_of_load(const struct function *function, uint32_t load, str
 {
 	const struct cfg *cfg = function->cfg;
 	struct copies copies = {.shifted_to = 0};
+	uint64_t loaded = 0;
 	bool is_written_back = false;
-	for (size_t i = 0; i < COUNT_OF(copies.shift); i++)
-		copies.shift[i] = -1;
 	for (uint32_t i = load; i < cfg->insns.count && i < load + LOOK_AROUND && !is_written_back; i++) {
 		const struct insn *insn = &cfg->insns.items[i];
 		if (cfg->block_of_insn.items[i] != cfg->block_of_insn.items[load])
 			break;
-		for (const struct ir_op *op = cfg->ops.items + insn->first_op;
-		     op < cfg->ops.items + insn->first_op + insn->op_count; op++) {
-			follow(&copies, op);
-			if (i == load && op->opcode == IR_LOAD && op->target < IR_REGISTER_LIMIT)
-				copies.shift[op->target] = 0;
+		for (uint32_t index = insn->first_op; index < insn->first_op + insn->op_count; index++) {
+			const struct ir_op *op = &cfg->ops.items[index];
+			if (op->target >= IR_REGISTER_LIMIT || op->opcode == IR_STORE)
+				continue;
+			if (i == load && op->opcode == IR_LOAD)
+				copies.in[op->target] = (struct copy){loaded = mask_of_width(op->width), 0};
+			else
+				copies.in[op->target] = result_of(&function->graph, &copies, index);
 		}
 		is_written_back = accesses(function, i, address, true);
 	}
+	/* Before a store, a mask or a narrower load keeps the other fields. */
 	if (!copies.kept)
-		return copies.shifted_to & all;
-	/* Before a store, a mask keeps the other fields. */
+		return (is_written_back && !copies.shifted_to && loaded ? ~loaded : copies.shifted_to) & all;
 	bool keeps_the_others = is_written_back && (copies.kept & ~copies.shifted_to);
 	return (keeps_the_others ? ~copies.kept : copies.kept) & all;
 }

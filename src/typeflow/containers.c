@@ -15,6 +15,7 @@ enum {
 	TRIAL_LIMIT = 8192,
 	SHAPE_FIELDS = 3,
 	COMMON_HEADER_USES = 4,
+	ELEMENT_SIZE_LIMIT = 128,
 	NEIGHBOUR_LIMIT = 16,
 	UNLOCATED_LIMIT = 16
 };
@@ -174,15 +175,55 @@ static void try_around(struct search *search, const struct view *member, unsigne
 }
 
 /* The access may also be to a neighbour in an array of the member's own type. */
-static void try_neighbours(struct search *search, const struct view *member)
+static bool try_neighbours(struct search *search, const struct view *member)
 {
 	struct view element = *member;
 	int64_t reach = NEIGHBOUR_LIMIT * (int64_t)(member->type->size & UINT32_MAX);
 	element.in_array = true;
-	if (offset_modulo(member->offset, member->type->size) == 0 && search->lowest > -reach &&
-	    search->highest < reach && !member->stride && !search->fitting.count && try_view(search, &element) &&
-	    !VEC_LAST(&search->fitting)->is_exact)
-		search->fitting.count--;
+	if (offset_modulo(member->offset, member->type->size) != 0 || search->lowest <= -reach ||
+	    search->highest >= reach || member->stride || !try_view(search, &element))
+		return false;
+	bool is_exact = VEC_LAST(&search->fitting)->is_exact;
+	search->fitting.count -= !is_exact;
+	return is_exact;
+}
+
+/* Links, locks and the like live inside other records, and never in arrays. */
+static bool points_to_its_like(const struct type *record)
+{
+	struct member_list members = type_members(record);
+	VEC_EACH (member, &members) {
+		const struct type *type = type_resolve(member->type);
+		if (type->kind == TYPE_POINTER && type_same(type_resolve(type->target), record))
+			return true;
+	}
+	return false;
+}
+
+/* `top[-1]` and `end[-1]` must not be taken for a record that happens to hold one such value. */
+static bool may_be_in_array(const struct search *search, const struct view *member, uint32_t insn)
+{
+	if (member->type->size > ELEMENT_SIZE_LIMIT || points_to_its_like(member->type) ||
+	    (search->lowest >= 0 && search->headed_records >= COMMON_HEADER_USES))
+		return false;
+	VEC_EACH (candidate, &search->fitting) {
+		if (candidate->kinship == KINSHIP_DERIVED && search->lowest >= 0)
+			return false;
+		if (hint_is_named(search->solution->function, insn, candidate->view.type))
+			return false;
+	}
+	return true;
+}
+
+static void try_records_around(struct search *search, const struct view *member, uint32_t insn)
+{
+	try_around(search, member, 1, false);
+	size_t containers = search->fitting.count;
+	if ((containers && !may_be_in_array(search, member, insn)) || !try_neighbours(search, member) || !containers)
+		return;
+	/* Where a field points to the elements, that settles it. Else the two dispute the access. */
+	search->fitting.items[0] = *VEC_LAST(&search->fitting);
+	search->fitting.count = member->holder != NULL;
 }
 
 static size_t distinct_offsets(const struct search *search)
@@ -383,8 +424,7 @@ static struct view find_container(const struct solution *solution, const struct 
 	if (view_is_record(member)) {
 		search.embeddings = embeddings_among(function->typeflow, records_near(function));
 		search.member_offset = member->offset;
-		try_around(&search, member, 1, false);
-		try_neighbours(&search, member);
+		try_records_around(&search, member, insn);
 	} else {
 		is_by_shape = search_untyped(&search, member, insn);
 	}

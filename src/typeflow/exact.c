@@ -108,8 +108,11 @@ struct attribution typeflow_at_offset(struct typeflow *typeflow, const struct at
 		hint.pointee = leaf->kind == TYPE_POINTER ? type_resolve(leaf->target) : NULL;
 	}
 	const struct member *member = leaf ? attribution->steps[attribution->step_count - 1].member : NULL;
-	if (member && member->bit_size)
-		hint.bit_mask = UINT64_C(1) << member->bit_offset;
+	if (member && member->bit_size) {
+		uint64_t start = attribution->steps[attribution->step_count - 1].offset;
+		int64_t first = 8 * (int64_t)(start - attribution->offset) + member->bit_offset;
+		hint.bit_mask = UINT64_C(1) << (first > 0 && first < 64 ? first : 0);
+	}
 	return answer_name_field(typeflow, &exact, offset, &hint, true) ? exact : *attribution;
 }
 

@@ -42,10 +42,12 @@ static enum nearness nearness_of(const struct frame *frame, const struct frame_o
 {
 	bool is_spilled = object->key.evidence == FRAME_SPILLED;
 	enum nearness nearness = is_spilled ? NOWHERE : SOMEWHERE;
+	const struct insn *at = &cfg->insns.items[insn];
+	bool only_reads = at->access_count && !cfg->accesses.items[at->first_access].writes;
 	for (uint32_t i = object->first_span; i != NO_INDEX; i = frame->spans.items[i].next) {
 		const struct frame_span *span = &frame->spans.items[i];
 		/* A variable's range starts after the store that puts it there. */
-		if (span->first <= insn + 1 && insn <= span->last)
+		if (span->first <= insn + !only_reads && insn <= span->last)
 			return HERE;
 		if (nearness == SOMEWHERE &&
 		    (insn_dominates(cfg, span->first, insn) || insn_dominates(cfg, insn, span->first)))
@@ -72,7 +74,12 @@ struct choice {
 static void consider(struct choice *choice, const struct frame_object *object, enum nearness nearness)
 {
 	const struct frame_object *best = choice->best;
-	if (best && object_contains(&best->key, &object->key)) {
+	/* A variable in its own scope is not a member of one that had the space at another time. */
+	bool is_object_own = object->key.evidence == FRAME_DECLARED && nearness == HERE && choice->nearness != HERE;
+	bool is_best_own = best && best->key.evidence == FRAME_DECLARED && choice->nearness == HERE && nearness != HERE;
+	if (is_best_own)
+		return;
+	if (best && !is_object_own && object_contains(&best->key, &object->key)) {
 		bool is_same = type_same(best->key.type, object->key.type) && best->key.size == object->key.size;
 		if (is_same && (nearness != choice->nearness ? nearness < choice->nearness
 		                                             : object->key.evidence < best->key.evidence))

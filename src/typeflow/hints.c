@@ -113,6 +113,23 @@ unsigned hint_score(const struct function *function, uint32_t insn, const struct
 	return best;
 }
 
+bool hint_is_named(const struct function *function, uint32_t insn, const struct type *record)
+{
+	const struct function_variables *variables = function->variables;
+	if (!variables)
+		return false;
+	VEC_EACH (variable, &variables->variables) {
+		if (!is_own_parameter(variable) && mention_in(variable->type, record) == BY_NAME &&
+		    nearness(variables, variable->scope, function->cfg->insns.items[insn].address))
+			return true;
+	}
+	VEC_EACH (scope, &variables->scopes) {
+		if (mention_in(scope->return_type, record) == BY_NAME)
+			return true;
+	}
+	return false;
+}
+
 const struct type *hint_returned(const struct function *function, uint32_t insn)
 {
 	const struct function_variables *variables = function->variables;

@@ -6,6 +6,8 @@
  * the variable or the field that one of `views` comes from, and 0 for nowhere. */
 unsigned hint_score(const struct function *function, uint32_t insn, const struct views *views,
                     const struct type *record);
+/* Whether a variable in scope at `insn`, or an inlined function's result, points to `record` itself. */
+bool hint_is_named(const struct function *function, uint32_t insn, const struct type *record);
 /* What the variables without any location, of the innermost function around `insn`, point to. Returns how many. */
 size_t hint_unlocated(const struct function *function, uint32_t insn, bool is_argument, const struct type **pointees,
                       size_t limit);

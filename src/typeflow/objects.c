@@ -2,7 +2,7 @@
 #include "image/thread_locals.h"
 #include "typeflow/function.h"
 
-enum { X86_CANARY_OFFSET = 0x28 };
+enum { X86_CANARY_OFFSET = 0x28, NEAR_START = 2 };
 
 static struct view view_in_object(const struct view *address, const struct type *type, int64_t offset,
                                   enum evidence evidence, const char *name)
@@ -94,11 +94,38 @@ static bool can_be_indexed(const struct view *view)
 	return placement.is_indexed && placement.fit > FIT_NO_FIELD;
 }
 
-/* With an index, the displacement may lie an element before the array, or at its end. */
+static bool find_array_from(const struct solution *solution, const struct view *address, int64_t at, int64_t slack,
+                            uint32_t insn, struct view *found)
+{
+	return find_at(solution, address, at, insn, found) && found->in_array && can_be_indexed(found) &&
+	       wrapping_subtract(at, found->first_offset) <= slack;
+}
+
+/* An index of unknown start goes with the array whose address was taken, or that starts just after `items[-1]`. */
+static bool find_array_start(const struct solution *solution, const struct view *address, uint32_t insn, struct view *found)
+{
+	int64_t step = address->open_step;
+	if (find_array_from(solution, address, address->first_offset, 0, insn, found))
+		return true;
+	if (find_array_from(solution, address, address->offset, (NEAR_START + 1) * step, insn, found))
+		return true;
+	for (int64_t steps = 1; steps <= NEAR_START; steps++) {
+		if (find_array_from(solution, address, wrapping_add(address->offset, steps * step), step - 1, insn, found))
+			return true;
+	}
+	return false;
+}
+
 static bool find_indexed(const struct solution *solution, const struct view *address, uint32_t insn, struct view *found)
 {
 	const int64_t tries[] = {address->offset, wrapping_add(address->offset, address->stride), address->first_offset,
 	                         wrapping_subtract(address->offset, address->stride)};
+	/* A record that holds an indexed array is as good a start. */
+	if (find_at(solution, address, address->offset, insn, found) && !found->in_array && can_be_indexed(found))
+		return true;
+	if (address->open_step && find_array_start(solution, address, insn, found))
+		return true;
+	/* A loop may start an element before its array, or at its end. */
 	for (size_t i = 0; i < COUNT_OF(tries); i++) {
 		if (find_at(solution, address, tries[i], insn, found) && can_be_indexed(found))
 			return true;

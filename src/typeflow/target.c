@@ -65,6 +65,15 @@ static void enter(struct contest *contest, struct candidate candidate)
 	}
 }
 
+static bool is_in_incomplete_record(const struct views *views)
+{
+	VEC_EACH (view, views) {
+		if (view->type && view->type->is_declaration)
+			return true;
+	}
+	return false;
+}
+
 static const struct view *best_scalar(const struct views *views, const struct ir_access *access)
 {
 	const struct view *best = NULL;
@@ -72,6 +81,8 @@ static const struct view *best_scalar(const struct views *views, const struct ir
 	VEC_EACH (view, views) {
 		if (!view->type || view_is_record(view) || !view_is_informative(view) ||
 		    view->type->kind == TYPE_FUNCTION)
+			continue;
+		if (view->offset < 0 && !view->stride && is_in_incomplete_record(views))
 			continue;
 		if (view->is_object && !view->in_array && (view->stride || (uint64_t)view->offset >= view->type->size))
 			continue;
@@ -114,10 +125,8 @@ static enum unknown_reason reason_for(const struct solution *solution, const str
 		return REASON_OUT_OF_BOUNDS;
 	if (views->is_conflict)
 		return REASON_CONFLICT;
-	VEC_EACH (view, views) {
-		if (view->type && view->type->is_declaration)
-			return REASON_INCOMPLETE_TYPE;
-	}
+	if (is_in_incomplete_record(views))
+		return REASON_INCOMPLETE_TYPE;
 	VEC_EACH (view, views) {
 		if (view->type && view->type->kind == TYPE_VOID)
 			return REASON_VOID_POINTER;

@@ -111,6 +111,14 @@ static bool is_address(const struct value_graph *graph, const struct ir_sum *sum
 	return region != REGION_NONE && region != REGION_PER_CPU;
 }
 
+/* A gather's indexes have no value here, but its base does. */
+static struct value index_value(const struct ir_sum *sum, const struct value *state)
+{
+	struct value index = state[sum->index];
+	bool is_untracked = index.node == NODE_UNDEFINED && (sum->scale != 1 || sum->index >= IR_TEMP0);
+	return is_untracked ? (struct value){0, NODE_ANY_INDEX} : index;
+}
+
 static struct value register_value(const struct value *state, uint8_t reg)
 {
 	return reg == IR_NO_REGISTER ? (struct value){0, NODE_ZERO} : state[reg];
@@ -124,16 +132,14 @@ static struct value whole_sum(struct value_graph *graph, const struct ir_sum *su
 	                                       [IR_SPACE_PER_CPU] = NODE_PER_CPU,
 	                                       [IR_SPACE_CURRENT_TASK] = NODE_CURRENT_TASK};
 	struct value constant = {sum->constant, is_address(graph, sum) ? NODE_IMAGE : NODE_ZERO};
-	struct value value = add_scaled(graph, register_value(state, sum->base), constant, 1, insn);
+	struct value base = register_value(state, sum->base);
+	/* A global's address in a register tells best which array is indexed, so the displacement is added last. */
+	if (base.node == NODE_IMAGE && constant.node == NODE_ZERO && sum->index < IR_TEMP0 && sum->space == IR_SPACE_FLAT)
+		return value_plus(add_scaled(graph, base, index_value(sum, state), sum->scale, insn), constant.offset);
+	struct value value = add_scaled(graph, base, constant, 1, insn);
 	if (sum->space != IR_SPACE_FLAT)
 		value = add_scaled(graph, (struct value){0, space_nodes[sum->space]}, value, 1, insn);
-	if (sum->index == IR_NO_REGISTER)
-		return value;
-	/* A gather's indexes have no value here, but its base does. */
-	struct value index = state[sum->index];
-	if (index.node == NODE_UNDEFINED && (sum->scale != 1 || sum->index >= IR_TEMP0))
-		index = (struct value){0, NODE_ANY_INDEX};
-	return add_scaled(graph, value, index, sum->scale, insn);
+	return sum->index == IR_NO_REGISTER ? value : add_scaled(graph, value, index_value(sum, state), sum->scale, insn);
 }
 
 struct value values_sum(struct value_graph *graph, const struct ir_sum *sum, uint32_t insn, const struct value *state)
@@ -182,7 +188,6 @@ static struct value own_node(const struct step *step, unsigned which, enum node_
 	struct node *node = node_at(graph, step->nodes[which]);
 	node->kind = kind;
 	node->operand = operand;
-	node->constant = step->op->sum.constant;
 	node->width = step->op->width;
 	return (struct value){0, step->nodes[which]};
 }
@@ -207,6 +212,13 @@ static struct value with_constant(const struct step *step, enum node_kind kind)
 {
 	struct value value = register_value(step->state, step->op->sum.base);
 	int64_t constant = step->op->sum.constant;
+	if (step->op->sum.index != IR_NO_REGISTER) {
+		struct value other = step->state[step->op->sum.index];
+		if (value.node != NODE_ZERO && other.node != NODE_ZERO)
+			return own_node(step, 0, KIND_OPAQUE, undefined);
+		constant = other.node == NODE_ZERO ? other.offset : value.offset;
+		value = other.node == NODE_ZERO ? value : other;
+	}
 	if (value.node == NODE_ZERO && kind != KIND_SHIFT)
 		return narrowed(step,
 		                (struct value){kind == KIND_AND ? value.offset & constant : value.offset | constant,
@@ -218,7 +230,9 @@ static struct value with_constant(const struct step *step, enum node_kind kind)
 		if (kind == KIND_OR)
 			return value_plus(value, constant);
 	}
-	return own_node(step, 0, kind, value);
+	struct value result = own_node(step, 0, kind, value);
+	node_at(step->graph, result.node)->constant = constant;
+	return result;
 }
 
 static struct value multiply(const struct step *step)
@@ -325,6 +339,16 @@ static struct value result_of(const struct step *step)
 	}
 }
 
+/* The register that an array of variable length was carved out in now points to the new frame too. */
+static struct value move_stack(const struct step *step, struct value to)
+{
+	struct value stack = own_node(step, 1, KIND_STACK, to);
+	uint8_t from = step->op->sum.base;
+	if (from != IR_NO_REGISTER && value_equals(step->state[from], to))
+		step->state[from] = stack;
+	return stack;
+}
+
 void values_step(struct value_graph *graph, uint32_t insn, uint32_t op, struct value *state)
 {
 	struct step step = {graph, &graph->cfg->ops.items[op], insn, &graph->op_nodes[2 * (size_t)op], state};
@@ -335,7 +359,7 @@ void values_step(struct value_graph *graph, uint32_t insn, uint32_t op, struct v
 	} else if (step.op->opcode != IR_COMPARE && step.op->opcode != IR_JUMP && step.op->target != IR_NO_REGISTER) {
 		struct value result = result_of(&step);
 		if (step.op->target == graph->cfg->isa->stack_pointer && !node_is_frame(graph, result.node))
-			result = own_node(&step, 1, KIND_STACK, result);
+			result = move_stack(&step, result);
 		state[step.op->target] = result;
 	}
 }

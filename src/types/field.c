@@ -190,13 +190,24 @@ static void consider(void *context, const struct field_path *path)
 	}
 }
 
+static void consider_bit_field(void *choice, const struct field_path *path)
+{
+	const struct member *member = path->depth ? path->steps[path->depth - 1].member : NULL;
+	if (member && member->bit_size)
+		consider(choice, path);
+}
+
 /* A word that holds several bit-fields may be loaded for one that starts in a later byte. */
 static void consider_masked_byte(const struct type *type, struct choice *choice)
 {
 	uint64_t mask = choice->hint->bit_mask;
 	const struct field_step *leaf = choice->best->depth ? &choice->best->steps[choice->best->depth - 1] : NULL;
-	if (mask && !(mask & 0xff) && leaf && leaf->member && leaf->member->bit_size)
-		field_each(type, choice->offset + (unsigned)__builtin_ctzll(mask) / 8, consider, choice);
+	if (!mask || mask & 0xff || !leaf || !leaf->member)
+		return;
+	unsigned skipped = (unsigned)__builtin_ctzll(mask) / 8;
+	if (!leaf->member->bit_size && leaf->offset + leaf->type->size > choice->offset + skipped)
+		return;
+	field_each(type, choice->offset + skipped, consider_bit_field, choice);
 }
 
 bool field_find(const struct type *type, uint64_t offset, const struct field_hint *hint, struct field_path *path)
@@ -216,6 +227,27 @@ bool field_find(const struct type *type, uint64_t offset, const struct field_hin
 	path->depth = path->certain_depth = miss.depth;
 	path->folded_offset = miss.folded_offset;
 	return false;
+}
+
+struct rivalry {
+	struct choice choice;
+	void (*visit)(void *context, const struct field_path *);
+	void *context;
+};
+
+static void visit_rival(void *context, const struct field_path *path)
+{
+	const struct rivalry *rivalry = context;
+	if (score_path(path, &rivalry->choice) == rivalry->choice.best_score)
+		rivalry->visit(rivalry->context, path);
+}
+
+void field_each_rival(const struct type *type, uint64_t offset, const struct field_hint *hint, const struct field_path *found,
+                      void (*visit)(void *context, const struct field_path *), void *context)
+{
+	struct rivalry rivalry = {{hint, offset}, visit, context};
+	rivalry.choice.best_score = score_path(found, &rivalry.choice);
+	field_each(type, offset, visit_rival, &rivalry);
 }
 
 char *field_path_text(const struct field_path *path, bool show_indexes)
