@@ -51,7 +51,9 @@ static __attribute__((noinline)) void match(struct market *market, int64_t quote
 {
 	for (int i = 0; i < ORDERS_PER_MARKET; i++) {
 		const struct order *order = market->orders[i];
-		if (!order->is_cancelled && order->expires_at > now && order->price >= quote)
+		if (order->is_cancelled || order->expires_at <= now)
+			continue;
+		if (order->price >= quote)
 			market->matched += order->quantity;
 	}
 }

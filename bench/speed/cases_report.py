@@ -1,6 +1,8 @@
 """Reports by field and flat reports, beside perf, on recordings that perf made of real programs."""
+import math
 import re
 from pathlib import Path
+from typing import Callable
 
 from harness import Bench, Command, Failed, Row, case
 from workloads import CLANG, HERE, python_workload, sqlite_program
@@ -9,11 +11,28 @@ BY_FIELD = ["--stdio", "-s", "type,typeoff"]
 SYSTEM_PYTHON = "/usr/bin/python3"
 
 
-def recorded(bench: Bench, name: str, samples: int, seconds: int, command: Command) -> Path:
-    """About that many samples of a command that runs for that many seconds of CPU time."""
-    perf = bench.tool("perf")
-    return bench.cached(f"{name}.data", lambda path: bench.run(
-        [perf, "record", "-N", "-e", "cpu-clock:u", "-c", seconds * 10**9 // samples, "-o", path, "--", *command]))
+def sample_count(bench: Bench, recording: Path) -> int:
+    count = re.search(r"SAMPLE events:\s*(\d+)", bench.run([bench.hotfield, "report", "--stats", "-i", recording]))
+    if not count:
+        raise Failed(f"{recording} has no samples")
+    return int(count[1])
+
+
+def recorded(bench: Bench, name: str, samples: int, period_us: int, command: Callable[[int], Command]) -> Path:
+    """At least that many samples of a command that runs for a given number of seconds of CPU time. Some of that time
+    is the kernel's and gives no samples, so a recording that falls short is made again, longer."""
+    def record(path: Path) -> None:
+        seconds = math.ceil(samples * period_us / 1e6 * 1.15)
+        for _ in range(3):
+            bench.run([bench.tool("perf"), "record", "-N", "-e", "cpu-clock:u", "-c", period_us * 1000, "-o", path,
+                       "--", *command(seconds)])
+            count = sample_count(bench, path)
+            if count >= samples:
+                return
+            seconds = math.ceil(seconds * samples / count * 1.02)
+        raise Failed(f"perf recorded fewer than {samples:,} samples")
+
+    return bench.cached(f"{name}-{samples}-samples.data", record)
 
 
 def repeat_script(path: Path) -> None:
@@ -23,36 +42,33 @@ def repeat_script(path: Path) -> None:
     path.write_text((script + drops) * 1000)
 
 
-def sqlite_recording(bench: Bench, compiler: str, samples: int, seconds: int) -> Path:
+def sqlite_recording(bench: Bench, compiler: str, samples: int, period_us: int) -> Path:
     program, script = sqlite_program(bench, compiler), bench.cached("repeated.sql", repeat_script)
-    command: Command = ["sh", "-c", f'ulimit -t {seconds}; "$0" "$1"; true', program, script]
-    return recorded(bench, f"sqlite-{compiler}-{samples}", samples, seconds, command)
+    return recorded(bench, f"sqlite-{compiler}", samples, period_us,
+                    lambda seconds: ["sh", "-c", f'ulimit -t {seconds}; "$0" "$1"; true', program, script])
 
 
 def compare_reports(bench: Bench, recording: Path, options: list[str]) -> Row:
-    stats = bench.run([bench.hotfield, "report", "--stats", "-i", recording])
-    count = re.search(r"SAMPLE events:\s*(\d+)", stats)
-    if not count:
-        raise Failed(f"{recording} has no samples")
     arguments: Command = ["report", "-i", recording, *options]
-    return bench.compare([bench.hotfield, *arguments], [bench.tool("perf"), *arguments], f"{int(count[1]):,} samples")
+    return bench.compare([bench.hotfield, *arguments], [bench.tool("perf"), *arguments],
+                         f"{sample_count(bench, recording):,} samples")
 
 
 @case("fields-gcc", "Report by field, SQLite built with gcc", peer="perf 6.12", target="15x")
 def fields_gcc(bench: Bench) -> Row:
-    return compare_reports(bench, sqlite_recording(bench, "gcc", 60_000, 6), BY_FIELD)
+    return compare_reports(bench, sqlite_recording(bench, "gcc", 60_000, 100), BY_FIELD)
 
 
 @case("fields-clang", "Report by field, SQLite built with clang and lld", peer="perf 6.12", target="50x")
 def fields_clang(bench: Bench) -> Row:
-    return compare_reports(bench, sqlite_recording(bench, CLANG, 60_000, 6), BY_FIELD)
+    return compare_reports(bench, sqlite_recording(bench, CLANG, 60_000, 100), BY_FIELD)
 
 
 @case("fields-python", "Report by field, Debian's python3 with compressed debug files", peer="perf 6.12", target="4x")
 def fields_python(bench: Bench) -> Row:
     bench.tool("python3-dbg")  # Its package holds the debug file of python3 too.
     script = python_workload(bench)
-    recording = recorded(bench, f"python-{script.stem}", 60_000, 6, [SYSTEM_PYTHON, script, 6])
+    recording = recorded(bench, f"python-{script.stem}", 60_000, 100, lambda seconds: [SYSTEM_PYTHON, script, seconds])
     return compare_reports(bench, recording, BY_FIELD)
 
 

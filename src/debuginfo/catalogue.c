@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-enum { UNITS_PER_THREAD = 16, LANG_C17 = 0x2c };
+enum { UNITS_PER_THREAD = 16, LANG_C17 = 0x2c, LANG_C23 = 0x3e };
 
 struct key_entry {
 	uint64_t key;
@@ -26,6 +26,7 @@ struct scanner {
 	bool with_function_bodies;
 	struct table seen;
 	struct abbreviations abbreviations;
+	struct abbreviations_key abbreviations_key;
 	struct die_reader reader;
 	struct span shared_strings;
 	uint64_t string_offsets_base;
@@ -169,7 +170,7 @@ static void read_unit_die(struct scanner *scanner, const struct unit *unit)
 		return;
 	uint64_t language = number_of(scanner, &die, KEY_LANGUAGE);
 	scanner->has_scopes = language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
-	                      language != DW_LANG_C11 && language != LANG_C17;
+	                      language != DW_LANG_C11 && language != LANG_C17 && language != LANG_C23;
 	scanner->string_offsets_base = number_of(scanner, &die, KEY_STRING_OFFSETS);
 	/* A split unit's offsets follow the one header that its section has. */
 	if (unit->is_split && unit->version >= 5)
@@ -190,7 +191,11 @@ static void scan_unit(void *context, size_t index, unsigned worker)
 	struct scanner *scanner = &pass->scanners[worker];
 	struct finding *finding = scanner->finding = &pass->findings.items[pass->first + index];
 	struct unit_state *unit = finding->unit;
-	abbreviations_read(&scanner->abbreviations, cursor_of(unit->abbreviation_bytes), unit_format(&unit->unit));
+	/* dwz gives runs of units one table. */
+	struct abbreviations_key key = {unit->abbreviation_bytes.bytes, unit_format(&unit->unit)};
+	if (memcmp(&key, &scanner->abbreviations_key, sizeof(key)) != 0)
+		abbreviations_read(&scanner->abbreviations, cursor_of(unit->abbreviation_bytes), key.format);
+	scanner->abbreviations_key = key;
 	scanner->reader = (struct die_reader){&scanner->abbreviations, unit->bytes};
 	read_unit_die(scanner, &unit->unit);
 	if (!finding->is_skeleton)

@@ -51,17 +51,7 @@ static const struct prototype *read_prototype(struct debuginfo *debuginfo, Dwarf
 	return arena_copy(types_arena(debuginfo), &prototype, 1, sizeof(prototype));
 }
 
-static const struct prototype *cached_prototype(struct debuginfo *debuginfo, Dwarf_Die *function,
-                                                const link_addr *entry)
-{
-	struct prototype_key key = {function->addr, entry ? entry->value : UINT64_MAX};
-	struct prototype_entry *cached = table_add(&dwarf_types_of(debuginfo)->prototypes, &key, NULL);
-	if (!cached->prototype)
-		cached->prototype = read_prototype(debuginfo, function, entry);
-	return cached->prototype;
-}
-
-const struct prototype *dwarf_prototype_at(struct debuginfo_types *types, link_addr entry)
+static const struct prototype *find_prototype_at(struct debuginfo_types *types, link_addr entry)
 {
 	Dwarf_Die function;
 	struct unit *unit = debuginfo_subprogram_at(types->debuginfo, entry, &function);
@@ -72,8 +62,17 @@ const struct prototype *dwarf_prototype_at(struct debuginfo_types *types, link_a
 	die_ranges(unit, &function, &ranges);
 	VEC_EACH (range, &ranges)
 		if (range->start.value == entry.value)
-			return cached_prototype(types->debuginfo, &function, &entry);
+			return read_prototype(types->debuginfo, &function, &entry);
 	return NULL;
+}
+
+const struct prototype *dwarf_prototype_at(struct debuginfo_types *types, link_addr entry)
+{
+	bool added;
+	struct prototype_entry *cached = table_add(&dwarf_types_of(types->debuginfo)->prototypes_at, &entry, &added);
+	if (added)
+		cached->prototype = find_prototype_at(types, entry);
+	return cached->prototype;
 }
 
 const struct prototype *dwarf_prototype_named(struct debuginfo_types *types, link_addr user, const char *symbol)
@@ -82,7 +81,11 @@ const struct prototype *dwarf_prototype_named(struct debuginfo_types *types, lin
 	Dwarf_Die function;
 	if (!unit || !unit_find_symbol(unit, symbol, DW_TAG_subprogram, &function))
 		return NULL;
-	const struct prototype *prototype = cached_prototype(types->debuginfo, &function, NULL);
+	struct prototype_entry *cached = table_add(&dwarf_types_of(types->debuginfo)->declared_prototypes,
+	                                           &(uint64_t){(uintptr_t)function.addr}, NULL);
+	if (!cached->prototype)
+		cached->prototype = read_prototype(types->debuginfo, &function, NULL);
+	const struct prototype *prototype = cached->prototype;
 	/* gcc declares the built-in functions that it calls by name alone. */
 	bool says_nothing = !prototype->parameter_count && prototype->return_type == type_void();
 	return says_nothing ? NULL : prototype;

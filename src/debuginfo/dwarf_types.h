@@ -79,9 +79,9 @@ struct type_units {
 struct dwarf_types {
 	struct debuginfo_types common;
 	VEC(struct unit_types *) units;
-	struct table prototypes;
-	struct table origins;  /* Of struct origin. */
-	struct table declared; /* Globals that a unit only declares. */
+	struct table prototypes_at, declared_prototypes; /* By their entry, and by their DIE. */
+	struct table origins;                            /* Of struct origin. */
+	struct table declared;                           /* Globals that a unit only declares. */
 	struct table type_units;
 	/* Of the whole binary, each on first need. */
 	bool has_catalogue, has_index;
@@ -91,10 +91,7 @@ struct dwarf_types {
 };
 
 struct prototype_entry {
-	struct prototype_key {
-		const void *die;
-		uint64_t entry;
-	} key;
+	uint64_t key;
 	const struct prototype *prototype;
 };
 

@@ -37,7 +37,8 @@ static void dwarf_types_free(struct debuginfo_types *common)
 	catalogue_free(&types->catalogue);
 	for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++)
 		placed_variables_free(&types->placed[part]);
-	table_free(&types->prototypes);
+	table_free(&types->prototypes_at);
+	table_free(&types->declared_prototypes);
 	table_free(&types->origins);
 	table_free(&types->declared);
 	for (size_t i = 0; i < types->type_units.count; i++)
@@ -69,7 +70,7 @@ void dwarf_types_start(struct debuginfo *debuginfo)
 	};
 	types->common.debuginfo = debuginfo;
 	types->common.format = &format;
-	types->prototypes = TABLE_OF(struct prototype_entry, key);
+	types->prototypes_at = types->declared_prototypes = TABLE_OF(struct prototype_entry, key);
 	types->origins = TABLE_OF(struct origin, die);
 	types->declared = TABLE_OF(struct declared_global, key);
 	types->type_units = TABLE_OF(struct type_units, key);
@@ -87,7 +88,7 @@ static enum type_language language_of(struct unit *unit)
 		if (language == DW_LANG_Mips_Assembler)
 			language = 0;
 	}
-	enum { LANG_CXX_17 = 0x2a, LANG_CXX_20 = 0x2b };
+	enum { LANG_CXX_17 = 0x2a, LANG_CXX_20 = 0x2b, LANG_CXX_23 = 0x3a };
 	switch (language) {
 	case DW_LANG_Rust:
 		return LANGUAGE_RUST;
@@ -98,6 +99,7 @@ static enum type_language language_of(struct unit *unit)
 	case DW_LANG_ObjC_plus_plus:
 	case LANG_CXX_17:
 	case LANG_CXX_20:
+	case LANG_CXX_23:
 		return LANGUAGE_CXX;
 	default:
 		return LANGUAGE_C;

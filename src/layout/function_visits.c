@@ -224,6 +224,17 @@ static uint64_t samples_around(const struct analysis *analysis, uint32_t insn)
 	       (block->loop == NO_INDEX ? 0 : samples_below(analysis, &blocks[block->loop]));
 }
 
+static bool starts_with_vtable_pointer(const struct type *type)
+{
+	for (unsigned depth = 0; depth < TYPE_DEPTH_LIMIT && type_is_record(type); depth++) {
+		struct member_list members = type_members(type);
+		if (!members.count || !members.items->is_base)
+			return members.count && members.items->is_vtable_pointer;
+		type = type_resolve(members.items->type);
+	}
+	return false;
+}
+
 static void add_visit(struct analysis *analysis, const struct access *first, const struct access *end,
                       const struct access *sampled)
 {
@@ -231,6 +242,9 @@ static void add_visit(struct analysis *analysis, const struct access *first, con
 	uint64_t cost = sampled->callee ? sampled->callee_samples : analysis->insn_samples[sampled->insn];
 	AUTO_VEC VEC(struct member_use) uses = {0};
 	bool walks = !sampled->callee && walks_array(cfg, sampled->insn, sampled->record->type->size);
+	/* Unless a direct call takes the visit over, its caller has just read the vtable pointer. */
+	if (!sampled->callee && sampled->argument == 0 && starts_with_vtable_pointer(sampled->record->type))
+		VEC_PUSH(&uses, (struct member_use){.size = sizeof(uint64_t), .chance = 1});
 	for (const struct access *access = first; access < end; access++) {
 		struct member_use use = access->use, *last = uses.count ? VEC_LAST(&uses) : NULL;
 		use.chance *= (float)chance_of(analysis, sampled->insn, cost, access->insn, access->callee_samples);

@@ -66,6 +66,8 @@ static double lines_from(const struct layout_model *model, const struct visit *v
 			for (uint64_t line = first >> shift; line <= (first + use->size - 1) >> shift; line++)
 				touch(&touched, line, use->chance);
 	}
+	/* Chances that are means over several paths can all be below one. */
+	touched.total = model->sizes[1] ? touched.total : MAX(touched.total, 1);
 	/* Neighbours in an array share their lines. */
 	return visit->walks_array ? MIN(touched.total, (double)model->sizes[part] / model->line_size) : touched.total;
 }

@@ -23,8 +23,9 @@ enum {
 #define UNICORN_FUNCTIONS(X)                                                                                           \
 	X(uc_open)                                                                                                     \
 	X(uc_close)                                                                                                    \
-	X(uc_ctl) X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_reg_read_batch) X(uc_reg_write_batch)          \
-		X(uc_emu_start) X(uc_emu_stop)
+	X(uc_ctl)                                                                                                      \
+	X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_reg_read_batch) X(uc_reg_write_batch) X(uc_emu_start)    \
+		X(uc_emu_stop)
 
 /* Code that Unicorn may have translated. Translations are kept between bursts, as long as the bytes stay the same. */
 struct block {

@@ -75,7 +75,10 @@ static void write_hottest_line(FILE *out, const struct profile *profile, const s
 	                                           hottest->line.line, function, code ? ":  " : "", code ? code : "")
 				   : string_format("in %s", function);
 	text_repeat(out, ' ', INDENT + 2);
-	text_clipped(out, text, SCREEN_WIDTH - INDENT - 2);
+	size_t room = SCREEN_WIDTH - INDENT - 2;
+	const char *cut_mark = text_width(text) > room ? "..." : "";
+	text_clipped(out, text, room - strlen(cut_mark));
+	fputs(cut_mark, out);
 }
 
 static void write_fields(FILE *out, const struct hot_types *types, bool colour)

@@ -26,14 +26,21 @@ char *layout_row_text(const struct layout_row *row)
 	return member->bit_size ? string_format("%s:%u", declaration, member->bit_size) : string_copy(declaration);
 }
 
+/* Rounding must not turn "a few" into "none", nor "nearly all" into "all". */
+static double direction_percent(struct sample_counts part, struct sample_counts whole)
+{
+	double percent = counts_percent(part, whole);
+	return percent < 1 ? 1 : percent > 99 && part.samples < whole.samples ? 99 : percent;
+}
+
 char *heat_direction(const struct heat *heat)
 {
 	if (!heat->reads.samples || !heat->writes.samples)
 		return string_copy(heat->writes.samples ? "writes" : "reads");
 	if (heat->reads.samples == heat->total.samples && heat->writes.samples == heat->total.samples)
 		return string_copy("reads and writes");
-	return string_format("%.0f%% reads, %.0f%% writes", counts_percent(heat->reads, heat->total),
-	                     counts_percent(heat->writes, heat->total));
+	return string_format("%.0f%% reads, %.0f%% writes", direction_percent(heat->reads, heat->total),
+	                     direction_percent(heat->writes, heat->total));
 }
 
 static void write_numbers(const struct printer *printer, struct sample_counts counts, const struct layout_row *row)

@@ -65,7 +65,8 @@ static void add_alternative(void *context, const struct field_path *path)
 		return;
 	AUTO_FREE char *before = all->text;
 	AUTO_FREE char *one = field_path_text(path, all->with_indexes);
-	all->text = string_format("%s%s%s", before ? before : "", before ? "|" : "", all->count > ALTERNATIVE_LIMIT ? "..." : one);
+	all->text = string_format("%s%s%s", before ? before : "", before ? "|" : "",
+	                          all->count > ALTERNATIVE_LIMIT ? "..." : one);
 }
 
 bool answer_name_field(struct typeflow *typeflow, struct attribution *answer, uint64_t offset,

@@ -36,7 +36,10 @@ static uint8_t moved_operand(const struct ir_sum *sum, int *by)
 {
 	bool is_shift = sum->base == IR_NO_REGISTER && sum->scale > 0 && !(sum->scale & (sum->scale - 1));
 	*by = is_shift ? __builtin_ctz((unsigned)sum->scale) : 0;
-	return sum->constant ? IR_NO_REGISTER : is_shift ? sum->index : sum->index == IR_NO_REGISTER ? sum->base : IR_NO_REGISTER;
+	return sum->constant                  ? IR_NO_REGISTER
+	       : is_shift                     ? sum->index
+	       : sum->index == IR_NO_REGISTER ? sum->base
+	                                      : IR_NO_REGISTER;
 }
 
 static struct copy result_of(const struct value_graph *graph, struct copies *copies, uint32_t index)

@@ -131,17 +131,17 @@ static bool spans_uses(const struct search *search, const struct view *view)
 static bool try_view(struct search *search, const struct view *view)
 {
 	struct candidate candidate = {*view, true};
-	VEC_EACH (known, search->known) {
-		if (view_is_record(known) && known->trust <= TRUST_SURE && !known->stride && known->type->size > 1 &&
-		    !view_contains(view, known))
-			return false;
-	}
 	for (size_t i = 0; i < search->use_count; i++) {
 		enum fit fit = use_fit(search->solution, view, search->uses[i]);
 		if (!fit)
 			return false;
 		candidate.is_exact &= fit == FIT_EXACT ||
 		                      search->solution->graph->cfg->accesses.items[search->uses[i]->access].is_vector;
+	}
+	VEC_EACH (known, search->known) {
+		if (view_is_record(known) && known->trust <= TRUST_SURE && !known->stride && known->type->size > 1 &&
+		    !view_contains(view, known))
+			return false;
 	}
 	VEC_PUSH(&search->fitting, candidate);
 	return true;
@@ -315,6 +315,9 @@ static void drop_outer(struct search *search)
 
 static const struct view *hinted_candidate(const struct search *search, uint32_t insn)
 {
+	if (!search->fitting.count)
+		return NULL;
+	AUTO_TABLE struct table mentions = hint_mentions(search->solution->function, insn);
 	const struct view *best = NULL;
 	unsigned best_score = 0, ties = 0;
 	enum kinship closest = KINSHIP_DISTANT;
@@ -324,7 +327,7 @@ static const struct view *hinted_candidate(const struct search *search, uint32_t
 		/* A record that only holds a list's or a tree's head is mostly in scope too. */
 		if (candidate->kinship < closest)
 			continue;
-		unsigned score = hint_score(search->solution->function, insn, search->known, candidate->view.type);
+		unsigned score = hint_score(search->solution->function, &mentions, search->known, candidate->view.type);
 		ties = score > best_score ? 0 : ties + (score == best_score);
 		if (score > best_score) {
 			best = &candidate->view;

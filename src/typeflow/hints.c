@@ -57,12 +57,6 @@ static unsigned nearness(const struct function_variables *variables, uint32_t in
 	return depth;
 }
 
-static unsigned score_of(enum mention mention, const struct function_variables *variables, uint32_t scope,
-                         link_addr address)
-{
-	return mention ? 2 * nearness(variables, scope, address) + mention : 0;
-}
-
 static bool origin_mentions(const struct function *function, const struct view *view, const struct type *record)
 {
 	const struct function_variables *variables = function->variables;
@@ -84,7 +78,40 @@ static bool is_own_parameter(const struct variable *variable)
 	return variable->is_parameter && variable->scope == 0;
 }
 
-unsigned hint_score(const struct function *function, uint32_t insn, const struct views *views,
+struct mentioned_type {
+	const struct type *type;
+	unsigned scores[BY_NAME + 1]; /* For each way in which it may mention a record. */
+};
+
+static void add_mention(struct table *mentions, const struct type *type, unsigned near, bool counts_by_name)
+{
+	if (!type)
+		return;
+	unsigned *scores = ((struct mentioned_type *)table_add(mentions, &type, NULL))->scores;
+	scores[BY_ARGUMENT] = MAX(scores[BY_ARGUMENT], 2 * near + BY_ARGUMENT);
+	if (counts_by_name)
+		scores[BY_NAME] = MAX(scores[BY_NAME], 2 * near + BY_NAME);
+}
+
+struct table hint_mentions(const struct function *function, uint32_t insn)
+{
+	const struct function_variables *variables = function->variables;
+	struct table mentions = TABLE_OF(struct mentioned_type, type);
+	if (!variables)
+		return mentions;
+	AUTO_FREE unsigned *near = memory_resize(NULL, variables->scopes.count, sizeof(*near));
+	for (uint32_t i = 0; i < variables->scopes.count; i++) {
+		near[i] = nearness(variables, i, function->cfg->insns.items[insn].address);
+		add_mention(&mentions, variables->scopes.items[i].return_type, near[i], true);
+		add_mention(&mentions, variables->scopes.items[i].owner, near[i], true);
+	}
+	VEC_EACH (variable, &variables->variables)
+		add_mention(&mentions, variable->type, near[variable->scope],
+		            near[variable->scope] && !is_own_parameter(variable));
+	return mentions;
+}
+
+unsigned hint_score(const struct function *function, const struct table *mentions, const struct views *views,
                     const struct type *record)
 {
 	VEC_EACH (view, views) {
@@ -93,21 +120,10 @@ unsigned hint_score(const struct function *function, uint32_t insn, const struct
 			return UINT_MAX - (type_arguments(record).count &&
 			                   !type_is_record(type_resolve(type_arguments(record).items[0])));
 	}
-	const struct function_variables *variables = function->variables;
-	link_addr address = function->cfg->insns.items[insn].address;
 	unsigned best = function->prototype && mention_in(function->prototype->return_type, record) == BY_NAME;
-	if (!variables)
-		return best;
-	VEC_EACH (variable, &variables->variables) {
-		enum mention mention = mention_in(variable->type, record);
-		if (mention != BY_NAME ||
-		    (!is_own_parameter(variable) && nearness(variables, variable->scope, address)))
-			best = MAX(best, score_of(mention, variables, variable->scope, address));
-	}
-	for (uint32_t i = 0; i < variables->scopes.count; i++) {
-		enum mention result = mention_in(variables->scopes.items[i].return_type, record);
-		enum mention owner = mention_in(variables->scopes.items[i].owner, record);
-		unsigned score = score_of(MAX(result, owner), variables, i, address);
+	for (size_t i = 0; i < mentions->count; i++) {
+		const struct mentioned_type *mentioned = table_at(mentions, i);
+		unsigned score = mentioned->scores[mention_in(mentioned->type, record)];
 		best = MAX(best, score);
 	}
 	return best;

@@ -2,9 +2,11 @@
 #pragma once
 #include "typeflow/function.h"
 
-/* How near to instruction `insn` the source mentions `record`: higher for an inner scope, highest in
- * the variable or the field that one of `views` comes from, and 0 for nowhere. */
-unsigned hint_score(const struct function *function, uint32_t insn, const struct views *views,
+/* The types that the source mentions, each once, with how near to instruction `insn` it does so. Free the table. */
+struct table hint_mentions(const struct function *function, uint32_t insn);
+/* How near the source mentions `record`: higher for an inner scope, highest in the variable or the field that one of
+ * `views` comes from, and 0 for nowhere. */
+unsigned hint_score(const struct function *function, const struct table *mentions, const struct views *views,
                     const struct type *record);
 /* Whether a variable in scope at `insn`, or an inlined function's result, points to `record` itself. */
 bool hint_is_named(const struct function *function, uint32_t insn, const struct type *record);

@@ -102,15 +102,18 @@ static bool find_array_from(const struct solution *solution, const struct view *
 }
 
 /* An index of unknown start goes with the array whose address was taken, or that starts just after `items[-1]`. */
-static bool find_array_start(const struct solution *solution, const struct view *address, uint32_t insn, struct view *found)
+static bool find_array_start(const struct solution *solution, const struct view *address, uint32_t insn,
+                             struct view *found)
 {
 	int64_t step = address->open_step;
-	if (find_array_from(solution, address, address->first_offset, 0, insn, found))
+	/* The start of a thread's storage is the base of all its variables, not only of the first. */
+	if (address->space != SPACE_THREAD && find_array_from(solution, address, address->first_offset, 0, insn, found))
 		return true;
 	if (find_array_from(solution, address, address->offset, (NEAR_START + 1) * step, insn, found))
 		return true;
 	for (int64_t steps = 1; steps <= NEAR_START; steps++) {
-		if (find_array_from(solution, address, wrapping_add(address->offset, steps * step), step - 1, insn, found))
+		if (find_array_from(solution, address, wrapping_add(address->offset, steps * step), step - 1, insn,
+		                    found))
 			return true;
 	}
 	return false;

@@ -120,7 +120,10 @@ struct frame_key frame_key_of(const struct function_variables *variables, const 
 	bool is_whole_aggregate = !location->piece_size && (type_is_record(type) || type->kind == TYPE_ARRAY);
 	bool is_variable_array = type->kind == TYPE_ARRAY && address.node != NODE_CFA;
 	return (struct frame_key){.offset = address.offset,
-	                          .size = location->piece_size ? location->piece_size : type->size ? type->size : is_variable_array ? UINT32_MAX : 1,
+	                          .size = location->piece_size ? location->piece_size
+	                                  : type->size         ? type->size
+	                                  : is_variable_array  ? UINT32_MAX
+	                                                       : 1,
 	                          .type = type,
 	                          .name = variable->name,
 	                          .node = address.node,

@@ -134,12 +134,14 @@ static struct value whole_sum(struct value_graph *graph, const struct ir_sum *su
 	struct value constant = {sum->constant, is_address(graph, sum) ? NODE_IMAGE : NODE_ZERO};
 	struct value base = register_value(state, sum->base);
 	/* A global's address in a register tells best which array is indexed, so the displacement is added last. */
-	if (base.node == NODE_IMAGE && constant.node == NODE_ZERO && sum->index < IR_TEMP0 && sum->space == IR_SPACE_FLAT)
+	if (base.node == NODE_IMAGE && constant.node == NODE_ZERO && sum->index < IR_TEMP0 &&
+	    sum->space == IR_SPACE_FLAT)
 		return value_plus(add_scaled(graph, base, index_value(sum, state), sum->scale, insn), constant.offset);
 	struct value value = add_scaled(graph, base, constant, 1, insn);
 	if (sum->space != IR_SPACE_FLAT)
 		value = add_scaled(graph, (struct value){0, space_nodes[sum->space]}, value, 1, insn);
-	return sum->index == IR_NO_REGISTER ? value : add_scaled(graph, value, index_value(sum, state), sum->scale, insn);
+	return sum->index == IR_NO_REGISTER ? value
+	                                    : add_scaled(graph, value, index_value(sum, state), sum->scale, insn);
 }
 
 struct value values_sum(struct value_graph *graph, const struct ir_sum *sum, uint32_t insn, const struct value *state)

@@ -242,8 +242,9 @@ static void visit_rival(void *context, const struct field_path *path)
 		rivalry->visit(rivalry->context, path);
 }
 
-void field_each_rival(const struct type *type, uint64_t offset, const struct field_hint *hint, const struct field_path *found,
-                      void (*visit)(void *context, const struct field_path *), void *context)
+void field_each_rival(const struct type *type, uint64_t offset, const struct field_hint *hint,
+                      const struct field_path *found, void (*visit)(void *context, const struct field_path *),
+                      void *context)
 {
 	struct rivalry rivalry = {{hint, offset}, visit, context};
 	rivalry.choice.best_score = score_path(found, &rivalry.choice);

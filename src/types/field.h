@@ -49,8 +49,9 @@ void field_each(const struct type *type, uint64_t offset, void (*visit)(void *co
                 void *context);
 
 /* The same, for those that suit the hint just as well as `found`, which field_find() gave. */
-void field_each_rival(const struct type *type, uint64_t offset, const struct field_hint *hint, const struct field_path *found,
-                      void (*visit)(void *context, const struct field_path *), void *context);
+void field_each_rival(const struct type *type, uint64_t offset, const struct field_hint *hint,
+                      const struct field_path *found, void (*visit)(void *context, const struct field_path *),
+                      void *context);
 
 /* The type at the end of a path from `outermost`, and the offset at which it starts. */
 const struct type *field_path_end(const struct type *outermost, const struct field_path *path, uint64_t *start);

@@ -47,6 +47,7 @@ def test_it_compiles_to_the_promised_layout(name, compiler, has_source):
     new = {each: made.advise(f"--data-type={each}", "--emit=c").stdout for each in changed}
     for each in changed:
         assert advice[each]["advice"] == "reorder" and advice[each]["declaration"] == new[each]
+        assert each != "Basket" or "Base" in advice[each]["visits"][0]["fields"], "a method needs the vtable pointer"
         assert advice[each]["new_size"] <= advice[each]["size"]
         assert bool(advice[each]["declaration_caveat"]) == (not has_source or each == "inner_types"), each
     for other in COMPILERS[name]:

@@ -15,11 +15,27 @@ static void note_about(struct invocation *invocation, const struct type_advice *
 	notices_add(invocation->notices, level, "%s: %s", type_name(advice->type), text);
 }
 
+/* The instances of a template have one declaration, and so have two builds of one struct. */
+static bool is_declared_with_earlier(const struct advice *all, const struct type_advice *advice)
+{
+	struct type_origin origin = type_declared_at(advice->type);
+	for (const struct type_advice *earlier = all->types.items; origin.file && earlier < advice; earlier++) {
+		struct type_origin other = type_declared_at(earlier->type);
+		bool is_alike = strncmp(type_name(earlier->type), type_name(advice->type),
+		                        strcspn(type_name(advice->type), "<") + 1) == 0;
+		if (is_alike && other.file && other.line == origin.line && strcmp(other.file, origin.file) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* A type that was asked for by name is written even where it stays as it is, so that pasting it always works. */
 static void emit_declarations(struct invocation *invocation, const struct advice *all, bool is_named)
 {
 	size_t written = 0;
 	VEC_EACH (advice, &all->types) {
+		if (is_declared_with_earlier(all, advice))
+			continue;
 		if (advice->kind == ADVICE_SPLIT)
 			note_about(invocation, advice, NOTICE_NOTE,
 			           "a split would gain most, but needs changes to the code; see it without --emit");

@@ -47,6 +47,7 @@ struct Box {
 };
 /* END */
 VISIT(Box, Box<long>, it->first + it->last)
+VISIT(other_Box, Box<unsigned long>, it->first - it->last)
 
 /* OLD Diamond SOURCE */
 struct Diamond : virtual Base {

@@ -382,6 +382,79 @@ CASE int any_field(const struct job *job, long offset)
 	return *(const int *)((const char *)job + offset);
 }
 
+struct header {
+	unsigned char version;
+	unsigned kind : 4, length : 20;
+	unsigned long low : 3, wide : 40, high : 21;
+};
+
+/* expect: header.length */
+CASE unsigned bit_field_after_a_byte(const struct header *header)
+{
+	return header->length;
+}
+
+/* expect: header.wide */
+CASE void bit_field_with_a_wide_mask(struct header *header, unsigned long wide)
+{
+	header->wide = wide;
+}
+
+struct token {
+	int kind;
+	union {
+		long first, second;
+	};
+};
+
+/* expect: token.first|second */
+CASE long open_union_without_a_name(const struct token *token)
+{
+	return token->second;
+}
+
+struct value {
+	long number;
+	int tag;
+};
+struct binding {
+	long name, hash;
+	int scope, depth;
+	struct value value;
+};
+struct binding global_binding;
+
+/* expect: value.tag value.number */
+CASE long below_the_top(const struct value *top)
+{
+	return top[-1].tag + top[-2].number;
+}
+
+struct point points_before[4];
+struct value values_after[4];
+__thread struct point thread_points[4];
+__thread struct value thread_values[4];
+
+/* expect: value.tag */
+CASE int global_index_less_one(long index)
+{
+	return values_after[index - 1].tag;
+}
+
+/* expect: value.tag point.y */
+CASE int indexed_thread_locals(long index)
+{
+	return thread_values[index].tag + thread_points[index].y;
+}
+
+/* expect: point.z */
+CASE int variable_length_array(int count, void (*fill)(void *))
+{
+	struct point points[count];
+	fill(points);
+	return points[count / 2].z;
+}
+
 int main(int argc, char **argv)
 {
 	struct request request = {.verb = argv[0][0]};
