@@ -21,11 +21,16 @@ enum {
 };
 
 #define UNICORN_FUNCTIONS(X)                                                                                           \
-	X(uc_open)                                                                                                     \
-	X(uc_close)                                                                                                    \
-	X(uc_ctl)                                                                                                      \
-	X(uc_hook_add) X(uc_mem_map_ptr) X(uc_reg_write) X(uc_reg_read_batch) X(uc_reg_write_batch) X(uc_emu_start)    \
-		X(uc_emu_stop)
+	X(uc_open);                                                                                                    \
+	X(uc_close);                                                                                                   \
+	X(uc_ctl);                                                                                                     \
+	X(uc_hook_add);                                                                                                \
+	X(uc_mem_map_ptr);                                                                                             \
+	X(uc_reg_write);                                                                                               \
+	X(uc_reg_read_batch);                                                                                          \
+	X(uc_reg_write_batch);                                                                                         \
+	X(uc_emu_start);                                                                                               \
+	X(uc_emu_stop)
 
 /* Code that Unicorn may have translated. Translations are kept between bursts, as long as the bytes stay the same. */
 struct block {
@@ -36,8 +41,8 @@ struct block {
 };
 
 struct emulator {
-#define DECLARE(name) __typeof__(name) *(name);
-	UNICORN_FUNCTIONS(DECLARE)
+#define DECLARE(name) __typeof__(name) *(name)
+	UNICORN_FUNCTIONS(DECLARE);
 	uc_engine *engine;
 	struct shadow_memory memory;
 	struct table blocks;
@@ -269,8 +274,8 @@ struct error *emulator_new(struct emulator **created)
 	void *library = dlopen("libunicorn.so.2", RTLD_LAZY);
 	struct emulator emulator = {0};
 	bool is_whole = library != NULL;
-#define LOAD(name) is_whole = is_whole && (emulator.name = dlsym(library, #name));
-	UNICORN_FUNCTIONS(LOAD)
+#define LOAD(name) is_whole = is_whole && (emulator.name = dlsym(library, #name))
+	UNICORN_FUNCTIONS(LOAD);
 	if (!is_whole)
 		return error_cure(error_new("software bursts need Unicorn: %s", dlerror()), "install libunicorn2");
 	*created = memory_zeroed(1, sizeof(emulator));
