@@ -172,8 +172,10 @@ static char *module_release(struct elf_file *file)
 	static const char key[] = "vermagic=";
 	for (struct cursor fields = cursor_of(elf_section_bytes(file, ".modinfo")); cursor_left(&fields);) {
 		const char *field = cursor_string(&fields);
-		if (starts_with(field, key))
-			return string_format("%.*s", (int)strcspn(field + strlen(key), " "), field + strlen(key));
+		if (starts_with(field, key)) {
+			const char *release = strchr(field, '=') + 1;
+			return string_format("%.*s", (int)strcspn(release, " "), release);
+		}
 	}
 	return NULL;
 }

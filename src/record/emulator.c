@@ -41,7 +41,7 @@ struct block {
 };
 
 struct emulator {
-#define DECLARE(name) __typeof__(name) *(name)
+#define DECLARE(name) __typeof__(name)(*(name))
 	UNICORN_FUNCTIONS(DECLARE);
 	uc_engine *engine;
 	struct shadow_memory memory;

@@ -98,7 +98,8 @@ def test_comments_macros_and_conditionals_move_with_their_members(advice):
     declaration = advice["commented"]["declaration"]
     for part in ("typedef struct commented { /* A comment with } and ; in it. */\n#define TEXT_SIZE",
                  "\tlong first; /* Stays with first,\n\t             * over two lines. */\n",
-                 "\t/* Stays with flags. */\n\tunsigned flags;\n#define FLAG_OPEN 1\n#ifdef NEVER\n\tint disabled;\n#endif",
+                 "\t/* Stays with flags. */\n\tunsigned flags;\n#define FLAG_OPEN 1\n"
+                 "#ifdef NEVER\n\tint disabled;\n#endif",
                  "#if !WITH_LIMIT\n\tshort limit;\n#else\n\tlong limit;\n#endif\n", "\tint last; // Stays with last.\n",
                  "\tchar text[TEXT_SIZE];\n", "\tBITMAP(map, 256);\n", "\n} commented_t, *commented_pointer;\n"):
         assert part in declaration

@@ -7,7 +7,7 @@ import dis
 import gc
 import sys
 import types
-from typing import Any
+from typing import Any, cast
 
 STRUCTS: dict[type, bytes] = {
     int: b"PyLongObject", bool: b"PyLongObject", float: b"PyFloatObject", list: b"PyListObject",
@@ -53,8 +53,9 @@ def describe(thing: Any) -> tuple[bytes, int]:
     """The object's struct, and how many bytes of the object that describes."""
     kind = type(thing)
     if isinstance(thing, type):
-        return (b"PyHeapTypeObject", type.__basicsize__) if thing.__flags__ & HEAP_TYPE else (
-            b"PyTypeObject", type.__sizeof__(thing))
+        if thing.__flags__ & HEAP_TYPE:
+            return b"PyHeapTypeObject", cast(int, type.__basicsize__)
+        return b"PyTypeObject", type.__sizeof__(thing)
     if kind is str:
         return b"PyASCIIObject", "".__sizeof__() - 1
     if kind in (int, tuple):

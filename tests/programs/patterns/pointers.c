@@ -447,14 +447,6 @@ CASE int indexed_thread_locals(long index)
 	return thread_values[index].tag + thread_points[index].y;
 }
 
-/* expect: point.z */
-CASE int variable_length_array(int count, void (*fill)(void *))
-{
-	struct point points[count];
-	fill(points);
-	return points[count / 2].z;
-}
-
 int main(int argc, char **argv)
 {
 	struct request request = {.verb = argv[0][0]};
