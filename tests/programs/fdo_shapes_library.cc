@@ -1,2 +1,2 @@
 #define LIBRARY
-#include "fdo_shapes.cc"
+#include "fdo_shapes.cc" // NOLINT(bugprone-suspicious-include): a second unit of the same code.

@@ -182,7 +182,7 @@ static struct frame *enter(struct machine *machine, struct function *function, s
 	return frame;
 }
 
-#define NEXT() goto *handlers[(operand = next->operand, next++->opcode)]
+#define NEXT() goto *handlers[(operand = next->operand, next++->opcode)] // NOLINT(bugprone-macro-parentheses)
 
 static struct value run(struct machine *machine, struct function *function)
 {

@@ -327,7 +327,7 @@ CASE double across_calls(struct machine *machine, long a, long b, long c, long d
 {
 	struct job *job = machine->job;
 	for (int i = 0; i < job->state; i++)
-		sink += labs(rand() * a + b) + rand() * c + d * rand() + e + job->id;
+		sink += labs(random() * a + b) + random() * c + d * random() + e + job->id;
 	return job->cost;
 }
 

@@ -26,7 +26,9 @@ int main(void)
 	char copy[4096];
 	probe_start();
 	memcpy(copy, hot_start, sizeof(copy));
-	mmap(hot_start, HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (mmap(hot_start, HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
+	    MAP_FAILED)
+		return 1;
 	madvise(hot_start, HUGE_PAGE, MADV_HUGEPAGE);
 	memcpy(hot_start, copy, sizeof(copy));
 	mprotect(hot_start, HUGE_PAGE, PROT_READ | PROT_EXEC);
