@@ -78,26 +78,41 @@ static const struct type *global_named(struct debuginfo_types *common, __attribu
 	return id ? btf_type_of(types, btf__type_by_id(types->btf, id)->type) : NULL;
 }
 
-static const struct global *global_at(struct debuginfo_types *common, link_addr user, enum storage storage,
-                                      uint64_t address, __attribute__((unused)) bool is_in_code)
+/* The variable that starts last before the address, or 0. Its symbol may be missing or have an alias's name. */
+static uint32_t per_cpu_variable_at(struct btf_types *types, uint64_t address, uint64_t *start)
+{
+	const struct debuginfo_host *host = &types->common.debuginfo->host;
+	struct link_range area = types->per_cpu.count ? host->per_cpu_area(host->context) : (struct link_range){0};
+	const struct btf_per_cpu *variable = link_range_has(area, (link_addr){address})
+	                                             ? VEC_FLOOR(&types->per_cpu, offset, address - area.start.value)
+	                                             : NULL;
+	*start = variable ? area.start.value + variable->offset : 0;
+	return variable ? variable->id : 0;
+}
+
+static const struct global *global_at(struct debuginfo_types *common, __attribute__((unused)) link_addr user,
+                                      enum storage storage, uint64_t address, __attribute__((unused)) bool is_in_code)
 {
 	struct btf_types *types = btf_of(common);
 	const struct debuginfo_host *host = &common->debuginfo->host;
-	const struct symbol *symbol =
-		storage == STORAGE_THREAD ? NULL : host->data_at(host->context, (link_addr){address});
-	uint32_t id = symbol ? btf_find(types, BTF_VARIABLE_NAMES, symbol->name, source_name_length(symbol->name)) : 0;
-	if (!id)
+	if (storage == STORAGE_THREAD)
 		return NULL;
-	struct btf_global *cached = table_add(&types->globals, &symbol->range.start.value, NULL);
+	const struct symbol *symbol = host->data_at(host->context, (link_addr){address});
+	uint32_t id = symbol ? btf_find(types, BTF_VARIABLE_NAMES, symbol->name, source_name_length(symbol->name)) : 0;
+	uint64_t start = id ? symbol->range.start.value : 0;
+	id = id ? id : per_cpu_variable_at(types, address, &start);
+	const struct btf_type *variable = id ? btf__type_by_id(types->btf, id) : NULL;
+	if (!variable || !btf_name_at(types, variable->name_off))
+		return NULL;
+	struct btf_global *cached = table_add(&types->globals, &start, NULL);
 	if (!cached->global) {
-		struct global global = {symbol->name, global_named(common, user, symbol->name),
-		                        types->slots[id].is_per_cpu ? STORAGE_PER_CPU : STORAGE_STATIC,
-		                        cached->address};
+		struct global global = {btf_name_at(types, variable->name_off), btf_type_of(types, variable->type),
+		                        types->slots[id].is_per_cpu ? STORAGE_PER_CPU : STORAGE_STATIC, start};
 		cached->global = arena_copy(&common->source.arena, &global, 1, sizeof(global));
 	}
 	/* kallsyms has no sizes, so a symbol may reach past its variable. */
 	uint64_t size = cached->global->type->size;
-	return !size || address - cached->address < size ? cached->global : NULL;
+	return !size || address - start < size ? cached->global : NULL;
 }
 
 static struct type_list records_near(struct debuginfo_types *common, __attribute__((unused)) link_addr user)
@@ -127,6 +142,7 @@ static void btf_types_free(struct debuginfo_types *common)
 	btf__free(types->base);
 	table_free(&types->names);
 	table_free(&types->globals);
+	VEC_FREE(&types->per_cpu);
 	arena_free(&common->source.arena);
 	free(types);
 }

@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "base/input_file.h"
+#include "base/sort.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -122,6 +123,8 @@ static void load_enumerators(struct btf_types *types, const struct btf_type *raw
 		const char *name =
 			btf_name_at(types, is_wide ? btf_enum64(raw)[i].name_off : btf_enum(raw)[i].name_off);
 		int64_t value = is_wide ? (int64_t)btf_enum64_value(&btf_enum64(raw)[i]) : btf_enum(raw)[i].val;
+		if (!is_wide && !btf_kflag(raw))
+			value = (uint32_t)value;
 		if (name)
 			enumerators[parts->enumerators.count++] = (struct enumerator){name, value};
 	}
@@ -209,12 +212,18 @@ static void index_typedef(struct btf_types *types, uint32_t id, const struct btf
 		index_name(types, BTF_RECORD_NAMES, raw->name_off, raw->type);
 }
 
-static void index_section(struct btf_types *types, const struct btf_type *raw)
+static void index_section(struct btf_types *types, uint32_t id, const struct btf_type *raw)
 {
 	const char *name = btf_name_at(types, raw->name_off);
-	for (unsigned i = 0; name && !strcmp(name, ".data..percpu") && i < btf_vlen(raw); i++)
-		if (btf_var_secinfos(raw)[i].type < types->count)
-			types->slots[btf_var_secinfos(raw)[i].type].is_per_cpu = true;
+	bool is_own = !types->base || id >= btf__type_cnt(types->base);
+	for (unsigned i = 0; name && !strcmp(name, ".data..percpu") && i < btf_vlen(raw); i++) {
+		const struct btf_var_secinfo *entry = &btf_var_secinfos(raw)[i];
+		if (entry->type >= types->count || !btf_is_var(btf__type_by_id(types->btf, entry->type)))
+			continue;
+		types->slots[entry->type].is_per_cpu = true;
+		if (is_own)
+			VEC_PUSH(&types->per_cpu, (struct btf_per_cpu){entry->offset, entry->type});
+	}
 }
 
 static void index_id(struct btf_types *types, uint32_t id)
@@ -227,7 +236,7 @@ static void index_id(struct btf_types *types, uint32_t id)
 	else if (btf_is_typedef(raw))
 		index_typedef(types, id, raw);
 	else if (btf_is_datasec(raw))
-		index_section(types, raw);
+		index_section(types, id, raw);
 }
 
 /* libbpf 1.1 declares btf__new_split() but does not export it, so a module's data goes through a file in memory. */
@@ -286,4 +295,5 @@ void btf_types_load(struct btf_types *types)
 	types->slots = ARENA_NEW(&types->common.source.arena, struct btf_slot, types->count);
 	for (uint32_t id = 1; id < types->count; id++)
 		index_id(types, id);
+	VEC_SORT_BY(&types->per_cpu, offset);
 }

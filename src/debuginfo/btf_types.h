@@ -28,6 +28,11 @@ struct btf_global {
 	const struct global *global;
 };
 
+struct btf_per_cpu {
+	uint64_t offset;
+	uint32_t id;
+};
+
 struct btf_types {
 	struct debuginfo_types common;
 	struct btf *btf, *base; /* `btf` is NULL where the data is malformed. */
@@ -35,6 +40,7 @@ struct btf_types {
 	struct btf_slot *slots;
 	struct table names, globals;
 	struct type_list records;
+	VEC(struct btf_per_cpu) per_cpu; /* Without its base's, by offset. */
 };
 
 /* btf_types.c */

@@ -34,6 +34,7 @@ struct debuginfo_host {
 	const struct symbol *(*function_at)(void *context, link_addr address);
 	const struct symbol *(*data_at)(void *context, link_addr address);
 	const struct symbol *(*symbol_named)(void *context, const char *name);
+	struct link_range (*per_cpu_area)(void *context);
 };
 
 /* `file` must outlive the handle. */

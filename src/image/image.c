@@ -233,6 +233,16 @@ static const struct symbol *host_symbol_named(void *image, const char *name)
 	return image_symbol_named(image, name);
 }
 
+static struct link_range host_per_cpu_area(void *context)
+{
+	struct image *image = context;
+	const struct elf_file *file = image_headers(image);
+	const struct elf_section *section = file ? elf_section_named(file, ".data..percpu") : NULL;
+	if (section)
+		return (struct link_range){section->address, {section->address.value + section->size}};
+	return image->kind == IMAGE_KERNEL ? kernel_regions(image)->per_cpu : (struct link_range){0};
+}
+
 static struct debuginfo *open_btf(struct image *image, const struct debuginfo_host *host)
 {
 	struct span btf = image_btf(image);
@@ -253,7 +263,8 @@ static struct debuginfo *open_debuginfo(struct image *image)
 	                              image_companion_path,
 	                              host_function_at,
 	                              host_data_at,
-	                              host_symbol_named};
+	                              host_symbol_named,
+	                              host_per_cpu_area};
 	struct debuginfo *debuginfo = set->search.btf && image_is_kernel(image) ? open_btf(image, &host) : NULL;
 	/* A debug file's addresses are not those of the code in /proc/kcore. */
 	if (!debuginfo && image->live_core < 0 && image_debug_file(image)) {

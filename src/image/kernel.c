@@ -60,11 +60,28 @@ static uint64_t address_in_file(struct image *image, struct elf_file *file, cons
 	return (first ? first->address.value : 0) + (text ? wanted - text : 0);
 }
 
+/* lld puts arm64's placeholder for veneers before the code, and the loader gives it a size that depends on the CPU. */
+static uint64_t module_base(struct image *module, const struct elf_file *file)
+{
+	const struct elf_section *veneers = elf_section_named(file, ".plt"), *text = elf_section_named(file, ".text");
+	if (module->is_named || !veneers || !text || text->index < veneers->index)
+		return ELF_MODULE_BASE;
+	const struct kallsyms *kallsyms = kernel_kallsyms(module);
+	uint64_t room = (kallsyms ? kallsyms_module_start(kallsyms, module->name) : 0) - module->first.start.value;
+	if (room < module->first.length)
+		return text->address.value - room;
+	notices_add(module->set->notices, NOTICE_WARNING,
+	            "%s: the recording does not say where its code starts, so its symbols and types may be wrong; give "
+	            "that boot's /proc/kallsyms with --kallsyms",
+	            file->path);
+	return ELF_MODULE_BASE;
+}
+
 static uint64_t find_base(struct image *image)
 {
 	struct elf_file *file = image_headers(image);
 	if (image->kind == IMAGE_MODULE)
-		return file ? ELF_MODULE_BASE : image->first.start.value;
+		return file ? module_base(image, file) : image->first.start.value;
 	if (!file)
 		return image->first.page_offset;
 	uint64_t reference = address_in_file(image, file, image->reference_symbol);

@@ -5,8 +5,10 @@
 enum {
 	/* Each tick costs the program an interrupt, and the recorder a wake-up, whether a burst follows or not. */
 	DEFAULT_BURSTS_PER_SECOND = 100,
-	TICKS_PER_BURST = 2,
+	LEAST_TICKS_PER_BURST = 2,
 	SHORTEST_TICK = 50000,
+	/* A thread's first tick comes after a whole period, so one that ends sooner is never seen. */
+	LONGEST_TICK = 1000000,
 	SHORTEST_DELAY = 20000,
 	LONGEST_DELAY = 80000,
 	/* What a burst costs outside its own thread: starting the thread, stopping the program, writing the sample. */
@@ -21,17 +23,22 @@ static bool has_given_period(const struct sampling *sampling)
 	return sampling->period && !sampling->events;
 }
 
-uint64_t burst_tick_period(const struct sampling *sampling)
+static uint64_t burst_period(const struct sampling *sampling)
 {
 	uint64_t frequency = sampling->frequency ? sampling->frequency : DEFAULT_BURSTS_PER_SECOND;
-	uint64_t period = has_given_period(sampling) ? sampling->period : 1000000000 / frequency;
-	return MAX(period / TICKS_PER_BURST, SHORTEST_TICK);
+	return has_given_period(sampling) ? sampling->period : 1000000000 / frequency;
+}
+
+uint64_t burst_tick_period(const struct sampling *sampling)
+{
+	return MIN(MAX(burst_period(sampling) / LEAST_TICKS_PER_BURST, SHORTEST_TICK), LONGEST_TICK);
 }
 
 void burst_pace_init(struct burst_pace *pace, const struct sampling *sampling)
 {
 	*pace = (struct burst_pace){
 		.tick_period = burst_tick_period(sampling),
+		.burst_period = burst_period(sampling),
 		.adapts = !sampling->frequency && !has_given_period(sampling),
 		.random_state = {0x330e, 0xabcd, 0x1234},
 	};
@@ -39,9 +46,9 @@ void burst_pace_init(struct burst_pace *pace, const struct sampling *sampling)
 
 bool burst_pace_tick(struct burst_pace *pace)
 {
-	double affordable =
-		pace->adapts ? (double)(pace->mean_cost * RUNNING_TIME_PER_COST) / (double)pace->tick_period : 0;
-	double mean = MAX(affordable, TICKS_PER_BURST);
+	uint64_t affordable = pace->adapts ? pace->mean_cost * RUNNING_TIME_PER_COST : 0;
+	double mean =
+		MAX((double)MAX(affordable, pace->burst_period) / (double)pace->tick_period, LEAST_TICKS_PER_BURST);
 	return (double)++pace->ticks_waited > pace->jitter * (2 * mean - 1);
 }
 

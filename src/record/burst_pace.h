@@ -4,7 +4,7 @@
 #include "record/record.h"
 
 struct burst_pace {
-	uint64_t tick_period; /* In nanoseconds, as the other times are. */
+	uint64_t tick_period, burst_period; /* In nanoseconds, as the other times are. */
 	bool adapts;
 	uint64_t mean_cost, costs_seen;
 	uint64_t ticks_waited;

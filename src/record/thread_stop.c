@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 enum {
-	/* glibc lets no thread block this signal, and its handler ignores any that the process did not send. */
+	/* glibc lets no thread block or wait for this signal, and its handler ignores any that the process did not
+	   send. */
 	GLIBC_SETXID_SIGNAL = 33,
 	PATIENCE_NANOSECONDS = 2000000,
 	WAITS_LIMIT = 250,
@@ -29,6 +30,7 @@ struct stopper {
 	pid_t tid;
 	int signal; /* 0 for a thread that blocks them all. */
 	int trigger;
+	uint64_t delay;
 	timer_t patience;
 };
 
@@ -52,15 +54,15 @@ static struct thread_status read_status(pid_t tid)
 static int harmless_signal(struct thread_status status)
 {
 	static const int ignored_by_default[] = {SIGWINCH, SIGURG};
+	if (has_signal(status.caught & ~status.blocked, GLIBC_SETXID_SIGNAL))
+		return GLIBC_SETXID_SIGNAL;
 	for (size_t index = 0; index < COUNT_OF(ignored_by_default); index++)
 		if (!has_signal(status.blocked | status.caught, ignored_by_default[index]))
 			return ignored_by_default[index];
-	if (has_signal(status.caught & ~status.blocked, GLIBC_SETXID_SIGNAL))
-		return GLIBC_SETXID_SIGNAL;
 	return has_signal(status.blocked, SIGWINCH) ? 0 : SIGWINCH;
 }
 
-static bool arm(struct stopper *stopper, uint64_t delay)
+static bool arm(struct stopper *stopper)
 {
 	if (!stopper->signal)
 		return read_status(stopper->tid).is_running && ptrace(PTRACE_INTERRUPT, stopper->tid, 0, 0) == 0;
@@ -68,7 +70,7 @@ static bool arm(struct stopper *stopper, uint64_t delay)
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attr),
 		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = delay,
+		.sample_period = stopper->delay,
 		.disabled = 1,
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
@@ -98,6 +100,13 @@ static bool signal_is_pending(const struct stopper *stopper)
 	return has_signal(read_status(stopper->tid).pending, stopper->signal);
 }
 
+static bool waits_for_cpu(const struct stopper *stopper)
+{
+	uint64_t ran;
+	return read(stopper->trigger, &ran, sizeof(ran)) == sizeof(ran) && ran < stopper->delay &&
+	       read_status(stopper->tid).is_running;
+}
+
 /* A thread that waits for a CPU is worth waiting for; one that has blocked is not, unless the trigger has fired. */
 static bool next_stop(struct stopper *stopper, siginfo_t *stop)
 {
@@ -106,7 +115,7 @@ static bool next_stop(struct stopper *stopper, siginfo_t *stop)
 			return stop->si_code == CLD_TRAPPED;
 		if (errno != EINTR)
 			return false;
-		if (!stopper->signal || (stopper->trigger >= 0 && read_status(stopper->tid).is_running))
+		if (!stopper->signal || waits_for_cpu(stopper))
 			continue;
 		disarm(stopper);
 		if (!signal_is_pending(stopper))
@@ -169,7 +178,7 @@ enum stop_result thread_stop(pid_t tid, uint64_t delay, struct thread_state *sta
 	struct thread_status status = read_status(tid);
 	if (!status.is_running)
 		return STOP_MISSED;
-	struct stopper stopper = {tid, harmless_signal(status), .trigger = -1};
+	struct stopper stopper = {tid, harmless_signal(status), .trigger = -1, .delay = delay};
 	struct sigevent alarm = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM, ._sigev_un._tid = gettid()};
 	struct timespec interval = {.tv_nsec = PATIENCE_NANOSECONDS};
 	if (timer_create(CLOCK_MONOTONIC, &alarm, &stopper.patience) != 0)
@@ -178,7 +187,7 @@ enum stop_result thread_stop(pid_t tid, uint64_t delay, struct thread_state *sta
 	enum stop_result result = STOP_MISSED;
 	if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0)
 		result = errno == EPERM ? STOP_FORBIDDEN : STOP_MISSED;
-	else if (arm(&stopper, delay))
+	else if (arm(&stopper))
 		result = catch_thread(&stopper, state);
 	disarm(&stopper);
 	timer_delete(stopper.patience);

@@ -38,7 +38,7 @@ def install(source, path, pack=bytes):
     Path(path).write_bytes(pack(Path(source).read_bytes()))
 
 
-def record(module_path=None, start=TEXT, reference=TEXT):
+def record(module_path=None, start=TEXT, reference=TEXT, module_file=None, veneers=0):
     """A sample at every instruction of pick_next(), and of the module's lasting code."""
     recording = Recording()
     recording.features[4] = counted_string(RELEASE)
@@ -46,8 +46,8 @@ def record(module_path=None, start=TEXT, reference=TEXT):
     recording.list_build_id("[kernel.kallsyms]", build_id(vmlinux()), KERNEL_MODE)
     addresses = [address - LINKED_TEXT + TEXT for address in instructions(vmlinux(), "pick_next")]
     if module_path:
-        recording.kernel_mmap(module_path, MODULE_TEXT, 0x1000)
-        recording.list_build_id(module_path, build_id(module()), KERNEL_MODE)
+        recording.kernel_mmap(module_path, MODULE_TEXT - veneers, 0x1000)
+        recording.list_build_id(module_path, build_id(module_file or module()), KERNEL_MODE)
         addresses += [MODULE_TEXT + offset for offset in instructions(module(), "device_poll")]
         addresses += [MODULE_TEXT + rare_offset() + offset for offset in instructions(module(), "device_fail")]
     for address in addresses:
@@ -139,6 +139,16 @@ def test_a_module_is_laid_out_and_relocated(tmp_path, ending, pack, recorded):
     assert MODULE_ROWS | {IMPORTED} <= rows and not notices
 
 
+def test_a_module_that_starts_with_veneers_is_placed_by_kallsyms(tmp_path):
+    linked = module("-T", PROGRAMS / "kernel_image/veneers_first.lds")
+    record(MODULE_PATH, module_file=linked, veneers=0x180)
+    install(linked, f".{MODULE_PATH}")
+    write_kallsyms()
+    rows, notices = report(KEYS, "-k", vmlinux(), "--kallsyms", "kallsyms", "--symfs", tmp_path)
+    assert MODULE_ROWS <= rows and not notices
+    assert "where its code starts" in report(KEYS, "-k", vmlinux(), "--symfs", tmp_path)[1]
+
+
 def test_a_stripped_module_uses_its_debug_file(tmp_path):
     record(MODULE_PATH)
     install(module(), f".{MODULE_PATH}")
@@ -201,8 +211,9 @@ def test_a_timer_that_was_held_off_blames_no_instruction(label, is_timer):
     assert {function for function, _ in rows} == {"unlock"}
 
 
-@pytest.mark.parametrize("has_dwarf", [True, False], ids=["DWARF", "BTF"])
-def test_per_cpu_data_gets_its_fields(has_dwarf):
+@pytest.mark.parametrize("source_of_types", ["DWARF", "BTF", "BTF with an alias", "BTF without the symbols"])
+def test_per_cpu_data_gets_its_fields(source_of_types):
+    has_dwarf = source_of_types == "DWARF"
     source = PROGRAMS / "kernel_image/per_cpu.c"
     kernel, cases = vmlinux(source), cases_in(source)
     recording = Recording()
@@ -214,5 +225,9 @@ def test_per_cpu_data_gets_its_fields(has_dwarf):
     if not has_dwarf:
         with_btf_alone(kernel, "kernel")
         del cases["in_global_array"]  # Of the globals, BTF has only those that are per-CPU.
+    if "alias" in source_of_types:
+        run("objcopy", "--redefine-sym=hot=const_hot", "kernel")
+    if "without" in source_of_types:
+        run("objcopy", "--strip-symbol=hot", "--strip-symbol=queues", "kernel")
     faults = faults_in(cases, "perf.data", "-k", kernel if has_dwarf else "kernel")
     assert not faults, faults

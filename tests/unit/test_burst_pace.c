@@ -36,12 +36,19 @@ TEST(a_given_rate_holds_whatever_bursts_cost)
 	assert_in_range(bursts_a_second((struct sampling){.period = 2000000}, 5000000), 490, 510);
 }
 
+TEST(a_thread_that_runs_for_a_millisecond_ticks)
+{
+	assert_in_range(burst_tick_period(&(struct sampling){0}), 1, SECOND / 1000);
+	assert_in_range(burst_tick_period(&(struct sampling){.frequency = 10}), 1, SECOND / 1000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cheap_bursts_come_at_the_default_rate),
 		cmocka_unit_test(costly_bursts_take_under_a_tenth_of_the_time),
 		cmocka_unit_test(a_given_rate_holds_whatever_bursts_cost),
+		cmocka_unit_test(a_thread_that_runs_for_a_millisecond_ticks),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
