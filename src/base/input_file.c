@@ -77,3 +77,11 @@ struct error *input_read_to_end(int descriptor, const char *path, size_t limit, 
 	bytes.items = NULL;
 	return NULL;
 }
+
+uint64_t file_changed_at(const char *path)
+{
+	struct stat status;
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return 0;
+	return (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+}

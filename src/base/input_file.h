@@ -18,3 +18,6 @@ MUST_CHECK struct error *input_read(const char *path, size_t limit, char **text,
 MUST_CHECK struct error *input_read_to_end(int descriptor, const char *path, size_t limit, char **text, size_t *size);
 /* Ignores a negative descriptor. */
 void close_descriptor(const int *descriptor);
+
+/* When a regular file was last written, in nanoseconds since the epoch; or 0. */
+uint64_t file_changed_at(const char *path);

@@ -1,5 +1,6 @@
 #include "cli/record_options.h"
 
+#include "base/same_file.h"
 #include "cli/profile_options.h"
 #include "report/text.h"
 #include "version.h"
@@ -59,6 +60,7 @@ const struct command_option record_options[] = {
 	{"sample-cpu", 0, OPTION_IGNORED},
 	{"timestamp", 'T', OPTION_IGNORED},
 	{"user-regs", 0, OPTION_IGNORED},
+	{"verbose", 'v', OPTION_IGNORED},
 	{0},
 };
 
@@ -244,6 +246,8 @@ struct error *record_as_asked(struct invocation *invocation, const struct record
 	TRY(read_sampling(invocation, settings, &request.sampling));
 	TRY(read_target(invocation, settings, &request));
 	TRY(read_storage(invocation, settings, &request));
+	if (request.command && strchr(*request.command, '/') && is_same_file(path, *request.command))
+		return usage_error(invocation, "%s is the program to run, and would be overwritten", path);
 	TRY(record(&request, invocation->notices, summary));
 	invocation_show_notices(invocation);
 	if (settings->quiet)

@@ -222,7 +222,8 @@ struct unit_state *unit_open_split(struct unit_state *skeleton, const char *name
 	/* The text names no .dwo unless one was refused, so that thousands of missing ones make one notice. */
 	if (!search.found && !find_companion(debuginfo, &wanted, accept_split, &search, &refusal))
 		notices_add(debuginfo->host.notices, NOTICE_WARNING,
-		            "%s was built with -gsplit-dwarf, and %s; put its .dwo files or its .dwp beside it",
+		            "%s was built with -gsplit-dwarf, and %s; put its .dwo files back where the build left "
+		            "them, or its .dwp beside it",
 		            debuginfo->path, refusal ? refusal->message : "some .dwo files were not found");
 	error_free(refusal);
 	if (!search.found)

@@ -177,3 +177,36 @@ struct type_list dwarf_records_near(struct debuginfo_types *types, link_addr use
 	VEC_FREE(&gathering.records);
 	return unit->types->records;
 }
+
+struct typedef_search {
+	struct gathering gathering;
+	const char *name;
+	const struct type *found;
+};
+
+static bool find_typedef(void *context, Dwarf_Die *die, __attribute__((unused)) unsigned depth)
+{
+	struct typedef_search *search = context;
+	const char *name = dwarf_tag(die) == DW_TAG_typedef ? die_own_string(die, DW_AT_name) : NULL;
+	if (!search->found && name && strcmp(name, search->name) == 0)
+		search->found = type_at_die(search->gathering.debuginfo, die);
+	return dwarf_tag(die) == DW_TAG_namespace;
+}
+
+const struct type *dwarf_typedef_near(struct debuginfo_types *types, link_addr user, const char *name)
+{
+	struct unit *own = source_unit_at(types->debuginfo, user);
+	struct typedef_search search = {{types->debuginfo, TABLE_OF(struct seen_key, key)}, name};
+	if (own)
+		gather_unit(&search.gathering, own);
+	for (size_t i = 0; i < search.gathering.units.count && !search.found; i++) {
+		struct unit *unit = search.gathering.units.items[i];
+		die_walk(unit, &unit->die, find_typedef, &search);
+		for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++)
+			VEC_EACH (imported, &unit_outline(unit, part)->imports)
+				gather_unit(&search.gathering, *imported);
+	}
+	table_free(&search.gathering.seen);
+	VEC_FREE(&search.gathering.units);
+	return search.found;
+}

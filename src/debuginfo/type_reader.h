@@ -15,6 +15,7 @@ struct type_format {
 	const struct type *(*global_named)(struct debuginfo_types *types, link_addr user, const char *symbol);
 	struct type_list (*records_near)(struct debuginfo_types *types, link_addr user);
 	const struct type *(*record_named)(struct debuginfo_types *types, const char *name);
+	const struct type *(*typedef_near)(struct debuginfo_types *types, link_addr user, const char *name);
 };
 
 /* The start of each format's own state. */

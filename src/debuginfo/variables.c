@@ -100,3 +100,10 @@ const struct type *debuginfo_record_named(struct debuginfo *debuginfo, const cha
 	const struct type_format *format = format_of(debuginfo);
 	return format->record_named(debuginfo->types, name);
 }
+
+const struct type *debuginfo_typedef_near(struct debuginfo *debuginfo, link_addr user, const char *name)
+{
+	HOLD_LOCK(&debuginfo->lock);
+	const struct type_format *format = format_of(debuginfo);
+	return format->typedef_near(debuginfo->types, user, name);
+}

@@ -1,4 +1,5 @@
 /* Where a program, a library or the vdso may be. */
+#include "base/input_file.h"
 #include "image/file_search.h"
 #include "image/kernel.h"
 
@@ -43,7 +44,8 @@ static void find_by_path(struct file_search *search, const char *path, bool was_
 	bool can_check = image->first.inode && !symfs[0];
 	if (can_check) {
 		search->inode = image->first.inode;
-		search_try(search, "%s", path);
+		if (!image->first.recorded_at || file_changed_at(path) <= image->first.recorded_at)
+			search_try(search, "%s", path);
 		try_process(search, path);
 		search->inode = 0;
 	}

@@ -30,7 +30,8 @@ struct recorded_mapping {
 	struct build_id build_id; /* From the record or the recording's table; size 0 where there is none. */
 	runtime_addr start;
 	uint64_t length, page_offset;
-	uint64_t inode; /* Or 0. Without a build id it tells whether the file was replaced. */
+	uint64_t inode;       /* Or 0. Without a build id it tells whether the file was replaced. */
+	uint64_t recorded_at; /* Or 0. So does this, since inodes are reused. See file_changed_at(). */
 	uint32_t pid;
 	bool is_kernel;             /* The record's CPU mode; modules too. */
 	const char *kernel_release; /* The recording's, or NULL. It helps to find vmlinux and modules. */

@@ -292,8 +292,13 @@ struct advice advice_find(const struct advice_request *request)
 	struct usage usage = usage_collect(request, event, &advice.arena);
 	usage_find_visits(&usage, request->workers);
 	AUTO_SOURCE_FILES struct source_files files = {0};
-	for (size_t i = 0; i < usage.records.count; i++)
-		VEC_PUSH(&advice.types, advise_on(table_at(&usage.records, i), request, &files, &advice));
+	for (size_t i = 0; i < usage.records.count; i++) {
+		const struct record_usage *record = table_at(&usage.records, i);
+		struct type_advice one = advise_on(record, request, &files, &advice);
+		/* The record that holds it speaks for these samples. */
+		if (one.kind != ADVICE_LEAVE || record->nested_samples < record->samples || request->type_name)
+			VEC_PUSH(&advice.types, one);
+	}
 	usage_free(&usage);
 	VEC_SORT(&advice.types, by_gain);
 	return advice;

@@ -29,8 +29,8 @@ struct visit {
 	double lines_before, lines_after;
 };
 
-/* Of filler, by its offset. */
-#define FILLER_NAME "filler_at_%" PRIu64
+/* From its offset and size. */
+#define FILLER_DECLARATION "char filler_at_%" PRIu64 "[%" PRIu64 "]; /* Keeps the size at whole cache lines. */"
 
 struct placed_member {
 	const struct member *member; /* NULL for filler that keeps the size. */

@@ -97,6 +97,9 @@ static void add_access(struct analysis *analysis, struct access access)
 		bool goes_on = size && !member->bit_size && access.record->type->kind == TYPE_STRUCT &&
 		               access.use.member + 1 < members.count && member[1].offset < end &&
 		               member[1].offset >= member->offset + size;
+		/* A vector load of three floats takes four bytes more, and drops them. */
+		goes_on = goes_on && (access.use.write_chance > 0 || member[1].type->kind != TYPE_ARRAY ||
+		                      member[1].offset + member_bytes(member + 1) <= end);
 		access.use.size = (uint32_t)(goes_on && access.use.offset < size ? size - access.use.offset : wanted);
 		VEC_PUSH(&analysis->accesses, access);
 		if (!goes_on)

@@ -58,6 +58,26 @@ static void cut_into_pieces(struct movable_record *record)
 		record->least_hot_heat = MAX(record->least_hot_heat, hot_share * heat_of(record, i, 1));
 }
 
+/* NULL for a member that keeps its place. */
+static struct piece *piece_of(const struct movable_record *record, uint32_t member)
+{
+	VEC_EACH (piece, &record->pieces)
+		if (member - piece->first < piece->count)
+			return piece;
+	return NULL;
+}
+
+static void link_needs(struct movable_record *record, struct arena *arena)
+{
+	VEC_EACH (need, &record->source->needs) {
+		struct piece *piece = piece_of(record, need->member), *needed = piece_of(record, need->needed);
+		if (!needed || needed == piece)
+			continue;
+		struct piece_need link = {(uint32_t)(needed - record->pieces.items), piece->needs};
+		piece->needs = arena_copy(arena, &link, 1, sizeof(link));
+	}
+}
+
 static uint64_t size_of_virtual_bases(const struct movable_record *record)
 {
 	const struct type *type = record->usage->type;
@@ -87,6 +107,8 @@ struct movable_record movable_record_of(const struct record_usage *usage, const 
 	}
 	find_fixed_members(&record);
 	cut_into_pieces(&record);
+	if (source)
+		link_needs(&record, arena);
 	return record;
 }
 
@@ -97,6 +119,7 @@ struct placing placing_new(const struct movable_record *record)
 		.places = memory_zeroed(record->members.count, sizeof(*placing.places)),
 		.bit_offsets = memory_zeroed(record->members.count, sizeof(*placing.bit_offsets)),
 		.starts_line = memory_zeroed(record->pieces.count, sizeof(*placing.starts_line)),
+		.is_placed = memory_zeroed(record->pieces.count, sizeof(*placing.is_placed)),
 	};
 	for (size_t i = 0; i < record->members.count; i++) {
 		placing.places[i].offset = record->members.items[i].offset;
@@ -112,10 +135,13 @@ void placing_free(struct placing *placing)
 	free(placing->places);
 	free(placing->bit_offsets);
 	free(placing->starts_line);
+	free(placing->is_placed);
 }
 
 void placing_restart(struct placing *placing)
 {
+	VEC_EACH (piece, &placing->order)
+		placing->is_placed[*piece] = false;
 	placing->order.count = 0;
 	placing->end_bit = 8 * placing->record->movable_start;
 	placing->alignment = placing->record->alignment;
@@ -140,6 +166,11 @@ void placing_add(struct placing *placing, uint32_t index)
 {
 	const struct movable_record *record = placing->record;
 	const struct piece *piece = &record->pieces.items[index];
+	if (placing->is_placed[index])
+		return;
+	placing->is_placed[index] = true;
+	for (const struct piece_need *need = piece->needs; need && !placing->is_split; need = need->next)
+		placing_add(placing, need->piece);
 	if (placing->starts_line[index]) {
 		placing->end_bit = rounded_up(placing->end_bit, 8 * (uint64_t)record->line_size);
 		placing->alignment = MAX(placing->alignment, record->line_size);
@@ -159,7 +190,7 @@ static bool fits_before(const struct placing *placing, uint32_t index, uint64_t 
 	uint64_t bit = placing->end_bit;
 	for (uint32_t i = piece->first; i < piece->first + piece->count; i++)
 		bit = bit_after(placing->record, i, start_bit(placing->record, i, bit));
-	return piece->size && bit <= limit_bit;
+	return piece->size && !piece->needs && bit <= limit_bit;
 }
 
 static uint32_t take_piece(piece_order *order, size_t position)

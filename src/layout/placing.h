@@ -2,12 +2,19 @@
 #pragma once
 #include "layout/usage.h"
 
+/* A list of the pieces that must be declared before one. */
+struct piece_need {
+	uint32_t piece;
+	const struct piece_need *next;
+};
+
 /* A member, or a run of bit-fields. */
 struct piece {
 	uint32_t first, count; /* Its members. */
 	uint64_t size, alignment;
 	double heat;     /* The samples of the visits that touch it, times their chance to. */
 	bool is_written; /* While other threads run. */
+	const struct piece_need *needs;
 };
 
 /* Indexes of pieces. */
@@ -36,8 +43,10 @@ struct placing {
 	struct member_place *places;
 	uint8_t *bit_offsets;
 	bool *starts_line; /* By piece: it is to be aligned to a cache line. */
+	bool *is_placed;   /* By piece. */
 	uint64_t end_bit, alignment;
 	uint8_t part;
+	bool is_split; /* Its parts are new structs, which leave the old declarations behind. */
 };
 
 #define AUTO_PLACING CLEANUP(placing_free)
@@ -51,6 +60,7 @@ bool piece_is_hot(const struct movable_record *record, uint32_t piece);
 struct placing placing_new(const struct movable_record *record);
 void placing_free(struct placing *placing);
 void placing_restart(struct placing *placing);
+/* Adds it, unless it is there, after the pieces that it needs. */
 void placing_add(struct placing *placing, uint32_t piece);
 /* Adds the pieces of `order`, and first fills each hole with what fits of `fillers`, which it takes out of that list.
  * `order` may be `fillers`. */

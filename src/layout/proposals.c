@@ -315,6 +315,7 @@ static void place_part(struct placing *placing, bool is_hot)
 bool propose_split(const struct movable_record *record, struct arena *arena, struct proposal *proposal)
 {
 	AUTO_PLACING struct placing placing = placing_new(record);
+	placing.is_split = true;
 	place_part(&placing, true);
 	if (record->ends_open || record->virtual_bases_size || !placing.order.count ||
 	    placing.order.count == record->pieces.count)

@@ -1,5 +1,6 @@
 /* Names the objects in a shared line, and says how to end the sharing. */
 #include "debuginfo/variables.h"
+#include "layout/own_code.h"
 #include "layout/sharing_lines.h"
 
 #include <inttypes.h>
@@ -139,7 +140,7 @@ static const char *false_sharing_fix(struct sharing *sharing, const struct share
 	if (stays->global && moves->global && !same_text(stays->global, moves->global))
 		return arena_format(arena, "Keep the variables apart: declare both %s and %s with %s.", stays->global,
 		                    moves->global, alignment);
-	if (moves->type && type_is_record(moves->type))
+	if (moves->type && type_is_record(moves->type) && !is_system_header(type_declared_at(moves->type).file))
 		return arena_format(arena,
 		                    "Give each %s (%" PRIu64
 		                    " bytes) cache lines of its own: declare its first member with %s%s.",

@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-enum { BODY_TOKEN_LIMIT = 100000, ITEM_LIMIT = 4096, CONDITIONAL_LIMIT = 256 };
+enum { BODY_TOKEN_LIMIT = 100000, ITEM_LIMIT = 4096, NEED_LIMIT = 4096, CONDITIONAL_LIMIT = 256 };
 
 static const char attribute_words[] = "__attribute__ __attribute alignas _Alignas _Atomic decltype typeof __typeof__";
 static const char tag_words[] = "struct union class enum";
@@ -19,6 +19,7 @@ struct cutting {
 	struct member_list members;
 	struct arena *arena;
 	VEC(struct cut_item) items;
+	VEC(struct member_need) needs;
 	bool *is_found; /* By member. */
 	const struct source_branch *branch;
 	unsigned branch_count;
@@ -237,16 +238,51 @@ static bool uses_definition(const struct cut_item *user, const struct cut_item *
 	return false;
 }
 
+static void add_need(struct cutting *cutting, uint32_t member, uint32_t needed)
+{
+	if (member != NO_MEMBER && needed < member && cutting->needs.count < NEED_LIMIT)
+		VEC_PUSH(&cutting->needs, (struct member_need){member, needed});
+}
+
+/* Where the initialiser ends that follows a member's name, in its declaration or in a constructor's list. */
+static const struct token *initialiser_end(const struct cut_item *cut, const struct token *name)
+{
+	const struct token *at = name + 1;
+	if (cut->item.kind != ITEM_DATA)
+		return token_is_any(name - 1, ": ,") && token_is_any(at, "( {") ? token_skip(at) : at;
+	while (at < cut->end && !token_is_any(at, ", ;"))
+		at = skip_arguments(at, cut->end);
+	return at;
+}
+
+/* C++ initialises members in the order of their declarations. */
+static void find_initialiser_needs(struct cutting *cutting, const struct cut_item *cut)
+{
+	for (const struct token *at = cut->first; at < cut->end;) {
+		uint32_t member = member_named(cutting, at);
+		const struct token *end = member == NO_MEMBER ? token_skip(at) : initialiser_end(cut, at);
+		for (at++; member != NO_MEMBER && at < end; at++)
+			add_need(cutting, member, member_named(cutting, at));
+		at = end;
+	}
+}
+
 static void find_needs(struct cutting *cutting)
 {
 	AUTO_VEC VEC(uint32_t) definers = {0}, needs = {0};
 	VEC_EACH (cut, &cutting->items) {
+		if (cutting->record->language == LANGUAGE_CXX)
+			find_initialiser_needs(cutting, cut);
 		if (cut->item.kind != ITEM_DATA)
 			continue;
 		needs.count = 0;
 		VEC_EACH (definer, &definers)
 			if (uses_definition(cut, &cutting->items.items[*definer]))
 				VEC_PUSH(&needs, *definer);
+		VEC_EACH (needed, &needs)
+			VEC_EACH (declarator, &cut->item.declarators)
+				add_need(cutting, declarator->member,
+				         cutting->items.items[*needed].item.declarators.items->member);
 		cut->item.needs.items = arena_copy(cutting->arena, needs.items, needs.count, sizeof(*needs.items));
 		cut->item.needs.count = needs.count;
 		if (has_word(cut, "{"))
@@ -370,5 +406,8 @@ void struct_source_cut(struct struct_source *source, const struct type *record, 
 	}
 	source->items.items = items;
 	source->items.count = cutting.items.count;
+	source->needs.items = arena_copy(arena, cutting.needs.items, cutting.needs.count, sizeof(struct member_need));
+	source->needs.count = cutting.needs.count;
 	VEC_FREE(&cutting.items);
+	VEC_FREE(&cutting.needs);
 }

@@ -43,6 +43,11 @@ struct source_item {
 	} needs; /* Earlier data items that define a type or a constant which it names. */
 };
 
+/* Indexes in type_members(). The first names a type that the second defines, or is initialised from it. */
+struct member_need {
+	uint32_t member, needed;
+};
+
 struct struct_source {
 	const char *keyword, *head; /* Up to the end of `struct`; from there to the end of the brace's line. */
 	const char *tail;           /* From the last item to the semicolon. */
@@ -55,6 +60,10 @@ struct struct_source {
 		const struct source_item *items;
 		size_t count;
 	} items;
+	struct {
+		const struct member_need *items;
+		size_t count;
+	} needs; /* `needed` comes before `member`. */
 };
 
 /* Reads each file once. Zero-initialise it. */

@@ -292,6 +292,7 @@ struct error *recording_open(const char *path, const struct workers *workers, st
 	recording->source->ids = TABLE_OF(struct event_id, id);
 	recording->source->deferred = TABLE_OF(struct deferred_chain, key);
 	recording->source->is_timed = true;
+	recording->written_at = strcmp(path, "-") ? file_changed_at(path) : 0;
 	*result = NULL;
 	TRY(read_all(&(struct opening){recording, workers, notices}, path));
 	*result = recording;

@@ -46,6 +46,7 @@ struct recording {
 	VEC(const char *) command_line;
 	uint32_t cpu_count, cache_line_size; /* Or 0. */
 	uint64_t first_time, last_time;      /* Of samples; 0 without times. */
+	uint64_t written_at;                 /* See file_changed_at(); 0 for a pipe. */
 	uint64_t record_counts[RECORD_TYPE_COUNT];
 	uint64_t unknown_records, unknown_features;
 	uint64_t lost; /* Samples that the kernel dropped, of all events. */

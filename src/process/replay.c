@@ -82,6 +82,7 @@ static struct placed_image place(const struct replay *replay, const struct chang
 		.page_offset = change->offset,
 		.pid = change->pid,
 		.inode = change->inode,
+		.recorded_at = replay->machine->recording->written_at,
 		.is_kernel = is_kernel,
 		.kernel_release = replay->machine->recording->kernel_release,
 	};

@@ -1,6 +1,7 @@
 #include "profile/hot_types.h"
 
 #include "base/hash.h"
+#include "debuginfo/variables.h"
 #include "profile/type_layout.h"
 
 static void heat_add(struct heat *heat, const struct profile *profile, const struct tally *tally)
@@ -93,17 +94,46 @@ void hot_types_free(struct hot_types *types)
 	arena_free(&types->arena);
 }
 
+/* Compilers and people put different spaces in "Slot<int, 70>". NULL unless `text` starts with `prefix`. */
+static const char *after_prefix(const char *text, const char *prefix)
+{
+	for (; *(prefix += strspn(prefix, " ")); prefix++, text++) {
+		text += strspn(text, " ");
+		if (*text != *prefix)
+			return NULL;
+	}
+	return text;
+}
+
 bool type_name_matches(const char *full_name, const char *wanted)
 {
-	size_t length = strlen(wanted), before_arguments = strcspn(full_name, "<");
-	for (size_t start = 0; start <= before_arguments; start++) {
-		const char *rest = full_name + start;
-		bool starts_word = start == 0 || rest[-1] == ' ' || rest[-1] == ':';
-		if (starts_word && strncmp(rest, wanted, length) == 0 &&
-		    (!rest[length] || start + length == before_arguments))
+	const char *arguments = strchrnul(full_name, '<');
+	for (const char *start = full_name; start <= arguments; start++) {
+		bool starts_word = start == full_name || start[-1] == ' ' || start[-1] == ':';
+		const char *end = starts_word ? after_prefix(start, wanted) : NULL;
+		if (end && (!*end || end == arguments))
 			return true;
 	}
 	return false;
+}
+
+const char *profile_type_name(const struct profile *profile, const char *wanted)
+{
+	VEC_EACH (site, &profile->sites)
+		if (attribution_is_typed(site->attribution) && type_name_matches(site->attribution->name, wanted))
+			return wanted;
+	/* A typedef is in the unit of some code that uses its record, so one function is tried for each type. */
+	AUTO_TABLE struct table tried = {sizeof(uint64_t), sizeof(uint64_t)};
+	VEC_EACH (site, &profile->sites) {
+		bool is_new = false;
+		if (attribution_is_typed(site->attribution) && type_is_record(site->attribution->type))
+			table_add(&tried, &(uint64_t){attribution_type_key(site->attribution)}, &is_new);
+		struct debuginfo *debuginfo = is_new ? image_debuginfo(site->image) : NULL;
+		const struct type *type = debuginfo ? debuginfo_typedef_near(debuginfo, site->charged, wanted) : NULL;
+		if (type && type_is_record(type_resolve(type)))
+			return type_name(type_resolve(type));
+	}
+	return wanted;
 }
 
 void hot_types_select(struct hot_types *types, const char *name, double percent_limit)

@@ -63,6 +63,8 @@ void hot_types_free(struct hot_types *types);
  * "ns::Tree<int>" also "Tree". */
 void hot_types_select(struct hot_types *types, const char *name, double percent_limit);
 bool type_name_matches(const char *full_name, const char *wanted);
+/* `wanted`, unless no sampled type has that name and it is a typedef of a record: then the record's name. */
+const char *profile_type_name(const struct profile *profile, const char *wanted);
 
 struct hot_line {
 	struct source_line line; /* Where it has no file, this stands for the whole function. */

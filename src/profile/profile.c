@@ -105,6 +105,7 @@ struct error *profile_load(const struct profile_options *options, struct profile
 	profile->wants.instructions |= profile->wants.types;
 	profile->wants.commands |= profile->wants.threads;
 	profile->keep_skid = options->keep_skid;
+	profile->notices = options->notices;
 	profile->cache_line_size = USUAL_CACHE_LINE_SIZE;
 	struct image_search search = *options->search;
 	search.wants_types = profile->wants.types;

@@ -108,6 +108,7 @@ struct profile {
 	struct typeflow *typeflow; /* NULL unless types are wanted. */
 	uint32_t cache_line_size;  /* 64 unless a recording says otherwise. */
 	struct site_index *index;
+	struct notices *notices;
 };
 
 #define AUTO_PROFILE CLEANUP(profile_free_pointee)

@@ -131,8 +131,10 @@ static struct error *attempt(const struct planner *planner, const char *text, un
 		ask_for_samples(event, &planner->sampling, wants);
 		event->attr.build_id = index == 0;
 		int refusal = settle(planner, index, wants);
-		if (refusal)
+		if (refusal) {
 			error = perf_event_refusal(event, refusal, planner->host->whole_system);
+			error->errnum = refusal;
+		}
 	}
 	if (error)
 		events->count = first;
@@ -181,11 +183,27 @@ static bool choose_memory_events(const struct planner *planner, unsigned wants)
 	return succeeds(error);
 }
 
+/* As perf does, this takes the timer for plain cycles on a machine that has none. */
+static struct error *attempt_named(const struct planner *planner, const char *text, unsigned wants)
+{
+	struct error *error = attempt(planner, text, wants);
+	size_t name_length = strcspn(text, ":");
+	const char *levels = text + name_length;
+	bool is_cycles = name_length == strlen("cycles") && !strncmp(text, "cycles", name_length) &&
+	                 !levels[strspn(levels, ":ukpP")];
+	if (!error || error->errnum != ENOENT || !is_cycles || wants)
+		return error;
+	notices_add(planner->notices, NOTICE_NOTE, "%s: falling back to cpu-clock", error->message);
+	error_free(error);
+	bool has_user = strchr(levels, 'u'), has_kernel = strchr(levels, 'k');
+	return attempt(planner, has_user == has_kernel ? "cpu-clock" : has_user ? "cpu-clock:u" : "cpu-clock:k", wants);
+}
+
 static struct error *choose_events(const struct planner *planner, unsigned wants)
 {
 	const struct sampling *sampling = &planner->sampling;
 	if (sampling->events)
-		return attempt(planner, sampling->events, wants | (sampling->memory ? WANT_MEMORY : 0));
+		return attempt_named(planner, sampling->events, wants | (sampling->memory ? WANT_MEMORY : 0));
 	if (sampling->memory && choose_memory_events(planner, wants))
 		return NULL;
 	if ((wants & WANT_BRANCHES) || sampling->call_graph == CALL_GRAPH_LBR)

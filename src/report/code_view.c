@@ -126,7 +126,7 @@ static void write_function(struct page *page, const struct hot_function *functio
 void code_view_write(FILE *out, const struct hot_code *code, enum listing_detail detail,
                      const struct type_view_style *style)
 {
-	AUTO_SOURCE_TEXTS struct source_texts sources = {0};
+	AUTO_SOURCE_TEXTS struct source_texts sources = {code->profile};
 	struct page page = {out, code, style, style->first_column == SHOW_PERIOD ? PERIOD_WIDTH : SHARE_WIDTH,
 	                    &sources};
 	VEC_EACH (function, &code->functions) {

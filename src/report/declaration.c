@@ -191,7 +191,7 @@ static void write_members(struct writer *writer, const struct type *type, const 
 		} else if (member) {
 			write_member(writer, member, placed->alignment, 1);
 		} else {
-			fprintf(writer->out, "\tchar " FILLER_NAME "[%" PRIu64 "];", placed->offset, placed->size);
+			fprintf(writer->out, "\t" FILLER_DECLARATION, placed->offset, placed->size);
 		}
 		fputs(placed->is_hot ? " /* hot */\n" : "\n", writer->out);
 	}
@@ -300,7 +300,7 @@ const char *declaration_caveat(const struct type_advice *advice)
 	if (source_can_be_reordered(advice) || advice->type->language == LANGUAGE_RUST)
 		return NULL;
 	return advice->source ? "Its source could not be rearranged, so the declaration comes from debug information: "
-	                        "carry over the old one's comments, macros and initialisers."
+	                        "carry over the old one's comments, macros, conditionals and initialisers."
 	                      : "Its source was not found, so the declaration comes from debug information: carry over "
 	                        "the old one's comments, macros, initialisers and typedef.";
 }

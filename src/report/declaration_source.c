@@ -207,7 +207,7 @@ static void write_data(struct source_writer *writer)
 	if (!last->member) {
 		enter_branch(writer, NULL);
 		start_line(writer);
-		fprintf(writer->out, "char " FILLER_NAME "[%" PRIu64 "];", last->offset, last->size);
+		fprintf(writer->out, FILLER_DECLARATION, last->offset, last->size);
 	}
 }
 

@@ -104,7 +104,7 @@ static void add_row(struct writer *writer, struct json_object *array, const stru
 
 void html_write_types(FILE *out, const struct hot_types *types)
 {
-	struct writer writer = {types};
+	struct writer writer = {types, .texts = {types->profile}};
 	VEC_EACH (type, &types->list) {
 		AUTO_JSON struct json_object *object = json_record();
 		json_add_text(object, "name", type->name);

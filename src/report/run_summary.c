@@ -84,7 +84,7 @@ static void write_hottest_line(FILE *out, const struct profile *profile, const s
 static void write_fields(FILE *out, const struct hot_types *types, bool colour)
 {
 	AUTO_ARENA struct arena arena = {0};
-	AUTO_SOURCE_TEXTS struct source_texts texts = {0};
+	AUTO_SOURCE_TEXTS struct source_texts texts = {types->profile};
 	AUTO_VEC hot_field_list fields = hottest_fields(types, &arena);
 	size_t width = 0;
 	VEC_EACH (field, &fields)

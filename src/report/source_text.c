@@ -30,14 +30,26 @@ static struct source_file read_source(const char *path)
 	return file;
 }
 
-/* Untrusted text, with spaces for tabs and without its line end; NULL where the file or the line is missing. */
+static void note_change(struct source_texts *texts, const char *path)
+{
+	VEC_EACH (input, &texts->profile->inputs)
+		if (!input->recording->written_at || file_changed_at(path) <= input->recording->written_at)
+			return;
+	if (!texts->has_noted_change)
+		notices_add(texts->profile->notices, NOTICE_NOTE,
+		            "%s is newer than the recording, so the source that is shown may not be what ran", path);
+	texts->has_noted_change = true;
+}
+
 static const char *source_text(struct source_texts *texts, struct source_line line)
 {
 	if (!line.file || !line.line)
 		return NULL;
 	uint32_t id = intern_bytes(&texts->paths, line.file, strlen(line.file));
-	if (id == texts->files.count)
+	if (id == texts->files.count) {
 		VEC_PUSH(&texts->files, read_source(line.file));
+		note_change(texts, line.file);
+	}
 	const struct source_file *file = &texts->files.items[id];
 	return line.line <= file->lines.count ? file->lines.items[line.line - 1] : NULL;
 }

@@ -3,15 +3,18 @@
 #include "base/intern.h"
 #include "base/vec.h"
 #include "debuginfo/lines.h"
+#include "profile/profile.h"
 
-/* Zero-initialise it. */
+/* Set `profile`, which hears of a file that is newer than its recordings, and zero the rest. */
 struct source_texts {
+	const struct profile *profile;
+	bool has_noted_change;
 	struct interner paths;
 	VEC(struct source_file) files; /* By path id. */
 };
 
 #define AUTO_SOURCE_TEXTS CLEANUP(source_texts_free)
 
-/* The same without its indentation. */
+/* Untrusted text, without indentation or line end; NULL where the file or the line is missing. */
 const char *source_text_trimmed(struct source_texts *texts, struct source_line line);
 void source_texts_free(struct source_texts *texts);

@@ -114,7 +114,14 @@ static void hint_from_value(const struct solution *solution, uint32_t insn, stru
 	struct value value = value_moved(solution->graph, insn);
 	const struct node *node = node_at(solution->graph, value.node);
 	struct views views;
+	if (value.node == NODE_UNDEFINED)
+		return;
 	views_of(solution, value, insn, &views);
+	/* What a load yields may have its type from this very union, which proves nothing. */
+	const struct cfg *cfg = solution->graph->cfg;
+	bool is_load = cfg->accesses.items[cfg->insns.items[insn].first_access].reads;
+	if (is_load && node->first_use == NO_INDEX && views.count == 1 && views.items->evidence == EVIDENCE_LOADED)
+		views.count = 0;
 	hint->is_pointer = views.count || node->first_use != NO_INDEX;
 	hint->is_number = node->width < sizeof(uint64_t) || (value.node == NODE_ZERO && value.offset);
 	VEC_EACH (view, &views) {

@@ -157,8 +157,10 @@ class Recording:
         self.fork(pid, time=time, kind=4)
 
     def mmap(self, path: Union[str, bytes, Path], start: int, size: int, offset: int = 0, pid: int = PID,
-             time: Optional[int] = None, build_id: Optional[bytes] = None, protection: int = 5) -> None:
-        identity = bytes(24) if build_id is None else struct.pack("<I20s", len(build_id), build_id)
+             time: Optional[int] = None, build_id: Optional[bytes] = None, protection: int = 5,
+             inode: int = 0) -> None:
+        identity = (struct.pack("<3Q", 0, inode, 0) if build_id is None
+                    else struct.pack("<I20s", len(build_id), build_id))
         body = struct.pack("<IIQQQ", pid, pid, start, size, offset) + identity + struct.pack("<II", protection, 2)
         self.add(10, body + c_string(path), USER_MODE | (build_id is not None) << 14, pid, None, time)
 

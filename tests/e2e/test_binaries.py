@@ -73,6 +73,17 @@ def test_a_rebuilt_binary_is_refused_with_both_ids(size):
     assert recorded.hex() in notices and recorded[:20][::-1].hex() in notices
 
 
+def test_a_binary_without_an_id_that_is_newer_than_the_recording_is_doubted(tmp_path):
+    binary = Path(shutil.copy(ledger("-Wl,--build-id=none"), tmp_path))
+    recording = Recording()
+    program = recording.load(binary, inode=binary.stat().st_ino)
+    recording.sample(program.address("balance"))
+    save(recording)
+    assert not report("sym")[1]
+    os.utime(binary, (0, Path("perf.data").stat().st_mtime + 1))
+    assert "not the very one that ran" in report("sym")[1]
+
+
 def test_symfs_stands_for_the_root(tmp_path):
     record_balance(ledger(), recorded_as="/opt/absent/ledger")
     assert "/opt/absent/ledger was not found" in report("sym")[1]

@@ -1,5 +1,6 @@
 """hotfield advise --emit=c: the new declaration compiles in place of the old, and has the layout that was promised."""
 import json
+import os
 import random
 import re
 from pathlib import Path
@@ -49,7 +50,7 @@ def test_it_compiles_to_the_promised_layout(name, compiler, has_source):
         assert advice[each]["advice"] == "reorder" and advice[each]["declaration"] == new[each]
         assert each != "Basket" or "Base" in advice[each]["visits"][0]["fields"], "a method needs the vtable pointer"
         assert advice[each]["new_size"] <= advice[each]["size"]
-        assert bool(advice[each]["declaration_caveat"]) == (not has_source or each == "inner_types"), each
+        assert bool(advice[each]["declaration_caveat"]) == (not has_source), each
     for other in COMPILERS[name]:
         rebuilt = built_here(OLD.sub(lambda old: new.get(old[1], old[0]), text), name, other, f"by-{other}")
         run(rebuilt)
@@ -140,3 +141,29 @@ def test_hostile_text_neither_drives_a_terminal_nor_becomes_code():
     assert "first; /* \\x1b[2J */" in sampled(binary).advise("--emit=c").stdout
     binary.write_bytes(binary.read_bytes().replace(b"last_of_all_fields", b"x;}\n#include<e>//\x1b"))
     assert "\tlong int x____include<e>___; /* hot */\n" in sampled(binary).advise("--emit=c").stdout
+
+
+@pytest.mark.parametrize("command", ["advise", "annotate"])
+def test_a_type_can_be_named_by_its_typedef(command):
+    sampled(built_here(f"typedef struct job job_t;\n{SMALL}job_t *current;\n", "job.c", "gcc")).advise()
+    assert "last_of_all_fields" in hotfield(command, "--data-type=job_t").stdout
+
+
+def test_spaces_in_template_arguments_do_not_matter():
+    made = sampled(built_here((PROGRAMS / "advice/classes.cc").read_text(), "classes.cc", "clang++"))
+    assert "struct Box" in made.advise("--data-type=Box<long,100>", "--emit=c").stdout
+
+
+def test_without_debug_information_nothing_is_called_fine():
+    binary = built_here(SMALL, "job.c", "gcc")
+    made = sampled(binary)
+    run("strip", "--strip-debug", binary)
+    notes = made.advise("--emit=c").stderr
+    assert "-g" in notes and "leave it" not in notes
+
+
+def test_source_that_is_newer_than_the_recording_is_pointed_out():
+    sampled(built_here(SMALL, "job.c", "gcc")).advise()
+    assert "newer" not in hotfield("annotate").stderr
+    os.utime("job.c", (0, Path("perf.data").stat().st_mtime + 1))
+    assert "job.c is newer than the recording" in hotfield("annotate").stderr

@@ -190,7 +190,7 @@ def test_a_real_kernel_gives_the_same_hot_code_from_each_source():
     folder = outside("HOTFIELD_KERNEL")
     common = ("-i", folder / "perf.data", "--no-children", "-g", "none", "--percent-limit", "1")
     expected = report("sym", *common, "-k", folder / "vmlinux")[0]
-    assert "_copy_to_iter" in expected
+    assert "pipe_read" in expected
     assert report("sym", *common, "--symfs", folder / "root")[0] == expected
     assert report("sym", *common, "--kallsyms", folder / "kallsyms")[0] == expected
     vmlinuz = next(folder.glob("root/boot/vmlinuz-*"))

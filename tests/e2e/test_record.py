@@ -198,6 +198,12 @@ def test_mistakes_are_explained(arguments, status, message):
     assert os.listdir() == []
 
 
+def test_the_program_is_not_overwritten_by_its_recording():
+    shutil.copy("/bin/true", "program")
+    assert "would be overwritten" in record("-o", "program", "./program", status=2).stderr
+    assert os.listdir() == ["program"]
+
+
 @pytest.fixture
 def as_user():
     """Runs a copy of hotfield as a user who is not root, in a folder that holds the subject."""

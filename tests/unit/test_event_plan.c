@@ -129,6 +129,12 @@ static const struct perf_event_attr *check(size_t index, const char *name, uint3
 	return &event->attr;
 }
 
+TEST(plain_cycles_fall_back_to_the_timer)
+{
+	assert_succeeds(make((struct sampling){.events = "cycles:upp"}));
+	assert_true(check(0, "cpu-clock:u", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK)->exclude_kernel);
+}
+
 TEST(default_is_precise_cycles_or_else_the_timer)
 {
 	assert_succeeds(make((struct sampling){0}));
@@ -279,6 +285,7 @@ static int remove_sysfs(__attribute__((unused)) void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		WITH_SYSFS(plain_cycles_fall_back_to_the_timer),
 		WITH_SYSFS(default_is_precise_cycles_or_else_the_timer),
 		WITH_SYSFS(names_modifiers_and_terms),
 		WITH_SYSFS(bad_events_are_explained),

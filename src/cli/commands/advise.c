@@ -1,6 +1,8 @@
 #include "cli/profile_options.h"
+#include "profile/hot_types.h"
 #include "report/advice_view.h"
 #include "report/declaration.h"
+#include "report/unknown_causes.h"
 
 struct advise_settings {
 	struct profile_settings profile;
@@ -52,7 +54,9 @@ static void emit_declarations(struct invocation *invocation, const struct advice
 		fprintf(invocation_output(invocation), "%s%s", written++ ? "\n" : "", declaration);
 	}
 	if (!written)
-		notices_add(invocation->notices, NOTICE_NOTE, "no declaration is worth changing: leave it as it is");
+		notices_add(invocation->notices, NOTICE_NOTE,
+		            all->types.count ? "no declaration is worth changing: leave it as it is"
+		                             : "no struct has enough samples with a type to advise on");
 }
 
 static struct error *run_advise(struct invocation *invocation, void *given)
@@ -65,6 +69,8 @@ static struct error *run_advise(struct invocation *invocation, void *given)
 	AUTO_PROFILE struct profile *profile = NULL;
 	TRY(load_profile(invocation, &settings->profile, (struct profile_wants){.types = true, .threads = true},
 	                 &profile));
+	note_unknown_causes(profile, invocation->notices);
+	name = name ? profile_type_name(profile, name) : NULL;
 	AUTO_SHARING struct sharing sharing = sharing_find(profile);
 	AUTO_ADVICE struct advice advice = advice_find(
 		&(struct advice_request){profile, &sharing, &invocation->workers, name, settings->percent_limit});

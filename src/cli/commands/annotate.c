@@ -165,8 +165,10 @@ static struct error *run_annotate(struct invocation *invocation, void *untyped_s
 	TRY(view_load(invocation, view, wants, &profile));
 	if (view->evidence.filter.symbols.count)
 		TRY(check_symbols(profile, view->evidence.filter.symbols));
-	if (view->evidence.type_name)
+	if (view->evidence.type_name) {
+		view->evidence.type_name = profile_type_name(profile, view->evidence.type_name);
 		TRY(check_type_name(profile, view->evidence.type_name));
+	}
 
 	annotation.profile = profile;
 	annotation.out = invocation_output(invocation);

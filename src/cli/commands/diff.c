@@ -2,6 +2,7 @@
 #include "cli/profile_options.h"
 #include "report/diff_view.h"
 #include "report/saved_report.h"
+#include "report/unknown_causes.h"
 
 struct diff_settings {
 	struct profile_settings profile;
@@ -57,6 +58,8 @@ static struct error *load_costs(struct invocation *invocation, const struct diff
 	if (wants.types && !has_types && profile->sites.count)
 		notices_add(invocation->notices, NOTICE_NOTE,
 		            "%s: no sample has a type; build with -g, or compare by function with -s sym", path);
+	else if (wants.types)
+		note_unknown_causes(profile, invocation->notices);
 	return NULL;
 }
 

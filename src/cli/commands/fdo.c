@@ -1,10 +1,11 @@
 /* hotfield fdo, which is also create_llvm_prof and create_gcov. */
 #include "fdo/fdo.h"
+#include "base/same_file.h"
 #include "cli/profile_options.h"
 #include "report/text.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #define AS_CREATE_GCOV "create_gcov"
 
@@ -169,22 +170,20 @@ static struct error *choose_versions(struct invocation *invocation, struct fdo_s
 	return NULL;
 }
 
-static bool is_same_file(const char *a, const char *b)
+/* An output need not exist yet. */
+static bool is_same_path(const char *a, const char *b)
 {
-	struct stat first, second;
-	if (stat(a, &first) != 0 || stat(b, &second) != 0)
-		return strcmp(a, b) == 0 && strcmp(a, "-") != 0;
-	return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+	return is_same_file(a, b) || (strcmp(a, b) == 0 && strcmp(a, "-") != 0 && access(a, F_OK) != 0);
 }
 
 static struct error *protect_from(struct invocation *invocation, const struct fdo_settings *settings,
                                   const char *output)
 {
-	bool is_input = is_same_file(output, settings->request.binary);
+	bool is_input = is_same_path(output, settings->request.binary);
 	VEC_EACH (recording, &settings->request.recordings)
-		is_input |= is_same_file(output, *recording);
+		is_input |= is_same_path(output, *recording);
 	VEC_EACH (text, &settings->profiles)
-		is_input |= **text == '@' && is_same_file(output, *text + 1);
+		is_input |= **text == '@' && is_same_path(output, *text + 1);
 	return is_input ? usage_error(invocation, "%s is an input, and would be overwritten", output) : NULL;
 }
 
@@ -204,7 +203,7 @@ static struct error *choose_inputs(struct invocation *invocation, struct fdo_set
 	TRY(protect_from(invocation, settings, request->output));
 	if (!request->symbol_order_output)
 		return NULL;
-	if (is_same_file(request->output, request->symbol_order_output))
+	if (is_same_path(request->output, request->symbol_order_output))
 		return usage_error(invocation, "--out and --propeller_symorder name the same file");
 	return protect_from(invocation, settings, request->symbol_order_output);
 }
@@ -236,6 +235,8 @@ static struct error *convert(struct invocation *invocation, struct fdo_settings 
 	TRY(check_combination(invocation, &settings->request));
 	TRY(choose_versions(invocation, settings));
 	TRY(choose_inputs(invocation, settings));
+	if (!invocation_was_given(invocation, "binary") && access(settings->request.binary, F_OK) != 0)
+		return usage_error(invocation, "name the recorded program with --binary");
 	struct fdo_quality quality;
 	TRY(fdo_convert(&settings->request, &invocation->workers, invocation->notices, &quality));
 	invocation_show_notices(invocation);

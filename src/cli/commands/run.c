@@ -32,7 +32,7 @@ static void write_summary(FILE *out, const struct profile *profile, const char *
 	}
 	fputs("Next: hotfield annotate --data-type, hotfield advise, or hotfield report --html FILE", out);
 	if (strcmp(path, default_path) != 0)
-		text_printf(out, " (each with -i %s)", path);
+		fputs(" (each with -i and the recording)", out);
 	fputc('\n', out);
 }
 

@@ -58,6 +58,18 @@ struct Diamond : virtual Base {
 /* END */
 VISIT(Diamond, Diamond, it->first + it->last)
 
+/* OLD Chained SOURCE */
+struct Chained {
+	Chained() : capacity(3), limit{capacity + 1} {}
+	long first = 1;
+	char text[100] = "";
+	long base = 40, capacity;
+	char more[100] = "";
+	long derived = base + 2, limit;
+};
+/* END */
+VISIT(Chained, Chained, it->first + it->derived + it->limit)
+
 /* OLD Plain */
 struct Plain {
 	long first;
@@ -72,5 +84,6 @@ int main()
 	shop::Basket basket;
 	Diamond diamond;
 	Box<char, 3> box;
-	return !(basket.sum() == 14 && basket.is_large() && basket.id == 3 && visit_Diamond(&diamond) == 3 && !box.last);
+	Chained chained;
+	return !(visit_Chained(&chained) == 47 && basket.sum() == 14 && basket.is_large() && basket.id == 3 && visit_Diamond(&diamond) == 3 && !box.last);
 }

@@ -178,6 +178,13 @@ CASE double union_as_float(const struct cell *cell)
 	return cell->as.real * 3;
 }
 
+/* expect: cell.as */
+CASE long union_only_added(const struct cell *cell, long sum)
+{
+	__asm__("add %1, %0" : "+r"(sum) : "m"(cell->as.number));
+	return sum;
+}
+
 /* expect: cell.as.small */
 CASE int union_as_byte(const struct cell *cell)
 {
