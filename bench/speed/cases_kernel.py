@@ -1,4 +1,4 @@
-"""A report by field on a recording of the kernel, beside perf."""
+"""A report by field on a recording of the kernel, beside perf, and the coverage of its code."""
 from harness import Bench, Command, Failed, Row, case
 
 EXPECTED = ["task_struct", "rq", "pcpu_hot", "file", "pipe_inode_info"]
@@ -23,3 +23,9 @@ def fields_kernel(bench: Bench) -> Row:
         raise Failed("perf's report does not name task_struct")
     return bench.compare([bench.hotfield, *arguments], [bench.tool("perf"), *arguments],
                          f"names {moved} only with --keep-skid" if moved else "")
+
+
+@case("coverage-kernel", "Coverage of the whole kernel", target="93% typed in 120 s and 2 GB")
+def coverage_kernel(bench: Bench) -> Row:
+    command: Command = [bench.hotfield, "coverage", bench.given("kernel") / "vmlinux"]
+    return Row(bench.measure_once(command), note=bench.run(command).splitlines()[-1])

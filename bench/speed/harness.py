@@ -60,6 +60,7 @@ OUTSIDE = {
     "sqlite": "SQLite's amalgamation, sqlite3.c",
     "kernel": "a folder with a kernel recording's perf.data, vmlinux and kallsyms",
     "python-workload": "a Python script to profile, in place of the bundled one",
+    "advice-workload": "a C file whose hottest struct is to be reordered, in place of examples/orders.c",
 }
 
 
