@@ -202,25 +202,39 @@ static bool may_translate(struct emulator *emulator, uint64_t address)
 	return true;
 }
 
+/* Mapping empties Unicorn's TLB under an access that has already read its entry. So a region is mapped only for an
+ * access that found nothing there, however much earlier the shadow had it. */
+static bool map_region(struct emulator *emulator, uint64_t address)
+{
+	uint8_t *bytes = shadow_touch(&emulator->memory, address, PROT_READ | PROT_WRITE | PROT_EXEC);
+	uint64_t offset = address % SHADOW_REGION_SIZE;
+	return (bytes && !emulator->uc_mem_map_ptr(emulator->engine, address - offset, SHADOW_REGION_SIZE,
+	                                           UC_PROT_READ | UC_PROT_WRITE, bytes - offset)) ||
+	       end_burst(emulator, BURST_AT_FAULT);
+}
+
+static bool may_access(struct emulator *emulator, uint64_t address, uint64_t size, uint32_t protection)
+{
+	/* Unicorn looks up the far half of a store before it asks for its region. */
+	if (protection == PROT_WRITE && address % SHADOW_REGION_SIZE + size > SHADOW_REGION_SIZE)
+		return end_burst(emulator, BURST_AT_UNSUPPORTED);
+	bool crosses = address % SHADOW_PAGE_SIZE + size > SHADOW_PAGE_SIZE;
+	return (shadow_touch(&emulator->memory, address, protection) &&
+	        (!crosses || shadow_touch(&emulator->memory, address + size - 1, protection))) ||
+	       end_burst(emulator, BURST_AT_FAULT);
+}
+
 static bool on_access(__attribute__((unused)) uc_engine *engine, uc_mem_type type, uint64_t address, int size,
                       __attribute__((unused)) int64_t value, void *context)
 {
 	struct emulator *emulator = context;
-	if (type == UC_MEM_FETCH_PROT || type == UC_MEM_FETCH_UNMAPPED)
-		return may_translate(emulator, address);
-	uint32_t protection = type == UC_MEM_WRITE || type == UC_MEM_WRITE_UNMAPPED ? PROT_WRITE : PROT_READ;
-	bool crosses = address % SHADOW_PAGE_SIZE + (uint64_t)size > SHADOW_PAGE_SIZE;
-	if (shadow_touch(&emulator->memory, address, protection) &&
-	    (!crosses || shadow_touch(&emulator->memory, address + (uint64_t)size - 1, protection)))
-		return true;
-	return end_burst(emulator, BURST_AT_FAULT);
-}
-
-static bool add_region(void *context, uint64_t address, void *bytes)
-{
-	struct emulator *emulator = context;
-	return !emulator->uc_mem_map_ptr(emulator->engine, address, SHADOW_REGION_SIZE, UC_PROT_READ | UC_PROT_WRITE,
-	                                 bytes);
+	bool writes = type == UC_MEM_WRITE || type == UC_MEM_WRITE_UNMAPPED;
+	bool is_unmapped =
+		type == UC_MEM_FETCH_UNMAPPED || type == UC_MEM_READ_UNMAPPED || type == UC_MEM_WRITE_UNMAPPED;
+	bool is_allowed = type == UC_MEM_FETCH_PROT || type == UC_MEM_FETCH_UNMAPPED
+	                          ? may_translate(emulator, address)
+	                          : may_access(emulator, address, (uint64_t)size, writes ? PROT_WRITE : PROT_READ);
+	return is_allowed && (!is_unmapped || map_region(emulator, address));
 }
 
 static void close_engine(struct emulator *emulator)
@@ -244,7 +258,7 @@ static void open_engine(struct emulator *emulator)
 	const int accesses = UC_HOOK_MEM_READ | UC_HOOK_MEM_WRITE | UC_HOOK_MEM_UNMAPPED | UC_HOOK_MEM_FETCH_PROT;
 	uc_hook hook;
 	close_engine(emulator);
-	shadow_init(&emulator->memory, add_region, emulator);
+	shadow_init(&emulator->memory);
 	emulator->blocks = TABLE_OF(struct block, address);
 	emulator->code_has_changed = false;
 	if (emulator->uc_open(UC_ARCH_X86, UC_MODE_64, &emulator->engine) ||

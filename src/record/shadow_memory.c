@@ -17,13 +17,11 @@ struct page {
 	uint32_t generation, protection;
 };
 
-void shadow_init(struct shadow_memory *shadow, bool (*add_region)(void *, uint64_t, void *), void *context)
+void shadow_init(struct shadow_memory *shadow)
 {
 	*shadow = (struct shadow_memory){
 		.regions = TABLE_OF(struct region, address),
 		.pages = TABLE_OF(struct page, address),
-		.add_region = add_region,
-		.context = context,
 	};
 }
 
@@ -79,10 +77,6 @@ static uint8_t *place_of(struct shadow_memory *shadow, uint64_t address)
 	if (bytes == MAP_FAILED)
 		return NULL;
 	madvise(bytes, SHADOW_REGION_SIZE, MADV_NOHUGEPAGE);
-	if (!shadow->add_region(shadow->context, start, bytes)) {
-		munmap(bytes, SHADOW_REGION_SIZE);
-		return NULL;
-	}
 	*(struct region *)table_add(&shadow->regions, &start, NULL) = (struct region){start, bytes};
 	return bytes + (address - start);
 }

@@ -12,12 +12,9 @@ struct shadow_memory {
 	VEC(struct mapped_range) ranges;
 	struct table regions, pages;
 	uint32_t recent_pages[256]; /* Guesses at places in `pages`, which spare most accesses the search. */
-	/* Told of each new region. */
-	bool (*add_region)(void *context, uint64_t address, void *bytes);
-	void *context;
 };
 
-void shadow_init(struct shadow_memory *shadow, bool (*add_region)(void *, uint64_t, void *), void *context);
+void shadow_init(struct shadow_memory *shadow);
 void shadow_free(struct shadow_memory *shadow);
 /* Whether it has grown so large that it should be made anew. */
 bool shadow_is_crowded(const struct shadow_memory *shadow);

@@ -5,6 +5,7 @@
 
 #include "base/vec.h"
 #include "record/emulator.h"
+#include "record/shadow_memory.h"
 
 #include <Zydis/Zydis.h>
 #include <signal.h>
@@ -206,6 +207,37 @@ static TRACED void page_crossing_work(void)
 		                 : "rax");
 }
 
+enum { DISTANT_REGIONS = 16 };
+
+static TRACED uint8_t *first_distant_region(void)
+{
+	uint8_t *start = mmap(NULL, (DISTANT_REGIONS + 1L) * SHADOW_REGION_SIZE, PROT_READ | PROT_WRITE,
+	                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	return start + SHADOW_REGION_SIZE - (uintptr_t)start % SHADOW_REGION_SIZE;
+}
+
+/* The host's CPU is the first to use each region, while Unicorn is translating the code that follows. */
+static TRACED void distant_lone_work(void)
+{
+	uint8_t *at = first_distant_region();
+	__asm__ volatile(".rept 12; popcnt 64(%0), %%rax; jz 1f; nop; 1: add %1, %0; .endr"
+	                 : "+r"(at)
+	                 : "i"(SHADOW_REGION_SIZE)
+	                 : "rax", "cc", "memory");
+}
+
+static TRACED void region_crossing_work(void)
+{
+	uint8_t *at = first_distant_region();
+	for (int round = 0; round < 6; round++, at += 2L * SHADOW_REGION_SIZE) {
+		uint64_t value = next_random() + ((volatile uint8_t *)at)[-8];
+		if (round % 2)
+			__asm__ volatile("mov %0, -3(%1)" : : "r"(value), "r"(at) : "memory");
+		__asm__ volatile("mov -3(%1), %0" : "=r"(value) : "r"(at) : "memory");
+		branch_on(value);
+	}
+}
+
 /* Rewrites one function: "test %edi, %edi; jz or jnz over a nop; ret". */
 static TRACED void changing_code(void)
 {
@@ -384,6 +416,18 @@ TEST(bursts_go_on_across_the_end_of_a_page)
 	assert_true(check_work(page_crossing_work).ends[BURST_FULL] >= 2);
 }
 
+TEST(bursts_go_on_into_distant_memory)
+{
+	emulator_free(emulator);
+	assert_succeeds(emulator_new(&emulator));
+	/* Bound here, so that the child does not meet the dynamic linker's XSAVE. */
+	assert_true(syscall(SYS_getpid) > 0 && kill(getpid(), 0) == 0);
+	struct outcome outcome = check_work(distant_lone_work);
+	assert_true(outcome.branches >= 10);
+	assert_int_equal(outcome.ends[BURST_AT_UNSUPPORTED] + outcome.ends[BURST_AT_FAULT], 0);
+	assert_true(check_work(region_crossing_work).branches >= 10);
+}
+
 TEST(rewritten_code_is_translated_again)
 {
 	assert_true(check_work(changing_code).branches > 4000);
@@ -422,6 +466,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(an_instruction_that_faults_on_the_host_ends_the_burst),
 		cmocka_unit_test(bursts_end_before_what_only_the_machine_knows),
 		cmocka_unit_test(bursts_go_on_across_the_end_of_a_page),
+		cmocka_unit_test(bursts_go_on_into_distant_memory),
 		cmocka_unit_test(rewritten_code_is_translated_again),
 		cmocka_unit_test(bursts_end_at_protected_pages),
 	};
