@@ -10,7 +10,7 @@ Words = list[Union[str, int, Path]]
 
 
 def workload(bench: Bench) -> Words:
-    return [sqlite_program(bench, "gcc"), HERE / "fdo" / "measured.sql"]
+    return [sqlite_program(bench, "gcc"), HERE / "fdo" / "training.sql"]
 
 
 def overhead(recorded: Cost, plain: Cost) -> str:

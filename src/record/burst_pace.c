@@ -8,12 +8,12 @@ enum {
 	LEAST_TICKS_PER_BURST = 2,
 	SHORTEST_TICK = 50000,
 	/* A thread's first tick comes after a whole period, so one that ends sooner is never seen. */
-	LONGEST_TICK = 1000000,
+	LONGEST_TICK = 2000000,
 	SHORTEST_DELAY = 20000,
 	LONGEST_DELAY = 80000,
 	/* What a burst costs outside its own thread: starting the thread, stopping the program, writing the sample. */
 	UNMEASURED_COST = 200000,
-	RUNNING_TIME_PER_COST = 13,
+	RUNNING_TIME_PER_COST = 20,
 	COSTS_AVERAGED = 16,
 };
 

@@ -24,10 +24,10 @@ TEST(cheap_bursts_come_at_the_default_rate)
 	assert_in_range(bursts_a_second((struct sampling){0}, 100000), 97, 103);
 }
 
-TEST(costly_bursts_take_under_a_tenth_of_the_time)
+TEST(costly_bursts_take_about_a_twentieth_of_the_time)
 {
 	for (uint64_t cost = 1000000; cost <= 16000000; cost *= 2)
-		assert_in_range(bursts_a_second((struct sampling){0}, cost) * cost, SECOND / 20, SECOND / 10);
+		assert_in_range(bursts_a_second((struct sampling){0}, cost) * cost, SECOND / 30, SECOND / 18);
 }
 
 TEST(a_given_rate_holds_whatever_bursts_cost)
@@ -36,19 +36,19 @@ TEST(a_given_rate_holds_whatever_bursts_cost)
 	assert_in_range(bursts_a_second((struct sampling){.period = 2000000}, 5000000), 490, 510);
 }
 
-TEST(a_thread_that_runs_for_a_millisecond_ticks)
+TEST(a_thread_that_runs_for_two_milliseconds_ticks)
 {
-	assert_in_range(burst_tick_period(&(struct sampling){0}), 1, SECOND / 1000);
-	assert_in_range(burst_tick_period(&(struct sampling){.frequency = 10}), 1, SECOND / 1000);
+	assert_in_range(burst_tick_period(&(struct sampling){0}), 1, SECOND / 500);
+	assert_in_range(burst_tick_period(&(struct sampling){.frequency = 10}), 1, SECOND / 500);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cheap_bursts_come_at_the_default_rate),
-		cmocka_unit_test(costly_bursts_take_under_a_tenth_of_the_time),
+		cmocka_unit_test(costly_bursts_take_about_a_twentieth_of_the_time),
 		cmocka_unit_test(a_given_rate_holds_whatever_bursts_cost),
-		cmocka_unit_test(a_thread_that_runs_for_a_millisecond_ticks),
+		cmocka_unit_test(a_thread_that_runs_for_two_milliseconds_ticks),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
