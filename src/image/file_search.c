@@ -1,5 +1,7 @@
 #include "image/file_search.h"
 
+#include "base/input_file.h"
+
 #include <errno.h>
 #include <libdeflate.h>
 #include <sys/stat.h>
@@ -49,9 +51,17 @@ static bool has_code(const struct elf_file *file)
 	return true;
 }
 
-static struct error *check_identity(const struct file_search *search, const struct elf_file *file)
+/* Inodes are reused, so a rebuilt file can have the old one's number. */
+static bool is_file_that_ran(const struct file_search *search, const char *path)
 {
 	struct stat status;
+	uint64_t recorded_at = search->image->first.recorded_at;
+	return stat(path, &status) == 0 && status.st_ino == search->inode &&
+	       (!recorded_at || file_changed_at(path) <= recorded_at);
+}
+
+static struct error *check_identity(const struct file_search *search, const struct elf_file *file)
+{
 	if (search->build_id.size && !build_id_matches(&search->build_id, &file->build_id))
 		return error_new("%s has %s%s, but %s %s", file->path,
 		                 file->build_id.size ? "build id " : "no build id", build_id_text(&file->build_id).hex,
@@ -61,7 +71,7 @@ static struct error *check_identity(const struct file_search *search, const stru
 		return NULL;
 	if (search->has_checksum && libdeflate_crc32(0, file->contents.bytes, file->contents.size) != search->checksum)
 		return error_new("%s does not have the checksum that the binary's debug link gives", file->path);
-	if (search->inode && (stat(file->path, &status) != 0 || status.st_ino != search->inode))
+	if (search->inode && !is_file_that_ran(search, file->path))
 		return error_system(ENOENT, "%s", file->path);
 	return NULL;
 }

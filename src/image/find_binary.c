@@ -1,5 +1,4 @@
 /* Where a program, a library or the vdso may be. */
-#include "base/input_file.h"
 #include "image/file_search.h"
 #include "image/kernel.h"
 
@@ -44,8 +43,7 @@ static void find_by_path(struct file_search *search, const char *path, bool was_
 	bool can_check = image->first.inode && !symfs[0];
 	if (can_check) {
 		search->inode = image->first.inode;
-		if (!image->first.recorded_at || file_changed_at(path) <= image->first.recorded_at)
-			search_try(search, "%s", path);
+		search_try(search, "%s", path);
 		try_process(search, path);
 		search->inode = 0;
 	}

@@ -73,11 +73,13 @@ def test_a_rebuilt_binary_is_refused_with_both_ids(size):
     assert recorded.hex() in notices and recorded[:20][::-1].hex() in notices
 
 
-def test_a_binary_without_an_id_that_is_newer_than_the_recording_is_doubted(tmp_path):
+@pytest.mark.parametrize("pid_is_in_use", [False, True])
+def test_a_binary_without_an_id_that_is_newer_than_the_recording_is_doubted(tmp_path, pid_is_in_use):
+    process = {"pid": os.getpid()} if pid_is_in_use else {}
     binary = Path(shutil.copy(ledger("-Wl,--build-id=none"), tmp_path))
     recording = Recording()
-    program = recording.load(binary, inode=binary.stat().st_ino)
-    recording.sample(program.address("balance"))
+    program = recording.load(binary, inode=binary.stat().st_ino, **process)
+    recording.sample(program.address("balance"), **process)
     save(recording)
     assert not report("sym")[1]
     os.utime(binary, (0, Path("perf.data").stat().st_mtime + 1))
