@@ -32,7 +32,7 @@ struct bursts {
 	struct burst_pace pace;
 	struct slot slots[SLOTS_LIMIT];
 	unsigned slot_count;
-	uint64_t ends[BURST_END_COUNT], taken, forbidden;
+	uint64_t ends[BURST_END_COUNT], taken, signalled, forbidden;
 	struct sigaction earlier_alarm_action;
 };
 
@@ -165,6 +165,7 @@ uint64_t bursts_collect(struct bursts *bursts, burst_visitor *visit, void *conte
 		if (slot->use != SLOT_JOINED)
 			continue;
 		slot->use = SLOT_FREE;
+		bursts->signalled += slot->result == STOP_SIGNALLED;
 		bursts->forbidden += slot->result == STOP_FORBIDDEN;
 		if (slot->result != STOP_HELD)
 			continue;
@@ -198,6 +199,12 @@ bool bursts_are_impossible(const struct bursts *bursts)
 struct error *bursts_summarize(const struct bursts *bursts, struct notices *notices, struct record_summary *summary)
 {
 	memcpy(summary->bursts, bursts->ends, sizeof(bursts->ends));
+	if (bursts->signalled > bursts->taken)
+		notices_add(
+			notices, NOTICE_WARNING,
+			"the program's own signals cancelled %" PRIu64 " of %" PRIu64
+			" bursts, so code that runs soon after a signal is under-counted: record a workload with fewer",
+			bursts->signalled, bursts->signalled + bursts->taken);
 	if (!is_often_forbidden(bursts))
 		return NULL;
 	struct error *error = error_new("no permission to stop the program for %" PRIu64 " of %" PRIu64 " bursts",

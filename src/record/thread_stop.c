@@ -19,6 +19,7 @@ enum {
 	GLIBC_SETXID_SIGNAL = 33,
 	PATIENCE_NANOSECONDS = 2000000,
 	WAITS_LIMIT = 250,
+	OWN_SIGNALS_LIMIT = 64,
 };
 
 struct thread_status {
@@ -30,6 +31,7 @@ struct stopper {
 	pid_t tid;
 	int signal; /* 0 for a thread that blocks them all. */
 	int trigger;
+	unsigned own_signals_left; /* How many of the program's signals the trigger may yet outlast. */
 	uint64_t delay;
 	timer_t patience;
 };
@@ -62,10 +64,14 @@ static int harmless_signal(struct thread_status status)
 	return has_signal(status.blocked, SIGWINCH) ? 0 : SIGWINCH;
 }
 
+/* A handler may block our signal, and one of the program's own would then merge with it and be lost. */
+static bool is_safe_in_handlers(struct thread_status status, int signal)
+{
+	return signal == GLIBC_SETXID_SIGNAL || (signal && !has_signal(status.caught, signal));
+}
+
 static bool arm(struct stopper *stopper)
 {
-	if (!stopper->signal)
-		return read_status(stopper->tid).is_running && ptrace(PTRACE_INTERRUPT, stopper->tid, 0, 0) == 0;
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attr),
@@ -76,6 +82,12 @@ static bool arm(struct stopper *stopper)
 		.exclude_hv = 1,
 	};
 	int trigger = stopper->trigger = perf_event_open(&attr, stopper->tid, -1, -1);
+	/* As late as can be, since the thread may change its mask at any time. */
+	struct thread_status status = read_status(stopper->tid);
+	stopper->signal = harmless_signal(status);
+	stopper->own_signals_left = is_safe_in_handlers(status, stopper->signal) ? OWN_SIGNALS_LIMIT : 0;
+	if (!stopper->signal)
+		return status.is_running && ptrace(PTRACE_INTERRUPT, stopper->tid, 0, 0) == 0;
 	return trigger >= 0 && fcntl(trigger, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, stopper->tid}) == 0 &&
 	       fcntl(trigger, F_SETSIG, stopper->signal) == 0 && fcntl(trigger, F_SETFL, O_ASYNC) == 0 &&
 	       ioctl(trigger, PERF_EVENT_IOC_REFRESH, 1) == 0;
@@ -143,11 +155,15 @@ static bool pass_on(struct stopper *stopper, const siginfo_t *stop)
 {
 	int signal = stop->si_status & 0xff;
 	bool is_delivery = stop->si_status == signal;
-	disarm(stopper);
+	bool stays_armed = is_delivery && !stops_process(signal) && stopper->own_signals_left && stopper->trigger >= 0;
+	if (stays_armed)
+		stopper->own_signals_left--;
+	else
+		disarm(stopper);
 	/* Even a signal that it ignores wakes a traced thread. */
 	if (!stops_process(signal))
 		thread_undo_interruption(stop->si_pid);
-	bool stays = !stops_process(signal) && signal_is_pending(stopper);
+	bool stays = stays_armed || (!stops_process(signal) && signal_is_pending(stopper));
 	ptrace(stays ? PTRACE_CONT : PTRACE_DETACH, stop->si_pid, 0, (long)(is_delivery ? signal : 0));
 	return stays;
 }
@@ -159,7 +175,7 @@ static enum stop_result catch_thread(struct stopper *stopper, struct thread_stat
 		if (!is_our_stop(stopper, &stop)) {
 			if (pass_on(stopper, &stop))
 				continue;
-			break;
+			return STOP_SIGNALLED;
 		}
 		pid_t tid = stop.si_pid;
 		/* Reading the stop takes the signal away for good. */
@@ -175,10 +191,9 @@ static enum stop_result catch_thread(struct stopper *stopper, struct thread_stat
 
 enum stop_result thread_stop(pid_t tid, uint64_t delay, struct thread_state *state)
 {
-	struct thread_status status = read_status(tid);
-	if (!status.is_running)
+	if (!read_status(tid).is_running)
 		return STOP_MISSED;
-	struct stopper stopper = {tid, harmless_signal(status), .trigger = -1, .delay = delay};
+	struct stopper stopper = {tid, .trigger = -1, .delay = delay};
 	struct sigevent alarm = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM, ._sigev_un._tid = gettid()};
 	struct timespec interval = {.tv_nsec = PATIENCE_NANOSECONDS};
 	if (timer_create(CLOCK_MONOTONIC, &alarm, &stopper.patience) != 0)

@@ -8,7 +8,12 @@
 #pragma once
 #include "record/thread_state.h"
 
-enum stop_result { STOP_HELD, STOP_MISSED, STOP_FORBIDDEN };
+enum stop_result {
+	STOP_HELD,
+	STOP_MISSED,
+	STOP_SIGNALLED, /* Given up, for a signal of the program's own. */
+	STOP_FORBIDDEN,
+};
 
 /* The thread first runs for `delay` more nanoseconds. SIGALRM must have a handler, without SA_RESTART. */
 enum stop_result thread_stop(pid_t tid, uint64_t delay, struct thread_state *state);

@@ -20,6 +20,17 @@ OFTEN = ("-b", "-F", 2000)
 PTRACE_TRACEME, PTRACE_CONT = 0, 7
 
 
+def record_many_bursts(mode, *arguments):
+    """The recorder's messages. The subject runs until the file has grown, however slow the machine is."""
+    with recorder(*OFTEN, "sh", "-c", 'echo $$; exec "$0" "$@"', subject(), mode, LONG, *arguments) as recording:
+        pid = int(recording.stdout.readline())
+        wait_for_size("perf.data", 400_000)
+        os.kill(pid, signal.SIGKILL)
+        messages = recording.stderr.read()
+        assert recording.wait() == 128 + signal.SIGKILL, messages
+    return messages
+
+
 @pytest.mark.parametrize("version", ["installed", "6.12"])
 def test_bursts_are_ordinary_branch_stacks(version):
     perf = "perf" if version == "installed" else outside("HOTFIELD_PERF_612")
@@ -39,18 +50,31 @@ def test_llvm_profgen_reads_bursts_in_a_shared_library():
 
 
 def test_system_calls_are_not_disturbed_and_early_ends_are_counted():
-    messages = record(*OFTEN, subject(), "calls", 300).stderr
+    messages = record_many_bursts("calls")
     total, early = map(int, re.search(r"(\d+) bursts, of which (\d+) ended early", messages).groups())
     assert sum(map(int, re.findall(r"(\d+) (?:at|in) ", messages))) == early <= total
     assert written(messages) > 0 and "sleeper" not in symbols()
 
 
 def test_every_signal_arrives_and_no_other():
-    assert written(record(*OFTEN, subject(), "signals", 200).stderr) > 0
+    assert written(record_many_bursts("signals", 4, 1_000_000)) > 30
+
+
+def test_bursts_outlast_frequent_signals():
+    assert "cancelled" not in record_many_bursts("signals", 2, 20_000)
+
+
+def test_bursts_that_signals_cancel_are_counted():
+    """A program with handlers for SIGWINCH and SIGURG leaves no signal that is safe to send into a handler."""
+    messages = record(*OFTEN, subject(), "signals", 500, 4, 64).stderr
+    cancelled, tried = map(int, re.search(r"own signals cancelled (\d+) of (\d+) bursts", messages).groups())
+    assert tried / 2 < cancelled <= tried - written(messages)
 
 
 def test_threads_that_block_all_signals_are_sampled():
-    record(*OFTEN, subject(), "masked", LONG, env=until_stopped())
+    """They are blocked from the start, since blocking them just before a burst is a stated limit."""
+    record(*OFTEN, subject(), "masked", LONG, env=until_stopped(),
+           preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGWINCH, signal.SIGURG}))
     assert symbols()["in_main"] and symbols()["in_thread"]
 
 

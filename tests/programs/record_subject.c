@@ -133,14 +133,15 @@ static void on_signal(int signal)
 		handled++;
 }
 
-static void signals(void)
+/* Raises the first `kind_count` kinds in turn, with up to `longest_gap` steps of computing between them. */
+static void signals(int kind_count, long longest_gap)
 {
-	const int kinds[] = {SIGUSR1, SIGWINCH, SIGURG, SIGTRAP};
-	for (int index = 0; index < 4; index++)
+	const int kinds[] = {SIGUSR1, SIGTRAP, SIGWINCH, SIGURG};
+	for (int index = 0; index < kind_count; index++)
 		signal(kinds[index], on_signal);
 	for (long sent = 0, end = cpu_milliseconds() + milliseconds; cpu_milliseconds() < end;) {
-		count_to(20000);
-		raise(kinds[sent++ % 4]);
+		count_to(longest_gap >> sent % 7);
+		raise(kinds[sent++ % kind_count]);
 		EXPECT(handled == sent);
 	}
 }
@@ -187,7 +188,7 @@ int main(int argc, char **argv)
 	else if (!strcmp(mode, "calls"))
 		system_calls();
 	else if (!strcmp(mode, "signals"))
-		signals();
+		signals((int)atol(argv[3]), atol(argv[4]));
 	else if (!strcmp(mode, "masked"))
 		masked();
 	else if (!strcmp(mode, "serve"))
