@@ -166,7 +166,8 @@ static void catch_binary(struct binaries *binaries, struct binary *binary, const
 	binary->is_caught = path[0] != '/' || hold_mapped_file(binary, mapping);
 	bool is_module = binary->recorded.is_kernel && strcmp(path, KERNEL_NAME) != 0;
 	struct cache_entry entry = entry_of(binaries, binary);
-	binary->is_kept = !entry.folder || !entry.build_id.size || is_module || cache_has(&entry);
+	AUTO_ELF struct elf_file *original = binary->descriptor >= 0 ? open_elf(binary->descriptor, NULL) : NULL;
+	binary->is_kept = !entry.folder || !entry.build_id.size || is_module || cache_has(&entry, original);
 	/* What is quick to copy is copied now, before it can be overwritten in place. */
 	bool is_quick = binary->descriptor >= 0 && mapping->time && binary->status.st_size <= QUICK_COPY_LIMIT;
 	if (binary->is_kept || is_quick)

@@ -1,7 +1,6 @@
 #include "record/cache.h"
 
 #include "base/output_file.h"
-#include "elf/elf_file.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -18,7 +17,15 @@ static char *link_path(const struct cache_entry *entry)
 	return string_format("%s/.build-id/%.2s/%s", entry->folder, id.hex, id.hex + 2);
 }
 
-bool cache_has(const struct cache_entry *entry)
+/* Stripping keeps the build id, so copies with one id differ in what they can tell. */
+static int detail_of(const struct elf_file *file)
+{
+	if (elf_section_named(file, ".debug_info"))
+		return 3;
+	return elf_section_of_type(file, SHT_SYMTAB, NULL) ? 2 : file->sections.count > 0;
+}
+
+bool cache_has(const struct cache_entry *entry, const struct elf_file *original)
 {
 	AUTO_FREE char *link = link_path(entry);
 	AUTO_FREE char *path = string_format("%s/%s", link, file_name(entry));
@@ -26,7 +33,8 @@ bool cache_has(const struct cache_entry *entry)
 		return access(path, R_OK) == 0;
 	AUTO_ELF struct elf_file *file = NULL;
 	error_free(elf_file_open(path, &file));
-	return file && build_id_matches(&entry->build_id, &file->build_id);
+	return file && build_id_matches(&entry->build_id, &file->build_id) &&
+	       (!original || detail_of(file) >= detail_of(original));
 }
 
 static struct error *make_parent_folders(char *path)

@@ -1,8 +1,7 @@
 /* perf's build-id cache: FOLDER/PATH/ID/elf, and the link FOLDER/.build-id/ID[:2]/ID[2:] to its folder. */
 #pragma once
 #include "base/build_id.h"
-#include "base/cursor.h"
-#include "base/error.h"
+#include "elf/elf_file.h"
 
 struct cache_entry {
 	const char *folder;
@@ -10,6 +9,7 @@ struct cache_entry {
 	struct build_id build_id;
 };
 
-bool cache_has(const struct cache_entry *entry);
+/* Whether it holds a copy that is no more stripped than `original`, which may be NULL. */
+bool cache_has(const struct cache_entry *entry, const struct elf_file *original);
 /* Copies the bytes: a hard link would change with a program that is overwritten in place. */
 MUST_CHECK struct error *cache_store(const struct cache_entry *entry, struct span contents, unsigned mode);

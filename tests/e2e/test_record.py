@@ -304,6 +304,15 @@ def test_cache_holds_the_vdso_and_can_be_turned_off(tmp_path, monkeypatch):
     assert cached(build_id(subject())).samefile(f"{tmp_path}/.debug/{subject()}/{build_id(subject())}/elf")
 
 
+@pytest.mark.parametrize("strip", ["--strip-all", "--strip-debug"])
+def test_cache_keeps_the_fullest_copy_of_a_build(strip, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run("objcopy", strip, subject(), "stripped")
+    for program, kept in ("./stripped", "stripped"), (subject(), subject()), ("./stripped", subject()):
+        record(program, "spin", 5)
+        assert cached(build_id(subject())).read_bytes() == Path(kept).read_bytes()
+
+
 @pytest.mark.parametrize("command", ["record", "run"])
 def test_the_cache_may_lie_elsewhere(command):
     hotfield(command, "--buildid-dir", Path("cache").absolute(), subject(), "spin", 5)
