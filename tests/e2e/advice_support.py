@@ -1,14 +1,14 @@
 """Made-up recordings of the programs in tests/programs/advice, and the advice on them."""
-import functools
 import json
 import re
 from pathlib import Path
 
+from file_cache import cached_until_changed
 from perf_file import PID, Event, Recording
 from support import hotfield, run
 
 
-@functools.cache
+@cached_until_changed
 def accesses(binary):
     """For each function, the addresses of the instructions that access memory other than the stack."""
     found = {}

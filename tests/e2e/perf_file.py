@@ -9,12 +9,13 @@ An event samples exactly the fields that its samples are given, unless it has `f
 a microsecond after the one before, unless it has a `time`.
 """
 import ctypes
-import functools
 import struct
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, Iterable, Optional, Union
+
+from file_cache import cached_until_changed
 
 PID = 1000
 KERNEL_MODE, USER_MODE, GUEST_MODE = 1, 2, 5
@@ -96,13 +97,13 @@ class Loaded:
         return self.bias + symbols(self.path)[symbol]
 
 
-@functools.cache
+@cached_until_changed
 def symbols(binary: Path) -> dict[str, int]:
     lines = subprocess.run(["nm", "--defined-only", str(binary)], capture_output=True, text=True).stdout
     return {line.split(None, 2)[2]: int(line.split()[0], 16) for line in lines.splitlines()}
 
 
-@functools.cache
+@cached_until_changed
 def code_segments(binary: Path) -> tuple[bool, list[tuple[int, int, int]]]:
     """Whether it is position-independent, and each executable segment's offset, address and size."""
     data = binary.read_bytes()
