@@ -82,31 +82,32 @@ static void release_file(struct binary *binary)
 	binary->descriptor = -1;
 }
 
-static bool hold_if_mapped(struct binary *binary, const struct change *mapping, char *path_to_free)
+static bool hold_if_mapped(struct binary *binary, const struct change *mapping, char *path_to_free,
+                           struct elf_file **file)
 {
 	AUTO_FREE char *path = path_to_free;
-	AUTO_ELF struct elf_file *file = NULL;
 	error_free(input_open(path, &binary->descriptor));
 	if (fstat(binary->descriptor, &binary->status) == 0 &&
 	    (mapping->build_id || binary->status.st_ino == mapping->inode))
-		file = open_elf(binary->descriptor, mapping->build_id);
-	if (file)
-		set_build_id(binary, &file->build_id);
+		*file = open_elf(binary->descriptor, mapping->build_id);
+	if (*file)
+		set_build_id(binary, &(*file)->build_id);
 	else
 		release_file(binary);
-	return file != NULL;
+	return *file != NULL;
 }
 
 /* map_files has every deleted file but needs privilege; exe has the program itself. */
-static bool hold_mapped_file(struct binary *binary, const struct change *mapping)
+static bool hold_mapped_file(struct binary *binary, const struct change *mapping, struct elf_file **file)
 {
 	uint64_t start = mapping->start.value;
-	return hold_if_mapped(binary, mapping, string_format("/proc/%u/root%s", mapping->pid, mapping->name)) ||
-	       hold_if_mapped(binary, mapping, string_copy(mapping->name)) ||
-	       hold_if_mapped(binary, mapping, string_format("/proc/%u/exe", mapping->pid)) ||
+	return hold_if_mapped(binary, mapping, string_format("/proc/%u/root%s", mapping->pid, mapping->name), file) ||
+	       hold_if_mapped(binary, mapping, string_copy(mapping->name), file) ||
+	       hold_if_mapped(binary, mapping, string_format("/proc/%u/exe", mapping->pid), file) ||
 	       hold_if_mapped(binary, mapping,
 	                      string_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid, start,
-	                                    start + mapping->size));
+	                                    start + mapping->size),
+	                      file);
 }
 
 /* Every 64-bit process has the same vdso as the recorder. */
@@ -163,10 +164,10 @@ static void catch_binary(struct binaries *binaries, struct binary *binary, const
 	AUTO_ELF struct elf_file *vdso = strcmp(path, "[vdso]") == 0 ? open_vdso() : NULL;
 	if (vdso || mapping->build_id)
 		set_build_id(binary, vdso ? &vdso->build_id : mapping->build_id);
-	binary->is_caught = path[0] != '/' || hold_mapped_file(binary, mapping);
+	AUTO_ELF struct elf_file *original = NULL;
+	binary->is_caught = path[0] != '/' || hold_mapped_file(binary, mapping, &original);
 	bool is_module = binary->recorded.is_kernel && strcmp(path, KERNEL_NAME) != 0;
 	struct cache_entry entry = entry_of(binaries, binary);
-	AUTO_ELF struct elf_file *original = binary->descriptor >= 0 ? open_elf(binary->descriptor, NULL) : NULL;
 	binary->is_kept = !entry.folder || !entry.build_id.size || is_module || cache_has(&entry, original);
 	/* What is quick to copy is copied now, before it can be overwritten in place. */
 	bool is_quick = binary->descriptor >= 0 && mapping->time && binary->status.st_size <= QUICK_COPY_LIMIT;
