@@ -9,11 +9,15 @@ ROWS = [
     ["perfdata", "elf", "types", "isa"],
     ["debuginfo", "record"],
     ["image"],
+    ["code"],
     ["process", "typeflow"],
     ["unwind"],
     ["profile"],
+    ["ingest", "query"],
     ["layout", "fdo"],
+    ["tune"],
     ["report"],
+    ["export", "tui"],
     ["cli"],
 ]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row}

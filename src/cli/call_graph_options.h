@@ -1,7 +1,7 @@
 /* perf's options for stacks and call trees. */
 #pragma once
 #include "cli/command.h"
-#include "report/call_graph.h"
+#include "report/text/call_graph.h"
 
 struct frame_settings {
 	bool no_inline;

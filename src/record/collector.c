@@ -1,6 +1,6 @@
 #include "record/collector.h"
 
-#include "record/perf_event.h"
+#include "record/events/perf_event.h"
 
 #include <sys/param.h>
 

@@ -1,8 +1,8 @@
 /* Takes the kernel's records to the writer: counts them, trims stacks, and gives mappings their build ids. */
 #pragma once
 #include "record/binaries.h"
-#include "record/bursts.h"
-#include "record/event_plan.h"
+#include "record/bursts/bursts.h"
+#include "record/events/event_plan.h"
 #include "record/stack_trim.h"
 
 struct collector {

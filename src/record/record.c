@@ -1,9 +1,9 @@
 #include "record/record.h"
 
 #include "record/collector.h"
-#include "record/counters.h"
+#include "record/events/counters.h"
+#include "record/events/perf_event.h"
 #include "record/existing.h"
-#include "record/perf_event.h"
 #include "record/workload.h"
 
 #include <errno.h>

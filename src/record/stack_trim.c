@@ -1,6 +1,6 @@
 #include "record/stack_trim.h"
 
-#include "record/perf_event.h"
+#include "record/events/perf_event.h"
 #include "record/system_file.h"
 
 #if defined(__x86_64__)

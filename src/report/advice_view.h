@@ -1,6 +1,6 @@
 /* Shows layout advice. */
 #pragma once
-#include "layout/advice.h"
+#include "layout/advice/advice.h"
 #include "report/format.h"
 
 #include <stdio.h>

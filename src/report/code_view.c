@@ -1,9 +1,9 @@
 #include "report/code_view.h"
 
-#include "profile/sort_key.h"
-#include "report/csv.h"
+#include "query/sort_key.h"
+#include "report/data/attribution_data.h"
+#include "report/data/csv.h"
 #include "report/event_summary.h"
-#include "report/export.h"
 #include "report/source_text.h"
 #include "report/text.h"
 
@@ -157,9 +157,8 @@ static struct json_object *add_insn(struct json_object *object, const struct lis
 	json_add_if_known(object, "line", insn->line.file, insn->line.line);
 	counts_add_json(object, insn->heat.counts, whole);
 	if (detail != LISTING_PLAIN)
-		export_add_attribution(object, insn->attribution
-		                                       ? insn->attribution
-		                                       : &(struct attribution){.kind = ATTRIBUTION_NO_ACCESS});
+		json_add_attribution(object, insn->attribution ? insn->attribution
+		                                               : &(struct attribution){.kind = ATTRIBUTION_NO_ACCESS});
 	if (detail == LISTING_WITH_EXPLANATIONS)
 		json_add_text(object, "explanation", insn->explanation);
 	return object;

@@ -1,7 +1,7 @@
 /* Hot functions instruction by instruction, as `perf annotate --stdio` shows them; and the same as JSON and CSV. */
 #pragma once
-#include "profile/hot_code.h"
-#include "report/json.h"
+#include "query/hot_code.h"
+#include "report/data/json.h"
 #include "report/type_view.h"
 
 /* Of the style, `skip_empty` leaves out the instructions without samples. */

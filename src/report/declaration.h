@@ -1,6 +1,6 @@
 /* A struct's declaration in a proposed layout, as source text. It is safe to print, and the caller frees it. */
 #pragma once
-#include "layout/advice.h"
+#include "layout/advice/advice.h"
 
 /* From debug information, with the hot members marked. A C++ class that declares more than data has its data alone. */
 NEVER_NULL char *declaration_outline(const struct type_advice *advice);

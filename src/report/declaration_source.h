@@ -1,6 +1,6 @@
 /* Inside report/: a declaration in a proposed layout, made of the old one's own text. */
 #pragma once
-#include "layout/advice.h"
+#include "layout/advice/advice.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "report/diff_view.h"
 
-#include "profile/histogram.h"
-#include "report/csv.h"
-#include "report/json.h"
+#include "query/histogram.h"
+#include "report/data/csv.h"
+#include "report/data/json.h"
 #include "report/saved_report.h"
 #include "report/text.h"
 

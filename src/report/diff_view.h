@@ -1,6 +1,6 @@
 /* Shows what changed between two profiles. */
 #pragma once
-#include "profile/diff.h"
+#include "query/diff.h"
 #include "report/format.h"
 
 #include <stdio.h>

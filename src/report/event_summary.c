@@ -1,6 +1,6 @@
 #include "report/event_summary.h"
 
-#include "profile/histogram.h"
+#include "query/histogram.h"
 #include "report/text.h"
 
 #include <inttypes.h>

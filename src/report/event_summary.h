@@ -1,7 +1,7 @@
 /* What every view says of an event before its rows: how many samples, and how far their addresses can be trusted. */
 #pragma once
 #include "profile/profile.h"
-#include "report/json.h"
+#include "report/data/json.h"
 
 /* A sentence without its full stop, for an event that has samples. */
 const char *event_precision_text(const struct profile *profile, uint32_t event);

@@ -1,7 +1,7 @@
 #include "report/evidence.h"
 
-#include "profile/hot_types.h"
-#include "profile/type_stats.h"
+#include "query/hot_types.h"
+#include "query/type_stats.h"
 #include "report/event_summary.h"
 #include "report/text.h"
 

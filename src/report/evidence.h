@@ -1,7 +1,7 @@
 /* The views that show how far the analysis can be trusted: --type-stat, --insn-stat and --explain. */
 #pragma once
 #include "profile/place.h"
-#include "report/json.h"
+#include "report/data/json.h"
 
 struct evidence_request {
 	bool type_stat, instruction_stat;

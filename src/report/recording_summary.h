@@ -1,8 +1,8 @@
 /* What a recording holds, in the shapes of `perf report --stats` and `--header`. */
 #pragma once
 #include "perfdata/recording.h"
-#include "report/csv.h"
-#include "report/json.h"
+#include "report/data/csv.h"
+#include "report/data/json.h"
 
 void recording_write_header(FILE *out, const struct recording *recording);
 

@@ -1,6 +1,6 @@
 #include "report/saved_report.h"
 
-#include "report/json.h"
+#include "report/data/json.h"
 
 #include <json-c/json_tokener.h>
 

@@ -1,6 +1,6 @@
 /* Reads back what `report --format=json` wrote. The text is untrusted. */
 #pragma once
-#include "profile/cost_sheet.h"
+#include "query/cost_sheet.h"
 
 struct saved_report {
 	const char *path;

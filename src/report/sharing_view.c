@@ -1,7 +1,7 @@
 #include "report/sharing_view.h"
 
-#include "report/csv.h"
-#include "report/json.h"
+#include "report/data/csv.h"
+#include "report/data/json.h"
 #include "report/text.h"
 
 #include <inttypes.h>

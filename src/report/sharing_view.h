@@ -1,6 +1,6 @@
 /* Shows which cache lines threads share. */
 #pragma once
-#include "layout/sharing.h"
+#include "layout/sharing/sharing.h"
 #include "report/format.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* How many of the stacks are complete, and why the others are not. */
 #pragma once
 #include "base/notices.h"
-#include "profile/histogram.h"
-#include "report/json.h"
+#include "query/histogram.h"
+#include "report/data/json.h"
 
 struct stack_ends {
 	uint64_t samples[STACK_END_COUNT];

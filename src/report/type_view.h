@@ -1,7 +1,7 @@
 /* Hot types member by member, as `perf annotate --data-type` shows them; and the same as JSON and CSV. */
 #pragma once
-#include "profile/hot_types.h"
-#include "report/json.h"
+#include "query/hot_types.h"
+#include "report/data/json.h"
 
 struct type_view_style {
 	enum { SHOW_PERCENT, SHOW_SAMPLES, SHOW_PERIOD } first_column;

@@ -1,7 +1,7 @@
 #include "report/unknown_causes.h"
 
-#include "profile/histogram.h"
-#include "profile/unknowns.h"
+#include "query/histogram.h"
+#include "query/unknowns.h"
 
 static const double noted_percent = 5;
 

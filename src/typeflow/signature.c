@@ -1,6 +1,6 @@
 #include "typeflow/signature.h"
 
-#include "image/callers.h"
+#include "code/callers.h"
 
 enum { WORD = 8, LARGEST_IN_REGISTERS = 2 * WORD };
 

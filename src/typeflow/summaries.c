@@ -1,6 +1,6 @@
 #include "typeflow/summaries.h"
 
-#include "image/callers.h"
+#include "code/callers.h"
 #include "typeflow/shared.h"
 #include "typeflow/signature.h"
 

@@ -1,7 +1,7 @@
 /* The type analysis: which field each memory access of a function touches.
  * Thread-safe, and no answer depends on the order of the questions. */
 #pragma once
-#include "image/cfg.h"
+#include "code/cfg.h"
 #include "typeflow/attribution.h"
 
 /* Owns the answers and what is learnt across functions. One serves any number of images; free it before them. */

@@ -4,7 +4,7 @@
  * about a pointer anywhere in the function holds for every use of it, earlier or later. */
 #pragma once
 #include "base/table.h"
-#include "image/cfg.h"
+#include "code/cfg.h"
 
 struct value {
 	int64_t offset;

@@ -1,6 +1,6 @@
 #include "unwind/infer.h"
 
-#include "image/cfg.h"
+#include "code/cfg.h"
 
 /* A register holds the CFA plus a small offset, or one of these. A slot is such an offset, or UNKNOWN. */
 enum { UNKNOWN = INT32_MIN, CALLER_FRAME_POINTER, RETURN_ADDRESS, REALIGNED_RECORD, OFFSET_LIMIT = 1 << 28 };

@@ -3,7 +3,7 @@
 #include "fdo/recording_list.h"
 #include "fuzz.h"
 #include "image/kallsyms.h"
-#include "record/event_syntax.h"
+#include "record/events/event_syntax.h"
 
 static void parse_recordings(const char *text)
 {

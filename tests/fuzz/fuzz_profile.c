@@ -1,6 +1,6 @@
 /* A recording all the way to a profile, with types and unwound stacks. The binary that the seeds name is sound. */
 #include "fuzz.h"
-#include "profile/histogram.h"
+#include "query/histogram.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

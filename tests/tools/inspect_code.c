@@ -4,8 +4,8 @@
  *   insn     ADDRESS TEXT FLOW TARGET OPERATIONS ACCESSES
  *   skid     KIND CANDIDATES INTACT_REGISTERS
  * usage: inspect_code BINARY [FUNCTION [SAMPLED_ADDRESS [FLAGS]]] */
+#include "code/skid.h"
 #include "image/image_set.h"
-#include "image/skid.h"
 #include "ir_text.h"
 
 #include <inttypes.h>

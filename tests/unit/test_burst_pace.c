@@ -1,7 +1,7 @@
 /* How often bursts are taken, in made-up time. */
 #include "unit.h"
 
-#include "record/burst_pace.h"
+#include "record/bursts/pace.h"
 
 enum { SECOND = 1000000000, SECONDS = 200 };
 

@@ -4,8 +4,8 @@
 #ifdef __x86_64__
 
 #include "base/vec.h"
-#include "record/emulator.h"
-#include "record/shadow_memory.h"
+#include "record/bursts/emulator.h"
+#include "record/bursts/shadow_memory.h"
 
 #include <Zydis/Zydis.h>
 #include <signal.h>

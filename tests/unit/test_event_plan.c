@@ -1,7 +1,7 @@
 /* Choosing events, on made-up sysfs trees and a made-up kernel that follow the kernel's documentation. */
 #include "unit.h"
 
-#include "record/event_plan.h"
+#include "record/events/event_plan.h"
 
 #include <errno.h>
 #include <ftw.h>

@@ -1,7 +1,7 @@
 /* Untrusted text in a terminal, in CSV and in JSON. */
-#include "profile/hot_types.h"
-#include "report/csv.h"
-#include "report/json.h"
+#include "query/hot_types.h"
+#include "report/data/csv.h"
+#include "report/data/json.h"
 #include "report/text.h"
 #include "unit.h"
 

@@ -1,5 +1,5 @@
 #include "cli/profile_options.h"
-#include "profile/hot_types.h"
+#include "query/hot_types.h"
 #include "report/advice_view.h"
 #include "report/declaration.h"
 #include "report/unknown_causes.h"

@@ -1,6 +1,6 @@
 #include "cli/profile_options.h"
 #include "isa/isa.h"
-#include "report/coverage_text.h"
+#include "report/text/coverage_text.h"
 
 struct coverage_settings {
 	struct image_search search;

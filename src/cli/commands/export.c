@@ -1,10 +1,10 @@
-#include "report/export.h"
+#include "export/export.h"
 
 #include "base/output_file.h"
 #include "base/same_file.h"
 #include "cli/call_graph_options.h"
 #include "cli/profile_options.h"
-#include "profile/stack_leaves.h"
+#include "ingest/stack_leaves.h"
 #include "report/stack_ends.h"
 
 #include <unistd.h>

@@ -2,12 +2,12 @@
 #include "base/same_file.h"
 #include "cli/call_graph_options.h"
 #include "cli/view_options.h"
+#include "report/data/histogram_data.h"
 #include "report/event_summary.h"
-#include "report/histogram_data.h"
-#include "report/histogram_table.h"
-#include "report/html.h"
+#include "report/html/html.h"
 #include "report/recording_summary.h"
 #include "report/stack_ends.h"
+#include "report/text/histogram_table.h"
 
 #include <inttypes.h>
 

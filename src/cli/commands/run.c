@@ -1,7 +1,7 @@
 #include "cli/profile_options.h"
 #include "cli/record_options.h"
-#include "report/run_summary.h"
 #include "report/text.h"
+#include "report/text/run_summary.h"
 
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-#include "report/script.h"
+#include "export/script.h"
 
 #include "cli/call_graph_options.h"
 #include "cli/profile_options.h"

@@ -1,0 +1,21 @@
+/* A profile in the formats of other tools. */
+#pragma once
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+struct export_options {
+	const bool *events; /* For each of the profile's events, whether to write it. */
+	bool by_period;     /* Folded stacks weigh their period, not their number of samples. */
+	bool with_fields;   /* Folded stacks end in the field that was accessed. */
+};
+
+/* These two need a profile with threads, in which every tally has a stack. */
+
+/* Gzipped. With types, samples carry the type and field as labels. */
+void export_pprof(FILE *out, const struct profile *profile, const struct export_options *options);
+/* "comm;outermost;...;innermost count" for each distinct line, sorted. */
+void export_folded(FILE *out, const struct profile *profile, const struct export_options *options);
+
+/* A flat JSON object on one line for each event and site. It needs a profile with types. */
+void export_jsonl(FILE *out, const struct profile *profile, const struct export_options *options);

@@ -1,0 +1,286 @@
+/* Messages that follow each other merge, so the profile is encoded one small part at a time. */
+#include "export/export.h"
+#include "pprof.pb-c.h"
+#include "profile/frame_names.h"
+#include "report/data/attribution_data.h"
+#include "report/text.h"
+
+#include <libdeflate.h>
+
+enum { LABEL_LIMIT = 8, GZIP_LEVEL = 3 };
+
+struct mapping_entry {
+	struct {
+		struct image *image;
+		const struct elf_segment *segment;
+	} key;
+};
+
+struct function_entry {
+	struct {
+		int64_t name, linkage_name, file;
+	} key;
+};
+
+struct labels {
+	Pprof__Label items[LABEL_LIMIT], *pointers[LABEL_LIMIT];
+	size_t count;
+};
+
+struct encoder {
+	const struct profile *profile;
+	VEC(uint8_t) bytes;
+	struct interner strings;
+	struct table mappings, functions;
+	bool *has_location;    /* For each frame. A location's id is one more than its innermost frame's index. */
+	uint32_t *first_value; /* For each event. */
+	size_t value_count;
+};
+
+static void append(struct encoder *encoder, Pprof__Profile part)
+{
+	part.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor);
+	VEC_RESERVE(&encoder->bytes, pprof__profile__get_packed_size(&part));
+	encoder->bytes.count += pprof__profile__pack(&part, encoder->bytes.items + encoder->bytes.count);
+}
+
+static int64_t string_index(struct encoder *encoder, const char *text)
+{
+	size_t known = interner_count(&encoder->strings);
+	text = text ? text : "";
+	uint32_t index = intern_bytes(&encoder->strings, text, strlen(text));
+	if (index == known) {
+		AUTO_FREE char *valid = text_escaped(text);
+		append(encoder, (Pprof__Profile){.n_strings = 1, .strings = &valid});
+	}
+	return index;
+}
+
+/* Addresses are link-time ones, so that every process and every recording shares a binary's mapping. */
+static uint64_t mapping_id(struct encoder *encoder, struct image *image, link_addr address, bool is_linked)
+{
+	if (!image)
+		return 0;
+	const struct elf_file *binary = is_linked ? image_binary(image) : NULL;
+	const struct elf_segment *segment = binary ? elf_segment_at(binary, address) : NULL;
+	bool added;
+	uint64_t id = 1 + table_index(&encoder->mappings,
+	                              table_add(&encoder->mappings, &(struct mapping_entry){{image, segment}}, &added));
+	if (!added)
+		return id;
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+	mapping.id = id;
+	mapping.start = segment ? segment->address.value : 0;
+	mapping.end = segment ? mapping.start + segment->memory_size : UINT64_MAX;
+	mapping.file_offset = segment ? segment->offset.value : 0;
+	mapping.path = string_index(encoder, image_path(image));
+	mapping.build_id = string_index(encoder, build_id_text(image_build_id(image)).hex);
+	mapping.has_functions = is_linked;
+	mapping.has_files = mapping.has_lines = is_linked && image_debuginfo(image);
+	mapping.has_inlined_frames = mapping.has_lines && encoder->profile->wants.stack_options.inlines;
+	append(encoder, (Pprof__Profile){.n_mappings = 1, .mappings = &(Pprof__Mapping *){&mapping}});
+	return id;
+}
+
+/* pprof takes the first mapping for the program's. */
+static void add_program_mapping(struct encoder *encoder)
+{
+	VEC_EACH (site, &encoder->profile->sites) {
+		if (site->is_linked && image_kind(site->image) == IMAGE_FILE &&
+		    !strstr(image_name(site->image), ".so")) {
+			mapping_id(encoder, site->image, site->charged, true);
+			return;
+		}
+	}
+}
+
+static uint64_t function_id(struct encoder *encoder, const struct stack_frame *frame)
+{
+	const struct stack_function *function = &encoder->profile->stacks.functions.items[frame->function];
+	struct function_entry entry;
+	entry.key.name = string_index(encoder, function->name);
+	entry.key.linkage_name = string_index(encoder, function->symbol ? function->symbol->name : function->name);
+	entry.key.file = string_index(encoder, frame->line.file);
+	bool added;
+	uint64_t id = 1 + table_index(&encoder->functions, table_add(&encoder->functions, &entry, &added));
+	if (!added)
+		return id;
+	Pprof__Function message = PPROF__FUNCTION__INIT;
+	message.id = id;
+	message.name = entry.key.name;
+	message.linkage_name = entry.key.linkage_name;
+	message.file = entry.key.file;
+	append(encoder, (Pprof__Profile){.n_functions = 1, .functions = &(Pprof__Function *){&message}});
+	return id;
+}
+
+/* The frames of one address follow each other, the real function's last. */
+static void add_location(struct encoder *encoder, uint32_t first_frame)
+{
+	const struct stacks *stacks = &encoder->profile->stacks;
+	const struct stack_frame *frame = &stacks->frames.items[first_frame];
+	Pprof__Line lines[INLINE_DEPTH_LIMIT], *pointers[INLINE_DEPTH_LIMIT];
+	Pprof__Location location = PPROF__LOCATION__INIT;
+	location.id = (uint64_t)first_frame + 1;
+	location.mapping =
+		mapping_id(encoder, stacks->functions.items[frame->function].image, frame->address, frame->is_linked);
+	location.address = frame->address.value;
+	location.lines = pointers;
+	for (bool is_inlined = true; is_inlined; frame++) {
+		is_inlined = stacks->functions.items[frame->function].is_inlined;
+		if (!is_inlined && !frame->symbol && !location.n_lines)
+			break;
+		Pprof__Line *line = pointers[location.n_lines] = &lines[location.n_lines];
+		location.n_lines++;
+		pprof__line__init(line);
+		line->function = function_id(encoder, frame);
+		line->number = frame->line.line;
+	}
+	append(encoder, (Pprof__Profile){.n_locations = 1, .locations = &(Pprof__Location *){&location}});
+}
+
+static Pprof__Label *add_label(struct encoder *encoder, struct labels *labels, const char *key)
+{
+	Pprof__Label *label = labels->pointers[labels->count] = &labels->items[labels->count];
+	labels->count++;
+	pprof__label__init(label);
+	label->key = string_index(encoder, key);
+	return label;
+}
+
+static void add_text_label(struct encoder *encoder, struct labels *labels, const char *key, const char *text)
+{
+	if (text && *text) {
+		Pprof__Label *label = add_label(encoder, labels, key);
+		label->text = string_index(encoder, text);
+	}
+}
+
+/* Without a unit, readers would drop a label whose number is 0. */
+static void add_number_label(struct encoder *encoder, struct labels *labels, const char *key, int64_t number,
+                             const char *unit)
+{
+	Pprof__Label *label = add_label(encoder, labels, key);
+	label->number = number;
+	label->unit = string_index(encoder, unit);
+}
+
+static void label_tally(struct encoder *encoder, const struct tally *tally, struct labels *labels)
+{
+	const struct profile_thread *thread = &encoder->profile->threads.items[tally->thread];
+	const struct attribution *attribution = encoder->profile->sites.items[tally->site].attribution;
+	add_text_label(encoder, labels, "comm", thread->comm);
+	if (thread->pid != NO_TASK) {
+		add_number_label(encoder, labels, "pid", thread->pid, "id");
+		add_number_label(encoder, labels, "tid", thread->tid, "id");
+	}
+	if (!attribution)
+		return;
+	add_text_label(encoder, labels, "type", attribution->name);
+	add_text_label(encoder, labels, "field", attribution->field);
+	add_text_label(encoder, labels, "access", access_name(attribution));
+	if (attribution->kind == ATTRIBUTION_FIELD)
+		add_number_label(encoder, labels, "offset", (int64_t)attribution->offset, "bytes");
+}
+
+static void add_sample(struct encoder *encoder, const struct tally *tally)
+{
+	const struct stacks *stacks = &encoder->profile->stacks;
+	const struct stack *stack = &stacks->list.items[tally->stack];
+	AUTO_FREE uint64_t *locations = memory_resize(NULL, stack->depth, sizeof(*locations));
+	AUTO_FREE int64_t *values = memory_zeroed(encoder->value_count, sizeof(*values));
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	for (uint32_t level = 0; level < stack->depth; level++) {
+		uint32_t frame = stack->frames[level];
+		if (level && stack_function_at(stacks, stack, level - 1)->is_inlined)
+			continue;
+		if (!encoder->has_location[frame])
+			add_location(encoder, frame);
+		encoder->has_location[frame] = true;
+		locations[sample.n_locations++] = (uint64_t)frame + 1;
+	}
+	values[encoder->first_value[tally->event]] = (int64_t)tally->counts.samples;
+	values[encoder->first_value[tally->event] + 1] = (int64_t)tally->counts.period;
+	struct labels labels = {0};
+	label_tally(encoder, tally, &labels);
+	sample.locations = locations;
+	sample.values = values;
+	sample.n_values = encoder->value_count;
+	sample.labels = labels.pointers;
+	sample.n_labels = labels.count;
+	append(encoder, (Pprof__Profile){.n_samples = 1, .samples = &(Pprof__Sample *){&sample}});
+}
+
+static Pprof__Measure add_measure(struct encoder *encoder, const char *name, const char *unit)
+{
+	Pprof__Measure measure = PPROF__MEASURE__INIT;
+	measure.name = string_index(encoder, name);
+	measure.unit = string_index(encoder, unit);
+	append(encoder, (Pprof__Profile){.n_measures = 1, .measures = &(Pprof__Measure *){&measure}});
+	encoder->value_count++;
+	return measure;
+}
+
+/* A lone timer gets the names of Go's CPU profiles, which fleet profilers know. The first event is the default. */
+static void add_event(struct encoder *encoder, const struct profile_event *event, bool is_alone)
+{
+	bool is_first = !encoder->value_count, is_time = event->period_is_nanoseconds;
+	AUTO_FREE char *samples = is_alone ? string_copy("samples") : string_format("%s_samples", event->name);
+	add_measure(encoder, samples, "count");
+	Pprof__Measure period =
+		add_measure(encoder, is_alone && is_time ? "cpu" : event->name, is_time ? "nanoseconds" : "count");
+	if (is_first)
+		append(encoder, (Pprof__Profile){.default_measure = period.name,
+		                                 .period_measure = &period,
+		                                 .period = event->total.samples ? (int64_t)(event->total.period /
+		                                                                            event->total.samples)
+		                                                                : 0});
+}
+
+static void add_header(struct encoder *encoder, const bool *chosen)
+{
+	const struct profile *profile = encoder->profile;
+	size_t chosen_count = 0;
+	for (size_t i = 0; i < profile->events.count; i++)
+		chosen_count += chosen[i];
+	string_index(encoder, "");
+	for (size_t i = 0; i < profile->events.count; i++) {
+		encoder->first_value[i] = (uint32_t)encoder->value_count;
+		if (chosen[i])
+			add_event(encoder, &profile->events.items[i], chosen_count == 1);
+	}
+	uint64_t duration = 0;
+	VEC_EACH (input, &profile->inputs)
+		duration += input->recording->last_time - input->recording->first_time;
+	append(encoder, (Pprof__Profile){.duration_nanoseconds = (int64_t)duration});
+}
+
+static void write_gzip(FILE *out, const uint8_t *bytes, size_t size)
+{
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
+	if (!compressor)
+		memory_exhausted();
+	size_t bound = libdeflate_gzip_compress_bound(compressor, size);
+	AUTO_FREE uint8_t *packed = memory_resize(NULL, bound, 1);
+	fwrite(packed, 1, libdeflate_gzip_compress(compressor, bytes, size, packed, bound), out);
+	libdeflate_free_compressor(compressor);
+}
+
+void export_pprof(FILE *out, const struct profile *profile, const struct export_options *options)
+{
+	AUTO_FREE bool *has_location = memory_zeroed(profile->stacks.frames.count, sizeof(*has_location));
+	AUTO_FREE uint32_t *first_value = memory_zeroed(profile->events.count, sizeof(*first_value));
+	struct encoder encoder = {profile, .mappings = TABLE_OF(struct mapping_entry, key),
+	                          .functions = TABLE_OF(struct function_entry, key), .has_location = has_location,
+	                          .first_value = first_value};
+	add_header(&encoder, options->events);
+	add_program_mapping(&encoder);
+	VEC_EACH (tally, &profile->tallies)
+		if (options->events[tally->event])
+			add_sample(&encoder, tally);
+	write_gzip(out, encoder.bytes.items, encoder.bytes.count);
+	VEC_FREE(&encoder.bytes);
+	interner_free(&encoder.strings);
+	table_free(&encoder.mappings);
+	table_free(&encoder.functions);
+}

@@ -1,0 +1,292 @@
+/* Decodes and analyses each sampled function once, and gives each of its spots an instruction and an answer. */
+#include "ingest/job_queue.h"
+#include "ingest/site_index.h"
+#include "typeflow/typeflow.h"
+
+struct spot_in_function {
+	const struct symbol *function;
+	struct resolved_spot *resolved;
+};
+
+struct function_job {
+	const struct spot_in_function *spots;
+	size_t count;
+};
+
+struct analysis {
+	const struct profile *profile;
+	VEC(struct function_job) jobs;
+	struct job_queue queue;
+	const struct attribution *unknown; /* One for each reason. */
+	const struct attribution *stack_operation, *no_access;
+};
+
+/* What is kept of one instruction. Spots that are charged to it share it. */
+struct answer {
+	const struct attribution *attribution;
+	const struct ir_access *access;
+	const char *explanation;
+	bool is_made;
+};
+
+struct function_analysis {
+	const struct analysis *analysis;
+	struct arena *arena;
+	const struct cfg *cfg;
+	struct function_types *types; /* Made on first need. */
+	struct answer *answers;
+};
+
+static void give_reason(const struct analysis *analysis, struct site *site, enum unknown_reason reason)
+{
+	site->attribution = analysis->unknown ? &analysis->unknown[reason] : NULL;
+}
+
+/* The answer for an instruction that needs no analysis, or else ATTRIBUTION_UNKNOWN. */
+static enum attribution_kind evident_kind(const struct cfg *cfg, uint32_t insn)
+{
+	const struct insn *decoded = &cfg->insns.items[insn];
+	if (!decoded->access_count)
+		return ATTRIBUTION_NO_ACCESS;
+	return cfg->accesses.items[decoded->first_access].role == ACCESS_STACK ? ATTRIBUTION_STACK_OPERATION
+	                                                                       : ATTRIBUTION_UNKNOWN;
+}
+
+static void attribute(struct function_analysis *function, uint32_t insn, struct answer *answer)
+{
+	const struct profile *profile = function->analysis->profile;
+	enum attribution_kind kind = evident_kind(function->cfg, insn);
+	if (kind != ATTRIBUTION_UNKNOWN && !profile->wants.explanations) {
+		answer->attribution = kind == ATTRIBUTION_NO_ACCESS ? function->analysis->no_access
+		                                                    : function->analysis->stack_operation;
+		return;
+	}
+	if (!function->types)
+		function->types = typeflow_analyse(profile->typeflow, function->cfg);
+	struct attribution attribution = function_types_at(function->types, insn);
+	answer->attribution = arena_copy(function->arena, &attribution, 1, sizeof(attribution));
+	if (profile->wants.explanations) {
+		AUTO_FREE char *explanation = function_types_explain(function->types, insn);
+		answer->explanation = arena_string(function->arena, explanation);
+	}
+}
+
+static const struct answer *answer_at(struct function_analysis *function, uint32_t insn)
+{
+	struct answer *answer = &function->answers[insn];
+	const struct insn *decoded = &function->cfg->insns.items[insn];
+	if (answer->is_made)
+		return answer;
+	answer->is_made = true;
+	if (decoded->access_count)
+		answer->access = arena_copy(function->arena, &function->cfg->accesses.items[decoded->first_access], 1,
+		                            sizeof(struct ir_access));
+	if (function->analysis->profile->wants.types)
+		attribute(function, insn, answer);
+	return answer;
+}
+
+static void charge(struct function_analysis *function, struct site *site, uint32_t insn, uint32_t intact_registers)
+{
+	const struct answer *answer = answer_at(function, insn);
+	site->charged = function->cfg->insns.items[insn].address;
+	site->attribution = answer->attribution;
+	site->explanation = answer->explanation;
+	site->access = answer->access;
+	site->intact_registers = intact_registers;
+}
+
+/* Precise hardware samples hold the registers as the instruction left them. */
+static uint32_t registers_left_alone(const struct cfg *cfg, uint32_t insn)
+{
+	const struct insn *decoded = &cfg->insns.items[insn];
+	uint32_t intact = UINT32_MAX;
+	for (uint32_t i = 0; i < decoded->op_count; i++) {
+		const struct ir_op *op = &cfg->ops.items[decoded->first_op + i];
+		bool writes = op->opcode != IR_STORE && op->opcode != IR_COMPARE && op->opcode != IR_CALL &&
+		              op->opcode != IR_JUMP;
+		if (writes && op->target < GENERAL_REGISTER_LIMIT)
+			intact &= ~(1U << op->target);
+	}
+	return intact;
+}
+
+static void charge_in_place(struct function_analysis *function, struct site *site)
+{
+	uint32_t insn = cfg_insn_at(function->cfg, site->address);
+	if (insn == NO_INDEX)
+		give_reason(function->analysis, site, REASON_NO_INSTRUCTION);
+	else
+		charge(function, site, insn, site->is_precise ? registers_left_alone(function->cfg, insn) : UINT32_MAX);
+}
+
+static bool answers_agree(const struct attribution *a, const struct attribution *b)
+{
+	return a->kind == b->kind && a->reason == b->reason && type_same(a->type, b->type) && a->offset == b->offset &&
+	       strcmp(a->name, b->name) == 0;
+}
+
+static bool candidates_agree(struct function_analysis *function, const struct skid *skid)
+{
+	for (uint32_t i = 1; i < skid->count; i++)
+		if (evident_kind(function->cfg, skid->candidates[i]) !=
+		    evident_kind(function->cfg, skid->candidates[0]))
+			return false;
+	for (uint32_t i = 1; i < skid->count; i++)
+		if (!answers_agree(answer_at(function, skid->candidates[0])->attribution,
+		                   answer_at(function, skid->candidates[i])->attribution))
+			return false;
+	return true;
+}
+
+static void charge_if_agreed(struct function_analysis *function, struct site *site, const struct skid *skid)
+{
+	if (!function->analysis->profile->wants.types || !candidates_agree(function, skid)) {
+		give_reason(function->analysis, site, REASON_AMBIGUOUS_SKID);
+		return;
+	}
+	const struct answer *first = answer_at(function, skid->candidates[0]);
+	/* A field's samples should show beside one of its accesses. Others stay where they landed. */
+	if (attribution_is_typed(first->attribution))
+		charge(function, site, skid->candidates[0], 0);
+	site->attribution = first->attribution;
+	site->access = NULL;
+}
+
+static void charge_what_ran_last(struct function_analysis *function, struct resolved_spot *resolved)
+{
+	struct site *site = &resolved->site;
+	uint64_t flags = resolved->spot.state & (SPOT_HAS_FLAGS - 1);
+	struct skid skid =
+		skid_undo(function->cfg, site->address, resolved->spot.state & SPOT_HAS_FLAGS ? &flags : NULL);
+	switch (skid.kind) {
+	case SKID_FOUND:
+		charge(function, site, skid.candidates[0], skid.intact_registers);
+		break;
+	case SKID_AMBIGUOUS:
+		charge_if_agreed(function, site, &skid);
+		break;
+	case SKID_UNKNOWN:
+		give_reason(function->analysis, site, REASON_AMBIGUOUS_SKID);
+		break;
+	case SKID_ELSEWHERE:
+		site->attribution = function->analysis->stack_operation;
+		break;
+	case SKID_NO_INSTRUCTION:
+		give_reason(function->analysis, site, REASON_NO_INSTRUCTION);
+		break;
+	}
+}
+
+static void analyse_function(const struct analysis *analysis, const struct function_job *job, unsigned worker)
+{
+	struct cfg *cfg = cfg_build(job->spots->resolved->site.image, job->spots->function);
+	AUTO_FREE struct answer *answers = memory_zeroed(cfg ? cfg->insns.count : 0, sizeof(*answers));
+	struct function_analysis function = {analysis, &analysis->profile->index->arenas.items[worker], cfg, NULL,
+	                                     answers};
+	for (size_t i = 0; i < job->count; i++) {
+		struct resolved_spot *resolved = job->spots[i].resolved;
+		if (!cfg)
+			give_reason(analysis, &resolved->site, REASON_NO_BINARY);
+		else if (resolved->site.is_precise || analysis->profile->keep_skid)
+			charge_in_place(&function, &resolved->site);
+		else if (resolved->spot.state & SPOT_IS_KERNEL_TIMER &&
+		         skid_ends_interrupts_off(cfg, resolved->site.address))
+			give_reason(analysis, &resolved->site, REASON_INTERRUPTS_OFF);
+		else
+			charge_what_ran_last(&function, resolved);
+	}
+	if (function.types)
+		function_types_free(function.types);
+	if (cfg)
+		cfg_free(cfg);
+}
+
+static void analyse_next_function(void *context, size_t turn, unsigned worker)
+{
+	struct analysis *analysis = context;
+	struct job_group *group;
+	(void)turn;
+	analyse_function(analysis, &analysis->jobs.items[job_queue_take(&analysis->queue, &group)], worker);
+	job_queue_done(&analysis->queue, group);
+}
+
+static enum unknown_reason obstacle(const struct site *site)
+{
+	if (!site->is_linked || !image_binary(site->image))
+		return REASON_NO_BINARY;
+	if (!isa_for(image_arch(site->image)))
+		return REASON_UNSUPPORTED_ARCH;
+	return site->symbol ? REASON_NONE : REASON_NO_SYMBOL;
+}
+
+static int compare_by_function(const void *left, const void *right)
+{
+	const struct spot_in_function *a = left, *b = right;
+	return COMPARE(a->resolved->image_rank, b->resolved->image_rank) ?:
+	       COMPARE(a->function->range.start.value, b->function->range.start.value) ?: COMPARE(a->resolved, b->resolved);
+}
+
+static uint64_t code_size(const struct function_job *job)
+{
+	return job->spots->function->range.end.value - job->spots->function->range.start.value;
+}
+
+/* An interpreter's main loop can take as long as all the rest, so it must not start last. */
+static int compare_largest_first(const void *left, const void *right)
+{
+	const struct function_job *a = left, *b = right;
+	return COMPARE(a->spots->resolved->image_rank, b->spots->resolved->image_rank) ?: COMPARE(code_size(b), code_size(a)) ?: COMPARE(a->spots, b->spots);
+}
+
+static void queue_jobs(struct analysis *analysis)
+{
+	VEC_SORT(&analysis->jobs, compare_largest_first);
+	VEC_EACH (job, &analysis->jobs) {
+		size_t index = (size_t)(job - analysis->jobs.items);
+		if (!index || job->spots->resolved->image_rank != job[-1].spots->resolved->image_rank)
+			VEC_PUSH(&analysis->queue.groups, (struct job_group){index, index});
+		VEC_LAST(&analysis->queue.groups)->end++;
+		VEC_LAST(&analysis->queue.groups)->weight += code_size(job);
+	}
+	job_queue_start(&analysis->queue);
+}
+
+static void make_shared_answers(struct analysis *analysis, struct arena *arena)
+{
+	struct attribution *answers = ARENA_NEW(arena, struct attribution, REASON_COUNT + 2);
+	for (enum unknown_reason reason = REASON_NONE; reason < REASON_COUNT; reason++)
+		answers[reason] = attribution_unknown(reason);
+	answers[REASON_COUNT] = attribution_without_type(ATTRIBUTION_STACK_OPERATION);
+	answers[REASON_COUNT + 1] = attribution_without_type(ATTRIBUTION_NO_ACCESS);
+	analysis->unknown = answers;
+	analysis->no_access = &answers[REASON_COUNT + 1];
+	analysis->stack_operation = &answers[REASON_COUNT];
+}
+
+void analyse_spots(struct profile *profile, struct resolved_spot *spots, size_t count, const struct workers *workers)
+{
+	struct analysis analysis = {profile, .queue = JOB_QUEUE_EMPTY};
+	AUTO_VEC VEC(struct spot_in_function) placed = {0};
+	if (profile->wants.types)
+		make_shared_answers(&analysis, profile->index->arenas.items);
+	for (size_t i = 0; i < count; i++) {
+		struct site *site = &spots[i].site;
+		enum unknown_reason reason = obstacle(site);
+		if (reason == REASON_NONE)
+			VEC_PUSH(&placed,
+			         (struct spot_in_function){cfg_function_of(site->image, site->symbol), &spots[i]});
+		else
+			give_reason(&analysis, site, reason);
+	}
+	VEC_SORT(&placed, compare_by_function);
+	VEC_EACH (spot, &placed) {
+		if (spot == placed.items || spot->function != spot[-1].function)
+			VEC_PUSH(&analysis.jobs, (struct function_job){spot});
+		VEC_LAST(&analysis.jobs)->count++;
+	}
+	queue_jobs(&analysis);
+	workers_run(workers, "Analysing functions", analysis.jobs.count, analyse_next_function, &analysis);
+	VEC_FREE(&analysis.queue.groups);
+	VEC_FREE(&analysis.jobs);
+}

@@ -1,0 +1,321 @@
+#include "ingest/site_index.h"
+
+#include "base/sort.h"
+#include "debuginfo/variables.h"
+#include "typeflow/typeflow.h"
+
+#include <sys/param.h>
+
+/* Offsets past this stay folded onto the array's first element, so that sites cannot grow with the samples. */
+enum { EXACT_OFFSET_LIMIT = 1 << 16 };
+
+typedef VEC(struct resolved_spot) spot_list;
+
+struct image_rank {
+	const struct image *image;
+};
+
+struct naming {
+	struct resolved_spot *spots;
+	VEC(size_t) starts; /* Of each image's spots, and their end. */
+};
+
+struct site_index *site_index_new(unsigned worker_count)
+{
+	struct site_index *index = memory_zeroed(1, sizeof(*index));
+	index->spots = TABLE_OF(struct spot_entry, spot);
+	index->sites = TABLE_OF(struct site_entry, refinement);
+	while (index->arenas.count < worker_count)
+		VEC_PUSH(&index->arenas, (struct arena){0});
+	return index;
+}
+
+void site_index_free(struct site_index *index)
+{
+	table_free(&index->spots);
+	table_free(&index->sites);
+	VEC_FREE(&index->generals);
+	VEC_EACH (arena, &index->arenas)
+		arena_free(arena);
+	VEC_FREE(&index->arenas);
+	free(index);
+}
+
+void site_index_add_spot(struct site_index *index, const struct spot *spot)
+{
+	table_add(&index->spots, spot, NULL);
+}
+
+uint32_t site_index_general(const struct site_index *index, const struct spot *spot)
+{
+	const struct spot_entry *entry = table_find(&index->spots, spot);
+	return entry ? entry->general : NO_SITE;
+}
+
+static int compare_spots(const void *left, const void *right)
+{
+	const struct resolved_spot *a = left, *b = right;
+	return COMPARE(a->image_rank, b->image_rank) ?: COMPARE(a->spot.offset, b->spot.offset) ?: COMPARE(a->spot.state, b->spot.state);
+}
+
+/* Each part is capped, and the offset then dropped, so that the key never contradicts compare_spots(). */
+static uint64_t key_of_spot(const void *item)
+{
+	enum { OFFSET_BITS = 40, LAST_RANK = (1 << 24) - 1 };
+	const struct resolved_spot *resolved = item;
+	if (resolved->image_rank >= LAST_RANK)
+		return UINT64_MAX;
+	return (uint64_t)resolved->image_rank << OFFSET_BITS |
+	       MIN(resolved->spot.offset, ((uint64_t)1 << OFFSET_BITS) - 1);
+}
+
+static spot_list sorted_spots(const struct profile *profile)
+{
+	AUTO_TABLE struct table ranks = TABLE_OF(struct image_rank, image);
+	VEC_EACH (input, &profile->inputs) {
+		struct mapping_list mappings = machine_mappings(input->machine);
+		VEC_EACH (mapping, &mappings)
+			table_add(&ranks, (const void *)&mapping->image, NULL);
+	}
+	spot_list spots = {0};
+	VEC_RESERVE(&spots, profile->index->spots.count);
+	for (size_t i = 0; i < profile->index->spots.count; i++) {
+		struct spot spot = ((const struct spot_entry *)table_at(&profile->index->spots, i))->spot;
+		struct image_rank key = {spot.image};
+		const struct image_rank *rank = table_find(&ranks, &key);
+		VEC_PUSH(&spots, (struct resolved_spot){spot, (uint32_t)i,
+		                                        rank ? (uint32_t)table_index(&ranks, rank) : UINT32_MAX});
+	}
+	VEC_SORT_BY_KEY(&spots, key_of_spot, compare_spots);
+	return spots;
+}
+
+static struct site name_spot(struct spot spot)
+{
+	struct site site = {.image = spot.image,
+	                    .is_kernel = spot.state & SPOT_IS_KERNEL,
+	                    .is_precise = spot.state & SPOT_IS_PRECISE};
+	site.is_linked = spot.image && image_code_address(spot.image, (file_offset){spot.offset}, &site.address);
+	if (site.is_linked)
+		site.symbol = image_function_symbol(spot.image, site.address);
+	else
+		site.address.value = spot.offset;
+	site.charged = site.address;
+	return site;
+}
+
+static void name_spots_of_image(void *context, size_t image, unsigned worker)
+{
+	const struct naming *naming = context;
+	(void)worker;
+	for (size_t i = naming->starts.items[image]; i < naming->starts.items[image + 1]; i++)
+		naming->spots[i].site = name_spot(naming->spots[i].spot);
+}
+
+static void name_spots(const spot_list *spots, const struct workers *workers)
+{
+	struct naming naming = {spots->items};
+	for (size_t i = 0; i < spots->count; i++)
+		if (!i || spots->items[i].spot.image != spots->items[i - 1].spot.image)
+			VEC_PUSH(&naming.starts, i);
+	VEC_PUSH(&naming.starts, spots->count);
+	workers_run(workers, "Reading symbols", naming.starts.count - 1, name_spots_of_image, &naming);
+	VEC_FREE(&naming.starts);
+}
+
+static bool is_same_place(const struct site *a, const struct site *b)
+{
+	return a->image == b->image && a->address.value == b->address.value && a->is_linked == b->is_linked;
+}
+
+/* Most flags make no difference, so spots at one address mostly share a site. They come one after another. */
+static uint32_t add_general(struct site_index *index, const struct site *site)
+{
+	for (size_t i = index->generals.count; i-- && is_same_place(&index->generals.items[i], site);) {
+		const struct site *other = &index->generals.items[i];
+		if (other->charged.value == site->charged.value && other->attribution == site->attribution &&
+		    other->access == site->access && other->intact_registers == site->intact_registers &&
+		    other->is_precise == site->is_precise && other->is_kernel == site->is_kernel)
+			return (uint32_t)i;
+	}
+	VEC_PUSH(&index->generals, *site);
+	return (uint32_t)index->generals.count - 1;
+}
+
+void site_index_resolve(struct profile *profile, const struct workers *workers)
+{
+	AUTO_VEC spot_list spots = sorted_spots(profile);
+	name_spots(&spots, workers);
+	if (profile->wants.instructions)
+		analyse_spots(profile, spots.items, spots.count, workers);
+	VEC_RESERVE(&profile->index->generals, spots.count);
+	VEC_EACH (resolved, &spots) {
+		struct spot_entry *entry = table_at(&profile->index->spots, resolved->entry);
+		entry->general = add_general(profile->index, &resolved->site);
+	}
+}
+
+static bool register_value(const struct registers *registers, uint8_t number, uint64_t *value)
+{
+	bool is_known = number < GENERAL_REGISTER_LIMIT && (registers->known >> number & 1);
+	*value = is_known ? registers->values[number] : 0;
+	return is_known || number == IR_NO_REGISTER;
+}
+
+/* Thread-local and per-CPU addresses count from a base that is never sampled. */
+static bool evaluate_address(const struct ir_sum *sum, const struct registers *registers, uint64_t load_bias,
+                             runtime_addr *address)
+{
+	uint64_t base, index;
+	if (sum->space != IR_SPACE_FLAT || !register_value(registers, sum->base, &base) ||
+	    !register_value(registers, sum->index, &index))
+		return false;
+	/* The IR does not say whether a narrow index has a sign, which matters only when its top bit is set. */
+	if (sum->narrow_index && (index = (uint32_t)index) > INT32_MAX)
+		return false;
+	address->value =
+		base + index * (uint64_t)sum->scale + (uint64_t)sum->constant + (sum->pc_relative ? load_bias : 0);
+	return true;
+}
+
+/* What one sample says of its site's access. `access.registers` points at `registers`. */
+struct sampled_state {
+	struct sampled_access access;
+	struct registers registers;
+};
+
+static void read_sampled_state(const struct site *site, const struct located_sample *located,
+                               struct sampled_state *state)
+{
+	const struct sample *sample = located->sample;
+	struct sampled_access *access = &state->access;
+	uint64_t load_bias = sample->ip.value - site->address.value;
+	*access = (struct sampled_access){0};
+	if (site->access) {
+		sample_registers(sample_registers_at_ip(sample), located->recording->arch, &state->registers);
+		state->registers.known &= site->intact_registers;
+		access->registers = state->registers.known ? &state->registers : NULL;
+		access->has_address =
+			evaluate_address(&site->access->address, &state->registers, load_bias, &access->address);
+	}
+	if (sample->address.value) {
+		/* Some hardware takes the registers long after the instruction that it reports. */
+		if (access->has_address && access->address.value != sample->address.value)
+			access->registers = NULL;
+		access->has_address = true;
+		access->address = sample->address;
+	}
+	access->link_address.value = access->address.value - load_bias;
+	access->has_link_address = access->has_address && site->is_linked &&
+	                           image_region(site->image, access->link_address) != REGION_NONE;
+}
+
+bool site_data_address(const struct site *site, const struct located_sample *located, runtime_addr *address)
+{
+	struct sampled_state state;
+	read_sampled_state(site, located, &state);
+	*address = state.access.address;
+	return state.access.has_address;
+}
+
+static bool address_in_global(const struct site *site, link_addr data, uint64_t *address)
+{
+	struct debuginfo *debuginfo = image_debuginfo(site->image);
+	const struct global *global =
+		debuginfo ? debuginfo_global_at(debuginfo, site->charged, STORAGE_STATIC, data.value) : NULL;
+	if (!global)
+		return false;
+	const struct type *type = type_resolve(global->type);
+	*address = data.value;
+	if (type->size && type->size <= EXACT_OFFSET_LIMIT)
+		return true;
+	struct field_path path;
+	if (!field_find(type, data.value - global->address, &(struct field_hint){0}, &path))
+		return false;
+	*address = global->address + path.folded_offset;
+	return true;
+}
+
+struct refinement site_index_refine(const struct profile *profile, const struct spot *spot,
+                                    const struct located_sample *located)
+{
+	struct refinement refinement = {REFINED_NOT, site_index_general(profile->index, spot)};
+	if (refinement.general == NO_SITE || !profile->wants.types)
+		return refinement;
+	const struct site *site = &profile->index->generals.items[refinement.general];
+	bool may_be_exact = site->attribution->exact.kind != EXACT_NONE;
+	if (!site->access || (!may_be_exact && site->attribution->kind != ATTRIBUTION_UNKNOWN))
+		return refinement;
+	struct sampled_state state;
+	uint64_t value;
+	read_sampled_state(site, located, &state);
+	if (may_be_exact && attribution_exact_offset(site->attribution, &state.access, &value) &&
+	    value < EXACT_OFFSET_LIMIT)
+		return (struct refinement){REFINED_TO_OFFSET, refinement.general, value};
+	if (!may_be_exact && state.access.has_link_address &&
+	    address_in_global(site, state.access.link_address, &value))
+		return (struct refinement){REFINED_TO_GLOBAL, refinement.general, value};
+	return refinement;
+}
+
+static int compare_refinements(const void *left, const void *right)
+{
+	const struct refinement *a = left, *b = right;
+	return COMPARE(a->general, b->general) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->value, b->value);
+}
+
+static uint64_t key_of_refinement(const void *refinement)
+{
+	return ((const struct refinement *)refinement)->general;
+}
+
+static struct site refined_site(struct profile *profile, const struct refinement *refinement)
+{
+	struct site site = profile->index->generals.items[refinement->general];
+	site.folded = site.attribution;
+	if (refinement->kind == REFINED_NOT)
+		return site;
+	struct attribution *refined = ARENA_NEW(profile->index->arenas.items, struct attribution, 1);
+	if (refinement->kind == REFINED_TO_OFFSET) {
+		*refined = typeflow_at_offset(profile->typeflow, site.attribution, refinement->value);
+	} else {
+		*refined = typeflow_at_address(profile->typeflow, site.attribution, site.image, site.charged,
+		                               (link_addr){refinement->value});
+		site.folded = refined;
+	}
+	site.attribution = refined;
+	return site;
+}
+
+uint32_t site_index_add_site(struct site_index *index, const struct refinement *refinement)
+{
+	bool is_new;
+	struct site_entry *entry = table_add(&index->sites, refinement, &is_new);
+	if (is_new)
+		entry->site = (uint32_t)index->sites.count - 1;
+	return entry->site;
+}
+
+void site_index_finish(struct profile *profile)
+{
+	struct table *sites = &profile->index->sites;
+	AUTO_FREE struct site_entry *sorted = memory_resize(NULL, sites->count, sizeof(*sorted));
+	for (size_t i = 0; i < sites->count; i++)
+		sorted[i] = *(const struct site_entry *)table_at(sites, i);
+	sort_by_key(sorted, sites->count, sizeof(*sorted), key_of_refinement, compare_refinements);
+	VEC_RESERVE(&profile->sites, sites->count);
+	for (size_t i = 0; i < sites->count; i++) {
+		((struct site_entry *)table_at(sites, sorted[i].site))->site = (uint32_t)i;
+		VEC_PUSH(&profile->sites, refined_site(profile, &sorted[i].refinement));
+	}
+	VEC_EACH (tally, &profile->tallies)
+		tally->site = ((const struct site_entry *)table_at(sites, tally->site))->site;
+}
+
+const struct site *profile_site_of(const struct profile *profile, const struct located_sample *located)
+{
+	struct spot spot = spot_of(profile, located);
+	struct refinement refinement = site_index_refine(profile, &spot, located);
+	const struct site_entry *entry = table_find(&profile->index->sites, &refinement);
+	return entry ? &profile->sites.items[entry->site] : NULL;
+}

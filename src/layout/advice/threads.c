@@ -1,0 +1,213 @@
+/* Which members must be kept apart, because one thread writes them while another uses their neighbours. */
+#include "layout/advice/usage.h"
+
+#include <sys/param.h>
+
+/* A thread avoids a member if it has under a tenth of the samples there that it would have by chance, and this
+ * many were expected. Such threads matter from a tenth of the other member's use. */
+static const float least_expected_samples = 8, small_share = 0.1F;
+
+/* When threads other than the main one used the records. Outside that, the main thread only sets up or clears away. */
+struct process_span {
+	uint32_t pid;
+	uint64_t first, last;
+};
+
+struct thread_slot {
+	struct thread_id {
+		uint32_t pid, tid;
+	} id;
+	uint32_t slot;
+};
+
+struct thread_walk {
+	struct usage *usage;
+	struct table slots, spans;
+	bool *site_counts;
+	uint64_t position;
+};
+
+/* Threads are numbered within their process, so that several runs of one program agree. */
+static bool number_threads(struct thread_walk *walk)
+{
+	const struct profile_thread *last = NULL;
+	uint32_t rank = 0;
+	bool has_several = false;
+	VEC_EACH (thread, &walk->usage->profile->threads) {
+		rank = last && last->pid == thread->pid ? rank + (last->tid != thread->tid) : 0;
+		struct thread_slot *entry =
+			table_add(&walk->slots, &(struct thread_id){thread->pid, thread->tid}, NULL);
+		entry->slot = rank % THREAD_SLOTS;
+		has_several |= rank > 0;
+		last = thread;
+	}
+	return has_several;
+}
+
+static size_t counted_site(struct thread_walk *walk, const struct located_sample *located)
+{
+	const struct profile *profile = walk->usage->profile;
+	const struct site *site = profile_site_of(profile, located);
+	walk->position++;
+	return site && walk->site_counts[site - profile->sites.items] ? (size_t)(site - profile->sites.items) : NO_SITE;
+}
+
+static bool note_span(void *context, const struct located_sample *located)
+{
+	struct thread_walk *walk = context;
+	if (counted_site(walk, located) != NO_SITE && located->sample->tid != located->sample->pid) {
+		struct process_span *span = table_add(&walk->spans, &located->sample->pid, NULL);
+		span->first = span->first ? span->first : walk->position;
+		span->last = walk->position;
+	}
+	return true;
+}
+
+static bool count_thread(void *context, const struct located_sample *located)
+{
+	struct thread_walk *walk = context;
+	size_t site = counted_site(walk, located);
+	const struct process_span *span = site == NO_SITE ? NULL : table_find(&walk->spans, &located->sample->pid);
+	if (!span || walk->position < span->first || walk->position > span->last)
+		return true;
+	const struct thread_slot *thread =
+		table_find(&walk->slots, &(struct thread_id){located->sample->pid, located->sample->tid});
+	struct thread_samples **samples = &walk->usage->site_threads[site];
+	*samples = *samples ? *samples : ARENA_NEW(walk->usage->arena, struct thread_samples, 1);
+	(*samples)->by_slot[thread ? thread->slot : 0]++;
+	(*samples)->total++;
+	return true;
+}
+
+void usage_find_threads(struct usage *usage)
+{
+	const struct profile *profile = usage->profile;
+	struct thread_walk walk = {usage, TABLE_OF(struct thread_slot, id), TABLE_OF(struct process_span, pid),
+	                           ARENA_NEW(usage->arena, bool, profile->sites.count)};
+	usage->site_threads = ARENA_NEW(usage->arena, struct thread_samples *, profile->sites.count);
+	for (size_t site = 0; site < profile->sites.count; site++)
+		walk.site_counts[site] = site_touches_records(usage, site);
+	for (size_t i = number_threads(&walk) ? 0 : profile->inputs.count; i < profile->inputs.count; i++) {
+		walk.position = 0;
+		machine_walk_in_order(profile->inputs.items[i].machine, note_span, &walk);
+		walk.position = 0;
+		machine_walk_in_order(profile->inputs.items[i].machine, count_thread, &walk);
+		table_free(&walk.spans);
+	}
+	table_free(&walk.slots);
+}
+
+void thread_samples_add(struct thread_samples *sum, const struct thread_samples *more, float factor)
+{
+	for (unsigned slot = 0; slot < THREAD_SLOTS; slot++)
+		sum->by_slot[slot] += factor * more->by_slot[slot];
+	sum->total += factor * more->total;
+}
+
+/* Whether a notable part of `other` comes from threads that have no part in `own`. */
+static bool has_strangers(const struct thread_samples *own, const struct thread_samples *other)
+{
+	float strangers = 0, scale = own->total < other->total ? own->total / other->total : 1;
+	for (unsigned slot = 0; slot < THREAD_SLOTS; slot++) {
+		float expected = other->by_slot[slot] * scale;
+		if (expected >= least_expected_samples && own->by_slot[slot] < small_share * expected)
+			strangers += other->by_slot[slot];
+	}
+	return strangers > small_share * other->total;
+}
+
+static bool disturbs(const struct member_threads *written, const struct member_threads *other)
+{
+	return written->writes.total > small_share * written->uses.total &&
+	       (has_strangers(&written->uses, &other->uses) || has_strangers(&written->writes, &other->writes));
+}
+
+bool members_have_other_writers(const struct record_usage *record, size_t one, size_t other)
+{
+	const struct member_threads *a = record->threads[one], *b = record->threads[other];
+	return a && b && has_strangers(&a->writes, &b->writes) && has_strangers(&b->writes, &a->writes);
+}
+
+bool members_conflict(const struct record_usage *record, size_t one, size_t other)
+{
+	const struct member_threads *a = record->threads[one], *b = record->threads[other];
+	struct member_pair pair = {(uint32_t)MIN(one, other), (uint32_t)MAX(one, other)};
+	return table_find(&record->seen_conflicts, &pair) || (a && b && (disturbs(a, b) || disturbs(b, a)));
+}
+
+static bool share_a_user(struct sharing_users a, struct sharing_users b)
+{
+	VEC_EACH (one, &a)
+		VEC_EACH (other, &b)
+			if (one->id == other->id)
+				return true;
+	return false;
+}
+
+/* A recording of loads alone shows writes only by their effect. */
+static bool is_written(const struct sharing_use *use)
+{
+	return use->writes || use->contended;
+}
+
+/* What the same threads write belongs together, as a lock and what it guards do. */
+static bool suffers_from(const struct sharing_finding *finding, const struct sharing_use *use,
+                         const struct sharing_use *written)
+{
+	bool has_writer = false;
+	VEC_EACH (same, &finding->uses) {
+		if (same->offset == use->offset && is_written(same) && share_a_user(same->users, written->users))
+			return false;
+		has_writer |= same->offset == use->offset && is_written(same);
+	}
+	return has_writer || use->users.count + written->users.count > 2 || !share_a_user(use->users, written->users);
+}
+
+/* The conflict is that of the outermost record whose layout can end it. */
+static void note_pair(const struct usage *usage, const struct sharing_use *one, const struct sharing_use *other)
+{
+	struct accessed_record ones[FIELD_DEPTH_LIMIT], others[FIELD_DEPTH_LIMIT];
+	size_t one_count = accessed_records(one->attribution, usage->profile->cache_line_size, ones);
+	size_t other_count = accessed_records(other->attribution, usage->profile->cache_line_size, others);
+	for (const struct accessed_record *a = ones; a < ones + one_count; a++) {
+		struct record_usage *record = usage_of(usage, a->type);
+		for (const struct accessed_record *b = others; record && b < others + other_count; b++) {
+			if (record != usage_of(usage, b->type))
+				continue;
+			bool is_one_object = a->holds_index || b->holds_index ||
+			                     one->offset - one->attribution->offset + a->start ==
+			                             other->offset - other->attribution->offset + b->start;
+			struct member_pair pair = {MIN(a->use.member, b->use.member),
+			                           MAX(a->use.member, b->use.member)};
+			record->shares_with_neighbours |= !is_one_object;
+			if (is_one_object && pair.low != pair.high)
+				table_add(&record->seen_conflicts, &pair, NULL);
+			if (!is_one_object || pair.low != pair.high)
+				return;
+		}
+	}
+}
+
+void usage_add_sharing(struct usage *usage, const struct sharing *sharing)
+{
+	VEC_EACH (finding, &sharing->findings) {
+		uint64_t in_hottest_line = 0;
+		VEC_EACH (use, &finding->uses)
+			in_hottest_line += use->samples;
+		VEC_EACH (use, &finding->uses) {
+			struct accessed_record records[FIELD_DEPTH_LIMIT];
+			for (size_t left = accessed_records(use->attribution, sharing->line_size, records); left;
+			     left--) {
+				struct record_usage *record = usage_of(usage, records[left - 1].type);
+				if (record)
+					record->shared_samples[finding->kind] += (double)finding->samples *
+					                                         (double)use->samples /
+					                                         (double)in_hottest_line;
+			}
+			VEC_EACH (written, &finding->uses)
+				if (finding->kind == SHARING_FALSE && is_written(written) &&
+				    suffers_from(finding, use, written))
+					note_pair(usage, use, written);
+		}
+	}
+}

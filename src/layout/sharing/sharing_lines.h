@@ -1,0 +1,42 @@
+/* The steps of sharing_find(): from samples to the accesses of contested lines, and from those to words. */
+#pragma once
+#include "layout/sharing/sharing.h"
+
+struct line_key {
+	uint64_t memory; /* Which address space the line is in. */
+	uint64_t line;
+};
+
+/* One user's accesses from one site to one address. */
+struct line_access {
+	struct line_access_key {
+		struct line_key line;
+		const struct site *site;
+		uint32_t offset, user;
+	} key;
+	struct sharing_user user;
+	uint32_t pid, width;
+	runtime_addr address;
+	link_addr link_address; /* Meaningful where the address lies in the site's image. */
+	bool reads, writes;
+	uint64_t samples, contended;
+};
+
+typedef VEC(struct line_access) line_accesses;
+
+/* Of the lines that changed hands, sorted by line and offset. Adds to the totals of `sharing`. */
+line_accesses contested_line_accesses(const struct profile *profile, const struct profile_input *input,
+                                      struct sharing *sharing);
+
+/* What an access touches. */
+struct shared_object {
+	const char *name;
+	const char *global; /* The variable that holds it, or NULL. */
+	const char *type_name, *field;
+	const struct type *type; /* Or NULL. */
+};
+
+struct shared_object shared_object_of(struct arena *arena, const struct line_access *access);
+/* `objects` lies beside finding->uses. */
+const char *sharing_fix(struct sharing *sharing, const struct sharing_finding *finding,
+                        const struct shared_object *objects);

@@ -1,0 +1,138 @@
+#include "report/text/run_summary.h"
+
+#include "report/event_summary.h"
+#include "report/source_text.h"
+#include "report/text.h"
+#include "report/type_view.h"
+#include "report/unknown_causes.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum { SHOWN_FIELDS = 7, SCREEN_WIDTH = 110, LABEL_WIDTH_LIMIT = 60, INDENT = 10, FEW_SAMPLES = 200 };
+static const double least_field_percent = 0.1, much_unknown_percent = 10, least_cause_percent = 2;
+
+struct hot_field {
+	const struct hot_type *type;
+	const struct layout_row *row;
+	struct heat heat;
+	const char *label;
+};
+
+typedef VEC(struct hot_field) hot_field_list;
+
+static int hottest_first(const void *left, const void *right)
+{
+	const struct hot_field *a = left, *b = right;
+	int order = counts_compare_falling(a->heat.total, b->heat.total);
+	order = order ? order : COMPARE(a->type, b->type);
+	return order ? order : COMPARE(a->row, b->row);
+}
+
+static const char *field_label(const struct hot_field *field, struct arena *arena)
+{
+	const char *name = field->type->name;
+	if (!field->type->is_record)
+		return name;
+	if (!*field->row->path)
+		return arena_format(arena, "%s +? (no field)", name);
+	return arena_format(arena, "%s +%#" PRIx64 " (%s)", name, field->row->offset, field->row->path);
+}
+
+static hot_field_list hottest_fields(const struct hot_types *types, struct arena *arena)
+{
+	hot_field_list fields = {0};
+	VEC_EACH (type, &types->list) {
+		VEC_EACH (row, &type->rows) {
+			struct hot_field field = {type, row, heat_of(types->profile, row->own)};
+			if (counts_percent(field.heat.total, types->total) >= least_field_percent)
+				VEC_PUSH(&fields, field);
+		}
+	}
+	VEC_SORT(&fields, hottest_first);
+	fields.count = MIN(fields.count, SHOWN_FIELDS);
+	VEC_EACH (field, &fields)
+		field->label = field_label(field, arena);
+	return fields;
+}
+
+static void write_share(FILE *out, double percent, bool colour)
+{
+	text_colour(out, colour, colour_of_percent(percent));
+	fprintf(out, "%*.2f%%  ", INDENT - 3, percent);
+	text_colour(out, colour, COLOUR_PLAIN);
+}
+
+static void write_hottest_line(FILE *out, const struct profile *profile, const struct hot_field *field,
+                               struct source_texts *texts)
+{
+	AUTO_VEC hot_line_list lines = hot_lines(profile, field->row->own);
+	const struct hot_line *hottest = lines.items;
+	const char *code = source_text_trimmed(texts, hottest->line),
+		   *function = hottest->function ? hottest->function : "?";
+	AUTO_FREE char *text =
+		hottest->line.file ? string_format("%s:%u in %.40s%s%s", basename(hottest->line.file),
+	                                           hottest->line.line, function, code ? ":  " : "", code ? code : "")
+				   : string_format("in %s", function);
+	text_repeat(out, ' ', INDENT + 2);
+	size_t room = SCREEN_WIDTH - INDENT - 2;
+	const char *cut_mark = text_width(text) > room ? "..." : "";
+	text_clipped(out, text, room - strlen(cut_mark));
+	fputs(cut_mark, out);
+}
+
+static void write_fields(FILE *out, const struct hot_types *types, bool colour)
+{
+	AUTO_ARENA struct arena arena = {0};
+	AUTO_SOURCE_TEXTS struct source_texts texts = {types->profile};
+	AUTO_VEC hot_field_list fields = hottest_fields(types, &arena);
+	size_t width = 0;
+	VEC_EACH (field, &fields)
+		width = MAX(width, MIN(text_width(field->label), LABEL_WIDTH_LIMIT));
+	fputs(fields.count ? "Hottest fields:\n" : "No sample could be traced to a field.\n", out);
+	VEC_EACH (field, &fields) {
+		AUTO_FREE char *direction = heat_direction(&field->heat);
+		write_share(out, counts_percent(field->heat.total, types->total), colour);
+		text_colour(out, colour, COLOUR_BOLD);
+		text_padded(out, field->label, width);
+		text_colour(out, colour, COLOUR_PLAIN);
+		fprintf(out, "  %s\n", direction);
+		text_colour(out, colour, COLOUR_DIM);
+		write_hottest_line(out, types->profile, field, &texts);
+		text_colour(out, colour, COLOUR_PLAIN);
+		fputc('\n', out);
+	}
+}
+
+static void write_remainder(FILE *out, const struct hot_types *types, bool colour)
+{
+	static const char *const names[] = {"typed", "no memory access", "stack and constants", "unknown"};
+	fputs("Of all samples:", out);
+	for (enum sample_class each = 0; each < SAMPLE_CLASS_COUNT; each++)
+		fprintf(out, "%s %.0f%% %s", each ? "," : "", counts_percent(types->by_class[each], types->total),
+		        names[each]);
+	fputs(".\n", out);
+	if (counts_percent(types->by_class[SAMPLE_UNKNOWN], types->total) < much_unknown_percent)
+		return;
+	AUTO_ARENA struct arena arena = {0};
+	struct unknown_causes causes = unknown_causes_of(types->profile, types->event, least_cause_percent, &arena);
+	VEC_EACH (cause, &causes) {
+		write_share(out, cause->percent, colour);
+		text_line(out, "%s", cause->text);
+		if (cause->cure)
+			text_line(out, "%*s%s", INDENT + 2, "", cause->cure);
+	}
+}
+
+void run_summary_write(FILE *out, const struct hot_types *types, bool colour)
+{
+	const struct profile_event *event = &types->profile->events.items[types->event];
+	text_printf(out, "%" PRIu64 " samples of %s", event->total.samples, event->name);
+	if (event->period_is_nanoseconds)
+		fprintf(out, " (%.2f s)", (double)event->total.period / 1e9);
+	fprintf(out, ": %s.\n", event_precision_text(types->profile, types->event));
+	if (event->total.samples < FEW_SAMPLES)
+		fputs("That is few, so the shares are rough: run for longer, or raise -F.\n", out);
+	write_fields(out, types, colour);
+	write_remainder(out, types, colour);
+}
