@@ -1,8 +1,8 @@
 #include "report/advice_view.h"
 
+#include "layout/source/declaration.h"
 #include "report/data/csv.h"
 #include "report/data/json.h"
-#include "report/declaration.h"
 #include "report/text.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "cli/profile_options.h"
+#include "layout/source/declaration.h"
 #include "query/hot_types.h"
 #include "report/advice_view.h"
-#include "report/declaration.h"
 #include "report/unknown_causes.h"
 
 struct advise_settings {

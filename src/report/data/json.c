@@ -1,7 +1,7 @@
 #include "report/data/json.h"
 
+#include "base/utf8.h"
 #include "base/vec.h"
-#include "report/utf8.h"
 #include "version.h"
 
 #include <inttypes.h>

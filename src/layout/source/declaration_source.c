@@ -1,6 +1,6 @@
-#include "report/declaration_source.h"
+#include "layout/source/declaration_source.h"
 
-#include "report/text.h"
+#include "base/escape.h"
 
 #include <inttypes.h>
 

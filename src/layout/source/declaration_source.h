@@ -1,4 +1,4 @@
-/* Inside report/: a declaration in a proposed layout, made of the old one's own text. */
+/* Inside layout/source/: a declaration in a proposed layout, made of the old one's own text. */
 #pragma once
 #include "layout/advice/advice.h"
 

@@ -1,7 +1,7 @@
-#include "report/declaration.h"
+#include "layout/source/declaration.h"
 
-#include "report/declaration_source.h"
-#include "report/text.h"
+#include "base/escape.h"
+#include "layout/source/declaration_source.h"
 
 #include <ctype.h>
 #include <inttypes.h>
