@@ -104,7 +104,8 @@ struct cfg *cfg_build(struct image *image, const struct symbol *function)
 	if (!isa)
 		return NULL;
 	struct cfg *cfg = memory_zeroed(1, sizeof(*cfg));
-	*cfg = (struct cfg){.image = image, .isa = isa, .symbol = function};
+	*cfg = (struct cfg){
+		.image = image, .isa = isa, .convention = convention_of(image, function), .symbol = function};
 	CLEANUP(builder_free) struct cfg_builder builder = {.cfg = cfg};
 	cfg_find_parts(&builder);
 	VEC_RESERVE(&cfg->ops, 1);

@@ -1,6 +1,7 @@
 /* One function, decoded and lifted, with its control flow. */
 #pragma once
 #include "base/vec.h"
+#include "code/convention.h"
 #include "image/image.h"
 #include "isa/isa.h"
 
@@ -26,6 +27,7 @@ struct block {
 struct cfg {
 	struct image *image;
 	const struct isa *isa;
+	const struct convention *convention;
 	const struct symbol *symbol; /* The part that holds the entry. */
 	VEC(struct insn) insns;      /* Every part, .cold too, by rising address. */
 	VEC(struct ir_op) ops;

@@ -207,7 +207,7 @@ void path_step(struct path_state *state, const struct cfg *cfg, uint32_t insn_in
 			state->destination =
 				op->sum.base == IR_NO_REGISTER ? step.unknown : state->registers[op->sum.base];
 		else if (op->opcode == IR_CALL) /* gcc keeps values in the other registers where it knows the callee. */
-			state->registers[cfg->isa->return_register] = step.unknown;
+			state->registers[cfg->convention->result_registers[0]] = step.unknown;
 		else if (op->target != IR_NO_REGISTER)
 			state->registers[op->target] = result_of(&step, op);
 	}

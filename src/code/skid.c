@@ -179,7 +179,7 @@ struct skid skid_undo(const struct cfg *cfg, link_addr sampled, const uint64_t *
 	search.skid.kind = search.skid.count == 1 ? SKID_FOUND : SKID_AMBIGUOUS;
 	const struct insn *last = &cfg->insns.items[search.skid.candidates[0]];
 	if (search.skid.kind == SKID_FOUND)
-		search.skid.intact_registers =
-			~isa_written_registers(cfg->isa, &cfg->ops.items[last->first_op], last->op_count);
+		search.skid.intact_registers = ~isa_written_registers(&cfg->ops.items[last->first_op], last->op_count,
+		                                                      cfg->convention->clobbers);
 	return search.skid;
 }

@@ -104,8 +104,7 @@ static bool has_prefix(const char *text, const char *prefix)
 static const struct type *stored_type(struct debuginfo *debuginfo, const struct type *type)
 {
 	const struct type *storage = type_strip(type);
-	const char *tag = type_tag(storage);
-	if (!has_prefix(tag, "__aligned_membuf<") && !has_prefix(tag, "__aligned_buffer<"))
+	if (library_role_of(storage) != LIBRARY_RAW_STORAGE)
 		return type;
 	Dwarf_Die die = die_of(type_node_of(storage)), child;
 	for (int status = dwarf_child(&die, &child); status == 0; status = dwarf_siblingof(&child, &child))
@@ -137,7 +136,7 @@ static void add_member(struct loading *loading, Dwarf_Die *die, int parent_tag)
 		member.name = NULL;
 	if (!place_member(&attributes, loading->node->type.size, &member))
 		return;
-	if (loading->node->type.language == LANGUAGE_CXX && !member.is_base)
+	if (!member.is_base)
 		member.type = stored_type(loading->debuginfo, member.type);
 	/* gcc and clang spell it differently. */
 	member.is_vtable_pointer = attributes.is_artificial && has_prefix(member.name, "_vptr");

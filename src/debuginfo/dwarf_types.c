@@ -66,7 +66,7 @@ static struct type_node *read_record(struct unit *unit, Dwarf_Die *die, int tag)
 static struct type_node *read_pointer(struct unit *unit, Dwarf_Die *die, const char *sign, const struct type *target)
 {
 	struct type_node *node = new_node(unit, die, TYPE_POINTER);
-	const char *name = node->type.language == LANGUAGE_RUST ? die_own_string(die, DW_AT_name) : NULL;
+	const char *name = language_of_type(&node->type)->names_pointers ? die_own_string(die, DW_AT_name) : NULL;
 	node->name = name ? name : sign;
 	node->type.size = unit->address_size;
 	node->type.target = target;

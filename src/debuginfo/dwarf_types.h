@@ -4,6 +4,7 @@
 #include "debuginfo/location.h"
 #include "debuginfo/type_reader.h"
 #include "debuginfo/unit_index.h"
+#include "types/language.h"
 
 /* A Dwarf_Die at half the size. */
 struct die_place {

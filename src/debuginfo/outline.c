@@ -197,7 +197,7 @@ static bool outline_die(void *context, Dwarf_Die *die, unsigned depth)
 
 static void outline_read(struct unit *unit, enum outline_part part, struct outline *outline)
 {
-	struct outlining outlining = {unit, outline, unit_types_of(unit)->language != LANGUAGE_C, part};
+	struct outlining outlining = {unit, outline, language_facts(unit_types_of(unit)->language)->has_scopes, part};
 	*outline = (struct outline){.is_read = true, .typedefs = TABLE_OF(struct outlined_typedef, target)};
 	if (!die_walk(unit, &unit->die, outline_die, &outlining))
 		outline_free(outline);
@@ -272,7 +272,7 @@ bool die_parent(struct debuginfo *debuginfo, Dwarf_Die *die, Dwarf_Die *parent)
 {
 	Dwarf_Die first = die_first_declaration(debuginfo, die);
 	struct unit *unit = die_unit(debuginfo, &first);
-	if (unit_types_of(unit)->language == LANGUAGE_C)
+	if (!language_facts(unit_types_of(unit)->language)->has_scopes)
 		return false;
 	for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++) {
 		const struct outline *outline = unit_outline(unit, part);

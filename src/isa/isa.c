@@ -37,12 +37,12 @@ bool isa_condition_holds(const struct isa *isa, enum condition condition, uint64
 	return even_condition_holds(isa, condition & ~1U, flags) != (bool)(condition & 1);
 }
 
-uint32_t isa_written_registers(const struct isa *isa, const struct ir_op *ops, size_t count)
+uint32_t isa_written_registers(const struct ir_op *ops, size_t count, uint32_t call_clobbers)
 {
 	uint32_t written = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (ops[i].opcode == IR_CALL)
-			written |= isa->call_clobbers;
+			written |= call_clobbers;
 		else if (ops[i].opcode != IR_STORE && ops[i].target < GENERAL_REGISTER_LIMIT)
 			written |= 1U << ops[i].target;
 	}

@@ -12,11 +12,8 @@ struct lifted {
 struct isa {
 	enum arch arch;
 	uint8_t register_count; /* General registers are numbered below this. */
-	uint8_t stack_pointer, frame_pointer, return_register;
-	uint8_t argument_registers[8], argument_register_count;
-	uint8_t result_address_register; /* Where a large result's address is passed: rdi, x8. */
-	uint32_t call_clobbers;          /* Bit n: a call may change register n. */
-	int8_t entry_cfa_offset;         /* CFA minus the stack pointer at a function's entry. */
+	uint8_t stack_pointer, frame_pointer;
+	int8_t entry_cfa_offset; /* CFA minus the stack pointer at a function's entry. */
 
 	/* Masks in the flags register. Where a subtraction's borrow clears the carry, `borrow_clears_carry` says so. */
 	struct {
@@ -37,4 +34,4 @@ const struct isa *isa_for(enum arch arch);
 /* Whether a branch on `condition`, which is not CONDITION_OTHER, is taken with these flags. */
 bool isa_condition_holds(const struct isa *isa, enum condition condition, uint64_t flags);
 /* Bit n: the operations may change register n. */
-uint32_t isa_written_registers(const struct isa *isa, const struct ir_op *ops, size_t count);
+uint32_t isa_written_registers(const struct ir_op *ops, size_t count, uint32_t call_clobbers);

@@ -164,12 +164,6 @@ const struct isa isa_x86_64 = {
 	.register_count = X86_R15 + 1,
 	.stack_pointer = X86_RSP,
 	.frame_pointer = X86_RBP,
-	.return_register = X86_RAX,
-	.argument_registers = {X86_RDI, X86_RSI, X86_RDX, X86_RCX, X86_R8, X86_R9},
-	.argument_register_count = 6,
-	.result_address_register = X86_RDI,
-	.call_clobbers = 1U << X86_RAX | 1U << X86_RDX | 1U << X86_RCX | 1U << X86_RSI | 1U << X86_RDI | 1U << X86_R8 |
-                         1U << X86_R9 | 1U << X86_R10 | 1U << X86_R11,
 	.entry_cfa_offset = 8,
 	.flags = {.carry = ZYDIS_CPUFLAG_CF,
                   .zero = ZYDIS_CPUFLAG_ZF,

@@ -4,6 +4,7 @@
 #include "typeflow/function.h"
 #include "typeflow/shared.h"
 
+/* More of a union's members would not fit a column. */
 enum { ALTERNATIVE_LIMIT = 3 };
 
 static char *holder_label(const struct view *view)

@@ -2,8 +2,6 @@
 #include "typeflow/signature.h"
 #include "typeflow/summaries.h"
 
-enum { WORD = 8 };
-
 static bool is_pointer_like(const struct solution *solution, struct value value)
 {
 	const struct node *node = node_at(solution->graph, value.node);
@@ -58,7 +56,7 @@ static bool learn_from_call(struct solution *solution, const struct call *call)
 	if (!signature_of_call(solution, call, &signature))
 		return false;
 	VEC_EACH (argument, &signature) {
-		struct value value = call_argument(solution->graph->cfg->isa, call, argument->reg);
+		struct value value = call_argument(solution->graph->cfg->convention, call, argument->reg);
 		struct views views;
 		if (!is_pointer_like(solution, value))
 			continue;

@@ -1,7 +1,10 @@
 /* Which bits of a word an access is for, from the shifts and masks around it: that tells bit-fields apart. */
 #include "typeflow/function.h"
 
-enum { LOOK_AROUND = 12, WORD_BITS = 64 };
+enum {
+	LOOK_AROUND = 12, /* Instructions: schedulers put a few others between a load and its mask. */
+	WORD_BITS = 8 * WORD,
+};
 
 static uint64_t mask_of_width(unsigned bytes)
 {

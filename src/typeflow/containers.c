@@ -5,19 +5,20 @@
 #include "typeflow/hints.h"
 #include "typeflow/shared.h"
 #include "typeflow/stride.h"
+#include "types/language.h"
 
 #include <sys/param.h>
 
 enum {
-	USE_LIMIT = 24,
-	NESTING_LIMIT = 5,
-	CANDIDATE_LIMIT = 256,
-	TRIAL_LIMIT = 8192,
-	SHAPE_FIELDS = 3,
-	COMMON_HEADER_USES = 4,
-	ELEMENT_SIZE_LIMIT = 128,
-	NEIGHBOUR_LIMIT = 16,
-	UNLOCATED_LIMIT = 16
+	USE_LIMIT = 24,        /* Accesses that a candidate is tried on; more rule out no further records. */
+	NESTING_LIMIT = 5,     /* Records around a member: a standard container's node is up to four around its link. */
+	CANDIDATE_LIMIT = 256, /* Where so many fit, nothing will single one out. */
+	TRIAL_LIMIT = 8192,    /* The kernel has thousands of records around a `list_head`; this bounds the time. */
+	SHAPE_FIELDS = 3,      /* Most records fit one or two accesses. */
+	COMMON_HEADER_USES = 4,   /* A member that starts so many records is a base class written in C. */
+	ELEMENT_SIZE_LIMIT = 128, /* Code steps to a neighbour, as in `top[-1]`, in arrays of small values. */
+	NEIGHBOUR_LIMIT = 16,     /* In elements: an unrolled loop reaches no further. */
+	UNLOCATED_LIMIT = 16,     /* With more pointers optimised out, several fit anyway. */
 };
 
 struct embedding {
@@ -160,7 +161,8 @@ static void try_around(struct search *search, const struct view *member, unsigne
 		struct view outer = *member;
 		outer.type = search->embeddings.records[embedding->record];
 		outer.offset = wrapping_add(outer.offset, embedding->offset);
-		bool is_hopeless = is_misfit && outer.type->kind != TYPE_UNION && outer.type->language != LANGUAGE_RUST;
+		bool is_hopeless =
+			is_misfit && outer.type->kind != TYPE_UNION && !language_of_type(outer.type)->has_variants;
 		bool spans = spans_uses(search, &outer);
 		bool is_direct = wrapping_subtract(outer.offset, search->member_offset) == embedding->offset;
 		search->headed_records += nesting == 1 && !embedding->offset;

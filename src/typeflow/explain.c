@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+/* Loads that are told of: a screenful, and an end to a loop that walks a list. */
 enum { STEP_LIMIT = 8 };
 
 struct story {

@@ -6,7 +6,11 @@
 #include <limits.h>
 #include <sys/param.h>
 
-enum { WORD = 8, ROUND_LIMIT = 8, DERIVED_LIMIT = 4, STORE_LIMIT = 16 };
+enum {
+	ROUND_LIMIT = 8,   /* A round carries a type through one more loop-carried pointer; real loops have fewer. */
+	DERIVED_LIMIT = 4, /* Views kept for a node: a member, the records around it, and one cast. */
+	STORE_LIMIT = 16,  /* A frame word with more stores is reused for unrelated values. */
+};
 
 static const struct ir_access word_read = {.width = WORD, .reads = true};
 
@@ -287,7 +291,7 @@ static void derive_result(struct solution *solution, uint32_t id, struct views *
 {
 	const struct node *node = node_at(solution->graph, id);
 	const struct call *call = values_call_at(solution->graph, node->insn);
-	uint64_t offset = (uint64_t)(node->place - solution->graph->cfg->isa->return_register) * WORD;
+	uint64_t offset = node->place == solution->graph->cfg->convention->result_registers[0] ? 0 : WORD;
 	struct signature signature;
 	if (!call || (offset == 0 && derive_thread_local(solution, call, views)) ||
 	    !signature_of_call(solution, call, &signature))

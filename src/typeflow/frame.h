@@ -3,6 +3,9 @@
 #include "debuginfo/variables.h"
 #include "typeflow/values.h"
 
+/* Where the x86-64 ABI keeps the stack protector's value, from the thread pointer. */
+enum { X86_CANARY_OFFSET = 0x28 };
+
 enum frame_evidence {
 	FRAME_DECLARED,
 	FRAME_SPILLED,    /* A location list keeps a variable here for a while. */

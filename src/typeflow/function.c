@@ -3,6 +3,7 @@
 #include "typeflow/shared.h"
 #include "typeflow/summaries.h"
 
+/* A use types a pointer, and then what is stored through that one. Longer chains are weak evidence. */
 enum { BACKWARD_ROUNDS = 2 };
 
 /* A thunk, "_ZThn8_" and then its target's name, takes the target's parameters with `this` 8 bytes further on. */

@@ -3,7 +3,10 @@
 
 #include "typeflow/stride.h"
 
-enum { DEPTH_LIMIT = 7, TAG_BITS = 0xf };
+enum {
+	DEPTH_LIMIT = 7, /* Of nested sums, each of which looks at both of its operands. */
+	TAG_BITS = 0xf,  /* What malloc's alignment leaves free. */
+};
 
 struct gathering {
 	const struct solution *solution;

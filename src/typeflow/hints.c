@@ -3,7 +3,10 @@
 #include <limits.h>
 #include <sys/param.h>
 
-enum { SCOPE_DEPTH_LIMIT = 256, ARGUMENT_DEPTH_LIMIT = 2 };
+enum {
+	SCOPE_DEPTH_LIMIT = 256,  /* Deeper than compilers inline; it bounds the work on malformed input. */
+	ARGUMENT_DEPTH_LIMIT = 2, /* A map names its node's value in its allocator's argument. */
+};
 
 enum mention { UNMENTIONED, BY_ARGUMENT, BY_NAME };
 

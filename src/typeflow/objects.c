@@ -2,7 +2,8 @@
 #include "image/thread_locals.h"
 #include "typeflow/function.h"
 
-enum { X86_CANARY_OFFSET = 0x28, NEAR_START = 2 };
+/* In elements: `items[i - 2]` and `items[i + 2]` are about as far as code folds into a displacement. */
+enum { NEAR_START = 2 };
 
 static struct view view_in_object(const struct view *address, const struct type *type, int64_t offset,
                                   enum evidence evidence, const char *name)

@@ -3,8 +3,6 @@
 
 #include "typeflow/signature.h"
 
-enum { WORD = 8 };
-
 /* A location while the walk is inside its range. */
 struct tracked {
 	const struct location *location;
@@ -195,7 +193,7 @@ void seed_parameters(struct solution *solution)
 	struct signature signature;
 	if (!solution->function->prototype)
 		return;
-	signature_of_prototype(cfg->isa, solution->function->prototype, cfg->symbol->name, &signature);
+	signature_of_prototype(cfg->convention, solution->function->prototype, cfg->symbol->name, &signature);
 	uint32_t entry = cfg->blocks.items[0].first_insn;
 	VEC_EACH (argument, &signature) {
 		struct views views;

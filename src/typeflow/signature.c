@@ -1,8 +1,10 @@
 #include "typeflow/signature.h"
 
 #include "code/callers.h"
+#include "types/language.h"
 
-enum { WORD = 8, LARGEST_IN_REGISTERS = 2 * WORD };
+/* Every convention passes a record of integers in two registers at most. */
+enum { LARGEST_IN_REGISTERS = 2 * WORD };
 
 static void note_float(void *context, const struct field_path *path)
 {
@@ -18,17 +20,18 @@ static bool is_plain_words(const struct type *record)
 	return !has_float && record->size && record->size <= LARGEST_IN_REGISTERS;
 }
 
-static void start(const struct isa *isa, const struct type *result, struct signature *signature)
+static void start(const struct convention *convention, const struct type *result, struct signature *signature)
 {
 	signature->count = 0;
 	signature->result = result = type_resolve(result);
 	if (!type_is_record(result) && result->kind != TYPE_ARRAY)
 		signature->result_place = RESULT_IN_REGISTERS;
-	else if (result->size > LARGEST_IN_REGISTERS && (isa->arch == ARCH_X86_64 || result->size > 8 * WORD))
+	else if (result->size > convention->largest_register_result)
 		signature->result_place = RESULT_IN_MEMORY;
 	else
-		signature->result_place =
-			result->language == LANGUAGE_C && is_plain_words(result) ? RESULT_IN_REGISTERS : RESULT_UNCLEAR;
+		signature->result_place = language_of_type(result)->passes_plain_data && is_plain_words(result)
+		                                  ? RESULT_IN_REGISTERS
+		                                  : RESULT_UNCLEAR;
 }
 
 static void add(struct signature *signature, struct argument argument)
@@ -37,71 +40,75 @@ static void add(struct signature *signature, struct argument argument)
 		signature->items[signature->count++] = argument;
 }
 
-static void add_result_address(const struct isa *isa, struct signature *signature)
+static void add_result_address(const struct convention *convention, struct signature *signature)
 {
 	if (signature->result_place == RESULT_IN_MEMORY)
-		add(signature, (struct argument){signature->result, NULL, isa->result_address_register, 0, true});
+		add(signature,
+		    (struct argument){signature->result, NULL, convention->result_address_register, 0, true});
 }
 
 /* The first argument register that is left for parameters, or none where that is unclear. */
-static unsigned first_register(const struct isa *isa, const struct signature *signature)
+static unsigned first_register(const struct convention *convention, const struct signature *signature)
 {
-	if (isa->result_address_register != isa->argument_registers[0] ||
+	if (convention->result_address_register != convention->argument_registers[0] ||
 	    signature->result_place == RESULT_IN_REGISTERS)
 		return 0;
-	return signature->result_place == RESULT_IN_MEMORY ? 1 : isa->argument_register_count;
+	return signature->result_place == RESULT_IN_MEMORY ? 1 : convention->argument_count;
 }
 
-static bool is_rust_fat_pointer(const struct type *record)
+static bool is_wide_pointer(const struct type *record)
 {
-	return record->language == LANGUAGE_RUST && record->size == LARGEST_IN_REGISTERS &&
-	       strchr("&*", type_bare_name(record)[0]);
+	const char *signs = language_of_type(record)->wide_pointer_signs;
+	return signs && record->size == LARGEST_IN_REGISTERS && strchr(signs, type_bare_name(record)[0]);
 }
 
 /* Returns the next register. Stops, by returning the last, at a parameter whose passing is not certain. */
-static unsigned place_by_abi(const struct isa *isa, const struct type *declared, const char *name, unsigned next,
-                             struct signature *signature)
+static unsigned place_by_abi(const struct convention *convention, const struct type *declared, const char *name,
+                             unsigned next, struct signature *signature)
 {
 	const struct type *type = type_resolve(declared);
-	unsigned words = (unsigned)((type->size + WORD - 1) / WORD), end = isa->argument_register_count;
+	unsigned words = (unsigned)((type->size + WORD - 1) / WORD), end = convention->argument_count;
 	if (type->kind == TYPE_FLOAT)
 		return next;
-	bool is_certain = type_is_record(type)
-	                          ? (type->language == LANGUAGE_C && is_plain_words(type)) || is_rust_fat_pointer(type)
-	                          : type->size <= WORD && words;
+	bool is_certain = type_is_record(type) ? (language_of_type(type)->passes_plain_data && is_plain_words(type)) ||
+	                                                 is_wide_pointer(type)
+	                                       : type->size <= WORD && words;
 	if (!is_certain || next + words > end)
 		return end;
 	for (unsigned word = 0; word < words; word++)
-		add(signature,
-		    (struct argument){type, name, isa->argument_registers[next + word], (uint8_t)(word * WORD), false});
+		add(signature, (struct argument){type, name, convention->argument_registers[next + word],
+		                                 (uint8_t)(word * WORD), false});
 	return next + words;
 }
 
-static void place_by_locations(const struct isa *isa, const struct prototype *prototype, struct signature *signature)
+static void place_by_locations(const struct convention *convention, const struct prototype *prototype,
+                               struct signature *signature)
 {
 	bool first_register_is_taken = false;
 	for (size_t i = 0; i < prototype->parameter_count; i++) {
 		const struct parameter *parameter = &prototype->parameters[i];
-		if (parameter->reg >= isa->register_count)
+		if (parameter->reg >= GENERAL_REGISTER_LIMIT)
 			continue;
 		add(signature,
 		    (struct argument){type_resolve(parameter->type), parameter->name, parameter->reg, 0, false});
-		first_register_is_taken |= parameter->reg == isa->result_address_register;
+		first_register_is_taken |= parameter->reg == convention->result_address_register;
 	}
 	if (!signature->count)
 		return;
 	if (!first_register_is_taken)
-		add_result_address(isa, signature);
+		add_result_address(convention, signature);
 	else if (signature->result_place == RESULT_UNCLEAR && is_plain_words(signature->result))
 		signature->result_place = RESULT_IN_REGISTERS;
 }
 
-static void place_all_by_abi(const struct isa *isa, const struct prototype *prototype, struct signature *signature)
+static void place_all_by_abi(const struct convention *convention, const struct prototype *prototype,
+                             struct signature *signature)
 {
-	add_result_address(isa, signature);
-	unsigned next = first_register(isa, signature);
+	add_result_address(convention, signature);
+	unsigned next = first_register(convention, signature);
 	for (size_t i = 0; i < prototype->parameter_count; i++)
-		next = place_by_abi(isa, prototype->parameters[i].type, prototype->parameters[i].name, next, signature);
+		next = place_by_abi(convention, prototype->parameters[i].type, prototype->parameters[i].name, next,
+		                    signature);
 }
 
 static bool has_argument(const struct signature *signature, const struct argument *wanted)
@@ -113,22 +120,21 @@ static bool has_argument(const struct signature *signature, const struct argumen
 	return false;
 }
 
-void signature_of_prototype(const struct isa *isa, const struct prototype *prototype, const char *symbol,
+void signature_of_prototype(const struct convention *convention, const struct prototype *prototype, const char *symbol,
                             struct signature *signature)
 {
-	start(isa, prototype->return_type, signature);
+	start(convention, prototype->return_type, signature);
 	signature->name = prototype->name;
-	place_by_locations(isa, prototype, signature);
+	place_by_locations(convention, prototype, signature);
 	/* A clone, such as f.isra.0, has other parameters than its prototype. */
 	if (strchr(symbol, '.') && !strstr(symbol, "..") && !strstr(symbol, ".llvm."))
 		return;
-	/* A Rust closure takes its captures first, which its prototype leaves out. */
-	if (strncmp(prototype->name, "{closure", strlen("{closure")) == 0)
+	if (language_names_closure(prototype->name))
 		return;
 	/* The ABI places the parameters that have no location, unless one that has shows that it was not followed. */
 	struct signature by_abi = *signature;
 	by_abi.count = 0;
-	place_all_by_abi(isa, prototype, &by_abi);
+	place_all_by_abi(convention, prototype, &by_abi);
 	VEC_EACH (located, signature) {
 		if (!has_argument(&by_abi, located))
 			return;
@@ -138,7 +144,7 @@ void signature_of_prototype(const struct isa *isa, const struct prototype *proto
 
 static bool signature_of_pointer(const struct solution *solution, const struct call *call, struct signature *signature)
 {
-	const struct isa *isa = solution->graph->cfg->isa;
+	const struct convention *convention = solution->graph->cfg->convention;
 	struct views views;
 	views_of(solution, call->target, call->insn, &views);
 	VEC_EACH (view, &views) {
@@ -146,13 +152,13 @@ static bool signature_of_pointer(const struct solution *solution, const struct c
 		if (!view->type || view->type->kind != TYPE_FUNCTION ||
 		    (view->indirections && !type_parameters(view->type).count))
 			continue;
-		start(isa, view->type->target, signature);
+		start(convention, view->type->target, signature);
 		signature->name = view->name;
-		add_result_address(isa, signature);
-		unsigned next = first_register(isa, signature);
+		add_result_address(convention, signature);
+		unsigned next = first_register(convention, signature);
 		struct type_list parameters = type_parameters(view->type);
 		VEC_EACH (parameter, &parameters)
-			next = place_by_abi(isa, *parameter, NULL, next, signature);
+			next = place_by_abi(convention, *parameter, NULL, next, signature);
 		return true;
 	}
 	return false;
@@ -202,17 +208,17 @@ bool signature_of_call(const struct solution *solution, const struct call *call,
 		prototype = debuginfo_prototype_named(function->debuginfo, function_entry(function),
 		                                      imported ? imported : symbol);
 	if (prototype)
-		signature_of_prototype(function->cfg->isa, prototype, symbol, signature);
+		signature_of_prototype(function->cfg->convention, prototype, symbol, signature);
 	return prototype != NULL;
 }
 
-struct value call_argument(const struct isa *isa, const struct call *call, uint8_t reg)
+struct value call_argument(const struct convention *convention, const struct call *call, uint8_t reg)
 {
-	for (unsigned i = 0; i < isa->argument_register_count; i++) {
-		if (isa->argument_registers[i] == reg)
+	for (unsigned i = 0; i < convention->argument_count; i++) {
+		if (convention->argument_registers[i] == reg)
 			return call->arguments[i];
 	}
-	return reg == isa->result_address_register ? call->result_address : (struct value){0};
+	return reg == convention->result_address_register ? call->result_address : (struct value){0};
 }
 
 void argument_views(const struct solution *solution, const struct argument *argument, uint32_t node,

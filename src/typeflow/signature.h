@@ -18,7 +18,7 @@ struct signature {
 	enum { RESULT_UNCLEAR, RESULT_IN_REGISTERS, RESULT_IN_MEMORY } result_place;
 };
 
-void signature_of_prototype(const struct isa *isa, const struct prototype *prototype, const char *symbol,
+void signature_of_prototype(const struct convention *convention, const struct prototype *prototype, const char *symbol,
                             struct signature *signature);
 /* From the callee's prototype, or the type of the pointer that is called. False where neither is known. */
 bool signature_of_call(const struct solution *solution, const struct call *call, struct signature *signature);
@@ -26,7 +26,7 @@ bool signature_of_call(const struct solution *solution, const struct call *call,
 const struct symbol *callee_of(const struct solution *solution, const struct call *call);
 
 /* What a call passes in a register; undefined for one that is not noted. */
-struct value call_argument(const struct isa *isa, const struct call *call, uint8_t reg);
+struct value call_argument(const struct convention *convention, const struct call *call, uint8_t reg);
 /* Where an argument points. Accesses through `node` choose among a union's pointers. */
 void argument_views(const struct solution *solution, const struct argument *argument, uint32_t node,
                     enum evidence evidence, struct views *views);

@@ -1,8 +1,6 @@
 /* Surveys how a function uses its frame, with registers alone followed, and chooses the words to follow as slots. */
 #include "typeflow/frame.h"
 
-enum { WORD = 8, X86_CANARY_OFFSET = 0x28 };
-
 struct tally {
 	struct tally_key {
 		int64_t offset;
@@ -68,9 +66,9 @@ static void survey_insn(void *context, uint32_t index, const struct value *befor
 	const struct insn *insn = &cfg->insns.items[index];
 	struct value state[IR_REGISTER_LIMIT];
 	if (insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL) {
-		for (unsigned i = 0; i < cfg->isa->argument_register_count; i++)
-			note_escape(survey, before[cfg->isa->argument_registers[i]]);
-		note_escape(survey, before[cfg->isa->result_address_register]);
+		for (unsigned i = 0; i < cfg->convention->argument_count; i++)
+			note_escape(survey, before[cfg->convention->argument_registers[i]]);
+		note_escape(survey, before[cfg->convention->result_address_register]);
 	}
 	if (insn->op_count == 1) {
 		survey_op(survey, index, &cfg->ops.items[insn->first_op], before);

@@ -4,7 +4,8 @@
 #include "typeflow/shared.h"
 #include "typeflow/signature.h"
 
-enum { CALLER_LIMIT = 12, ARGUMENT_LIMIT = 8 };
+/* Each caller costs an analysis, and a function with more is seldom passed one type by all. */
+enum { CALLER_LIMIT = 12 };
 
 /* What a pointer is known to point into; `type` is NULL where none is. */
 struct pointee {
@@ -21,7 +22,7 @@ struct passed {
 };
 
 struct summary {
-	struct pointee parameters[ARGUMENT_LIMIT], result;
+	struct pointee parameters[ARGUMENT_REGISTER_LIMIT], result;
 	struct {
 		const struct passed *items;
 		size_t count;
@@ -117,10 +118,10 @@ const struct summary *summary_keep(const struct solution *solution)
 	const struct cfg *cfg = solution->graph->cfg;
 	struct summary summary = {.result = result_pointee(solution)};
 	AUTO_VEC VEC(struct passed) passed = {0};
-	for (uint8_t i = 0; i < cfg->isa->argument_register_count; i++)
-		summary.parameters[i] = parameter_pointee(solution, cfg->isa->argument_registers[i]);
+	for (uint8_t i = 0; i < cfg->convention->argument_count; i++)
+		summary.parameters[i] = parameter_pointee(solution, cfg->convention->argument_registers[i]);
 	VEC_EACH (call, &solution->graph->calls) {
-		for (uint8_t i = 0; i < cfg->isa->argument_register_count; i++) {
+		for (uint8_t i = 0; i < cfg->convention->argument_count; i++) {
 			struct passed one = {cfg->insns.items[call->insn].address,
 			                     sole_pointee(solution, call->arguments[i], call->insn, TRUST_LIKELY), i,
 			                     value_equals(call->arguments[i], (struct value){0, NODE_ZERO})};
@@ -226,14 +227,14 @@ void find_unexplained(struct solution *solution)
 void summary_add_parameter(const struct solution *solution, const struct call *call, uint8_t reg, struct value value,
                            struct views *views)
 {
-	const struct isa *isa = solution->graph->cfg->isa;
+	const struct convention *convention = solution->graph->cfg->convention;
 	const struct symbol *callee = callee_of(solution, call);
 	bool is_scalar = view_is_informative(views->items) && !view_is_record(views->items);
 	if (!callee || is_scalar || value.node < FIXED_NODE_COUNT || !solution->unexplained[value.node])
 		return;
 	const struct summary *summary = summary_of(solution->function, callee);
-	for (unsigned i = 0; i < isa->argument_register_count; i++) {
-		if (isa->argument_registers[i] != reg || !summary->parameters[i].type)
+	for (unsigned i = 0; i < convention->argument_count; i++) {
+		if (convention->argument_registers[i] != reg || !summary->parameters[i].type)
 			continue;
 		struct view view = view_of_pointee(summary->parameters[i], EVIDENCE_LATER_USE);
 		views_add(views, &view);
@@ -277,15 +278,15 @@ static void seed_argument(struct solution *solution, struct call_sites sites, un
 	uint32_t entry = cfg->blocks.items[0].first_insn;
 	agreed.trust = TRUST_LIKELY;
 	if (agreed.type && (view_is_record(&agreed) || !is_declared))
-		fact_add(solution, (struct value){0, FIXED_NODE_COUNT + cfg->isa->argument_registers[argument]}, agreed,
-		         entry, entry);
+		fact_add(solution, (struct value){0, FIXED_NODE_COUNT + cfg->convention->argument_registers[argument]},
+		         agreed, entry, entry);
 }
 
 void seed_from_callers(struct solution *solution)
 {
 	const struct cfg *cfg = solution->graph->cfg;
-	for (unsigned i = 0; i < cfg->isa->argument_register_count; i++) {
-		uint32_t node = FIXED_NODE_COUNT + cfg->isa->argument_registers[i];
+	for (unsigned i = 0; i < cfg->convention->argument_count; i++) {
+		uint32_t node = FIXED_NODE_COUNT + cfg->convention->argument_registers[i];
 		if (!solution->unexplained[node])
 			continue;
 		struct call_sites sites = image_callers(cfg->image, cfg->symbol);

@@ -1,6 +1,7 @@
 /* Chooses, among the views of an access's address, the one to answer with. */
 #include "typeflow/function.h"
 
+/* Merges form cycles, so the walk to an origin needs an end. */
 enum { ORIGIN_DEPTH_LIMIT = 16 };
 
 struct candidate {

@@ -165,8 +165,8 @@ bool function_types_argument_at(struct function_types *types, uint32_t index, st
 		return false;
 	struct value address = types->function.graph.addresses[insn->first_access];
 	const struct node *node = node_at(&types->function.graph, address.node);
-	for (uint8_t i = 0; node->kind == KIND_ENTRY && i < cfg->isa->argument_register_count; i++) {
-		if (node->place == cfg->isa->argument_registers[i]) {
+	for (uint8_t i = 0; node->kind == KIND_ENTRY && i < cfg->convention->argument_count; i++) {
+		if (node->place == cfg->convention->argument_registers[i]) {
 			*found = (struct argument_access){cfg->accesses.items[insn->first_access], address.offset, i};
 			return true;
 		}

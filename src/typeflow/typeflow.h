@@ -29,7 +29,7 @@ uint32_t function_types_lasting_pointer(struct function_types *types, uint32_t p
 struct argument_access {
 	struct ir_access access;
 	int64_t offset;
-	uint8_t argument; /* In isa->argument_registers. */
+	uint8_t argument; /* In convention->argument_registers. */
 };
 
 /* Whether the first access of `insn` is one. */

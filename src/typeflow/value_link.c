@@ -2,7 +2,8 @@
 #include "typeflow/stride.h"
 #include "typeflow/values.h"
 
-enum { WORD = 8, CONGRUENCE_ROUNDS = 8 };
+/* A stride shrinks a few times at most; one that still changes then is taken for 1. */
+enum { CONGRUENCE_ROUNDS = 8 };
 
 static void note_accesses(struct value_graph *graph, uint32_t index, const struct value *state)
 {
@@ -20,14 +21,14 @@ static void note_accesses(struct value_graph *graph, uint32_t index, const struc
 
 static void note_call(struct value_graph *graph, uint32_t insn, uint8_t through, const struct value *state)
 {
-	const struct isa *isa = graph->cfg->isa;
+	const struct convention *convention = graph->cfg->convention;
 	struct call call = {.insn = insn,
-	                    .in_return_register = state[isa->return_register],
-	                    .result_address = state[isa->result_address_register]};
+	                    .in_return_register = state[convention->result_registers[0]],
+	                    .result_address = state[convention->result_address_register]};
 	if (through != IR_NO_REGISTER)
 		call.target = state[through];
-	for (unsigned i = 0; i < isa->argument_register_count; i++)
-		call.arguments[i] = state[isa->argument_registers[i]];
+	for (unsigned i = 0; i < convention->argument_count; i++)
+		call.arguments[i] = state[convention->argument_registers[i]];
 	VEC_PUSH(&graph->calls, call);
 }
 
@@ -79,7 +80,8 @@ static void note_insn(struct value_graph *graph, uint32_t index, struct value *s
 		note_call(graph, index, IR_NO_REGISTER, state);
 	if (insn->flow == FLOW_RETURN)
 		VEC_PUSH(&graph->meetings,
-		         (struct meeting){state[graph->cfg->isa->return_register], {0}, index, MEETING_RETURN});
+		         (struct meeting){
+				 state[graph->cfg->convention->result_registers[0]], {0}, index, MEETING_RETURN});
 	for (uint32_t op = insn->first_op; op < insn->first_op + insn->op_count; op++)
 		note_op(graph, index, op, state);
 	values_end_insn(state);

@@ -4,10 +4,10 @@
 #include "image/frames.h"
 
 enum {
-	STATE_LIMIT = 16 << 20,
+	STATE_LIMIT = 16 << 20, /* Values in the rows of all blocks: 256 MB. */
 	/* Until then a merge may turn out needless and go; after that it stays, which makes the solver end. */
 	OPTIMISTIC_ROUNDS = 6,
-	ROUND_LIMIT = 200,
+	ROUND_LIMIT = 200, /* Rounds grow with the nesting of loops; this is for malformed code. */
 };
 
 enum block_status { UNREACHED, REACHED, ORPHAN };

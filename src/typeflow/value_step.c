@@ -1,7 +1,8 @@
 /* What one operation does to the values in registers and slots. */
 #include "typeflow/values.h"
 
-enum { WORD = 8, LOWEST_ADDRESS = 0x10000 };
+/* Linux maps nothing below this by default, so a smaller constant is a number. */
+enum { LOWEST_ADDRESS = 0x10000 };
 
 static const struct value undefined = {0, NODE_UNDEFINED};
 
@@ -300,18 +301,17 @@ static bool may_keep_registers(const struct cfg *cfg, const struct insn *insn)
 static void call(const struct step *step)
 {
 	const struct cfg *cfg = step->graph->cfg;
-	const struct isa *isa = cfg->isa;
+	const struct convention *convention = cfg->convention;
 	bool keeps_registers = step->nodes[0] ? node_at(step->graph, step->nodes[0])->keeps_registers
 	                                      : may_keep_registers(cfg, &cfg->insns.items[step->insn]);
 	if (!keeps_registers) {
-		for (uint32_t clobbers = isa->call_clobbers; clobbers; clobbers &= clobbers - 1)
+		for (uint32_t clobbers = convention->clobbers; clobbers; clobbers &= clobbers - 1)
 			step->state[__builtin_ctz(clobbers)] = undefined;
 	}
-	/* In DWARF's numbering both ABIs return a second word in the next register. */
-	for (unsigned word = 0; word < 2; word++) {
-		struct value *result = &step->state[isa->return_register + word];
+	for (unsigned word = 0; word < RESULT_REGISTER_COUNT; word++) {
+		struct value *result = &step->state[convention->result_registers[word]];
 		*result = own_node(step, word, KIND_RESULT, *result);
-		node_at(step->graph, result->node)->place = isa->return_register + word;
+		node_at(step->graph, result->node)->place = convention->result_registers[word];
 		node_at(step->graph, result->node)->width = WORD;
 		node_at(step->graph, result->node)->keeps_registers = keeps_registers;
 	}

@@ -6,6 +6,8 @@
 #include "base/table.h"
 #include "code/cfg.h"
 
+enum { WORD = 8 };
+
 struct value {
 	int64_t offset;
 	uint32_t node;
@@ -77,7 +79,7 @@ struct use {
 
 struct call {
 	struct value target; /* Of an indirect one. */
-	struct value arguments[8];
+	struct value arguments[ARGUMENT_REGISTER_LIMIT];
 	struct value in_return_register, result_address;
 	uint32_t insn;
 };
@@ -113,7 +115,8 @@ struct value_graph {
 	bool has_fixed_addresses;
 };
 
-/* A state is an array of values: the IR's registers, then the slots. */
+/* A state is an array of values: the IR's registers, then the slots. Each block keeps one, so only the words that are
+ * loaded most are slots. */
 enum { SLOT_LIMIT = 192, PLACE_LIMIT = IR_REGISTER_LIMIT + SLOT_LIMIT };
 
 /* Starts over, with these slots. False where the function is too large or does not settle. */

@@ -44,6 +44,7 @@ struct view {
 	bool lies_before : 1; /* The objects end where it points, as those of a Rust hash table do. */
 };
 
+/* Views are gathered on the stack for every question. A value with more is cast differently in many branches. */
 enum { VIEW_LIMIT = 8 };
 
 struct views {

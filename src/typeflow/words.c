@@ -1,7 +1,10 @@
 /* From a word inside a typed object to where it points. */
 #include "typeflow/function.h"
 
-enum { WORD = 8, USE_LIMIT = 64 };
+#include "types/language.h"
+
+/* Accesses that a type is tried on: an interpreter makes thousands through one pointer. */
+enum { USE_LIMIT = 64 };
 
 static bool is_dereferenced(const struct value_graph *graph, uint32_t node)
 {
@@ -87,17 +90,16 @@ bool uses_fit_as_element(const struct solution *solution, const struct view *vie
 	return has_several && fit_of_uses(solution, view, node, 0) == FIT_EXACT;
 }
 
-/* Rust's containers keep an untyped pointer, and name what it points to in their type arguments. */
-static const struct type *rust_element(const struct type *outermost, const struct field_path *path, bool *is_table)
+/* Some containers keep an untyped pointer, and name what it points to in their type arguments. */
+static const struct type *library_element(const struct type *outermost, const struct field_path *path, bool *is_table)
 {
 	for (unsigned i = path->depth; i-- > 0;) {
 		const struct type *record = i ? path->steps[i - 1].type : outermost;
-		if (record->language != LANGUAGE_RUST || !type_is_record(record) || !type_arguments(record).count)
+		enum library_role role = library_role_of(record);
+		if ((role != LIBRARY_ELEMENTS && role != LIBRARY_ELEMENTS_BEFORE) || !type_arguments(record).count)
 			continue;
-		const char *name = type_bare_name(record);
-		*is_table = strncmp(name, "hashbrown::raw::RawTable<", strlen("hashbrown::raw::RawTable<")) == 0;
-		if (*is_table || strncmp(name, "alloc::raw_vec::RawVec<", strlen("alloc::raw_vec::RawVec<")) == 0)
-			return type_arguments(record).items[0];
+		*is_table = role == LIBRARY_ELEMENTS_BEFORE;
+		return type_arguments(record).items[0];
 	}
 	return NULL;
 }
@@ -117,13 +119,13 @@ static struct view pointee_of(const struct word_search *search, const struct fie
                               const struct type *pointer)
 {
 	bool is_table = false;
-	const struct type *element = rust_element(search->type, path, &is_table);
+	const struct type *element = library_element(search->type, path, &is_table);
 	struct view view = view_of_type(element ? element : pointer->target, EVIDENCE_NONE);
 	view.in_array |= element != NULL;
 	view.lies_before = is_table;
 	const struct member *member = path->depth ? path->steps[path->depth - 1].member : NULL;
-	view.in_array |=
-		member && member->name && search->type->language == LANGUAGE_RUST && !strcmp(member->name, "data_ptr");
+	const char *elements = language_of_type(search->type)->elements_member;
+	view.in_array |= member && member->name && elements && !strcmp(member->name, elements);
 	return view;
 }
 

@@ -1,6 +1,7 @@
 #include "types/field.h"
 
 #include "base/vec.h"
+#include "types/language.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -55,7 +56,7 @@ static bool enter_element(struct search *search, const struct type *array, uint6
 /* The first member that may cover `offset`. Only a union's members and a Rust enum's overlap by more than a word. */
 static size_t first_candidate(const struct type *record, struct member_list members, uint64_t offset)
 {
-	if (record->kind == TYPE_UNION || record->language == LANGUAGE_RUST || offset < sizeof(uint64_t))
+	if (record->kind == TYPE_UNION || language_of_type(record)->has_variants || offset < sizeof(uint64_t))
 		return 0;
 	const struct member *before = VEC_FLOOR(&members, offset, offset - sizeof(uint64_t));
 	while (before && before > members.items && before[-1].offset == before->offset)

@@ -1,5 +1,6 @@
 /* Spelling types. */
 #include "base/lock.h"
+#include "types/language.h"
 #include "types/source.h"
 
 #include <inttypes.h>
@@ -13,7 +14,7 @@ enum { SPELLED_PARAMETER_LIMIT = 256 };
 static bool is_derived(const struct type *type)
 {
 	if (type->kind == TYPE_POINTER)
-		return type->language != LANGUAGE_RUST || !strcmp(type_node_of(type)->name, "*");
+		return !language_of_type(type)->names_pointers || !strcmp(type_node_of(type)->name, "*");
 	return type->kind == TYPE_ARRAY || type->kind == TYPE_FUNCTION || type->kind == TYPE_QUALIFIED;
 }
 
@@ -45,7 +46,7 @@ static const char *parameter_list(struct arena *scratch, const struct type *func
 {
 	const struct type_parts *parts = type_parts_locked(function);
 	if (!parts->types.count)
-		return parts->is_unprototyped || function->language != LANGUAGE_C ? "" : "void";
+		return parts->is_unprototyped || !language_of_type(function)->spells_void ? "" : "void";
 	const char *list = "";
 	size_t spelled = 0;
 	for (; spelled < parts->types.count && *budget; spelled++) {

@@ -55,7 +55,7 @@ static void store(struct frame_state *state, int32_t slot, int32_t value)
 static void clobber_for_call(const struct inference *inference, struct frame_state *state)
 {
 	for (unsigned reg = 0; reg < GENERAL_REGISTER_LIMIT; reg++)
-		if (inference->cfg->isa->call_clobbers >> reg & 1 || reg == inference->abi->link_register)
+		if (inference->cfg->convention->clobbers >> reg & 1 || reg == inference->abi->link_register)
 			state->registers[reg] = UNKNOWN;
 }
 

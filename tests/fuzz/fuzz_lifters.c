@@ -24,7 +24,7 @@ static void lift_all(const struct isa *isa, struct span code)
 		for (const struct ir_access *access = lifted.accesses;
 		     access < lifted.accesses + lifted.insn.access_count; access++)
 			EXPECT(is_register(isa, access->address.base) && is_register(isa, access->address.index));
-		isa_written_registers(isa, lifted.ops, lifted.insn.op_count);
+		isa_written_registers(lifted.ops, lifted.insn.op_count, 0);
 		isa->format(rest, address, text, sizeof(text));
 		read_text(text);
 		at += lifted.insn.length;
