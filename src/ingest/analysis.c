@@ -14,7 +14,7 @@ struct function_job {
 };
 
 struct analysis {
-	const struct profile *profile;
+	const struct ingest *ingest;
 	VEC(struct function_job) jobs;
 	struct job_queue queue;
 	const struct attribution *unknown; /* One for each reason. */
@@ -37,7 +37,7 @@ struct function_analysis {
 	struct answer *answers;
 };
 
-static void give_reason(const struct analysis *analysis, struct site *site, enum unknown_reason reason)
+static void give_reason(const struct analysis *analysis, struct live_site *site, enum unknown_reason reason)
 {
 	site->attribution = analysis->unknown ? &analysis->unknown[reason] : NULL;
 }
@@ -54,18 +54,18 @@ static enum attribution_kind evident_kind(const struct cfg *cfg, uint32_t insn)
 
 static void attribute(struct function_analysis *function, uint32_t insn, struct answer *answer)
 {
-	const struct profile *profile = function->analysis->profile;
+	const struct ingest *ingest = function->analysis->ingest;
 	enum attribution_kind kind = evident_kind(function->cfg, insn);
-	if (kind != ATTRIBUTION_UNKNOWN && !profile->wants.explanations) {
+	if (kind != ATTRIBUTION_UNKNOWN && !ingest->wants.explanations) {
 		answer->attribution = kind == ATTRIBUTION_NO_ACCESS ? function->analysis->no_access
 		                                                    : function->analysis->stack_operation;
 		return;
 	}
 	if (!function->types)
-		function->types = typeflow_analyse(profile->typeflow, function->cfg);
+		function->types = typeflow_analyse(ingest->typeflow, function->cfg);
 	struct attribution attribution = function_types_at(function->types, insn);
 	answer->attribution = arena_copy(function->arena, &attribution, 1, sizeof(attribution));
-	if (profile->wants.explanations) {
+	if (ingest->wants.explanations) {
 		AUTO_FREE char *explanation = function_types_explain(function->types, insn);
 		answer->explanation = arena_string(function->arena, explanation);
 	}
@@ -81,12 +81,12 @@ static const struct answer *answer_at(struct function_analysis *function, uint32
 	if (decoded->access_count)
 		answer->access = arena_copy(function->arena, &function->cfg->accesses.items[decoded->first_access], 1,
 		                            sizeof(struct ir_access));
-	if (function->analysis->profile->wants.types)
+	if (function->analysis->ingest->wants.types)
 		attribute(function, insn, answer);
 	return answer;
 }
 
-static void charge(struct function_analysis *function, struct site *site, uint32_t insn, uint32_t intact_registers)
+static void charge(struct function_analysis *function, struct live_site *site, uint32_t insn, uint32_t intact_registers)
 {
 	const struct answer *answer = answer_at(function, insn);
 	site->charged = function->cfg->insns.items[insn].address;
@@ -111,7 +111,7 @@ static uint32_t registers_left_alone(const struct cfg *cfg, uint32_t insn)
 	return intact;
 }
 
-static void charge_in_place(struct function_analysis *function, struct site *site)
+static void charge_in_place(struct function_analysis *function, struct live_site *site)
 {
 	uint32_t insn = cfg_insn_at(function->cfg, site->address);
 	if (insn == NO_INDEX)
@@ -139,9 +139,9 @@ static bool candidates_agree(struct function_analysis *function, const struct sk
 	return true;
 }
 
-static void charge_if_agreed(struct function_analysis *function, struct site *site, const struct skid *skid)
+static void charge_if_agreed(struct function_analysis *function, struct live_site *site, const struct skid *skid)
 {
-	if (!function->analysis->profile->wants.types || !candidates_agree(function, skid)) {
+	if (!function->analysis->ingest->wants.types || !candidates_agree(function, skid)) {
 		give_reason(function->analysis, site, REASON_AMBIGUOUS_SKID);
 		return;
 	}
@@ -155,7 +155,7 @@ static void charge_if_agreed(struct function_analysis *function, struct site *si
 
 static void charge_what_ran_last(struct function_analysis *function, struct resolved_spot *resolved)
 {
-	struct site *site = &resolved->site;
+	struct live_site *site = &resolved->site;
 	uint64_t flags = resolved->spot.state & (SPOT_HAS_FLAGS - 1);
 	struct skid skid =
 		skid_undo(function->cfg, site->address, resolved->spot.state & SPOT_HAS_FLAGS ? &flags : NULL);
@@ -182,13 +182,13 @@ static void analyse_function(const struct analysis *analysis, const struct funct
 {
 	struct cfg *cfg = cfg_build(job->spots->resolved->site.image, job->spots->function);
 	AUTO_FREE struct answer *answers = memory_zeroed(cfg ? cfg->insns.count : 0, sizeof(*answers));
-	struct function_analysis function = {analysis, &analysis->profile->index->arenas.items[worker], cfg, NULL,
+	struct function_analysis function = {analysis, &analysis->ingest->index->arenas.items[worker], cfg, NULL,
 	                                     answers};
 	for (size_t i = 0; i < job->count; i++) {
 		struct resolved_spot *resolved = job->spots[i].resolved;
 		if (!cfg)
 			give_reason(analysis, &resolved->site, REASON_NO_BINARY);
-		else if (resolved->site.is_precise || analysis->profile->keep_skid)
+		else if (resolved->site.is_precise || analysis->ingest->keep_skid)
 			charge_in_place(&function, &resolved->site);
 		else if (resolved->spot.state & SPOT_IS_KERNEL_TIMER &&
 		         skid_ends_interrupts_off(cfg, resolved->site.address))
@@ -211,7 +211,7 @@ static void analyse_next_function(void *context, size_t turn, unsigned worker)
 	job_queue_done(&analysis->queue, group);
 }
 
-static enum unknown_reason obstacle(const struct site *site)
+static enum unknown_reason obstacle(const struct live_site *site)
 {
 	if (!site->is_linked || !image_binary(site->image))
 		return REASON_NO_BINARY;
@@ -264,14 +264,14 @@ static void make_shared_answers(struct analysis *analysis, struct arena *arena)
 	analysis->stack_operation = &answers[REASON_COUNT];
 }
 
-void analyse_spots(struct profile *profile, struct resolved_spot *spots, size_t count, const struct workers *workers)
+void analyse_spots(struct ingest *ingest, struct resolved_spot *spots, size_t count, const struct workers *workers)
 {
-	struct analysis analysis = {profile, .queue = JOB_QUEUE_EMPTY};
+	struct analysis analysis = {ingest, .queue = JOB_QUEUE_EMPTY};
 	AUTO_VEC VEC(struct spot_in_function) placed = {0};
-	if (profile->wants.types)
-		make_shared_answers(&analysis, profile->index->arenas.items);
+	if (ingest->wants.types)
+		make_shared_answers(&analysis, ingest->index->arenas.items);
 	for (size_t i = 0; i < count; i++) {
-		struct site *site = &spots[i].site;
+		struct live_site *site = &spots[i].site;
 		enum unknown_reason reason = obstacle(site);
 		if (reason == REASON_NONE)
 			VEC_PUSH(&placed,

@@ -69,18 +69,18 @@ static uint64_t key_of_spot(const void *item)
 	       MIN(resolved->spot.offset, ((uint64_t)1 << OFFSET_BITS) - 1);
 }
 
-static spot_list sorted_spots(const struct profile *profile)
+static spot_list sorted_spots(const struct ingest *ingest)
 {
 	AUTO_TABLE struct table ranks = TABLE_OF(struct image_rank, image);
-	VEC_EACH (input, &profile->inputs) {
+	VEC_EACH (input, &ingest->inputs) {
 		struct mapping_list mappings = machine_mappings(input->machine);
 		VEC_EACH (mapping, &mappings)
 			table_add(&ranks, (const void *)&mapping->image, NULL);
 	}
 	spot_list spots = {0};
-	VEC_RESERVE(&spots, profile->index->spots.count);
-	for (size_t i = 0; i < profile->index->spots.count; i++) {
-		struct spot spot = ((const struct spot_entry *)table_at(&profile->index->spots, i))->spot;
+	VEC_RESERVE(&spots, ingest->index->spots.count);
+	for (size_t i = 0; i < ingest->index->spots.count; i++) {
+		struct spot spot = ((const struct spot_entry *)table_at(&ingest->index->spots, i))->spot;
 		struct image_rank key = {spot.image};
 		const struct image_rank *rank = table_find(&ranks, &key);
 		VEC_PUSH(&spots, (struct resolved_spot){spot, (uint32_t)i,
@@ -90,11 +90,11 @@ static spot_list sorted_spots(const struct profile *profile)
 	return spots;
 }
 
-static struct site name_spot(struct spot spot)
+static struct live_site name_spot(struct spot spot)
 {
-	struct site site = {.image = spot.image,
-	                    .is_kernel = spot.state & SPOT_IS_KERNEL,
-	                    .is_precise = spot.state & SPOT_IS_PRECISE};
+	struct live_site site = {.image = spot.image,
+	                         .is_kernel = spot.state & SPOT_IS_KERNEL,
+	                         .is_precise = spot.state & SPOT_IS_PRECISE};
 	site.is_linked = spot.image && image_code_address(spot.image, (file_offset){spot.offset}, &site.address);
 	if (site.is_linked)
 		site.symbol = image_function_symbol(spot.image, site.address);
@@ -123,16 +123,16 @@ static void name_spots(const spot_list *spots, const struct workers *workers)
 	VEC_FREE(&naming.starts);
 }
 
-static bool is_same_place(const struct site *a, const struct site *b)
+static bool is_same_place(const struct live_site *a, const struct live_site *b)
 {
 	return a->image == b->image && a->address.value == b->address.value && a->is_linked == b->is_linked;
 }
 
 /* Most flags make no difference, so spots at one address mostly share a site. They come one after another. */
-static uint32_t add_general(struct site_index *index, const struct site *site)
+static uint32_t add_general(struct site_index *index, const struct live_site *site)
 {
 	for (size_t i = index->generals.count; i-- && is_same_place(&index->generals.items[i], site);) {
-		const struct site *other = &index->generals.items[i];
+		const struct live_site *other = &index->generals.items[i];
 		if (other->charged.value == site->charged.value && other->attribution == site->attribution &&
 		    other->access == site->access && other->intact_registers == site->intact_registers &&
 		    other->is_precise == site->is_precise && other->is_kernel == site->is_kernel)
@@ -142,16 +142,16 @@ static uint32_t add_general(struct site_index *index, const struct site *site)
 	return (uint32_t)index->generals.count - 1;
 }
 
-void site_index_resolve(struct profile *profile, const struct workers *workers)
+void site_index_resolve(struct ingest *ingest, const struct workers *workers)
 {
-	AUTO_VEC spot_list spots = sorted_spots(profile);
+	AUTO_VEC spot_list spots = sorted_spots(ingest);
 	name_spots(&spots, workers);
-	if (profile->wants.instructions)
-		analyse_spots(profile, spots.items, spots.count, workers);
-	VEC_RESERVE(&profile->index->generals, spots.count);
+	if (ingest->wants.instructions)
+		analyse_spots(ingest, spots.items, spots.count, workers);
+	VEC_RESERVE(&ingest->index->generals, spots.count);
 	VEC_EACH (resolved, &spots) {
-		struct spot_entry *entry = table_at(&profile->index->spots, resolved->entry);
-		entry->general = add_general(profile->index, &resolved->site);
+		struct spot_entry *entry = table_at(&ingest->index->spots, resolved->entry);
+		entry->general = add_general(ingest->index, &resolved->site);
 	}
 }
 
@@ -184,7 +184,7 @@ struct sampled_state {
 	struct registers registers;
 };
 
-static void read_sampled_state(const struct site *site, const struct located_sample *located,
+static void read_sampled_state(const struct live_site *site, const struct located_sample *located,
                                struct sampled_state *state)
 {
 	const struct sample *sample = located->sample;
@@ -210,7 +210,7 @@ static void read_sampled_state(const struct site *site, const struct located_sam
 	                           image_region(site->image, access->link_address) != REGION_NONE;
 }
 
-bool site_data_address(const struct site *site, const struct located_sample *located, runtime_addr *address)
+bool site_data_address(const struct live_site *site, const struct located_sample *located, runtime_addr *address)
 {
 	struct sampled_state state;
 	read_sampled_state(site, located, &state);
@@ -218,7 +218,7 @@ bool site_data_address(const struct site *site, const struct located_sample *loc
 	return state.access.has_address;
 }
 
-static bool address_in_global(const struct site *site, link_addr data, uint64_t *address)
+static bool address_in_global(const struct live_site *site, link_addr data, uint64_t *address)
 {
 	struct debuginfo *debuginfo = image_debuginfo(site->image);
 	const struct global *global =
@@ -236,13 +236,13 @@ static bool address_in_global(const struct site *site, link_addr data, uint64_t 
 	return true;
 }
 
-struct refinement site_index_refine(const struct profile *profile, const struct spot *spot,
+struct refinement site_index_refine(const struct ingest *ingest, const struct spot *spot,
                                     const struct located_sample *located)
 {
-	struct refinement refinement = {REFINED_NOT, site_index_general(profile->index, spot)};
-	if (refinement.general == NO_SITE || !profile->wants.types)
+	struct refinement refinement = {REFINED_NOT, site_index_general(ingest->index, spot)};
+	if (refinement.general == NO_SITE || !ingest->wants.types)
 		return refinement;
-	const struct site *site = &profile->index->generals.items[refinement.general];
+	const struct live_site *site = &ingest->index->generals.items[refinement.general];
 	bool may_be_exact = site->attribution->exact.kind != EXACT_NONE;
 	if (!site->access || (!may_be_exact && site->attribution->kind != ATTRIBUTION_UNKNOWN))
 		return refinement;
@@ -269,17 +269,17 @@ static uint64_t key_of_refinement(const void *refinement)
 	return ((const struct refinement *)refinement)->general;
 }
 
-static struct site refined_site(struct profile *profile, const struct refinement *refinement)
+static struct live_site refined_site(struct ingest *ingest, const struct refinement *refinement)
 {
-	struct site site = profile->index->generals.items[refinement->general];
+	struct live_site site = ingest->index->generals.items[refinement->general];
 	site.folded = site.attribution;
 	if (refinement->kind == REFINED_NOT)
 		return site;
-	struct attribution *refined = ARENA_NEW(profile->index->arenas.items, struct attribution, 1);
+	struct attribution *refined = ARENA_NEW(ingest->index->arenas.items, struct attribution, 1);
 	if (refinement->kind == REFINED_TO_OFFSET) {
-		*refined = typeflow_at_offset(profile->typeflow, site.attribution, refinement->value);
+		*refined = typeflow_at_offset(ingest->typeflow, site.attribution, refinement->value);
 	} else {
-		*refined = typeflow_at_address(profile->typeflow, site.attribution, site.image, site.charged,
+		*refined = typeflow_at_address(ingest->typeflow, site.attribution, site.image, site.charged,
 		                               (link_addr){refinement->value});
 		site.folded = refined;
 	}
@@ -296,26 +296,26 @@ uint32_t site_index_add_site(struct site_index *index, const struct refinement *
 	return entry->site;
 }
 
-void site_index_finish(struct profile *profile)
+void site_index_finish(struct ingest *ingest)
 {
-	struct table *sites = &profile->index->sites;
+	struct table *sites = &ingest->index->sites;
 	AUTO_FREE struct site_entry *sorted = memory_resize(NULL, sites->count, sizeof(*sorted));
 	for (size_t i = 0; i < sites->count; i++)
 		sorted[i] = *(const struct site_entry *)table_at(sites, i);
 	sort_by_key(sorted, sites->count, sizeof(*sorted), key_of_refinement, compare_refinements);
-	VEC_RESERVE(&profile->sites, sites->count);
+	VEC_RESERVE(&ingest->sites, sites->count);
 	for (size_t i = 0; i < sites->count; i++) {
 		((struct site_entry *)table_at(sites, sorted[i].site))->site = (uint32_t)i;
-		VEC_PUSH(&profile->sites, refined_site(profile, &sorted[i].refinement));
+		VEC_PUSH(&ingest->sites, refined_site(ingest, &sorted[i].refinement));
 	}
-	VEC_EACH (tally, &profile->tallies)
+	VEC_EACH (tally, &ingest->tallies)
 		tally->site = ((const struct site_entry *)table_at(sites, tally->site))->site;
 }
 
-const struct site *profile_site_of(const struct profile *profile, const struct located_sample *located)
+const struct live_site *ingest_site_of(const struct ingest *ingest, const struct located_sample *located)
 {
-	struct spot spot = spot_of(profile, located);
-	struct refinement refinement = site_index_refine(profile, &spot, located);
-	const struct site_entry *entry = table_find(&profile->index->sites, &refinement);
-	return entry ? &profile->sites.items[entry->site] : NULL;
+	struct spot spot = spot_of(ingest, located);
+	struct refinement refinement = site_index_refine(ingest, &spot, located);
+	const struct site_entry *entry = table_find(&ingest->index->sites, &refinement);
+	return entry ? &ingest->sites.items[entry->site] : NULL;
 }

@@ -6,7 +6,7 @@
 #pragma once
 #include "base/table.h"
 #include "code/skid.h"
-#include "profile/profile.h"
+#include "ingest/ingest.h"
 
 /* Above the sampled flags, in a spot's state. */
 enum { SPOT_HAS_FLAGS = 1 << 20, SPOT_IS_PRECISE = 1 << 21, SPOT_IS_KERNEL = 1 << 22, SPOT_IS_KERNEL_TIMER = 1 << 23 };
@@ -21,7 +21,7 @@ struct resolved_spot {
 	struct spot spot;
 	uint32_t entry;      /* In index->spots. */
 	uint32_t image_rank; /* Images are ordered by their first mapping. */
-	struct site site;
+	struct live_site site;
 };
 
 struct refinement {
@@ -32,7 +32,7 @@ struct refinement {
 
 struct site_index {
 	struct table spots; /* Of struct spot_entry. */
-	VEC(struct site) generals;
+	VEC(struct live_site) generals;
 	struct table sites;       /* Of struct site_entry. */
 	VEC(struct arena) arenas; /* One for each worker. */
 };
@@ -47,7 +47,7 @@ struct site_entry {
 	uint32_t site;
 };
 
-static inline struct spot spot_of(const struct profile *profile, const struct located_sample *located)
+static inline struct spot spot_of(const struct ingest *ingest, const struct located_sample *located)
 {
 	const struct sample *sample = located->sample;
 	const struct mapping *mapping = located->mapping;
@@ -58,7 +58,7 @@ static inline struct spot spot_of(const struct profile *profile, const struct lo
 	if (sample_in_kernel(sample) && event_is_timer(&sample->event->attr))
 		spot.state |= SPOT_IS_KERNEL_TIMER;
 	uint64_t flags;
-	if (profile->wants.instructions && !sample->is_precise && !profile->keep_skid &&
+	if (ingest->wants.instructions && !sample->is_precise && !ingest->keep_skid &&
 	    sample_flags(sample_registers_at_ip(sample), located->recording->arch, &flags))
 		spot.state |= SPOT_HAS_FLAGS | (uint32_t)(flags & skid_flags_mask(located->recording->arch));
 	return spot;
@@ -69,16 +69,16 @@ void site_index_free(struct site_index *index);
 
 void site_index_add_spot(struct site_index *index, const struct spot *spot);
 /* Gives every spot that was added its general site. */
-void site_index_resolve(struct profile *profile, const struct workers *workers);
+void site_index_resolve(struct ingest *ingest, const struct workers *workers);
 uint32_t site_index_general(const struct site_index *index, const struct spot *spot);
 
 /* Thread-safe, once the spots are resolved. */
-struct refinement site_index_refine(const struct profile *profile, const struct spot *spot,
+struct refinement site_index_refine(const struct ingest *ingest, const struct spot *spot,
                                     const struct located_sample *located);
 /* A number for the site that holds until site_index_finish(). */
 uint32_t site_index_add_site(struct site_index *index, const struct refinement *refinement);
-/* Makes profile->sites, in their order, and gives profile->tallies their sites' final numbers. */
-void site_index_finish(struct profile *profile);
+/* Makes ingest->sites, in their order, and gives ingest->tallies their sites' final numbers. */
+void site_index_finish(struct ingest *ingest);
 
 /* analysis.c: fills in what decoding and the type analysis say of sites that have their symbols. */
-void analyse_spots(struct profile *profile, struct resolved_spot *spots, size_t count, const struct workers *workers);
+void analyse_spots(struct ingest *ingest, struct resolved_spot *spots, size_t count, const struct workers *workers);
