@@ -52,6 +52,8 @@ struct recorded_file identify_file(struct image *binary, const struct match_opti
 		return file;
 	const struct build_id *recorded_id = image_recorded_build_id(recorded), *id = image_build_id(binary);
 	bool same_name = file.counts_from_symbol || has_same_name(binary, options, path);
+	for (size_t i = 0; !same_name && image_recorded_path(recorded, i); i++)
+		same_name = has_same_name(binary, options, image_recorded_path(recorded, i));
 	bool by_name = options->ignore_build_id || options->recorded_name;
 	if (!recorded_id->size || !id->size)
 		file.likeness = same_name ? SAME_NAME : UNRELATED;

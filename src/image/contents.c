@@ -22,10 +22,11 @@ static bool code_address_without_binary(const struct image *image, const struct 
 			return false;
 		code = segment;
 	}
+	const struct mapped_code *mapped = &image->first.code;
 	uint64_t slack = code ? code->address.value % PAGE_SIZE : 0;
-	if (!code || roundup(slack + code->memory_size, PAGE_SIZE) != image->first.length)
+	if (!code || roundup(slack + code->memory_size, PAGE_SIZE) != mapped->length)
 		return false;
-	address->value = code->address.value - slack + (offset.value - image->first.page_offset);
+	address->value = code->address.value - slack + (offset.value - mapped->page_offset);
 	return true;
 }
 
@@ -36,7 +37,7 @@ bool image_code_address(struct image *image, file_offset offset, link_addr *addr
 		return true;
 	}
 	if (image_binary(image))
-		return elf_code_address(image->binary, offset, address);
+		return elf_code_address(image->binary, (file_offset){offset.value + image->offset_shift}, address);
 	return image_debug_file(image) && code_address_without_binary(image, image->debug_file, offset, address);
 }
 

@@ -12,6 +12,19 @@ const char *path_last_part(const char *path)
 	return slash ? slash + 1 : path;
 }
 
+static const char deleted_mark[] = " (deleted)";
+
+bool path_was_deleted(const char *path)
+{
+	size_t length = strlen(path);
+	return length >= strlen(deleted_mark) && strcmp(path + length - strlen(deleted_mark), deleted_mark) == 0;
+}
+
+char *path_before_deletion(const char *path)
+{
+	return string_format("%.*s", (int)(strlen(path) - (path_was_deleted(path) ? strlen(deleted_mark) : 0)), path);
+}
+
 char *path_folder(const char *path)
 {
 	const char *slash = strrchr(path, '/');
@@ -84,16 +97,31 @@ static void note_refusal(struct file_search *search, struct error *error)
 		error_free(error);
 }
 
+static void consider_code(struct file_search *search, struct elf_file *file)
+{
+	bool has_layout = search->image->kind == IMAGE_FILE && search->build_id.size;
+	struct code_fit fit = has_layout ? code_fit_of(file, &search->image->first.code) : (struct code_fit){FIT_SAME};
+	if (fit.kind == FIT_SAME) {
+		search->found = file;
+	} else if (!search->rearranged || fit.kind > search->fit.kind) {
+		elf_file_close(search->rearranged);
+		search->rearranged = file;
+		search->fit = fit;
+	}
+}
+
 void search_consider(struct file_search *search, struct elf_file *file)
 {
 	struct error *error = check_identity(search, file);
 	if (error)
 		note_refusal(search, error);
-	else if (search->wants == WANTS_CODE ? has_code(file) : elf_section_named(file, ".debug_info") != NULL)
+	else if (search->wants == WANTS_CODE && has_code(file))
+		consider_code(search, file);
+	else if (search->wants == WANTS_DWARF && elf_section_named(file, ".debug_info"))
 		search->found = file;
 	else if (search->wants == WANTS_DWARF && !search->with_symbols && elf_section_of_type(file, SHT_SYMTAB, NULL))
 		search->with_symbols = file;
-	if (file != search->found && file != search->with_symbols)
+	if (file != search->found && file != search->with_symbols && file != search->rearranged)
 		elf_file_close(file);
 }
 

@@ -1,5 +1,6 @@
 /* Inside image/: trying one place after another for a file, and keeping why the nearest miss was refused. */
 #pragma once
+#include "image/code_layout.h"
 #include "image/image_state.h"
 
 struct file_search {
@@ -13,6 +14,8 @@ struct file_search {
 
 	struct elf_file *found;
 	struct elf_file *with_symbols; /* The first match that lacked only DWARF. */
+	struct elf_file *rearranged;   /* The best match whose code is not where it was mapped from. */
+	struct code_fit fit;           /* Of that. */
 	struct error *refusal;
 };
 
@@ -33,6 +36,9 @@ char *path_by_build_id(const char *folder, const struct build_id *id, const char
 char *path_in_cache(const struct image_set *set, const struct build_id *id, const char *name);
 char *path_folder(const char *path);
 const char *path_last_part(const char *path);
+/* The kernel marks the path of a file that has been deleted. The caller frees the path without the mark. */
+bool path_was_deleted(const char *path);
+char *path_before_deletion(const char *path);
 /* Whether it is where a distribution installs its programs and libraries. */
 bool path_is_system_file(const char *path);
 

@@ -4,13 +4,12 @@
 
 #include <inttypes.h>
 #include <sys/auxv.h>
-
-static const char deleted_mark[] = " (deleted)";
+#include <unistd.h>
 
 /* Through the process, while it runs: that reaches other mount namespaces and deleted files. */
-static void try_process(struct file_search *search, const char *path)
+static void try_process(struct file_search *search, const struct recorded_mapping *mapping)
 {
-	const struct recorded_mapping *mapping = &search->image->first;
+	AUTO_FREE char *path = path_before_deletion(mapping->path);
 	AUTO_FREE char *process =
 		string_format("%s/proc/%" PRIu32, search->image->set->search.running_system, mapping->pid);
 	struct error *earlier = search->refusal; /* The pid may be another program's by now. */
@@ -23,31 +22,69 @@ static void try_process(struct file_search *search, const char *path)
 	search->refusal = earlier;
 }
 
-static void find_by_id(struct file_search *search, const char *path)
+static void try_recorded_path(struct file_search *search, const struct recorded_mapping *mapping)
 {
 	const char *symfs = search->image->set->search.symfs;
-	search_try_cache(search, "elf");
+	AUTO_FREE char *path = path_before_deletion(mapping->path);
 	search_try(search, "%s%s", symfs, path);
 	if (symfs[0])
 		search_try(search, "%s/%s", symfs, path_last_part(path));
 	search_try_outside_symfs(search, path);
-	try_process(search, path);
-	search_try_installed(search, "");
-	search_try_server(search);
 }
 
-static void find_by_path(struct file_search *search, const char *path, bool was_deleted)
+static void settle_for_rearranged(struct file_search *search)
 {
 	struct image *image = search->image;
+	search->found = search->rearranged;
+	search->rearranged = NULL;
+	image->offset_shift = search->fit.shift;
+	if (search->fit.kind != FIT_MOVED_BY_ADDRESS)
+		notices_add(image->set->notices, NOTICE_WARNING,
+		            "%s has the build id of %s, but not the layout that ran, so its symbols and types may be "
+		            "wrong; name a folder that holds the very file with --symfs, or record again",
+		            search->found->path, image->path);
+}
+
+static void choose_home(struct image *image)
+{
+	VEC_EACH (sighting, &image->sightings) {
+		AUTO_FREE char *path = string_format("%s%s", image->set->search.symfs, sighting->path);
+		if (access(path, F_OK) == 0) {
+			image->home = sighting->path;
+			return;
+		}
+	}
+}
+
+static void find_by_id(struct file_search *search)
+{
+	struct image *image = search->image;
+	choose_home(image);
+	search_try_cache(search, "elf");
+	VEC_EACH (sighting, &image->sightings)
+		try_recorded_path(search, sighting);
+	VEC_EACH (sighting, &image->sightings)
+		try_process(search, sighting);
+	search_try_installed(search, "");
+	search_try_server(search);
+	if (!search->found && search->rearranged)
+		settle_for_rearranged(search);
+	elf_file_close(search->rearranged);
+}
+
+static void find_by_path(struct file_search *search)
+{
+	struct image *image = search->image;
+	AUTO_FREE char *path = path_before_deletion(image->path);
 	const char *symfs = image->set->search.symfs;
 	bool can_check = image->first.inode && !symfs[0];
 	if (can_check) {
 		search->inode = image->first.inode;
 		search_try(search, "%s", path);
-		try_process(search, path);
+		try_process(search, &image->first);
 		search->inode = 0;
 	}
-	if (search->found || (was_deleted && !symfs[0]))
+	if (search->found || (path_was_deleted(image->path) && !symfs[0]))
 		return;
 	search_try(search, "%s%s", symfs, path);
 	if (symfs[0])
@@ -58,19 +95,6 @@ static void find_by_path(struct file_search *search, const char *path, bool was_
 		            "the recording has no build id for %s, and the file here is not the very one that ran; "
 		            "if it differs, use --symfs or record again",
 		            path_is_system_file(path) ? "a system library or program" : path);
-}
-
-static void find_file(struct file_search *search)
-{
-	AUTO_FREE char *path = string_copy(search->image->path);
-	char *mark = strstr(path, deleted_mark);
-	bool was_deleted = mark && !mark[strlen(deleted_mark)];
-	if (was_deleted)
-		*mark = '\0';
-	if (search->build_id.size)
-		find_by_id(search, path);
-	else
-		find_by_path(search, path, was_deleted);
 }
 
 static struct span own_vdso(void)
@@ -116,12 +140,15 @@ static struct error *explain_missing(struct file_search *search)
 void image_find_binary(struct image *image)
 {
 	struct file_search search = {image, image->first.build_id, .wants = WANTS_CODE};
+	image_settle_paths(image);
 	if (image->kind == IMAGE_JIT || image->kind == IMAGE_OTHER) {
 		image->binary_problem = error_new("%s is code without a file", image->name);
 		return;
 	}
-	if (image->kind == IMAGE_FILE)
-		find_file(&search);
+	if (image->kind == IMAGE_FILE && search.build_id.size)
+		find_by_id(&search);
+	else if (image->kind == IMAGE_FILE)
+		find_by_path(&search);
 	else if (image->kind == IMAGE_VDSO)
 		find_vdso(&search);
 	else

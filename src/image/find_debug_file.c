@@ -18,38 +18,48 @@ static const char *read_debug_link(struct elf_file *binary, uint32_t *checksum)
 }
 
 /* The folder of the binary as recorded, under --symfs, even where the binary itself came from a cache. */
-static char *home_folder(const struct image *image)
+static char *recorded_folder(const struct image *image, const char *path)
 {
-	AUTO_FREE char *folder = path_folder(image->path);
+	AUTO_FREE char *folder = path_folder(path);
 	return string_format("%s%s", image->is_named ? "" : image->set->search.symfs, folder);
 }
 
-static void try_debug_link(struct file_search *search, const char *name)
+static char *home_folder(const struct image *image)
+{
+	return recorded_folder(image, image->home);
+}
+
+static void try_debug_link(struct file_search *search, const char *path, const char *name)
 {
 	const struct image *image = search->image;
-	AUTO_FREE char *home = home_folder(image), *found_in = path_folder(image->binary->path);
-	AUTO_FREE char *full_path = image->is_named ? realpath(image->path, NULL) : NULL;
-	AUTO_FREE char *folder = path_folder(full_path ? full_path : image->path);
+	AUTO_FREE char *home = recorded_folder(image, path), *found_in = path_folder(image->binary->path);
+	AUTO_FREE char *full_path = image->is_named ? realpath(path, NULL) : NULL;
+	AUTO_FREE char *folder = path_folder(full_path ? full_path : path);
 	search_try(search, "%s/%s", home, name);
 	search_try(search, "%s/.debug/%s", home, name);
 	search_try(search, "%s/%s", found_in, name);
 	search_try(search, "%s/usr/lib/debug%s/%s", image->set->search.symfs, folder, name);
 }
 
+static void try_by_path(struct file_search *search, const char *path)
+{
+	const char *symfs = search->image->set->search.symfs;
+	search_try(search, "%s/usr/lib/debug%s.debug", symfs, path);
+	search_try(search, "%s/usr/lib/debug%s", symfs, path);
+	search_try(search, "%s%s.debug", symfs, path);
+	if (search->image->binary)
+		search_try(search, "%s%s", symfs, path);
+}
+
 static void try_by_id(struct file_search *search)
 {
-	const char *symfs = search->image->set->search.symfs, *path = search->image->path;
 	search_try_installed(search, ".debug");
 	search_try_cache(search, "debug");
-	if (image_is_kernel(search->image)) {
+	if (image_is_kernel(search->image))
 		kernel_find_debug_file(search);
-	} else if (search->image->kind == IMAGE_FILE) {
-		search_try(search, "%s/usr/lib/debug%s.debug", symfs, path);
-		search_try(search, "%s/usr/lib/debug%s", symfs, path);
-		search_try(search, "%s%s.debug", symfs, path);
-		if (search->image->binary)
-			search_try(search, "%s%s", symfs, path);
-	}
+	else if (search->image->kind == IMAGE_FILE)
+		VEC_EACH (sighting, &search->image->sightings)
+			try_by_path(search, sighting->path);
 }
 
 static struct error *explain_missing(const struct file_search *search, const char *link)
@@ -84,8 +94,8 @@ void image_find_debug_file(struct image *image)
 	search.has_checksum = link[0];
 	if (search.build_id.size)
 		try_by_id(&search);
-	if (link[0])
-		try_debug_link(&search, link);
+	for (size_t i = 0; link[0] && image_recorded_path(image, i); i++)
+		try_debug_link(&search, image_recorded_path(image, i), link);
 	search_try_server(&search);
 	image->debug_file = search.found;
 	image->symbol_file = search.with_symbols;
@@ -153,11 +163,11 @@ static char *package_path(const struct image *image, unsigned attempt)
 	AUTO_FREE char *home = home_folder(image);
 	switch (attempt) {
 	case 0:
-		return string_format("%s/%s.dwp", home, path_last_part(image->path));
+		return string_format("%s/%s.dwp", home, path_last_part(image->home));
 	case 1:
 		return string_format("%s.dwp", image->debug_file->path);
 	case 2:
-		return string_format("%s/usr/lib/debug%s.dwp", image->set->search.symfs, image->path);
+		return string_format("%s/usr/lib/debug%s.dwp", image->set->search.symfs, image->home);
 	default:
 		return NULL;
 	}

@@ -23,7 +23,8 @@ struct image *image_new(struct image_set *set, enum image_kind kind, const struc
 	image->set = set;
 	image->kind = kind;
 	image->first = *first;
-	image->path = first->path;
+	image->path = image->home = first->path;
+	VEC_PUSH(&image->sightings, *first);
 	image->live_core = -1;
 	image->labels = TABLE_OF(struct label, symbol);
 	return image;
@@ -35,6 +36,7 @@ void image_free(struct image *image)
 		if ((*attached)->state)
 			(*attached)->kind->release((*attached)->state);
 	VEC_FREE(&image->attached);
+	VEC_FREE(&image->sightings);
 	debuginfo_free(image->debuginfo);
 	symbol_table_free(image->symbols);
 	if (image->kallsyms != image->set->named_kallsyms)
@@ -71,6 +73,13 @@ const char *image_path(const struct image *image)
 const char *image_name(const struct image *image)
 {
 	return image->name;
+}
+
+const char *image_recorded_path(const struct image *image, size_t index)
+{
+	if (index >= image->sightings.count)
+		return NULL;
+	return index ? image->sightings.items[index].path : image->path;
 }
 
 bool image_is_kernel(const struct image *image)

@@ -20,9 +20,12 @@ enum image_kind {
 };
 
 enum image_kind image_kind(const struct image *image);
-/* As recorded, and as perf's dso column shows it: "/usr/lib/libc.so.6" and "libc.so.6". */
+/* As recorded, and as perf's dso column shows it: "/usr/lib/libc.so.6" and "libc.so.6". Of several paths it is the
+ * first in byte order, and one that was not deleted if there is any. */
 const char *image_path(const struct image *image);
 const char *image_name(const struct image *image);
+/* Each path that it was recorded at, for an index from 0; then NULL. */
+const char *image_recorded_path(const struct image *image, size_t index);
 const struct build_id *image_build_id(struct image *image);
 /* As the recording gave it, with size 0 for none. It touches no file. */
 const struct build_id *image_recorded_build_id(const struct image *image);

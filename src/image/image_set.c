@@ -45,6 +45,7 @@ void image_set_free(struct image_set *set)
 	error_free(set->kallsyms_error);
 	free(set->running_release);
 	interner_free(&set->keys);
+	interner_free(&set->sightings);
 	arena_free(&set->arena);
 	pthread_mutex_destroy(&set->lock);
 	pthread_mutex_destroy(&set->server_lock);
@@ -90,14 +91,14 @@ static void name_image(struct image *image)
 		const char *reference = image->is_named ? "" : image->path + strlen(kernel_name);
 		image->reference_symbol = reference[0] ? reference : "_text";
 		if (!image->is_named)
-			image->path = image->name = kernel_name;
+			image->path = image->home = image->name = kernel_name;
 	} else if (image->kind == IMAGE_JIT) {
 		image->path = arena_format(arena, "/tmp/perf-%" PRIu32 ".map", image->first.pid);
 		image->name = arena_format(arena, "[JIT] tid %" PRIu32, image->first.pid);
 	}
 }
 
-/* What tells two images of one path apart, besides the build id. */
+/* What tells two images apart, besides the build id or the path. */
 static uint64_t variant_of(enum image_kind kind, const struct recorded_mapping *mapping)
 {
 	if (kind == IMAGE_JIT)
@@ -105,29 +106,80 @@ static uint64_t variant_of(enum image_kind kind, const struct recorded_mapping *
 	if (kind == IMAGE_KERNEL)
 		return mapping->page_offset == 0;
 	if (mapping->build_id.size)
-		return 0;
+		return kind == IMAGE_FILE ? mapping->code.page_offset : 0;
 	return kind == IMAGE_VDSO ? mapping->start.value > UINT32_MAX : mapping->inode;
+}
+
+static uint32_t intern_with_path(struct interner *interner, const void *head, size_t size, const char *path)
+{
+	size_t length = strlen(path) + 1;
+	AUTO_FREE char *key = memory_resize(NULL, size + length, 1);
+	memcpy(mempcpy(key, head, size), path, length);
+	return intern_bytes(interner, key, size + length);
+}
+
+static struct recorded_mapping keep_mapping(struct image_set *set, const struct recorded_mapping *mapping)
+{
+	struct recorded_mapping kept = *mapping;
+	kept.path = arena_string(&set->arena, mapping->path);
+	kept.kernel_release = copy_unless_null(set, mapping->kernel_release);
+	return kept;
+}
+
+static int by_fitness_to_show(const void *left, const void *right)
+{
+	const char *a = ((const struct recorded_mapping *)left)->path;
+	const char *b = ((const struct recorded_mapping *)right)->path;
+	return COMPARE(path_was_deleted(a), path_was_deleted(b)) ?: strcmp(a, b);
+}
+
+static bool is_new_path(struct image_set *set, uint32_t image_id, const char *path)
+{
+	size_t known = interner_count(&set->sightings);
+	return intern_with_path(&set->sightings, &image_id, sizeof(image_id), path) == known;
+}
+
+static void add_sighting(struct image *image, const struct recorded_mapping *mapping)
+{
+	struct recorded_mapping added = keep_mapping(image->set, mapping), shown = image->sightings.items[0];
+	bool is_fitter = by_fitness_to_show(&added, &shown) < 0;
+	VEC_PUSH(&image->sightings, is_fitter ? shown : added);
+	if (!is_fitter)
+		return;
+	image->sightings.items[0] = added;
+	image->path = image->home = added.path;
+	name_image(image);
+}
+
+void image_settle_paths(struct image *image)
+{
+	HOLD_LOCK(&image->set->lock);
+	image->is_settled = true;
+	VEC_SORT(&image->sightings, by_fitness_to_show);
 }
 
 /* Hold the lock. */
 static struct image *image_for(struct image_set *set, enum image_kind kind, const struct recorded_mapping *mapping,
                                bool is_named)
 {
+	/* The id's size is left out, since old versions of perf pad a short one with zeros. */
 	struct {
 		uint64_t variant;
-		uint8_t kind, is_named;
-		struct build_id build_id;
-	} __attribute__((packed)) head = {variant_of(kind, mapping), kind, is_named,
-	                                  kind == IMAGE_JIT ? (struct build_id){0} : mapping->build_id};
-	size_t length = kind == IMAGE_JIT ? 0 : strlen(mapping->path);
-	AUTO_FREE char *key = memory_resize(NULL, sizeof(head) + length, 1);
-	memcpy(mempcpy(key, &head, sizeof(head)), mapping->path, length);
-	uint32_t id = intern_bytes(&set->keys, key, sizeof(head) + length);
-	if (id < set->images.count)
-		return set->images.items[id];
-	struct recorded_mapping first = *mapping;
-	first.path = arena_string(&set->arena, mapping->path);
-	first.kernel_release = copy_unless_null(set, mapping->kernel_release);
+		uint8_t kind, is_named, build_id[BUILD_ID_LIMIT];
+	} __attribute__((packed)) head = {variant_of(kind, mapping), kind, is_named};
+	if (kind != IMAGE_JIT)
+		memcpy(head.build_id, mapping->build_id.bytes, sizeof(head.build_id));
+	bool is_by_id = kind == IMAGE_FILE && !is_named && mapping->build_id.size;
+	uint32_t id =
+		intern_with_path(&set->keys, &head, sizeof(head), is_by_id || kind == IMAGE_JIT ? "" : mapping->path);
+	bool has_new_path = is_by_id && is_new_path(set, id, mapping->path);
+	if (id < set->images.count) {
+		struct image *known = set->images.items[id];
+		if (has_new_path && !known->is_settled)
+			add_sighting(known, mapping);
+		return known;
+	}
+	struct recorded_mapping first = keep_mapping(set, mapping);
 	struct image *image = image_new(set, kind, &first);
 	image->is_named = is_named;
 	name_image(image);

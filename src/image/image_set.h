@@ -24,6 +24,12 @@ struct image_set;
 NEVER_NULL struct image_set *image_set_new(const struct image_search *search, struct notices *notices);
 void image_set_free(struct image_set *set);
 
+/* The first executable mapping of a file in a process, which shows the file's layout. */
+struct mapped_code {
+	runtime_addr start;
+	uint64_t length, page_offset; /* The length is 0 where there is none. */
+};
+
 /* An MMAP or MMAP2 record. */
 struct recorded_mapping {
 	const char *path;         /* As recorded: a file, "[vdso]", "//anon", "[kernel.kallsyms]_text", "[ext4]", ... */
@@ -35,6 +41,7 @@ struct recorded_mapping {
 	uint32_t pid;
 	bool is_kernel;             /* The record's CPU mode; modules too. */
 	const char *kernel_release; /* The recording's, or NULL. It helps to find vmlinux and modules. */
+	struct mapped_code code;
 };
 
 /* Within the mapping, a runtime address is at `offset + (address - start)` modulo 2^64, and image_code_address()
@@ -45,7 +52,9 @@ struct placed_image {
 	file_offset offset;
 };
 
-/* The same path and build id give the same image. Anonymous memory gives the JIT map of `pid`. */
+/* A file with a build id is one image for each layout, at however many paths; without an id, one for each path and
+ * inode. Anonymous memory gives the JIT map of `pid`. Place every mapping before asking the images anything: an image
+ * takes no further paths once it has looked for its file. */
 struct placed_image image_set_place(struct image_set *set, const struct recorded_mapping *mapping);
 /* A file that the user names: a program, a library, vmlinux or a module. */
 MUST_CHECK struct error *image_set_open(struct image_set *set, const char *path, struct image **image);

@@ -24,7 +24,8 @@ struct image_set {
 	struct arena arena;
 	struct interner keys; /* An id is an index in `images`. */
 	VEC(struct image *) images;
-	struct image *kernel; /* The first. */
+	struct interner sightings; /* Each path of each image. */
+	struct image *kernel;      /* The first. */
 };
 
 /* Where the parts of a kernel lie; empty where that is not known. */
@@ -39,9 +40,14 @@ struct image {
 	bool is_named;                 /* By the user, so --symfs does not apply to its path. */
 	const char *reference_symbol;  /* The kernel's: what its offsets count from. */
 	struct recorded_mapping first; /* The mapping that made it known. */
+	/* A mapping for each path, the shown one first. The set's lock guards them until they are settled. */
+	VEC(struct recorded_mapping) sightings;
+	bool is_settled;
 
 	struct once binary_once;
 	struct elf_file *binary;
+	uint64_t offset_shift; /* From a recorded offset to one in `binary`. */
+	const char *home;      /* The recorded path that its companions lie beside. */
 	struct error *binary_problem;
 	int live_core; /* /proc/kcore, where the code comes from there; else -1. */
 	enum arch live_arch;
@@ -92,6 +98,8 @@ struct elf_file *image_headers(struct image *image);
 struct symbol_table *image_symbols(struct image *image);
 
 /* image_set.c */
+/* From here on its paths stay as they are. */
+void image_settle_paths(struct image *image);
 /* The kernel that a module belongs to. */
 NEVER_NULL struct image *image_set_kernel(struct image_set *set, const char *release);
 

@@ -13,6 +13,7 @@ struct space {
 	VEC(struct laid_range) ranges; /* Their turns are versions. Only until the index is built. */
 	struct range_index index;
 	uint32_t parent, parent_version;
+	uint32_t origin; /* The space that it was forked from, through any number of forks; or itself. */
 };
 
 /* What a process or a thread had from one version on. */

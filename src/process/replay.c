@@ -17,11 +17,31 @@ struct binary_of_path {
 	const struct build_id *build_id;
 };
 
+/* A file in a process and in those that were forked from it. */
+struct loaded_file {
+	const char *path;
+	const struct build_id *build_id;
+	uint64_t inode, origin;
+};
+
+struct code_of_file {
+	struct loaded_file file;
+	struct mapped_code code;
+};
+
+/* A loader maps a file's data before its code, so its image is known only later. */
+struct unplaced_mapping {
+	const struct change *change;
+	size_t mapping, file;
+};
+
 struct replay {
 	struct machine *machine;
 	struct image_set *images;
 	struct table processes, threads; /* Of struct current_state. */
 	struct table binaries;
+	struct table files; /* Of struct code_of_file. */
+	VEC(struct unplaced_mapping) unplaced;
 	const struct build_id *kernel_build_id;
 	uint32_t version;
 };
@@ -54,6 +74,7 @@ static uint32_t add_space(struct replay *replay, uint32_t parent)
 {
 	struct machine *machine = replay->machine;
 	struct space space = {.parent = parent, .parent_version = replay->version};
+	space.origin = parent == EMPTY_SPACE ? (uint32_t)machine->spaces.count : machine->spaces.items[parent].origin;
 	/* A parent that has mapped nothing itself would only lengthen every search. */
 	if (parent != EMPTY_SPACE && !machine->spaces.items[parent].ranges.count) {
 		space.parent = machine->spaces.items[parent].parent;
@@ -68,8 +89,10 @@ static bool is_kernel_proper(const struct change *change)
 	return strncmp(change->name, KERNEL_NAME, strlen(KERNEL_NAME) - 1) == 0;
 }
 
-static struct placed_image place(const struct replay *replay, const struct change *change, bool is_kernel)
+static void place(const struct replay *replay, const struct change *change, struct mapped_code code,
+                  struct mapping *mapping)
 {
+	bool is_kernel = mapping->is_kernel;
 	const struct binary_of_path *listed = table_find(&replay->binaries, &change->name);
 	const struct build_id *id = change->build_id ? change->build_id : listed ? listed->build_id : NULL;
 	if (!id && is_kernel && is_kernel_proper(change))
@@ -85,8 +108,30 @@ static struct placed_image place(const struct replay *replay, const struct chang
 		.recorded_at = replay->machine->recording->written_at,
 		.is_kernel = is_kernel,
 		.kernel_release = replay->machine->recording->kernel_release,
+		.code = code,
 	};
-	return image_set_place(replay->images, &recorded);
+	struct placed_image placed = image_set_place(replay->images, &recorded);
+	mapping->image = placed.image;
+	mapping->offset = placed.offset;
+}
+
+static void place_later(struct replay *replay, const struct change *change, uint32_t space)
+{
+	const struct machine *machine = replay->machine;
+	struct loaded_file key = {change->name, change->build_id, change->inode, machine->spaces.items[space].origin};
+	struct code_of_file *file = table_add(&replay->files, &key, NULL);
+	if (!file->code.length && (change->protection & PROT_EXEC))
+		file->code = (struct mapped_code){change->start, change->size, change->offset};
+	VEC_PUSH(&replay->unplaced,
+	         (struct unplaced_mapping){change, machine->mappings.count, table_index(&replay->files, file)});
+}
+
+static void place_the_rest(const struct replay *replay)
+{
+	VEC_EACH (unplaced, &replay->unplaced) {
+		const struct code_of_file *file = table_at(&replay->files, unplaced->file);
+		place(replay, unplaced->change, file->code, &replay->machine->mappings.items[unplaced->mapping]);
+	}
 }
 
 /* Old versions of perf start the kernel's mapping at 0, with the true start as its offset. Where kernel addresses are
@@ -107,10 +152,11 @@ static void trim_kernel_mapping(struct mapping *mapping, const struct change *ch
 static void replay_mapping(struct replay *replay, const struct change *change, bool is_kernel)
 {
 	struct machine *machine = replay->machine;
-	struct placed_image placed = place(replay, change, is_kernel);
-	struct mapping mapping = {change->start, {0},          placed.offset,
-	                          placed.image,  change->name, is_kernel || (change->protection & PROT_EXEC),
-	                          is_kernel};
+	struct mapping mapping = {change->start, .path = change->name,
+	                          .is_executable = is_kernel || (change->protection & PROT_EXEC),
+	                          .is_kernel = is_kernel};
+	if (is_kernel)
+		place(replay, change, (struct mapped_code){0}, &mapping);
 	if (__builtin_add_overflow(change->start.value, change->size, &mapping.end.value))
 		mapping.end.value = UINT64_MAX;
 	if (is_kernel && is_kernel_proper(change))
@@ -119,6 +165,8 @@ static void replay_mapping(struct replay *replay, const struct change *change, b
 	if (space == EMPTY_SPACE)
 		space = change->pid == NO_TASK ? KERNEL_SPACE : add_space(replay, EMPTY_SPACE);
 	set_space(replay, is_kernel ? NO_TASK : change->pid, space);
+	if (!is_kernel)
+		place_later(replay, change, space);
 	machine->mapping_of_version[replay->version] = (uint32_t)machine->mappings.count;
 	VEC_PUSH(&machine->mappings, mapping);
 	VEC_PUSH(&machine->spaces.items[space].ranges,
@@ -195,8 +243,12 @@ static void index_history(struct machine *machine)
 struct machine *machine_new(const struct recording *recording, struct image_set *images)
 {
 	struct machine *machine = memory_zeroed(1, sizeof(*machine));
-	struct replay replay = {machine, images, TABLE_OF(struct current_state, id), TABLE_OF(struct current_state, id),
-	                        TABLE_OF(struct binary_of_path, path)};
+	struct replay replay = {machine,
+	                        images,
+	                        TABLE_OF(struct current_state, id),
+	                        TABLE_OF(struct current_state, id),
+	                        TABLE_OF(struct binary_of_path, path),
+	                        TABLE_OF(struct code_of_file, file)};
 	machine->recording = recording;
 	machine->mapping_of_version = memory_zeroed(recording->changes.count + 1, sizeof(uint32_t));
 	while (machine->spaces.count <= KERNEL_SPACE)
@@ -206,6 +258,9 @@ struct machine *machine_new(const struct recording *recording, struct image_set 
 		replay.version++;
 		replay_change(&replay, change);
 	}
+	place_the_rest(&replay);
+	VEC_FREE(&replay.unplaced);
+	table_free(&replay.files);
 	table_free(&replay.processes);
 	table_free(&replay.threads);
 	table_free(&replay.binaries);

@@ -4,14 +4,15 @@ import lzma
 import os
 import re
 import shutil
+import struct
 import threading
 from pathlib import Path
 
 import pytest
 
 from binary_support import LEDGER, build_id, by_build_id, instructions, record_at, report, save
-from perf_file import Recording, symbols
-from support import build, need, run
+from perf_file import Recording, code_segments, symbols
+from support import build, hotfield, need, run
 
 AMOUNT = "struct entry +0x8 (amount)"
 LINKERS = {
@@ -84,6 +85,47 @@ def test_a_binary_without_an_id_that_is_newer_than_the_recording_is_doubted(tmp_
     assert not report("sym")[1]
     os.utime(binary, (0, Path("perf.data").stat().st_mtime + 1))
     assert "not the very one that ran" in report("sym")[1]
+
+
+@pytest.mark.parametrize("order", [("a", "b"), ("b", "a")])
+@pytest.mark.parametrize("kept", ["a", "b"])
+def test_one_build_at_two_paths_is_one_binary(tmp_path, order, kept):
+    shutil.copy(ledger(), kept)
+    for name in order:
+        record_balance(ledger(), recorded_as=tmp_path / name, build_id=build_id(ledger()))
+        os.rename("perf.data", f"{name}.data")
+    inputs = [word for name in order for word in ("-i", f"{name}.data")]
+    assert report("dso,sym", *inputs) == ({("a", "balance")}, "")
+    assert hotfield("report", "-q", "-s", "dso", *inputs).stdout.split() == ["100.00%", "a"]
+
+
+def move_code(binary, moved):
+    """As patchelf does: a page goes in before the code, whose addresses stay."""
+    data = bytearray(binary.read_bytes())
+    segments, sections, segment_count, section_count = struct.unpack_from("<QQ8xH2xH", data, 32)
+    code = code_segments(binary)[1][0][0]
+    fields = [40] + [segments + 56 * i + 8 for i in range(segment_count)]
+    for at in fields + [sections + 64 * i + 24 for i in range(section_count)]:
+        offset, = struct.unpack_from("<Q", data, at)
+        struct.pack_into("<Q", data, at, offset + 4096 * (offset >= code))
+    moved.write_bytes(data[:code] + bytes(4096) + data[code:])
+    return moved
+
+
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie"])
+def test_one_build_id_with_two_layouts(tmp_path, kind):
+    binary = ledger(kind)
+    entry = by_build_id(tmp_path / "cache", binary, "")
+    entry.mkdir()
+    shutil.copy(binary, entry / "elf")
+    record_balance(binary, recorded_as=tmp_path / "ledger", build_id=build_id(binary))
+    os.rename("perf.data", "before.data")
+    record_balance(move_code(binary, tmp_path / "ledger"), build_id=build_id(binary))
+    assert_fully_known("--buildid-dir", "cache", "-i", "before.data", "-i", "perf.data")
+    os.remove("ledger")
+    names, notices = report("sym", "--buildid-dir", "cache")
+    # Only fixed addresses prove where the code went.
+    assert names == {"balance"} and ("not the layout that ran" in notices) == (kind == "-pie")
 
 
 def test_symfs_stands_for_the_root(tmp_path):
