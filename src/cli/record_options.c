@@ -116,6 +116,7 @@ static struct error *read_call_graph(struct invocation *invocation, const struct
 	uint64_t size = 0;
 	TRY(find_name(invocation, "call graph method", strsep(&size_text, ","), call_graph_names, &method));
 	sampling->call_graph = method;
+	sampling->no_stack_top = method == CALL_GRAPH_NONE;
 	if (size_text && (method != CALL_GRAPH_DWARF || !is_count(size_text, RECORD_STACK_SIZE_LIMIT, &size)))
 		return usage_error(invocation, "--call-graph takes a size only as dwarf,SIZE, from 8 to %d bytes",
 		                   RECORD_STACK_SIZE_LIMIT);

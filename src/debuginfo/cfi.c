@@ -135,6 +135,15 @@ enum cfi_answer cfi_row_at(const struct cfi *cfi, link_addr address, struct cfi_
 	return cfi_run_programs(&cfi->section, &fde, address, row) ? CFI_FOUND : CFI_MALFORMED;
 }
 
+bool cfi_entry_range(const struct cfi *cfi, link_addr address, struct link_range *range)
+{
+	struct cfi_fde fde;
+	if (find_fde(cfi, address, &fde) != CFI_FOUND)
+		return false;
+	*range = fde.range;
+	return true;
+}
+
 link_addr cfi_exception_table(const struct cfi *cfi, link_addr start)
 {
 	struct cfi_fde fde;

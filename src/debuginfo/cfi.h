@@ -55,6 +55,8 @@ struct cfi *cfi_open(const struct cfi_section *section);
 void cfi_close(struct cfi *cfi);
 
 enum cfi_answer cfi_row_at(const struct cfi *cfi, link_addr address, struct cfi_row *row);
+/* The code that the entry for `address` covers. */
+bool cfi_entry_range(const struct cfi *cfi, link_addr address, struct link_range *range);
 /* Where the C++ exception table lies, for the entry that starts at `start`; 0 where it has none. */
 link_addr cfi_exception_table(const struct cfi *cfi, link_addr start);
 

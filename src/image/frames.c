@@ -1,5 +1,9 @@
 #include "image/frames.h"
 
+#include "base/arena.h"
+#include "base/lock.h"
+#include "base/table.h"
+
 static struct cfi *open_section(struct elf_file *file, const char *name, bool is_debug_frame)
 {
 	const struct elf_section *section = elf_section_named(file, name);
@@ -72,4 +76,48 @@ link_addr image_exception_table(struct image *image, link_addr start)
 {
 	const struct cfi *eh_frame = image_attached(image, &tables[0]);
 	return eh_frame ? cfi_exception_table(eh_frame, start) : (link_addr){0};
+}
+
+struct unnamed_functions {
+	pthread_mutex_t lock;
+	struct arena arena;
+	struct table by_start;
+};
+
+struct unnamed_function {
+	link_addr start;
+	const struct symbol *symbol;
+};
+
+static void *make_unnamed(__attribute__((unused)) struct image *image)
+{
+	struct unnamed_functions *unnamed = memory_zeroed(1, sizeof(*unnamed));
+	pthread_mutex_init(&unnamed->lock, NULL);
+	unnamed->by_start = TABLE_OF(struct unnamed_function, start);
+	return unnamed;
+}
+
+static void release_unnamed(void *state)
+{
+	struct unnamed_functions *unnamed = state;
+	pthread_mutex_destroy(&unnamed->lock);
+	arena_free(&unnamed->arena);
+	table_free(&unnamed->by_start);
+	free(unnamed);
+}
+
+const struct symbol *image_function_at(struct image *image, link_addr address)
+{
+	static const struct image_attachment attachment = {make_unnamed, release_unnamed};
+	const struct symbol *named = image_function_symbol(image, address);
+	const struct cfi *eh_frame = named ? NULL : image_attached(image, &tables[0]);
+	struct symbol made = {.name = "", .is_function = true};
+	if (!eh_frame || !cfi_entry_range(eh_frame, address, &made.range))
+		return named;
+	struct unnamed_functions *unnamed = image_attached(image, &attachment);
+	HOLD_LOCK(&unnamed->lock);
+	struct unnamed_function *function = table_add(&unnamed->by_start, &made.range.start, NULL);
+	if (!function->symbol)
+		function->symbol = arena_copy(&unnamed->arena, &made, 1, sizeof(made));
+	return function->symbol;
 }

@@ -8,5 +8,8 @@ enum cfi_answer image_cfi_row(struct image *image, link_addr address, struct cfi
 /* The CFA, before the instruction at `address` runs, as a register plus an offset. False where there is no rule, or
  * where it is an expression. */
 bool image_cfa_at(struct image *image, link_addr address, unsigned *reg, int64_t *offset);
+/* The function at `address`: its symbol or, in a stripped binary, one without a name that spans its entry in
+ * .eh_frame. NULL where there is neither. */
+const struct symbol *image_function_at(struct image *image, link_addr address);
 /* See cfi_exception_table(). */
 link_addr image_exception_table(struct image *image, link_addr start);

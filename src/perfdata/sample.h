@@ -20,6 +20,16 @@ static inline bool event_is_timer(const struct perf_event_attr *attr)
 	       (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
+/* What a recording without call graphs keeps of the stack: enough for the callers that passed a pointer. */
+enum { STACK_TOP_SIZE = 512 };
+
+/* Whether its stack copies are meant to be unwound to their end. perf asks for a call chain beside those. */
+static inline bool event_copies_whole_stacks(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_STACK_USER &&
+	       (attr->sample_type & PERF_SAMPLE_CALLCHAIN || attr->sample_stack_user != STACK_TOP_SIZE);
+}
+
 /* A record's place in the order of events: by time, then by position in the input. Where some records of a
  * recording have no time, `time` is 0 in all. */
 struct moment {

@@ -71,7 +71,8 @@ static void collect_sample(struct collector *collector, const struct perf_event_
 		return;
 	}
 	collector->samples++;
-	writer_add(collector->writer, attr->sample_stack_user ? stack_trim(&collector->trimmer, attr, record) : record);
+	writer_add(collector->writer,
+	           event_copies_whole_stacks(attr) ? stack_trim(&collector->trimmer, attr, record) : record);
 }
 
 static void note_fork(struct collector *collector, struct cursor body)

@@ -25,7 +25,8 @@ struct sampling {
 	uint64_t frequency, period;
 	enum call_graph_method call_graph;
 	uint32_t stack_size;
-	bool memory; /* Sample loads and stores. */
+	bool no_stack_top; /* Without a call graph, do not even keep the bytes that show the nearest callers. */
+	bool memory;       /* Sample loads and stores. */
 	uint32_t load_latency;
 	bool data_addresses;
 	bool branches;

@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 
+struct function_types;
 struct typeflow;
 
 /* What does not depend on types. */
@@ -67,6 +68,9 @@ struct solution {
 	struct table containers;
 	VEC(struct meeting) frame_stores; /* By address. */
 };
+
+/* typeflow.c: NULL where the function is too large to analyse. */
+struct solution *function_types_solution(struct function_types *types, enum depth depth);
 
 /* function.c */
 void function_open(struct function *function, struct typeflow *typeflow, const struct cfg *cfg);

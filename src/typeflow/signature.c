@@ -164,7 +164,7 @@ static bool signature_of_pointer(const struct solution *solution, const struct c
 	return false;
 }
 
-static struct loaded_word word_called(const struct solution *solution, const struct call *call)
+struct loaded_word word_called(const struct solution *solution, const struct call *call)
 {
 	struct image *image = solution->graph->cfg->image;
 	const struct node *target = node_at(solution->graph, call->target.node);

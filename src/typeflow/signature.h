@@ -22,6 +22,8 @@ void signature_of_prototype(const struct convention *convention, const struct pr
                             struct signature *signature);
 /* From the callee's prototype, or the type of the pointer that is called. False where neither is known. */
 bool signature_of_call(const struct solution *solution, const struct call *call, struct signature *signature);
+/* Where an indirect call goes, if that is a constant or a word of the GOT. */
+struct loaded_word word_called(const struct solution *solution, const struct call *call);
 /* The function that a call enters, directly or through the GOT; NULL where it is not known. */
 const struct symbol *callee_of(const struct solution *solution, const struct call *call);
 

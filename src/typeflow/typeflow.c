@@ -85,14 +85,21 @@ static bool may_improve(const struct function_types *types, const struct attribu
 	return scalar_may_be_field(&types->local, function->graph.addresses[access], insn);
 }
 
+struct solution *function_types_solution(struct function_types *types, enum depth depth)
+{
+	if (!types->function.is_solved)
+		return NULL;
+	if (depth == DEPTH_WIDE && !types->wide.function)
+		solution_widen(&types->wide, &types->local);
+	return depth == DEPTH_WIDE ? &types->wide : &types->local;
+}
+
 static struct solution *best_solution(struct function_types *types, uint32_t insn, struct attribution *answer)
 {
 	*answer = solution_answer(&types->local, insn);
 	if (!may_improve(types, answer, insn))
 		return &types->local;
-	if (!types->wide.function)
-		solution_widen(&types->wide, &types->local);
-	struct attribution wider = solution_answer(&types->wide, insn);
+	struct attribution wider = solution_answer(function_types_solution(types, DEPTH_WIDE), insn);
 	if (!wider.type || (answer->type && wider.kind != ATTRIBUTION_FIELD))
 		return &types->local;
 	*answer = wider;

@@ -7,10 +7,9 @@ enum stack_end unwind_stack_copy(struct unwinder *unwinder, const struct located
 runtime_addr unsigned_return_address(const struct located_sample *located, const struct unwind_abi *abi,
                                      uint64_t address);
 
-/* One place is kept free, for the sampled address. */
 static inline bool add_frame(struct unwinder *unwinder, uint32_t waypoint, runtime_addr address)
 {
-	if (unwinder->depth >= UNWIND_DEPTH_LIMIT - 1)
+	if (unwinder->depth >= unwinder->depth_limit)
 		return false;
 	unwinder->frames[unwinder->depth] = waypoint;
 	unwinder->addresses[unwinder->depth++] = address;

@@ -34,7 +34,13 @@ static bool has_stack_copy(const struct event *event)
 
 bool event_has_stacks(const struct event *event)
 {
-	return event->attr.sample_type & PERF_SAMPLE_CALLCHAIN || has_stack_copy(event) || has_branch_call_stack(event);
+	return event->attr.sample_type & PERF_SAMPLE_CALLCHAIN || has_branch_call_stack(event) ||
+	       (has_stack_copy(event) && event_copies_whole_stacks(&event->attr));
+}
+
+bool event_has_callers(const struct event *event)
+{
+	return event_has_stacks(event) || has_stack_copy(event);
 }
 
 /* The parts of a guest or a hypervisor are left out, and so is the cookie of a deferred part that never came. */
@@ -218,18 +224,54 @@ static void start_at_sampled_address(struct unwinder *unwinder, runtime_addr sam
 	unwinder->depth = kept + 1;
 }
 
-void unwind_sample(struct unwinder *unwinder, const struct located_sample *located, uint32_t max_depth)
+static void unwind_up_to(struct unwinder *unwinder, const struct located_sample *located, uint32_t depth_limit)
 {
 	struct chain_parts parts = split_chain(located->sample);
 	waypoints_enter(&unwinder->waypoints, located);
 	unwinder->depth = 0;
+	unwinder->depth_limit = depth_limit;
 	unwinder->from_stack_copy = false;
 	for (size_t i = 0; i < parts.kernel.count; i++)
 		add_address(unwinder, word_at(parts.kernel, i), i ? WAYPOINT_RETURN : WAYPOINT_RUNNING);
 	unwinder->end = add_user_frames(unwinder, located, parts);
 	start_at_sampled_address(unwinder, located->sample->ip);
+}
+
+void unwind_sample(struct unwinder *unwinder, const struct located_sample *located, uint32_t max_depth)
+{
+	unwind_up_to(unwinder, located, UNWIND_DEPTH_LIMIT - 1);
 	if (max_depth && unwinder->depth > max_depth) {
 		unwinder->depth = max_depth;
 		unwinder->end = STACK_DEPTH_LIMIT;
 	}
+}
+
+size_t unwind_nearest_calls(struct unwinder *unwinder, const struct located_sample *located, struct pending_call *calls,
+                            uint32_t limit)
+{
+	const struct sample *sample = located->sample;
+	const struct unwind_abi *abi = unwind_abi_for(located->recording->arch);
+	bool in_kernel = sample_in_kernel(sample);
+	if (!abi || (in_kernel && !sample->callchain.count))
+		return 0;
+	unwind_up_to(unwinder, located, limit + 1);
+	bool is_branch_record = !in_kernel && !unwinder->from_stack_copy && has_branch_call_stack(sample->event) &&
+	                        sample->branches.count;
+	bool follows_frame_pointers = !in_kernel && !unwinder->from_stack_copy && !is_branch_record;
+	size_t count = 0;
+	for (uint32_t level = 1; level < unwinder->depth && count < limit; level++) {
+		const struct waypoint *call = waypoint_linked(&unwinder->waypoints, unwinder->frames[level]);
+		if (!call->is_linked || call->key.is_kernel != in_kernel || !(call->in_call || is_branch_record))
+			break;
+		calls[count] = (struct pending_call){call->key.image, call->address};
+		if (follows_frame_pointers) {
+			const struct unwind_rule *below =
+				waypoint_rule(&unwinder->waypoints, frame_waypoint(unwinder, level - 1));
+			bool is_from_link_register =
+				level == 1 && !below->return_is_saved && sample->user_registers.words.count;
+			calls[count].skips_frame = lacks_frame_record(below, abi) && !is_from_link_register;
+		}
+		count++;
+	}
+	return count;
 }

@@ -8,6 +8,7 @@ enum { UNWIND_DEPTH_LIMIT = 1 << 14 };
 /* Not thread-safe: keep one for each thread. */
 struct unwinder {
 	struct waypoints waypoints;
+	uint32_t depth_limit;    /* Below UNWIND_DEPTH_LIMIT: one place is kept free, for the sampled address. */
 	uint64_t last_stack_top; /* Where the last walk over a copy ended. */
 				 /* The last sample's stack, innermost first. It starts with the sampled address. */
 	uint32_t depth;
@@ -22,5 +23,18 @@ void unwinder_free(struct unwinder *unwinder);
 /* `max_depth` is 0 for no limit. */
 void unwind_sample(struct unwinder *unwinder, const struct located_sample *located, uint32_t max_depth);
 
-/* Whether the event's samples hold anything to unwind. */
+/* A call that had not returned when the sample was taken. */
+struct pending_call {
+	struct image *image;
+	link_addr address; /* Within the instruction. */
+	/* The function below had no frame for the kernel's walk to find, so this is a call to one of its callers. */
+	bool skips_frame;
+};
+
+/* The calls nearest to the sample, innermost first, up to a signal or a system call. Returns how many. */
+size_t unwind_nearest_calls(struct unwinder *unwinder, const struct located_sample *located, struct pending_call *calls,
+                            uint32_t limit);
+
+/* Whether the event's samples hold whole stacks, and whether they hold at least the nearest calls. */
 bool event_has_stacks(const struct event *event);
+bool event_has_callers(const struct event *event);

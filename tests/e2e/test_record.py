@@ -115,7 +115,7 @@ def test_interrupt_leaves_a_whole_file_and_no_command(stop):
 
 def test_killed_recorder_leaves_its_samples():
     with recorder(subject(), "serve") as recording:
-        wait_for_size("perf.data", 50_000)
+        wait_for_size("perf.data", 100_000)
         recording.kill()
     assert int(re.search(r"SAMPLE events: +(\d+)", hotfield("report", "--stats", status=3).stdout)[1]) > 100
 

@@ -1,6 +1,7 @@
 /* Choosing events, on made-up sysfs trees and a made-up kernel that follow the kernel's documentation. */
 #include "unit.h"
 
+#include "perfdata/sample.h"
 #include "record/events/event_plan.h"
 
 #include <errno.h>
@@ -198,6 +199,23 @@ TEST(hybrid_cpu_gets_an_event_for_each_kind_of_core)
 	assert_true(events[0].cpus.bits[0] == 0xf0 && events[2].cpus.bits[0] == 0x0f && events[6].cpus.bits[0] == 0xff);
 }
 
+TEST(the_top_of_the_stack_is_kept_unless_something_else_is_asked_for)
+{
+	put_skylake();
+	assert_succeeds(make((struct sampling){0}));
+	const struct perf_event_attr *attr = &plan.events.items[0].attr;
+	assert_int_equal(attr->sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN), PERF_SAMPLE_STACK_USER);
+	assert_false(event_copies_whole_stacks(attr));
+	const struct sampling others[] = {{.no_stack_top = true},
+	                                  {.call_graph = CALL_GRAPH_FRAME_POINTERS},
+	                                  {.branches = true},
+	                                  {.kernel_only = true}};
+	for (size_t i = 0; i < COUNT_OF(others); i++) {
+		assert_succeeds(make(others[i]));
+		assert_int_equal(plan.events.items[0].attr.sample_type & PERF_SAMPLE_STACK_USER, 0);
+	}
+}
+
 TEST(intel_memory_events)
 {
 	const uint64_t fields = PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT;
@@ -290,6 +308,7 @@ int main(void)
 		WITH_SYSFS(names_modifiers_and_terms),
 		WITH_SYSFS(bad_events_are_explained),
 		WITH_SYSFS(hybrid_cpu_gets_an_event_for_each_kind_of_core),
+		WITH_SYSFS(the_top_of_the_stack_is_kept_unless_something_else_is_asked_for),
 		WITH_SYSFS(intel_memory_events),
 		WITH_SYSFS(loads_are_grouped_with_the_auxiliary_event),
 		WITH_SYSFS(amd_ibs_needs_privilege_or_its_filter),

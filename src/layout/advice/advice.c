@@ -1,6 +1,6 @@
 /* Chooses among the proposals for each record, and says why. */
+#include "image/own_code.h"
 #include "layout/advice/proposals.h"
-#include "layout/own_code.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

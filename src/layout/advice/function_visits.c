@@ -2,8 +2,8 @@
  * with those that the functions which it calls make through that pointer. */
 #include "base/hash.h"
 #include "code/callers.h"
+#include "image/own_code.h"
 #include "layout/advice/visits.h"
-#include "layout/own_code.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 /* Which records have samples, and where the objects lie in their cache lines. */
 #include "layout/advice/usage.h"
 
-#include "layout/own_code.h"
+#include "image/own_code.h"
 #include "query/hot_types.h"
 
 #include <sys/param.h>

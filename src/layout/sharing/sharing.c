@@ -1,7 +1,7 @@
 /* Tells false sharing from true in each contested line, and groups the lines that are alike. */
 #include "base/hash.h"
 #include "base/table.h"
-#include "layout/own_code.h"
+#include "image/own_code.h"
 #include "layout/sharing/sharing_lines.h"
 #include "profile/place.h"
 

@@ -1,6 +1,6 @@
 /* Names the objects in a shared line, and says how to end the sharing. */
 #include "debuginfo/variables.h"
-#include "layout/own_code.h"
+#include "image/own_code.h"
 #include "layout/sharing/sharing_lines.h"
 
 #include <inttypes.h>

@@ -96,7 +96,7 @@ static size_t default_pages(const struct counters *counters)
 {
 	size_t size = PLAIN_BUFFER_SIZE;
 	VEC_EACH (event, &counters->plan->events)
-		if (event->attr.sample_stack_user)
+		if (event_copies_whole_stacks(&event->attr))
 			size = STACKS_BUFFER_SIZE;
 	while (size > PLAIN_BUFFER_SIZE && size * counters->rings.count > ALL_BUFFERS_LIMIT)
 		size /= 2;

@@ -1,5 +1,6 @@
 #include "record/events/event_plan.h"
 
+#include "perfdata/sample.h"
 #include "record/bursts/pace.h"
 #include "record/events/perf_event.h"
 #include "record/system_file.h"
@@ -35,6 +36,16 @@ static void ask_for_call_graph(struct perf_event_attr *attr, const struct sampli
 	}
 }
 
+/* Branch records are for code layout, which needs no callers; and the kernel's code has none on the user's stack. */
+static void ask_for_nearest_callers(struct perf_event_attr *attr, const struct sampling *sampling)
+{
+	if (sampling->call_graph != CALL_GRAPH_NONE || sampling->no_stack_top || sampling->branches ||
+	    attr->exclude_user || !attr->sample_regs_user)
+		return;
+	attr->sample_type |= PERF_SAMPLE_STACK_USER;
+	attr->sample_stack_user = STACK_TOP_SIZE;
+}
+
 static void ask_for_identity(struct perf_event_attr *attr, const struct sampling *sampling)
 {
 	attr->size = sizeof(*attr);
@@ -67,6 +78,7 @@ static void ask_for_samples(struct chosen_event *event, const struct sampling *s
 	ask_for_call_graph(attr, sampling);
 	if (!event->privilege_is_given && (sampling->user_only || sampling->kernel_only))
 		error_free(event_modify(event, sampling->user_only ? "u" : "k"));
+	ask_for_nearest_callers(attr, sampling);
 }
 
 /* Lowers the precision until the last event of the group opens. Some PMUs can only be precise outside guests. */
@@ -235,7 +247,8 @@ static struct error *choose_bursts(struct planner *planner, const event_list *as
 	notices_add(planner->notices, NOTICE_NOTE, "this machine has no branch records (LBR): taking software bursts%s",
 	            sampling->events ? " on a timer" : "");
 	struct planner timer = *planner;
-	timer.sampling = (struct sampling){.period = burst_tick_period(sampling), .no_inherit = sampling->no_inherit};
+	timer.sampling = (struct sampling){
+		.period = burst_tick_period(sampling), .no_stack_top = true, .no_inherit = sampling->no_inherit};
 	TRY(attempt(&timer, "cpu-clock:u", 0));
 	if (sampling->call_graph == CALL_GRAPH_NONE && !sampling->memory)
 		return NULL;
@@ -243,6 +256,7 @@ static struct error *choose_bursts(struct planner *planner, const event_list *as
 	*sampling = (struct sampling){.frequency = RECORD_DEFAULT_FREQUENCY,
 	                              .call_graph = sampling->call_graph,
 	                              .stack_size = sampling->stack_size,
+	                              .no_stack_top = sampling->no_stack_top,
 	                              .memory = sampling->memory,
 	                              .no_inherit = sampling->no_inherit};
 	return NULL;

@@ -1,0 +1,68 @@
+#include "image/own_code.h"
+
+#include "base/memory.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { INLINED_FRAME_LIMIT = 32 };
+
+bool is_system_header(const char *path)
+{
+	static const char *const marks[] = {
+		"/usr/include/", "/usr/local/include/", "/lib/gcc/", "/include/c++/", "/uapi/", "/rustc/"};
+	for (size_t i = 0; path && i < COUNT_OF(marks); i++)
+		if (strstr(path, marks[i]))
+			return true;
+	return false;
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strncmp(text, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return false;
+}
+
+bool image_is_runtime(const struct image *image)
+{
+	static const char *const names[] = {"libc.so",    "libc-2.",      "libm.so",     "libm-2.",     "libpthread",
+	                                    "ld-",        "libstdc++.so", "libc++",      "libgcc_s.so", "libatomic.so",
+	                                    "libgomp.so", "libstd-",      "libjemalloc", "libtcmalloc", "libmimalloc"};
+	return image_kind(image) == IMAGE_VDSO || starts_with_any(image_name(image), names, COUNT_OF(names));
+}
+
+/* rustc and Go give their types no file, so the name decides: a tuple, a slice or a map is the language's. */
+bool is_own_record(const struct image *image, const struct type *record)
+{
+	static const char *const libraries[] = {
+		"std::", "__gnu_cxx::", "core::",  "alloc::", "hashbrown::", "runtime.",
+		"sync.", "hash<",       "bucket<", "hchan<",  "map[",        "internal/"};
+	const char *name = type_bare_name(record);
+	bool is_named = isalpha((unsigned char)name[0]) || name[0] == '_' || strstr(name, "(anonymous") == name;
+	return is_named && !image_is_runtime(image) && !starts_with_any(name, libraries, COUNT_OF(libraries)) &&
+	       !is_system_header(type_declared_at(record).file);
+}
+
+bool own_source_frame(struct image *image, link_addr address, struct source_frame *frame)
+{
+	struct debuginfo *debuginfo = image_is_runtime(image) ? NULL : image_debuginfo(image);
+	struct source_frame frames[INLINED_FRAME_LIMIT];
+	size_t count = debuginfo ? debuginfo_frames_at(debuginfo, address, frames, COUNT_OF(frames)) : 0;
+	for (size_t i = 0; i < count; i++) {
+		if (frames[i].at.file && !is_system_header(frames[i].at.file)) {
+			*frame = frames[i];
+			return true;
+		}
+	}
+	return false;
+}
+
+struct source_line own_source_line(struct image *image, link_addr address)
+{
+	struct debuginfo *debuginfo = image_debuginfo(image);
+	struct source_line line = debuginfo ? debuginfo_line_at(debuginfo, address) : (struct source_line){0};
+	struct source_frame own;
+	return is_system_header(line.file) && own_source_frame(image, address, &own) ? own.at : line;
+}
