@@ -192,16 +192,22 @@ static void read_sampled_state(const struct live_site *site, const struct locate
 	uint64_t load_bias = sample->ip.value - site->address.value;
 	*access = (struct sampled_access){0};
 	if (site->access) {
-		sample_registers(sample_registers_at_ip(sample), located->recording->arch, &state->registers);
+		sample_registers(sample_own_registers(sample), located->recording->arch, &state->registers);
 		state->registers.known &= site->intact_registers;
-		access->registers = state->registers.known ? &state->registers : NULL;
 		access->has_address =
 			evaluate_address(&site->access->address, &state->registers, load_bias, &access->address);
+		/* Registers from later count only where they still give the address that the hardware saw. */
+		bool are_sound = access->has_address && sample->address.value
+		                         ? access->address.value == sample->address.value
+		                         : sample_register_timing(sample) != REGISTERS_LATER;
+		if (!are_sound) {
+			state->registers.known = 0;
+			access->has_address = evaluate_address(&site->access->address, &state->registers, load_bias,
+			                                       &access->address);
+		}
+		access->registers = state->registers.known ? &state->registers : NULL;
 	}
 	if (sample->address.value) {
-		/* Some hardware takes the registers long after the instruction that it reports. */
-		if (access->has_address && access->address.value != sample->address.value)
-			access->registers = NULL;
 		access->has_address = true;
 		access->address = sample->address;
 	}

@@ -57,9 +57,10 @@ static inline struct spot spot_of(const struct ingest *ingest, const struct loca
 	                            (sample_in_kernel(sample) ? SPOT_IS_KERNEL : 0)};
 	if (sample_in_kernel(sample) && event_is_timer(&sample->event->attr))
 		spot.state |= SPOT_IS_KERNEL_TIMER;
+	/* PEBS gives its own flags even where the other registers are from later. */
 	uint64_t flags;
 	if (ingest->wants.instructions && !sample->is_precise && !ingest->keep_skid &&
-	    sample_flags(sample_registers_at_ip(sample), located->recording->arch, &flags))
+	    sample_flags(sample_own_registers(sample), located->recording->arch, &flags))
 		spot.state |= SPOT_HAS_FLAGS | (uint32_t)(flags & skid_flags_mask(located->recording->arch));
 	return spot;
 }

@@ -21,15 +21,6 @@ static uint32_t size_of_fields(uint64_t fields)
 	return (uint32_t)__builtin_popcountll(fields) * (uint32_t)sizeof(uint64_t);
 }
 
-/* perf asks a timer for precision too, and the kernel lets it pass, so only hardware's word counts. Faults and
- * tracepoints are taken at their own instruction. */
-static bool is_always_precise(const struct perf_event_attr *attr)
-{
-	if (attr->type == PERF_TYPE_SOFTWARE)
-		return !event_is_timer(attr);
-	return attr->type == PERF_TYPE_TRACEPOINT || attr->precise_ip >= 2;
-}
-
 static void add_ids(struct recording_source *source, struct span ids, uint32_t event)
 {
 	struct words words = {ids.bytes, ids.size / sizeof(uint64_t)};
@@ -57,7 +48,6 @@ struct error *events_add(struct recording *recording, struct span attr, struct s
 		.fixed_size = type & ~(uint64_t)FIELDS_OF_ONE_WORD ? 0 : size_of_fields(type),
 		.time_offset = size_of_fields(type & FIELDS_BEFORE_TIME),
 		.id_offset = type & PERF_SAMPLE_IDENTIFIER ? 0 : size_of_fields(type & FIELDS_BEFORE_ID),
-		.is_precise = is_always_precise(&event.attr),
 	};
 	VEC_PUSH(&recording->events, event);
 	VEC_PUSH(&source->layouts, layout);
@@ -175,9 +165,11 @@ static const char *full_name(struct arena *arena, const struct perf_event_attr *
 	return arena_format(arena, "%s%s%s", plain_name(arena, attr), *modifiers ? ":" : "", modifiers);
 }
 
-void events_name_the_rest(struct recording *recording)
+void events_finish(struct recording *recording)
 {
-	VEC_EACH (event, &recording->events)
+	VEC_EACH (event, &recording->events) {
 		if (!event->name || !*event->name)
 			event->name = full_name(&recording->source->arena, &event->attr);
+		event->sampler = sampler_of(recording, event);
+	}
 }

@@ -96,6 +96,21 @@ static void read_cache_line_size(struct recording *recording, struct cursor *con
 		recording->cache_line_size = size;
 }
 
+static void read_cpu_id(struct recording *recording, struct cursor *contents)
+{
+	const char *id = take_string(recording, contents);
+	recording->source->is_amd |= id && (strstr(id, "AuthenticAMD") || strstr(id, "HygonGenuine"));
+}
+
+static void read_pmu_names(struct recording *recording, struct cursor *contents)
+{
+	for (uint32_t count = cursor_u32(contents); count && !contents->failed; count--) {
+		cursor_u32(contents);
+		const char *name = take_string(recording, contents);
+		recording->source->is_amd |= name && strcmp(name, "ibs_op") == 0;
+	}
+}
+
 bool features_read(struct recording *recording, uint64_t feature, struct span bytes)
 {
 	struct cursor contents = cursor_of(bytes);
@@ -123,6 +138,12 @@ bool features_read(struct recording *recording, uint64_t feature, struct span by
 		break;
 	case FEATURE_CPUDESC:
 		recording->cpu_description = take_string(recording, &contents);
+		break;
+	case FEATURE_CPUID:
+		read_cpu_id(recording, &contents);
+		break;
+	case FEATURE_PMU_MAPPINGS:
+		read_pmu_names(recording, &contents);
 		break;
 	case FEATURE_CMDLINE:
 		read_command_line(recording, &contents);

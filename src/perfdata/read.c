@@ -160,7 +160,6 @@ static inline bool deliver(struct reading *reading, const struct record *record,
 	if (!delivery->parsed_event)
 		return true;
 	sample->moment = (struct moment){source->is_timed ? sample->time : 0, position};
-	sample->is_precise |= layout->is_precise;
 	if (sample->callchain.count >= 2 &&
 	    word_at(sample->callchain, sample->callchain.count - 2) == CONTEXT_USER_DEFERRED)
 		join_deferred_chain(source, sample, &delivery->joined_chain);

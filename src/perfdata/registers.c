@@ -55,10 +55,15 @@ bool sample_flags(const struct sampled_registers *sampled, enum arch arch, uint6
 	return true;
 }
 
-const struct sampled_registers *sample_registers_at_ip(const struct sample *sample)
+const struct sampled_registers *sample_own_registers(const struct sample *sample)
 {
-	/* For a precise sample the hardware's own record of the registers is the interrupt's set. */
 	if (sample->interrupt_registers.words.count || sample->mode != PERF_RECORD_MISC_USER)
 		return &sample->interrupt_registers;
 	return &sample->user_registers;
+}
+
+const struct sampled_registers *sample_registers_at_ip(const struct sample *sample)
+{
+	static const struct sampled_registers none;
+	return sample_register_timing(sample) == REGISTERS_LATER ? &none : sample_own_registers(sample);
 }

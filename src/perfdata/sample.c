@@ -68,7 +68,7 @@ take_leading_fields(struct cursor *fields, const struct record *record, struct s
 	const struct perf_event_attr *attr = &sample->event->attr;
 	uint64_t type = attr->sample_type;
 	sample->mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	sample->is_precise = record->misc & PERF_RECORD_MISC_EXACT_IP;
+	sample->is_precise = (record->misc & PERF_RECORD_MISC_EXACT_IP) || sample->event->sampler == SAMPLER_IN_PLACE;
 	take_if(fields, type & PERF_SAMPLE_IDENTIFIER);
 	sample->ip.value = take_if(fields, type & PERF_SAMPLE_IP);
 	uint64_t task = type & PERF_SAMPLE_TID ? cursor_u64(fields) : UINT64_MAX;

@@ -5,12 +5,21 @@
 #include "base/cursor.h"
 #include "perfdata/format.h"
 
+/* What takes an event's samples. */
+enum sampler {
+	SAMPLER_INTERRUPT,     /* A timer or a counter's overflow: `ip` is about to run. */
+	SAMPLER_IN_PLACE,      /* A fault, a tracepoint or Arm SPE: exact, although no sample is marked so. */
+	SAMPLER_PEBS,          /* Intel's hardware. */
+	SAMPLER_IBS_IF_MARKED, /* Other x86 hardware: AMD's IBS where a sample is marked exact, else an interrupt. */
+};
+
 /* What a recording counted. */
 struct event {
 	const char *name;            /* As perf shows it: "cycles:u". Untrusted text. */
 	uint32_t index;              /* In recording->events. */
 	struct perf_event_attr attr; /* Fields that the file does not have are zero. */
 	uint64_t lost;               /* Samples that the kernel dropped. */
+	enum sampler sampler;
 };
 
 /* Its period is in nanoseconds. */
@@ -91,7 +100,7 @@ struct sample {
 	uint32_t pid, tid; /* Or NO_TASK. */
 	uint32_t cpu;      /* Or NO_CPU. */
 	uint8_t mode;      /* PERF_RECORD_MISC_KERNEL, _USER, ... */
-	bool is_precise;   /* `ip` is the instruction that caused the event. */
+	bool is_precise;   /* `ip` is the instruction that caused the event. Asking for precise_ip proves nothing. */
 	uint16_t instruction_latency;
 	uint64_t weight;
 	uint64_t data_source; /* union perf_mem_data_src */
@@ -113,5 +122,17 @@ static inline bool sample_in_kernel(const struct sample *sample)
 bool sample_registers(const struct sampled_registers *sampled, enum arch arch, struct registers *registers);
 /* The flags register alone. */
 bool sample_flags(const struct sampled_registers *sampled, enum arch arch, uint64_t *flags);
-/* The registers that belong to `ip`: the interrupt's, or a user-mode sample's user registers. May be empty. */
+
+/* When the registers of the sampled code were taken, as against the instruction at `ip`. It holds for both sets of a
+ * user-mode sample. The user registers of a kernel-mode sample are always those of the task's entry to the kernel. */
+enum register_timing {
+	REGISTERS_BEFORE, /* It is about to run. */
+	REGISTERS_AFTER,  /* It has just run, though the program counter among them is still `ip`. */
+	REGISTERS_LATER,  /* Likewise, but any number of instructions may have followed it. */
+};
+
+enum register_timing sample_register_timing(const struct sample *sample);
+/* The interrupt's registers, or else a user-mode sample's user registers, whatever their timing. May be empty. */
+const struct sampled_registers *sample_own_registers(const struct sample *sample);
+/* The same if they are from just before or just after the instruction at `ip`; else empty. */
 const struct sampled_registers *sample_registers_at_ip(const struct sample *sample);

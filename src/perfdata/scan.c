@@ -332,5 +332,5 @@ void scan_finish(struct recording *recording)
 	/* They were added by position, which settles ties. */
 	VEC_SORT_BY_KEY(&recording->changes, time_of_change, NULL);
 	add_up_losses(recording);
-	events_name_the_rest(recording);
+	events_finish(recording);
 }

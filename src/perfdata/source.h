@@ -25,7 +25,6 @@ struct event_layout {
 	uint32_t fixed_size;  /* Of a sample without its header; 0 where it varies. */
 	uint32_t time_offset; /* In a sample without its header, if it has a time. */
 	uint32_t id_offset;   /* Likewise. */
-	bool is_precise;      /* Whatever the sample's header says. */
 	uint64_t lost_in_buffer, lost_samples;
 };
 
@@ -58,6 +57,7 @@ struct recording_source {
 	bool is_timed;     /* Every record has a time. */
 	bool has_reads;    /* Some samples carry running totals, so they must be read in order. */
 	bool is_directory; /* The header says that data.N files lie beside it. */
+	bool is_amd;       /* The header says that the CPU is AMD's, or that it has IBS. */
 };
 
 static inline uint64_t stream_position(size_t stream, uint64_t offset)
@@ -88,8 +88,8 @@ static inline struct event *events_of_sample(const struct recording *recording, 
 	return recording->source->needs_ids ? events_of_sample_by_id(recording, body) : recording->events.items;
 }
 
-/* Gives a name to each event that the recording did not name. */
-void events_name_the_rest(struct recording *recording);
+/* Once the header's features are known: names each event that the recording did not name, and finds its sampler. */
+void events_finish(struct recording *recording);
 
 /* What ends the kernel's records other than samples. */
 struct record_trailer {
@@ -102,6 +102,9 @@ struct record_trailer events_read_trailer(const struct recording *recording, str
 /* features.c: false where it is malformed. */
 bool features_read(struct recording *recording, uint64_t feature, struct span contents);
 bool features_add_binary(struct recording *recording, const struct record *record);
+
+/* precision.c */
+enum sampler sampler_of(const struct recording *recording, const struct event *event);
 
 /* sample.c */
 struct counter_values {

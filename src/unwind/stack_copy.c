@@ -1,6 +1,6 @@
 /* Unwinds the user registers and the copy of the stack that --call-graph dwarf records. */
 #include "unwind/frames.h"
-#include "unwind/step.h"
+#include "unwind/retired.h"
 
 enum { RECORD_SIZE_LIMIT = 65528, OTHER_FIELDS_SIZE = 4096, CACHE_LINE = 64, PREFETCH_LIMIT = 8192 };
 
@@ -68,7 +68,8 @@ static bool step_without_cfi(struct waypoints *waypoints, struct frame_walk *wal
 static enum stack_end walk_frames(struct unwinder *unwinder, struct frame_walk *walk)
 {
 	struct waypoints *waypoints = &unwinder->waypoints;
-	uint32_t index = waypoints_find(waypoints, (runtime_addr){walk->registers.pc}, WAYPOINT_RUNNING);
+	uint32_t index = waypoints_find(waypoints, (runtime_addr){walk->registers.pc},
+	                                walk->is_interrupted ? WAYPOINT_RUNNING : WAYPOINT_RETURN);
 	while (add_frame(unwinder, index, (runtime_addr){walk->registers.pc})) {
 		struct unwind_rule rule = *waypoint_rule(waypoints, waypoint_at(waypoints, index));
 		bool lacks_cfi =
@@ -87,7 +88,7 @@ static bool is_whole_copy(const struct sample *sample)
 	       sample->user_stack.size >= RECORD_SIZE_LIMIT - OTHER_FIELDS_SIZE;
 }
 
-static bool start_walk(const struct located_sample *located, struct frame_walk *walk)
+static bool start_walk(struct unwinder *unwinder, const struct located_sample *located, struct frame_walk *walk)
 {
 	const struct sample *sample = located->sample;
 	walk->abi = unwind_abi_for(located->recording->arch);
@@ -101,7 +102,11 @@ static bool start_walk(const struct located_sample *located, struct frame_walk *
 	walk->keeps_registers = walk->may_have_skipped = false;
 	walk->stack_switches = 0;
 	walk->end = STACK_NO_REGISTER;
-	return walk->registers.has_pc && walk->registers.known >> walk->abi->stack_pointer & 1;
+	if (!walk->registers.has_pc || !(walk->registers.known >> walk->abi->stack_pointer & 1))
+		return false;
+	bool has_retired = sample->is_precise && walk->registers.pc == sample->ip.value &&
+	                   sample_register_timing(sample) != REGISTERS_BEFORE;
+	return !has_retired || walk_past_retired(unwinder, walk);
 }
 
 /* Each frame's place depends on the one before, so the walk alone would wait for memory at every step. */
@@ -117,15 +122,17 @@ static void prefetch_stack(const struct frame_walk *walk, uint64_t likely_top)
 enum stack_end unwind_stack_copy(struct unwinder *unwinder, const struct located_sample *located)
 {
 	struct frame_walk walk;
-	if (!start_walk(located, &walk))
+	if (!start_walk(unwinder, located, &walk))
 		return walk.end;
 	prefetch_stack(&walk, unwinder->last_stack_top);
-	uint32_t kernel_depth = unwinder->depth;
+	const struct frame_walk start = walk;
+	uint32_t start_depth = unwinder->depth;
 	enum stack_end end = walk_frames(unwinder, &walk);
 	/* A few functions keep their CFA in another register. Only their stacks pay for tracking them all. */
-	if (end == STACK_NO_REGISTER && start_walk(located, &walk)) {
+	if (end == STACK_NO_REGISTER) {
+		walk = start;
 		walk.keeps_registers = true;
-		unwinder->depth = kernel_depth;
+		unwinder->depth = start_depth;
 		end = walk_frames(unwinder, &walk);
 	}
 	unwinder->last_stack_top = walk.floor;

@@ -32,6 +32,8 @@ static const struct {
                                 "raise the sysctl kernel.perf_event_max_stack"},
 	[STACK_HARDWARE_LIMIT] = {"hardware_limit", "filled the branch record", "use --call-graph dwarf"},
 	[STACK_DEPTH_LIMIT] = {"depth_limit", "were cut by --max-stack", "raise it"},
+	[STACK_RETURNED] = {"returned", "end at a return that had already run when the hardware took the registers",
+                            "record with -e cpu-clock"},
 };
 
 const char *stack_end_key(enum stack_end end)

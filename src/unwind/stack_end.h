@@ -21,6 +21,7 @@ enum stack_end {
 	STACK_KERNEL_LIMIT,     /* The kernel stopped at perf_event_max_stack. */
 	STACK_HARDWARE_LIMIT,   /* The branch record was full. */
 	STACK_DEPTH_LIMIT,      /* The caller's limit on frames. */
+	STACK_RETURNED,         /* A precise sample's registers are from after a return, and no one caller fits. */
 	STACK_END_COUNT,
 };
 

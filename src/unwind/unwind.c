@@ -1,5 +1,6 @@
 /* Chooses among a sample's sources of frames, and reads the chains that the kernel or the hardware recorded. */
 #include "unwind/frames.h"
+#include "unwind/lost_caller.h"
 
 enum { DEFAULT_MAX_STACK = 127, DEEPEST_BRANCH_RECORD = 32 };
 
@@ -16,8 +17,10 @@ struct unwinder *unwinder_new(void)
 
 void unwinder_free(struct unwinder *unwinder)
 {
-	if (unwinder)
-		waypoints_free(&unwinder->waypoints);
+	if (!unwinder)
+		return;
+	waypoints_free(&unwinder->waypoints);
+	function_exits_free(&unwinder->exits);
 	free(unwinder);
 }
 

@@ -9,6 +9,7 @@ enum { UNWIND_DEPTH_LIMIT = 1 << 14 };
 struct unwinder {
 	struct waypoints waypoints;
 	uint32_t depth_limit;    /* Below UNWIND_DEPTH_LIMIT: one place is kept free, for the sampled address. */
+	struct table exits;      /* For lost_caller.c. */
 	uint64_t last_stack_top; /* Where the last walk over a copy ended. */
 				 /* The last sample's stack, innermost first. It starts with the sampled address. */
 	uint32_t depth;

@@ -21,7 +21,8 @@ def by_field(recording, tmp_path, *options):
     (Event("cpu-clock:ppp", precise=3), False, [], "count"),
     (Event("cycles", HARDWARE), False, [], "count"),
     (Event("cycles:p", HARDWARE, precise=1), True, [], "total"),
-    (Event("cycles:pp", HARDWARE, precise=2), False, [], "total"),
+    (Event("cycles:pp", HARDWARE, precise=2), True, [], "total"),
+    (Event("cycles:pp", HARDWARE, precise=2), False, [], "count"),
     (Event("page-faults", config=2), False, [], "total"),
     (Event(), False, ["--keep-skid"], "total"),
 ])

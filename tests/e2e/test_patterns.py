@@ -31,7 +31,7 @@ def sample_everything(binary, functions, path):
     recording = Recording(Event("cycles:pp", HARDWARE, precise=2))
     program = recording.load(binary)
     for address in instructions(binary, functions):
-        recording.sample(program.bias + address)
+        recording.sample(program.bias + address, exact=True)
     recording.write(path)
     return path
 

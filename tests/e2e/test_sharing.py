@@ -81,9 +81,10 @@ def test_hitm_needs_no_sampled_write_and_ranks_first(tmp_path):
     recording = Recording(Event("mem-loads", HARDWARE, precise=2))
     program = recording.load(build("sites.c"))
     for tid in [1, 2] * 20:
-        recording.sample(program.address("store_count"), tid=tid, address=HEAP + 4096, data_source=0)
-    recording.sample(program.address("load_count"), count=2, tid=1, address=HEAP, data_source=LOAD_HITM)
-    recording.sample(program.address("load_total"), count=3, tid=2, address=HEAP + 8, data_source=LOAD_HITM)
+        recording.sample(program.address("store_count"), tid=tid, exact=True, address=HEAP + 4096, data_source=0)
+    recording.sample(program.address("load_count"), count=2, tid=1, exact=True, address=HEAP, data_source=LOAD_HITM)
+    recording.sample(program.address("load_total"), count=3, tid=2, exact=True, address=HEAP + 8,
+                     data_source=LOAD_HITM)
     path = recording.write(tmp_path / "data")
     assert [(finding["sharing"], finding["hitm"]) for finding in findings(path)] == [("false", 5), ("true", 0)]
     assert "HITM" in hotfield("c2c", "report", "-i", path).stdout

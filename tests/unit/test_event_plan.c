@@ -9,10 +9,11 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-enum { CORE = 4, ATOM = 10, IBS_OP = 11, LOADS = 0x1cd, LOADS_AUX = 0x8203, EVENT_MASK = 0xffff };
+enum { CORE = 4, ATOM = 10, IBS_OP = 11, LOADS = 0x1cd, LOADS_AUX = 0x8203, EVENT_MASK = 0xffff, AMD_TAKEN = 0xc4 };
 
 struct kernel {
-	bool has_counters, has_lbr, needs_aux, is_old, is_unprivileged;
+	bool has_counters, has_lbr, needs_aux, has_brs, is_old, is_unprivileged;
+	int refusal; /* Of every hardware event. */
 	unsigned most_precise;
 };
 
@@ -55,6 +56,7 @@ static void put_intel(const char *pmu, const char *type, const char *loads, cons
 static void put_skylake(void)
 {
 	put_intel("cpu", "4", "event=0xcd,umask=0x1,ldlat=3", "event=0xd0,umask=0x82");
+	put("cpu", "caps/pmu_name", "skylake");
 }
 
 static void put_alder_lake(void)
@@ -62,6 +64,8 @@ static void put_alder_lake(void)
 	put_intel("cpu_core", "4", "event=0xcd,umask=0x1,ldlat=3", "event=0xcd,umask=0x2");
 	put_intel("cpu_atom", "10", "event=0xd0,umask=0x5,ldlat=3", "event=0xd0,umask=0x6");
 	put("cpu_core", "events/mem-loads-aux", "event=0x03,umask=0x82");
+	put("cpu_core", "caps/pmu_name", "alderlake_hybrid");
+	put("cpu_atom", "caps/pmu_name", "alderlake_hybrid");
 	put("cpu_core", "cpus", "0-3");
 	put("cpu_atom", "cpus", "4-7");
 	kernel.needs_aux = true;
@@ -73,7 +77,15 @@ static void put_zen(void)
 	put("cpu", "format/event", "config:0-7,32-35");
 	put("ibs_op", "type", "11");
 	put("ibs_op", "format/cnt_ctl", "config:19");
-	kernel = (struct kernel){.has_counters = true};
+	kernel = (struct kernel){.has_counters = true, .most_precise = 2};
+}
+
+static void put_arm(void)
+{
+	put("armv8_pmuv3_0", "type", "8");
+	put("armv8_pmuv3_0", "cpus", "0-7");
+	put("armv8_pmuv3_0", "format/event", "config:0-15");
+	kernel = (struct kernel){.has_counters = true, .most_precise = 3};
 }
 
 static int try_event(const struct perf_event_attr *leader, const struct perf_event_attr *attr)
@@ -84,6 +96,10 @@ static int try_event(const struct perf_event_attr *leader, const struct perf_eve
 		return EACCES;
 	if (attr->type != PERF_TYPE_SOFTWARE && !kernel.has_counters)
 		return ENOENT;
+	if (attr->type != PERF_TYPE_SOFTWARE && kernel.refusal)
+		return kernel.refusal;
+	if (attr->branch_sample_type && attr->type != PERF_TYPE_SOFTWARE && kernel.has_brs)
+		return attr->config != AMD_TAKEN || attr->freq || attr->precise_ip ? EINVAL : 0;
 	if (attr->branch_sample_type && (attr->type == PERF_TYPE_SOFTWARE || !kernel.has_lbr))
 		return EOPNOTSUPP;
 	if (attr->type == IBS_OP)
@@ -112,7 +128,6 @@ static struct error *make(struct sampling sampling)
 	struct notices *notices = notices_new();
 	pmus_read(sysfs, &pmus);
 	VEC_FREE(&plan.events);
-	sampling.period = 10000;
 	struct error *error =
 		event_plan_make(&sampling, NULL, &(struct event_host){&pmus, false, try_group}, notices, &plan);
 	notices_drain(notices, remember, NULL);
@@ -154,7 +169,8 @@ TEST(names_modifiers_and_terms)
 {
 	put_skylake();
 	assert_succeeds(make((struct sampling){.events = " LLC-load-misses:upp, r20c4:k,cpu/event=0xd1, "
-	                                                 "umask=32,inv,name=mine,freq=99/u,mem-stores,,"}));
+	                                                 "umask=32,inv,name=mine,freq=99/u,mem-stores,,",
+	                                       .period = 10000}));
 	const struct perf_event_attr *cache = check(0, "LLC-load-misses:upp", PERF_TYPE_HW_CACHE, 0x10002);
 	assert_true(cache->exclude_kernel && !cache->exclude_user && cache->precise_ip == 2);
 	assert_true(check(1, "r20c4:k", PERF_TYPE_RAW, 0x20c4)->exclude_user);
@@ -260,7 +276,7 @@ TEST(branches_come_from_lbr_where_there_is_one)
 {
 	put_skylake();
 	assert_succeeds(make((struct sampling){.branches = true}));
-	assert_int_equal(check(0, "cycles:P", PERF_TYPE_HARDWARE, 0)->branch_sample_type, PERF_SAMPLE_BRANCH_ANY);
+	assert_int_equal(check(0, "cpu/r20c4/", CORE, 0x20c4)->branch_sample_type, PERF_SAMPLE_BRANCH_ANY);
 	assert_false(plan.has_bursts);
 	assert_succeeds(make((struct sampling){.call_graph = CALL_GRAPH_LBR}));
 	assert_true(plan.events.items[0].attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
@@ -272,6 +288,85 @@ TEST(branches_come_from_lbr_where_there_is_one)
 	assert_fails_with(make((struct sampling){.branches = true, .events = "branches:k"}), "only user code");
 	assert_fails_with(make((struct sampling){.branches = true, .branch_filter = PERF_SAMPLE_BRANCH_KERNEL}),
 	                  "only user code");
+}
+
+TEST(amd_takes_the_timer_although_it_accepts_precise_cycles)
+{
+	put_zen();
+	assert_succeeds(make((struct sampling){0}));
+	check(0, "cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	assert_succeeds(make((struct sampling){.events = "cycles:pp", .call_graph = CALL_GRAPH_DWARF}));
+	assert_false(plan.events.items[0].attr.sample_type & PERF_SAMPLE_REGS_INTR);
+	assert_non_null(strstr(said, "IBS takes the registers later"));
+}
+
+TEST(arm_takes_the_timer_although_it_accepts_precise_cycles)
+{
+	put_arm();
+	assert_succeeds(make((struct sampling){0}));
+	check(0, "cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+}
+
+TEST(precise_intel_events_ask_for_the_hardwares_registers)
+{
+	put_skylake();
+	assert_succeeds(make((struct sampling){.events = "cycles:P,cycles,cpu-clock:P"}));
+	const struct chosen_event *events = plan.events.items;
+	assert_true(events[0].attr.sample_type & PERF_SAMPLE_REGS_INTR);
+	assert_int_equal(events[0].attr.sample_regs_intr, events[0].attr.sample_regs_user);
+	assert_false((events[1].attr.sample_type | events[2].attr.sample_type) & PERF_SAMPLE_REGS_INTR);
+}
+
+TEST(ibs_on_an_old_kernel_is_explained)
+{
+	put_zen();
+	kernel.refusal = EINVAL;
+	assert_succeeds(make((struct sampling){.memory = true}));
+	assert_non_null(strstr(said, "needs Linux 6.2"));
+	struct error *error = make((struct sampling){.events = "cycles:pp"});
+	assert_true(error && strstr(error->cure, "needs Linux 6.2"));
+	error_free(error);
+}
+
+TEST(each_core_samples_its_own_taken_branches)
+{
+	put_alder_lake();
+	assert_succeeds(make((struct sampling){.branches = true}));
+	const struct perf_event_attr *atom = check(0, "cpu_atom/rc0c4/", ATOM, 0xc0c4);
+	assert_true(!atom->freq && atom->sample_period == 500009);
+	check(1, "cpu_core/r20c4/", CORE, 0x20c4);
+	put("cpu_core", "caps/pmu_name", "not_yet_made");
+	assert_succeeds(make((struct sampling){.branches = true, .frequency = 50}));
+	assert_true(check(1, "cpu_core/branches/", PERF_TYPE_HARDWARE,
+	                  (uint64_t)CORE << 32 | PERF_COUNT_HW_BRANCH_INSTRUCTIONS)
+	                    ->freq);
+}
+
+TEST(zen_3_records_branches_with_its_own_event)
+{
+	put_zen();
+	put("cpu", "events/branch-brs", "event=0xc4");
+	kernel.has_brs = true;
+	assert_succeeds(make((struct sampling){.branches = true}));
+	assert_true(!plan.has_bursts && check(0, "cpu/rc4/", CORE, AMD_TAKEN)->branch_sample_type);
+	assert_succeeds(make((struct sampling){.branches = true, .frequency = 50}));
+	assert_true(plan.has_bursts && strstr(said, "without -e, -F and -j"));
+}
+
+TEST(a_refusal_of_branch_records_gives_its_own_cause)
+{
+	put_skylake();
+	put("cpu", "caps/branches", "32");
+	assert_succeeds(make((struct sampling){.branches = true, .events = "cpu-clock"}));
+	assert_non_null(strstr(said, "do not work with the chosen events"));
+	kernel.is_unprivileged = true;
+	assert_fails_with(make((struct sampling){.branches = true, .kernel_only = true}), "no permission");
+	kernel.refusal = EACCES;
+	assert_succeeds(make((struct sampling){.branches = true}));
+	assert_true(plan.has_bursts && strstr(said, "no permission") && !strstr(said, "no branch records"));
+	kernel.refusal = EBUSY;
+	assert_succeeds(make((struct sampling){.branches = true}));
+	assert_non_null(strstr(said, strerror(EBUSY)));
 }
 
 static int make_sysfs(__attribute__((unused)) void **state)
@@ -313,6 +408,13 @@ int main(void)
 		WITH_SYSFS(loads_are_grouped_with_the_auxiliary_event),
 		WITH_SYSFS(amd_ibs_needs_privilege_or_its_filter),
 		WITH_SYSFS(branches_come_from_lbr_where_there_is_one),
+		WITH_SYSFS(amd_takes_the_timer_although_it_accepts_precise_cycles),
+		WITH_SYSFS(arm_takes_the_timer_although_it_accepts_precise_cycles),
+		WITH_SYSFS(precise_intel_events_ask_for_the_hardwares_registers),
+		WITH_SYSFS(ibs_on_an_old_kernel_is_explained),
+		WITH_SYSFS(each_core_samples_its_own_taken_branches),
+		WITH_SYSFS(zen_3_records_branches_with_its_own_event),
+		WITH_SYSFS(a_refusal_of_branch_records_gives_its_own_cause),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "perfdata/sample.h"
 #include "record/bursts/pace.h"
+#include "record/events/hardware.h"
 #include "record/events/perf_event.h"
 #include "record/system_file.h"
 
@@ -15,10 +16,14 @@ struct planner {
 	const struct event_host *host;
 	struct notices *notices;
 	event_list *events;
+	bool frequency_is_given;
 };
 
 /* What an attempt asks of the hardware, beyond its events. */
 enum { WANT_PRECISE = 1, WANT_MEMORY = 2, WANT_BRANCHES = 4 };
+
+/* Taken branches between samples, as the kernel's autofdo.rst suggests: a prime, so that no loop keeps step with it. */
+enum { TAKEN_BRANCH_PERIOD = 500009 };
 
 static void ask_for_call_graph(struct perf_event_attr *attr, const struct sampling *sampling)
 {
@@ -81,6 +86,15 @@ static void ask_for_samples(struct chosen_event *event, const struct sampling *s
 	ask_for_nearest_callers(attr, sampling);
 }
 
+/* Only when this set is asked for does the kernel give the registers that PEBS saved, and not the later interrupt's. */
+static void ask_for_precise_registers(struct perf_event_attr *attr, const struct pmus *pmus)
+{
+	if (!attr->precise_ip || attr->type == PERF_TYPE_SOFTWARE || cpu_vendor_of(pmus) == VENDOR_AMD)
+		return;
+	attr->sample_regs_intr = attr->sample_regs_user;
+	attr->sample_type |= attr->sample_regs_intr ? PERF_SAMPLE_REGS_INTR : 0;
+}
+
 /* Lowers the precision until the last event of the group opens. Some PMUs can only be precise outside guests. */
 static int try_precisions(const struct planner *planner, struct chosen_event *group, size_t count, unsigned wants)
 {
@@ -132,6 +146,33 @@ static int settle(const struct planner *planner, size_t index, unsigned wants)
 	return refusal;
 }
 
+static struct error *explain_refusal(const struct planner *planner, const struct chosen_event *event, int refusal)
+{
+	const struct event_host *host = planner->host;
+	struct error *error = perf_event_refusal(event, refusal, host->whole_system);
+	error->errnum = refusal;
+	if (refusal != EINVAL)
+		return error;
+	if (event->attr.branch_sample_type && has_brs(host->pmus))
+		return error_cure(error, "Zen 3 records branches only with its own event, at a fixed period and of all "
+		                         "kinds: give -b without -e, -F and -j");
+	if (is_sampled_by_ibs(host->pmus, &event->attr) && !host->whole_system)
+		return error_cure(error,
+		                  "AMD's IBS needs Linux 6.2 to follow a process, and cannot leave the kernel out: "
+		                  "record the whole system with -a, without :u or :k");
+	return error;
+}
+
+static void note_late_registers(const struct planner *planner, const struct chosen_event *event)
+{
+	if (planner->sampling.call_graph == CALL_GRAPH_DWARF && is_sampled_by_ibs(planner->host->pmus, &event->attr))
+		notices_add(
+			planner->notices, NOTICE_WARNING,
+			"IBS takes the registers later than the address, so some stacks of %s will be cut or wrong: "
+			"use --call-graph fp, or another event",
+			event->name);
+}
+
 /* Adds all of the events, or none. */
 static struct error *attempt(const struct planner *planner, const char *text, unsigned wants)
 {
@@ -142,11 +183,12 @@ static struct error *attempt(const struct planner *planner, const char *text, un
 		struct chosen_event *event = &events->items[index];
 		ask_for_samples(event, &planner->sampling, wants);
 		event->attr.build_id = index == 0;
+		ask_for_precise_registers(&event->attr, planner->host->pmus);
 		int refusal = settle(planner, index, wants);
-		if (refusal) {
-			error = perf_event_refusal(event, refusal, planner->host->whole_system);
-			error->errnum = refusal;
-		}
+		if (refusal)
+			error = explain_refusal(planner, event, refusal);
+		else
+			note_late_registers(planner, event);
 	}
 	if (error)
 		events->count = first;
@@ -159,40 +201,29 @@ static bool succeeds(struct error *error)
 	return !error;
 }
 
-static void add_memory_events(const struct pmu *pmu, uint32_t latency, char **list)
-{
-	AUTO_FREE char *before = *list;
-	AUTO_FREE char *loads = NULL;
-	const char *name = pmu->name;
-	/* Since Sapphire Rapids, loads have a data source only in a group with the auxiliary event. */
-	if (pmu_has(pmu, "events", "mem-loads-aux"))
-		loads = string_format("{%s/mem-loads-aux/,%s/mem-loads,ldlat=%u/P}", name, name, latency);
-	else if (pmu_has(pmu, "events", "mem-loads"))
-		loads = string_format("%s/mem-loads,ldlat=%u/P", name, latency);
-	AUTO_FREE char *stores = pmu_has(pmu, "events", "mem-stores") ? string_format("%s/mem-stores/P", name) : NULL;
-	*list = string_format("%s,%s,%s", before, loads ? loads : "", stores ? stores : "");
-}
-
 static bool choose_memory_events(const struct planner *planner, unsigned wants)
 {
-	const struct pmus *pmus = planner->host->pmus;
-	const struct pmu *ibs = pmus_find(pmus, "ibs_op");
 	uint32_t latency =
 		planner->sampling.load_latency ? planner->sampling.load_latency : RECORD_DEFAULT_LOAD_LATENCY;
-	/* Where IBS has a software filter (Linux 6.14), it can leave the kernel out, and so needs no privilege. */
-	AUTO_FREE char *list = string_copy(!ibs                               ? ""
-	                                   : pmu_has(ibs, "format", "swfilt") ? "ibs_op/swfilt/"
-	                                                                      : "ibs_op//");
-	VEC_EACH (pmu, &pmus->all)
-		if (pmu->is_core)
-			add_memory_events(pmu, latency, &list);
-	struct error *error = strchr(list, '/') ? attempt(planner, list, wants | WANT_MEMORY | WANT_PRECISE)
-	                                        : error_new("this machine has no memory-sampling events");
+	AUTO_FREE char *list = memory_event_list(planner->host->pmus, latency);
+	struct error *error = *list ? attempt(planner, list, wants | WANT_MEMORY | WANT_PRECISE)
+	                            : error_new("this machine has no memory-sampling events");
 	if (error && !(wants & WANT_BRANCHES))
 		notices_add(planner->notices, NOTICE_NOTE,
-		            "%s; falling back to the timer, whose sampled registers give the addresses",
-		            error->message);
+		            "%s; falling back to the timer, whose sampled registers give the addresses%s%s",
+		            error->message, error->cure ? ". For the hardware: " : "", error->cure ? error->cure : "");
 	return succeeds(error);
+}
+
+/* A compiler wants to know how often code ran, not for how long, so the samples are of taken branches. */
+static struct error *choose_branch_event(const struct planner *planner)
+{
+	const struct pmus *pmus = planner->host->pmus;
+	AUTO_FREE char *list = taken_branch_event_list(pmus);
+	struct planner counting = *planner;
+	if (!counting.sampling.period && !planner->frequency_is_given)
+		counting.sampling.period = TAKEN_BRANCH_PERIOD;
+	return attempt(*list ? &counting : planner, *list ? list : "cycles", WANT_BRANCHES);
 }
 
 /* As perf does, this takes the timer for plain cycles on a machine that has none. */
@@ -218,9 +249,14 @@ static struct error *choose_events(const struct planner *planner, unsigned wants
 		return attempt_named(planner, sampling->events, wants | (sampling->memory ? WANT_MEMORY : 0));
 	if (sampling->memory && choose_memory_events(planner, wants))
 		return NULL;
-	if ((wants & WANT_BRANCHES) || sampling->call_graph == CALL_GRAPH_LBR)
+	if (wants & WANT_BRANCHES)
+		return choose_branch_event(planner);
+	if (sampling->call_graph == CALL_GRAPH_LBR)
 		return attempt(planner, "cycles:P", wants);
-	if (!sampling->memory && succeeds(attempt(planner, "cycles:P", wants | WANT_PRECISE)))
+	/* Only Intel's precise cycles land on the instruction that stalled. AMD's IBS tags one as it is dispatched, and
+	 * Arm's PMU only pretends. */
+	bool is_intel = cpu_vendor_of(planner->host->pmus) == VENDOR_INTEL;
+	if (!sampling->memory && is_intel && succeeds(attempt(planner, "cycles:P", wants | WANT_PRECISE)))
 		return NULL;
 	return attempt(planner, "cpu-clock", wants);
 }
@@ -234,18 +270,43 @@ static bool wants_user_branches(const struct sampling *sampling, const event_lis
 	return has_user_event && !sampling->kernel_only && (!levels || (levels & PERF_SAMPLE_BRANCH_USER));
 }
 
-static struct error *choose_bursts(struct planner *planner, const event_list *asked_events)
+/* Why the hardware gives no branches. Takes the error that it was refused with. */
+static struct error *explain_no_branches(const struct planner *planner, struct error *refusal)
+{
+	int errnum = refusal->errnum;
+	bool is_unsupported = errnum == ENOENT || errnum == ENODEV || errnum == ENXIO || errnum == EOPNOTSUPP;
+	if (!is_unsupported)
+		return error_prefix(refusal, "cannot use branch records");
+	error_free(refusal);
+	if (!has_branch_records(planner->host->pmus))
+		return error_new("this machine has no branch records (LBR)");
+	return error_cure(error_new("this machine's branch records do not work with the chosen events and filter"),
+	                  "give -b without -e and -j");
+}
+
+/* Takes `why`, the reason that the hardware is not used. */
+static struct error *allow_bursts(const struct planner *planner, const event_list *asked_events, struct error *why)
+{
+	bool sees_code = wants_user_branches(&planner->sampling, asked_events);
+	struct error *error = NULL;
+	if (sees_code && !planner->host->whole_system)
+		notices_add(planner->notices, NOTICE_NOTE, "%s: taking software bursts%s%s%s", why->message,
+		            planner->sampling.events ? " on a timer" : "", why->cure ? ". For the hardware: " : "",
+		            why->cure ? why->cure : "");
+	else
+		error = error_cure(error_new("%s, and software bursts %s", why->message,
+		                             sees_code ? "are not for -a" : "see only user code"),
+		                   "%s",
+		                   why->cure   ? why->cure
+		                   : sees_code ? "name a command, or a process with -p"
+		                               : "record the kernel on a CPU with LBR, or without -b");
+	error_free(why);
+	return error;
+}
+
+static struct error *choose_bursts(struct planner *planner)
 {
 	struct sampling *sampling = &planner->sampling;
-	if (!wants_user_branches(sampling, asked_events))
-		return error_cure(
-			error_new("this machine has no branch records, and software bursts see only user code"),
-			"record the kernel on a CPU with LBR, or without -b");
-	if (planner->host->whole_system)
-		return error_cure(error_new("this machine has no branch records, and software bursts are not for -a"),
-		                  "name a command, or a process with -p");
-	notices_add(planner->notices, NOTICE_NOTE, "this machine has no branch records (LBR): taking software bursts%s",
-	            sampling->events ? " on a timer" : "");
 	struct planner timer = *planner;
 	timer.sampling = (struct sampling){
 		.period = burst_tick_period(sampling), .no_stack_top = true, .no_inherit = sampling->no_inherit};
@@ -283,11 +344,13 @@ static struct error *choose_all(struct planner *planner, struct event_plan *plan
 	AUTO_VEC event_list asked_events = {0};
 	if (asked.events)
 		TRY(events_parse(asked.events, planner->host->pmus, &asked_events));
-	if (succeeds(choose_events(planner, WANT_BRANCHES)))
+	struct error *refusal = choose_events(planner, WANT_BRANCHES);
+	if (!refusal)
 		return NULL;
+	TRY(allow_bursts(planner, &asked_events, explain_no_branches(planner, refusal)));
 	plan->has_bursts = true;
 	planner->sampling = asked;
-	TRY(choose_bursts(planner, &asked_events));
+	TRY(choose_bursts(planner));
 	return planner->sampling.branches ? NULL : choose_events(planner, 0);
 }
 
@@ -326,7 +389,7 @@ struct error *event_plan_make(const struct sampling *sampling, const struct cpu_
                               const struct event_host *host, struct notices *notices, struct event_plan *plan)
 {
 	*plan = (struct event_plan){0};
-	struct planner planner = {*sampling, cpus, host, notices, &plan->events};
+	struct planner planner = {*sampling, cpus, host, notices, &plan->events, sampling->frequency != 0};
 	TRY(choose_all(&planner, plan));
 	TRY(limit_cpus(&planner));
 	TRY(choose_tracker(&planner, plan));

@@ -136,7 +136,7 @@ static struct error *set_number(struct chosen_event *event, const struct pmu *pm
 
 static struct error *set_alias(struct chosen_event *event, const struct pmu *pmu, const char *name)
 {
-	AUTO_FREE char *terms = pmu_event_terms(pmu, name);
+	AUTO_FREE char *terms = pmu_text(pmu, "events", name);
 	for (char *rest = terms, *value; (value = strsep(&rest, ","));) {
 		const char *term = strsep(&value, "=");
 		/* A question mark leaves the value to the user. */

@@ -64,15 +64,15 @@ const struct pmu *pmus_find(const struct pmus *pmus, const char *name)
 	return NULL;
 }
 
-bool pmu_has(const struct pmu *pmu, const char *folder, const char *name)
+char *pmu_text(const struct pmu *pmu, const char *folder, const char *name)
 {
-	AUTO_FREE char *text = system_file_text("%s/%s/%s", pmu->folder, folder, name);
-	return text != NULL;
+	return system_file_text("%s/%s/%s", pmu->folder, folder, name);
 }
 
-char *pmu_event_terms(const struct pmu *pmu, const char *name)
+bool pmu_has(const struct pmu *pmu, const char *folder, const char *name)
 {
-	return system_file_text("%s/events/%s", pmu->folder, name);
+	AUTO_FREE char *text = pmu_text(pmu, folder, name);
+	return text != NULL;
 }
 
 static __u64 *config_word(struct perf_event_attr *attr, const char *name)
@@ -92,7 +92,7 @@ struct error *pmu_set_term(const struct pmu *pmu, const char *term, uint64_t val
 		*word = value;
 		return NULL;
 	}
-	AUTO_FREE char *format = pmu ? system_file_text("%s/format/%s", pmu->folder, term) : NULL;
+	AUTO_FREE char *format = pmu ? pmu_text(pmu, "format", term) : NULL;
 	if (!format) {
 		struct error *error = error_new("unknown term '%s'", term);
 		return pmu ? error_cure(error, "see %s/events and %s/format", pmu->folder, pmu->folder) : error;

@@ -26,10 +26,10 @@ void pmus_read(const char *sysfs, struct pmus *pmus);
 void pmus_free(struct pmus *pmus);
 const struct pmu *pmus_find(const struct pmus *pmus, const char *name);
 
-/* Whether FOLDER/NAME exists, where FOLDER is "events" or "format". */
+/* Whether FOLDER/NAME exists, where FOLDER is "events", "format" or "caps". */
 bool pmu_has(const struct pmu *pmu, const char *folder, const char *name);
-/* The terms that a named event stands for, for the caller to free; or NULL. */
-char *pmu_event_terms(const struct pmu *pmu, const char *name);
+/* What that file says, for the caller to free; or NULL. */
+char *pmu_text(const struct pmu *pmu, const char *folder, const char *name);
 /* Stores a value in the bits of config, config1 or config2 that the term names. `pmu` may be NULL. */
 MUST_CHECK struct error *pmu_set_term(const struct pmu *pmu, const char *term, uint64_t value,
                                       struct perf_event_attr *attr);
