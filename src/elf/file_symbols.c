@@ -36,6 +36,7 @@ static void add_symbol(struct symbol_table *table, const struct elf_file *file, 
 	struct symbol_entry entry = {
 		.symbol = {{{start}, {start + symbol->size}}, without_version(table, symbol->name)},
 		.binding = symbol->binding,
+		.is_indirect = symbol->type == STT_GNU_IFUNC,
 	};
 	if (start + symbol->size < start)
 		return;

@@ -88,12 +88,15 @@ static int binding_rank(const struct symbol_entry *entry)
 	return entry->binding == STB_GLOBAL ? 2 : entry->binding != STB_WEAK;
 }
 
-/* perf's preferences: a size, a strong binding, few leading underscores, a long name. */
+/* perf's preferences: a size, a strong binding, few leading underscores, a long name. An ifunc comes before its
+ * resolver whatever binding the linker gave it, since stubs and calls take their name from here. */
 static bool is_better_alias(const struct symbol_entry *a, const struct symbol_entry *b)
 {
 	const char *a_name = a->symbol.name, *b_name = b->symbol.name;
 	if (!size_of(a) != !size_of(b))
 		return size_of(a) != 0;
+	if (a->is_indirect != b->is_indirect)
+		return a->is_indirect;
 	if (binding_rank(a) != binding_rank(b))
 		return binding_rank(a) > binding_rank(b);
 	if (strspn(a_name, "_") != strspn(b_name, "_"))

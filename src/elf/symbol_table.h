@@ -13,6 +13,7 @@ struct symbol_entry {
 	struct symbol symbol; /* The table does not copy the name. An empty range means that it has no size. */
 	link_addr limit;      /* Without a size it runs to the next symbol, but not past this. */
 	uint8_t binding;      /* STB_* */
+	bool is_indirect;     /* An ifunc, whose address is that of its resolver. */
 	bool is_marker;       /* It names a place and no object, so only its name finds it. */
 };
 

@@ -28,6 +28,8 @@ struct unwind_abi {
 	bool (*is_signal_trampoline)(struct code_window code);
 	/* Where the runtime makes a coroutine's first function return to. */
 	bool (*is_context_start)(struct code_window code);
+	/* Where a thread's first function returns to, in a clone() that has no CFI to say so. */
+	bool (*is_thread_start)(struct code_window code);
 	/* How many words an instruction of a PLT finds pushed since the call. */
 	unsigned (*words_pushed_in_stub)(struct code_window code);
 	/* The same for code that keeps a frame pointer, before it is set or once it is restored; -1 in the body. */

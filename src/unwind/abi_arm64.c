@@ -1,6 +1,8 @@
 #include "unwind/abi.h"
 
 #define MOV_X8_RT_SIGRETURN 0xd2801168
+#define MOV_X8_EXIT 0xd2800ba8
+#define POP_X1_X0 0xa8c103e1
 #define SVC_0 0xd4000001
 #define PUSH_X16_X30 0xa9bf7bf0
 
@@ -37,6 +39,13 @@ static bool is_context_start(struct code_window code)
 	return instruction(code, start) == 0xaa1303e0 && (instruction(code, start + 1) & 0xff00001f) == 0xb5000000;
 }
 
+/* The child takes the function and its argument off its new stack, calls it, and exits. */
+static bool is_thread_start(struct code_window code)
+{
+	return instruction(code, -2) == POP_X1_X0 && instruction(code, 0) == MOV_X8_EXIT &&
+	       instruction(code, 1) == SVC_0;
+}
+
 /* Only the header pushes, in its first instruction of five. */
 static unsigned words_pushed_in_stub(struct code_window code)
 {
@@ -70,6 +79,7 @@ const struct unwind_abi unwind_abi_arm64 = {
 	.follows_call = follows_call,
 	.is_signal_trampoline = is_signal_trampoline,
 	.is_context_start = is_context_start,
+	.is_thread_start = is_thread_start,
 	.words_pushed_in_stub = words_pushed_in_stub,
 	.words_pushed_outside_frame = words_pushed_outside_frame,
 };

@@ -6,6 +6,7 @@
 #define PUSH_RBP "\x55"
 #define MOV_RSP_RBP "\x48\x89\xe5"
 #define PUSH_MEMORY "\xff\x35"
+#define CLEAR_EBP "\x31\xed"
 #define SYSCALL "\x0f\x05"
 
 /* Of a ModRM byte and what follows it. */
@@ -47,6 +48,19 @@ static bool is_context_start(struct code_window code)
 	return is_goexit || HAS(code, 0, "\x48\x89\xdc") || HAS(code, 0, ENDBR64 "\x48\x89\xdc");
 }
 
+/* The child comes out of the system call, clears %ebp as the ABI asks of the outermost frame, and after the call
+ * moves the number of exit to %al or %eax. */
+static bool is_thread_start(struct code_window code)
+{
+	const uint8_t *call = code.before.size ? memmem(code.before.bytes, code.before.size, SYSCALL, 2) : NULL;
+	if (!call || !memmem(call, (size_t)(code.after.bytes - call), CLEAR_EBP, 2))
+		return false;
+	for (int offset = 0; offset < CODE_WINDOW_BEFORE; offset++)
+		if (HAS(code, offset, "\xb0\x3c") || HAS(code, offset, "\xb8\x3c\0\0\0"))
+			return true;
+	return false;
+}
+
 /* A lazy entry pushes its index and jumps to the header, which pushes one more word. */
 static unsigned words_pushed_in_stub(struct code_window code)
 {
@@ -76,6 +90,7 @@ const struct unwind_abi unwind_abi_x86_64 = {
 	.follows_call = follows_call,
 	.is_signal_trampoline = is_signal_trampoline,
 	.is_context_start = is_context_start,
+	.is_thread_start = is_thread_start,
 	.words_pushed_in_stub = words_pushed_in_stub,
 	.words_pushed_outside_frame = words_pushed_outside_frame,
 };

@@ -90,11 +90,33 @@ static struct unwind_rule abridge(const struct unwind_abi *abi, const struct cfi
 	return rule;
 }
 
+static bool needs_libraries(struct elf_file *binary, const struct elf_segment *dynamic)
+{
+	struct span bytes = elf_bytes_at(binary, dynamic->address);
+	for (struct cursor entries = cursor_of(bytes); cursor_left(&entries); cursor_u64(&entries)) {
+		uint64_t tag = cursor_u64(&entries);
+		if (tag == DT_NULL || tag == DT_NEEDED)
+			return tag == DT_NEEDED;
+	}
+	return false;
+}
+
+/* Libraries and the files of `perf inject --jit` may have an entry point too, at the start of their text. */
+static bool has_real_entry(struct elf_file *binary)
+{
+	if (!binary || !binary->entry.value)
+		return false;
+	if (binary->type == ET_EXEC || elf_segment_of_type(binary, PT_INTERP))
+		return true;
+	const struct elf_segment *dynamic = elf_segment_of_type(binary, PT_DYNAMIC);
+	return dynamic && !needs_libraries(binary, dynamic);
+}
+
 /* The dynamic loader's first instructions have no CFI, and several labels. */
 static bool is_start_code(struct image *image, link_addr address)
 {
-	const struct elf_file *binary = image_binary(image);
-	if (!binary || !binary->entry.value || address.value - binary->entry.value >= START_CODE_SIZE)
+	struct elf_file *binary = image_binary(image);
+	if (!has_real_entry(binary) || address.value - binary->entry.value >= START_CODE_SIZE)
 		return false;
 	const struct symbol *start = image_function_symbol(image, binary->entry);
 	const struct symbol *symbol = image_function_symbol(image, address);

@@ -3,6 +3,10 @@
 #include "unwind/retired.h"
 
 enum { RECORD_SIZE_LIMIT = 65528, OTHER_FIELDS_SIZE = 4096, CACHE_LINE = 64, PREFETCH_LIMIT = 8192 };
+/* Code that aligns its stack moves it by little: OpenSSL's SHA-512, the most known, by about 4 KB. */
+enum { REALIGNED_FRAME_LIMIT = 8192, RED_ZONE_GUESS_LIMIT = 32, WORD = sizeof(uint64_t) };
+/* Room for every register that a function must save, and a few locals. */
+enum { START_FRAME_WORD_LIMIT = 12 };
 
 runtime_addr unsigned_return_address(const struct located_sample *located, const struct unwind_abi *abi,
                                      uint64_t address)
@@ -48,6 +52,27 @@ static bool is_contradiction(enum stack_end end)
 	return end == STACK_BAD_FRAME || end == STACK_NO_MAPPING || end == STACK_NO_CFI;
 }
 
+/* The function that a C library starts a thread with never returns, so its code does not show its small frame. */
+static bool step_to_thread_start(struct waypoints *waypoints, struct frame_walk *walk, uint32_t *index)
+{
+	struct cursor words = cursor_of(walk->stack);
+	cursor_seek(&words, walk->floor - walk->stack_start);
+	for (unsigned i = 0; i < START_FRAME_WORD_LIMIT && cursor_left(&words) >= WORD; i++) {
+		runtime_addr address = unsigned_return_address(waypoints->located, walk->abi, cursor_u64(&words));
+		const struct mapping *mapping = located_find(waypoints->located, address);
+		if (!mapping || !mapping->is_executable || mapping->is_kernel)
+			continue;
+		uint32_t found = waypoints_find(waypoints, address, WAYPOINT_RETURN);
+		if (!waypoint_at(waypoints, found)->in_call)
+			continue;
+		const struct unwind_rule *rule = waypoint_rule(waypoints, waypoint_at(waypoints, found));
+		walk->registers.pc = address.value;
+		*index = found;
+		return rule->kind == RULE_END && rule->end == STACK_COMPLETE;
+	}
+	return false;
+}
+
 /* Where what the instructions suggest leads nowhere, the code may be jumped to and run in another's frame, as an
  * interpreter's handlers do. The frame pointer is then the last resort. */
 static bool step_without_cfi(struct waypoints *waypoints, struct frame_walk *walk, uint32_t *index,
@@ -61,8 +86,10 @@ static bool step_without_cfi(struct waypoints *waypoints, struct frame_walk *wal
 	*walk = before;
 	walk->may_have_skipped = true;
 	struct unwind_rule last_resort = rule_of_frame_record(walk->abi->link_register != NO_LINK_REGISTER);
-	return (!rule->is_guess && step_to_caller(waypoints, walk, index, &last_resort)) ||
-	       walk_stop(walk, STACK_NO_CFI);
+	if (!rule->is_guess && step_to_caller(waypoints, walk, index, &last_resort))
+		return true;
+	*walk = before;
+	return step_to_thread_start(waypoints, walk, index) || walk_stop(walk, STACK_NO_CFI);
 }
 
 static enum stack_end walk_frames(struct unwinder *unwinder, struct frame_walk *walk)
@@ -101,6 +128,7 @@ static bool start_walk(struct unwinder *unwinder, const struct located_sample *l
 	walk->is_interrupted = true;
 	walk->keeps_registers = walk->may_have_skipped = false;
 	walk->stack_switches = 0;
+	walk->red_zone_word = 0;
 	walk->end = STACK_NO_REGISTER;
 	if (!walk->registers.has_pc || !(walk->registers.known >> walk->abi->stack_pointer & 1))
 		return false;
@@ -119,6 +147,44 @@ static void prefetch_stack(const struct frame_walk *walk, uint64_t likely_top)
 		__builtin_prefetch(walk->stack.bytes + offset, 0, 2);
 }
 
+/* The least value above `floor` that points just above the stack pointer, in a register or in the copy; or 0. */
+static uint64_t next_stack_address(const struct frame_walk *walk, uint64_t floor)
+{
+	uint64_t least = walk->stack_start + REALIGNED_FRAME_LIMIT;
+	for (unsigned reg = 0; reg < walk->abi->register_count; reg++) {
+		uint64_t value = walk->registers.values[reg];
+		if (walk->registers.known >> reg & 1 && value > floor && value < least)
+			least = value;
+	}
+	struct cursor words = cursor_of(walk->stack);
+	while (cursor_left(&words) >= WORD && walk->stack_start + cursor_position(&words) < least) {
+		uint64_t value = cursor_u64(&words);
+		if (value > floor && value < least)
+			least = value;
+	}
+	return least - walk->stack_start < REALIGNED_FRAME_LIMIT ? least : 0;
+}
+
+/* Code that keeps its caller's stack pointer in the red zone has usually left another copy of it in a register or in
+ * its frame. One counts only if it leads, from call to call, to the start of the thread or the end of the copy. */
+static enum stack_end walk_without_red_zone(struct unwinder *unwinder, struct frame_walk start, uint32_t start_depth)
+{
+	start.keeps_registers = true;
+	start.red_zone_word = start.stack_start;
+	for (unsigned guess = 0; guess < RED_ZONE_GUESS_LIMIT; guess++) {
+		start.red_zone_word = next_stack_address(&start, start.red_zone_word);
+		struct frame_walk walk = start;
+		unwinder->depth = start_depth;
+		enum stack_end end = walk.red_zone_word ? walk_frames(unwinder, &walk) : STACK_RED_ZONE;
+		if (end == STACK_COMPLETE || (end == STACK_CUT && unwinder->depth > start_depth + 2))
+			return end;
+		if (end == STACK_RED_ZONE)
+			break;
+	}
+	unwinder->depth = start_depth + 1;
+	return STACK_RED_ZONE;
+}
+
 enum stack_end unwind_stack_copy(struct unwinder *unwinder, const struct located_sample *located)
 {
 	struct frame_walk walk;
@@ -135,6 +201,8 @@ enum stack_end unwind_stack_copy(struct unwinder *unwinder, const struct located
 		unwinder->depth = start_depth;
 		end = walk_frames(unwinder, &walk);
 	}
+	if (end == STACK_RED_ZONE)
+		end = walk_without_red_zone(unwinder, start, start_depth);
 	unwinder->last_stack_top = walk.floor;
 	return end == STACK_CUT && !is_whole_copy(located->sample) ? STACK_SHORT_COPY : end;
 }

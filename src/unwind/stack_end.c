@@ -34,6 +34,7 @@ static const struct {
 	[STACK_DEPTH_LIMIT] = {"depth_limit", "were cut by --max-stack", "raise it"},
 	[STACK_RETURNED] = {"returned", "end at a return that had already run when the hardware took the registers",
                             "record with -e cpu-clock"},
+	[STACK_RED_ZONE] = {"red_zone", "need a value below the stack pointer, which is not sampled"},
 };
 
 const char *stack_end_key(enum stack_end end)

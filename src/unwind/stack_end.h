@@ -22,6 +22,7 @@ enum stack_end {
 	STACK_HARDWARE_LIMIT,   /* The branch record was full. */
 	STACK_DEPTH_LIMIT,      /* The caller's limit on frames. */
 	STACK_RETURNED,         /* A precise sample's registers are from after a return, and no one caller fits. */
+	STACK_RED_ZONE,         /* A rule needs a value from below the stack pointer, where the copy starts. */
 	STACK_END_COUNT,
 };
 

@@ -7,6 +7,7 @@ enum {
 	FRAME_SIZE_LIMIT = 1 << 26, /* An address farther above the copy is garbage, not the rest of the stack. */
 	SIGNAL_FRAME_SIZE_LIMIT = 1 << 15, /* With every register that a CPU has. */
 	STACK_SWITCH_LIMIT = 4,
+	RED_ZONE_SIZE = 128, /* What x86-64's ABI lets a function use below the stack pointer. */
 };
 
 static bool is_known(const struct registers *registers, uint64_t reg)
@@ -98,7 +99,11 @@ static bool read_register(void *context, uint64_t reg, uint64_t *value)
 
 static bool read_memory(void *context, uint64_t address, size_t size, uint64_t *value)
 {
-	return read_stack(context, address, size, value);
+	struct frame_walk *walk = context;
+	if (!was_popped(walk, address) || walk->stack_start - address > RED_ZONE_SIZE)
+		return read_stack(walk, address, size, value);
+	*value = walk->red_zone_word;
+	return (walk->red_zone_word && size == WORD) || walk_stop(walk, STACK_RED_ZONE);
 }
 
 /* The value of a rule, or for the "at" kinds the address of its slot. `cfa` is NULL for the CFA's own rule. */

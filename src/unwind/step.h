@@ -12,6 +12,7 @@ struct frame_walk {
 	bool is_interrupted;        /* It was stopped by the sample or by a signal, and is not in a call. */
 	bool keeps_registers;       /* Every step with CFI is to be a full one. */
 	bool may_have_skipped;      /* A step followed the frame pointer against the evidence of the code. */
+	uint64_t red_zone_word;     /* Or 0. It stands in for what an expression reads below the copy. */
 	unsigned stack_switches;
 	enum stack_end end; /* Why the last step failed. */
 };

@@ -63,6 +63,9 @@ static void examine_return(struct waypoint *waypoint)
 	struct code_window code = abi ? code_window_at(image, target) : (struct code_window){0};
 	if (!code.before.size && !code.after.size) {
 		waypoint->in_call = true;
+	} else if (abi->follows_call(code) && abi->is_thread_start(code)) {
+		waypoint->in_call = true;
+		waypoint->rule = rule_ending(STACK_COMPLETE);
 	} else if (abi->is_context_start(code) && !abi->follows_call(code)) {
 		waypoint->rule = rule_ending(STACK_COMPLETE);
 	} else if (!abi->is_signal_trampoline(code)) {

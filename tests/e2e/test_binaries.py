@@ -62,6 +62,17 @@ def test_layout_gives_symbols_fields_and_stubs(linker, kind):
     assert {row[0].replace("$plt", "@plt").replace("_ifunc", "") for row in rows} == {"balance", "strlen@plt"}
 
 
+@pytest.mark.parametrize("linker", ["bfd", "mold"])
+def test_the_stub_of_an_ifunc_is_not_named_after_its_resolver(tmp_path, linker):
+    need(f"ld.{linker}")
+    Path("main.c").write_text('static int zero(void) { return 0; } void *resolve_it(void) { return zero; }\n'
+                              'int it(void) __attribute__((ifunc("resolve_it"))); int main(void) { return it(); }')
+    run("gcc", f"-fuse-ld={linker}", "main.c", "-o", "main")
+    stub = re.search(r"call +([0-9a-f]+)", run("objdump", "--disassemble=main", "main").stdout)[1]
+    record_at(tmp_path / "main", [int(stub, 16)])
+    assert report("sym")[0] == {"it@plt"}
+
+
 @pytest.mark.parametrize("size", [8, 16, 20, 32])
 def test_a_rebuilt_binary_is_refused_with_both_ids(size):
     recorded = bytes(range(1, size + 1))
