@@ -105,24 +105,44 @@ void cfg_see_through_thunk(const struct cfg *cfg, struct lifted *lifted)
 	}
 }
 
-/* What the instruction that was decoded `distance` before gave to x0, or NULL. */
+/* What the instruction that was decoded `distance` before gave to the register of results, or NULL. */
 static const struct ir_sum *recent_sum(const struct cfg *cfg, size_t distance)
 {
 	const struct insn *insn = cfg->insns.count >= distance ? &cfg->insns.items[cfg->insns.count - distance] : NULL;
 	const struct ir_op *op = insn && insn->op_count == 1 ? &cfg->ops.items[insn->first_op] : NULL;
-	return op && op->opcode == IR_SUM && op->target == ARM64_X0 ? &op->sum : NULL;
+	return op && op->opcode == IR_SUM && op->target == cfg->convention->result_registers[0] ? &op->sum : NULL;
 }
 
-/* arm64's ABI fixes the sequence adrp, ldr, add, blr. The call changes only x0, to a thread-local's offset: it is as
- * good as a load of that from the GOT. */
-void cfg_see_through_descriptor_call(const struct cfg *cfg, struct lifted *call)
+/* arm64's ABI fixes the sequence adrp, ldr, add, blr. */
+static bool calls_arm64_descriptor(const struct cfg *cfg)
 {
 	const struct ir_sum *page = recent_sum(cfg, 3), *rest = recent_sum(cfg, 1);
-	if (cfg->isa->arch != ARCH_ARM64 || !page || !page->pc_relative || !rest || rest->base != ARM64_X0)
+	return page && page->pc_relative && rest && rest->base == ARM64_X0 &&
+	       image_loaded_word(cfg->image, (link_addr){(uint64_t)page->constant + (uint64_t)rest->constant}).kind ==
+	               WORD_THREAD_INDEX;
+}
+
+/* `lea descriptor(%rip),%rax` and `call *(%rax)`, which the compiler may move apart. */
+static bool calls_x86_descriptor(const struct cfg *cfg, const struct lifted *call)
+{
+	enum { DISTANCE_LIMIT = 16 }; /* Instructions: the scheduler keeps them within a block. */
+	const struct ir_sum *address = &call->accesses->address, *given = NULL;
+	if (call->accesses->role != ACCESS_EXPLICIT || address->base != X86_RAX || address->constant)
+		return false;
+	for (size_t distance = 1; !given && distance <= DISTANCE_LIMIT; distance++)
+		given = recent_sum(cfg, distance);
+	return given && given->pc_relative &&
+	       image_loaded_word(cfg->image, (link_addr){(uint64_t)given->constant}).kind == WORD_THREAD_INDEX;
+}
+
+/* The call changes only the register of results, to a thread-local's offset: it is as good as a load of that from
+ * the GOT. */
+void cfg_see_through_descriptor_call(const struct cfg *cfg, struct lifted *call)
+{
+	bool is_arm64 = cfg->isa->arch == ARCH_ARM64;
+	uint8_t result = cfg->convention->result_registers[0];
+	if (is_arm64 ? !calls_arm64_descriptor(cfg) : !calls_x86_descriptor(cfg, call))
 		return;
-	link_addr descriptor = {(uint64_t)page->constant + (uint64_t)rest->constant};
-	if (image_loaded_word(cfg->image, descriptor).kind != WORD_THREAD_INDEX)
-		return;
-	keep_registers(call, 1U << ARM64_LR);
-	emit(call, IR_LOAD, ARM64_X0, WORD_WIDTH, sum_offset(ARM64_X0, 0));
+	keep_registers(call, is_arm64 ? 1U << ARM64_LR : 0);
+	emit(call, IR_LOAD, result, WORD_WIDTH, sum_offset(result, 0));
 }

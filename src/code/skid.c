@@ -9,6 +9,7 @@ struct search {
 	struct skid skid;
 
 	bool may_be_elsewhere, has_too_many;
+	bool is_presumed; /* Others may have run last, so the registers may be theirs. */
 };
 
 static bool is_call(const struct insn *insn)
@@ -67,6 +68,12 @@ static bool flags_allow(const struct search *search, uint32_t from, uint32_t to)
 	return true;
 }
 
+static bool accesses_data(const struct cfg *cfg, uint32_t index)
+{
+	const struct insn *insn = &cfg->insns.items[index];
+	return insn->access_count && cfg->accesses.items[insn->first_access].role != ACCESS_STACK;
+}
+
 static void add_candidate(struct search *search, uint32_t index)
 {
 	const struct cfg *cfg = search->cfg;
@@ -74,8 +81,11 @@ static void add_candidate(struct search *search, uint32_t index)
 	if (insn->flow == FLOW_BRANCH && insn->condition != CONDITION_OTHER && index &&
 	    only_predecessor(cfg, index) == index - 1 && insn[-1].fuses)
 		index--;
+	/* Any number of an interpreter's jumps through a register give one answer. */
 	if (search->skid.count == SKID_CANDIDATE_LIMIT)
-		search->has_too_many = true;
+		search->has_too_many |=
+			cfg->insns.items[index].access_count ||
+			cfg->insns.items[search->skid.candidates[SKID_CANDIDATE_LIMIT - 1]].access_count;
 	else
 		search->skid.candidates[search->skid.count++] = index;
 }
@@ -126,6 +136,47 @@ static void drop_quick_entries(struct search *search, uint32_t head)
 	}
 }
 
+/* A search leaves for the next element when a field differs, or else after further tests of registers. The load
+ * runs at least as often as those, and is what stalls. */
+static void drop_later_tests(struct search *search)
+{
+	const struct cfg *cfg = search->cfg;
+	uint32_t load = NO_INDEX;
+	for (uint32_t i = 0; i < search->skid.count; i++)
+		load = accesses_data(cfg, search->skid.candidates[i]) ? search->skid.candidates[i] : load;
+	if (load == NO_INDEX || !cfg->insns.items[load].fuses)
+		return;
+	for (uint32_t i = 0; i < search->skid.count; i++) {
+		uint32_t other = search->skid.candidates[i];
+		const struct insn *insn = &cfg->insns.items[other];
+		bool is_test = !insn->access_count && other + 1 < cfg->insns.count && insn->fuses &&
+		               insn[1].flow == FLOW_BRANCH;
+		if (other != load &&
+		    !(is_test && cfg_dominates(cfg, cfg->block_of_insn.items[load], cfg->block_of_insn.items[other])))
+			return;
+	}
+	search->is_presumed = search->skid.count > 1;
+	search->skid = (struct skid){.count = 1, .candidates = {load}};
+}
+
+/* Where no way in touches data, it matters little whether one of them was a return or a pop. */
+static void drop_stack_operations(struct search *search)
+{
+	struct skid plain = {0};
+	for (uint32_t i = 0; i < search->skid.count; i++) {
+		uint32_t candidate = search->skid.candidates[i];
+		if (accesses_data(search->cfg, candidate))
+			return;
+		if (!search->cfg->insns.items[candidate].access_count)
+			plain.candidates[plain.count++] = candidate;
+	}
+	search->is_presumed |=
+		search->skid.count && (search->may_be_elsewhere || (plain.count && plain.count < search->skid.count));
+	search->may_be_elsewhere &= !search->skid.count;
+	if (plain.count)
+		search->skid = plain;
+}
+
 static void consider_predecessors(struct search *search, uint32_t insn)
 {
 	const struct cfg *cfg = search->cfg;
@@ -140,6 +191,8 @@ static void consider_predecessors(struct search *search, uint32_t insn)
 		consider_block(search, &cfg->blocks.items[cfg->edges.items[block->first_predecessor + i]], insn);
 	if (block->loop == index)
 		drop_quick_entries(search, index);
+	drop_later_tests(search);
+	drop_stack_operations(search);
 }
 
 /* A string instruction is interrupted between its steps, and an instruction that faults is tried again. */
@@ -176,7 +229,7 @@ struct skid skid_undo(const struct cfg *cfg, link_addr sampled, const uint64_t *
 		return (struct skid){.kind = SKID_UNKNOWN};
 	if (!search.skid.count)
 		return (struct skid){.kind = search.may_be_elsewhere ? SKID_ELSEWHERE : SKID_UNKNOWN};
-	search.skid.kind = search.skid.count == 1 ? SKID_FOUND : SKID_AMBIGUOUS;
+	search.skid.kind = search.skid.count == 1 && !search.is_presumed ? SKID_FOUND : SKID_AMBIGUOUS;
 	const struct insn *last = &cfg->insns.items[search.skid.candidates[0]];
 	if (search.skid.kind == SKID_FOUND)
 		search.skid.intact_registers = ~isa_written_registers(&cfg->ops.items[last->first_op], last->op_count,

@@ -5,7 +5,7 @@
 
 enum skid_kind {
 	SKID_FOUND,          /* candidates[0] ran last. */
-	SKID_AMBIGUOUS,      /* One of the candidates did: an answer on which they all agree is still right. */
+	SKID_AMBIGUOUS,      /* One of the candidates did, or very likely did: their answer holds where they agree. */
 	SKID_UNKNOWN,        /* There are too many candidates, or none. */
 	SKID_ELSEWHERE,      /* A caller's call or a callee's return did: a stack operation in another function. */
 	SKID_NO_INSTRUCTION, /* No instruction of the function starts at the address. */

@@ -6,6 +6,7 @@
 #include "elf/symbol.h"
 
 struct debuginfo;
+struct type;
 
 /* Files that DWARF refers to. */
 enum companion_kind {
@@ -35,6 +36,8 @@ struct debuginfo_host {
 	const struct symbol *(*data_at)(void *context, link_addr address);
 	const struct symbol *(*symbol_named)(void *context, const char *name);
 	struct link_range (*per_cpu_area)(void *context);
+	/* Another binary's definition of a record. It alone is called without the lock, and may be NULL. */
+	const struct type *(*record_elsewhere)(void *context, const char *tag, const char *bare_name);
 };
 
 /* `file` must outlive the handle. */

@@ -7,6 +7,7 @@ struct loading {
 	struct type_parts *parts;
 	VEC(struct member) members;
 	VEC(struct member) discriminants;
+	VEC(struct base_class) bases;
 	VEC(const struct type *) types;
 	VEC(struct enumerator) enumerators;
 	int parent_tags[DIE_DEPTH_LIMIT + 1];
@@ -100,17 +101,22 @@ static bool has_prefix(const char *text, const char *prefix)
 	return text && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* libstdc++'s nodes keep their value in bytes of its size. */
-static const struct type *stored_type(struct debuginfo *debuginfo, const struct type *type)
+/* Both compilers write: dup, deref, a constant, minus, deref, plus. Any other form gives an offset that no code uses.
+ */
+static int64_t vtable_offset_in(Dwarf_Attribute *location)
 {
-	const struct type *storage = type_strip(type);
-	if (library_role_of(storage) != LIBRARY_RAW_STORAGE)
-		return type;
-	Dwarf_Die die = die_of(type_node_of(storage)), child;
-	for (int status = dwarf_child(&die, &child); status == 0; status = dwarf_siblingof(&child, &child))
-		if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
-			return die_type(debuginfo, &child);
-	return type;
+	Dwarf_Block block = {0};
+	if (location->code)
+		dwarf_formblock(location, &block);
+	struct cursor cursor = cursor_over(block.data, block.length);
+	if (cursor_u8(&cursor) != DW_OP_dup || cursor_u8(&cursor) != DW_OP_deref)
+		return INT64_MAX;
+	uint8_t opcode = cursor_u8(&cursor);
+	uint64_t distance = opcode == DW_OP_constu    ? cursor_uleb(&cursor)
+	                    : opcode == DW_OP_const1u ? cursor_u8(&cursor)
+	                    : opcode == DW_OP_const2u ? cursor_u16(&cursor)
+	                                              : (uint8_t)(opcode - DW_OP_lit0);
+	return cursor_u8(&cursor) == DW_OP_minus && distance && distance <= INT32_MAX ? -(int64_t)distance : INT64_MAX;
 }
 
 static void add_member(struct loading *loading, Dwarf_Die *die, int parent_tag)
@@ -119,7 +125,7 @@ static void add_member(struct loading *loading, Dwarf_Die *die, int parent_tag)
 	dwarf_getattrs(die, take_attribute, &attributes, 0);
 	loading->parts->traits.has_other_declarations |= attributes.is_static;
 	loading->parts->traits.has_virtual_base |= attributes.is_virtual;
-	if (attributes.is_static || attributes.is_virtual)
+	if (attributes.is_static)
 		return;
 	Dwarf_Die type;
 	uint64_t alignment = number_or(&attributes.alignment, 0);
@@ -134,10 +140,12 @@ static void add_member(struct loading *loading, Dwarf_Die *die, int parent_tag)
 	};
 	if (member.name && !*member.name)
 		member.name = NULL;
-	if (!place_member(&attributes, loading->node->type.size, &member))
+	if (member.is_base)
+		VEC_PUSH(&loading->bases,
+		         (struct base_class){member.type,
+		                             attributes.is_virtual ? vtable_offset_in(&attributes.location) : 0});
+	if (attributes.is_virtual || !place_member(&attributes, loading->node->type.size, &member))
 		return;
-	if (!member.is_base)
-		member.type = stored_type(loading->debuginfo, member.type);
 	/* gcc and clang spell it differently. */
 	member.is_vtable_pointer = attributes.is_artificial && has_prefix(member.name, "_vptr");
 	if (member.is_vtable_pointer)
@@ -196,6 +204,11 @@ void dwarf_load_parts(struct type_node *node, struct type_parts *parts)
 	/* Where a variant's data doubles as the discriminant, the data is the better name, so it comes first. */
 	VEC_EACH (discriminant, &loading.discriminants)
 		VEC_PUSH(&loading.members, *discriminant);
+	VEC_EACH (member, &loading.members)
+		member->type =
+			dwarf_stored_type(node, (struct type_list){loading.types.items, loading.types.count}, member);
+	parts->bases.count = loading.bases.count;
+	parts->bases.items = arena_copy(arena, loading.bases.items, loading.bases.count, sizeof(struct base_class));
 	parts->members = type_source_keep_members(node->source, loading.members.items, loading.members.count);
 	parts->types.count = loading.types.count;
 	parts->types.items = arena_copy(arena, loading.types.items, loading.types.count, VEC_ITEM_SIZE(&loading.types));
@@ -205,6 +218,7 @@ void dwarf_load_parts(struct type_node *node, struct type_parts *parts)
 	parts->is_unprototyped = node->type.kind == TYPE_FUNCTION && !dwarf_hasattr(&die, DW_AT_prototyped);
 	VEC_FREE(&loading.members);
 	VEC_FREE(&loading.discriminants);
+	VEC_FREE(&loading.bases);
 	VEC_FREE(&loading.types);
 	VEC_FREE(&loading.enumerators);
 }

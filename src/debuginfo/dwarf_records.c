@@ -67,6 +67,14 @@ const struct type *dwarf_find_definition(struct type_node *node)
 	return find_declared(node, type_identity_locked);
 }
 
+const struct type *dwarf_find_elsewhere(struct type_node *node)
+{
+	const struct debuginfo_host *host = &debuginfo_of(node)->host;
+	return node->name && host->record_elsewhere && language_of_type(&node->type)->shares_definitions
+	               ? host->record_elsewhere(host->context, node->name, type_bare_name(&node->type))
+	               : NULL;
+}
+
 uint64_t dwarf_defined_size(struct type_node *declaration)
 {
 	const struct type *definition = find_declared(declaration, size_of);

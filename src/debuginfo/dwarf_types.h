@@ -199,8 +199,13 @@ struct symbol_entry {
 /* dwarf_members.c */
 void dwarf_load_parts(struct type_node *node, struct type_parts *parts);
 
+/* raw_storage.c: the member's type, or that of what it stores. `arguments` are its owner's. */
+NEVER_NULL const struct type *dwarf_stored_type(const struct type_node *owner, struct type_list arguments,
+                                                const struct member *member);
+
 /* dwarf_records.c */
 const struct type *dwarf_find_definition(struct type_node *node);
+const struct type *dwarf_find_elsewhere(struct type_node *node);
 /* The size that its definitions agree on, or 0. It reads no members, so it may be called while they load. */
 uint64_t dwarf_defined_size(struct type_node *declaration);
 struct type_list dwarf_records_near(struct debuginfo_types *types, link_addr user);

@@ -66,6 +66,7 @@ void dwarf_types_start(struct debuginfo *debuginfo)
 		.load_parts = dwarf_load_parts,
 		.qualified_name = dwarf_qualified_name,
 		.find_definition = dwarf_find_definition,
+		.find_elsewhere = dwarf_find_elsewhere,
 		.origin = dwarf_type_origin,
 		.report_damage = dwarf_report_type_damage,
 	};

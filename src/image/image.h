@@ -72,6 +72,9 @@ bool image_thread_block_offset(struct image *image, int64_t from_thread_pointer,
 /* DWARF, or else BTF; NULL where there is neither. */
 struct debuginfo *image_debuginfo(struct image *image);
 
+/* The type of a variable that a library of the image defines, or the program that loaded it; or NULL. */
+const struct type *image_global_elsewhere(struct image *image, const char *symbol);
+
 /* The binary, and the file with its DWARF, which may be the same one; NULL where there is none. The second
  * searches for a separate debug file, but reads no DWARF. */
 struct elf_file *image_binary(struct image *image);

@@ -103,6 +103,9 @@ void image_settle_paths(struct image *image);
 /* The kernel that a module belongs to. */
 NEVER_NULL struct image *image_set_kernel(struct image_set *set, const char *release);
 
+/* libraries.c: for `struct debuginfo_host`. */
+const struct type *image_record_elsewhere(void *image, const char *tag, const char *name);
+
 /* jit_map.c */
 void jit_map_add_symbols(struct image *image, struct symbol_table *table);
 

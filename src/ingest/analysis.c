@@ -47,7 +47,7 @@ static enum attribution_kind evident_kind(const struct cfg *cfg, uint32_t insn)
 {
 	const struct insn *decoded = &cfg->insns.items[insn];
 	if (!decoded->access_count)
-		return ATTRIBUTION_NO_ACCESS;
+		return decoded->is_system_call ? ATTRIBUTION_UNKNOWN : ATTRIBUTION_NO_ACCESS;
 	return cfg->accesses.items[decoded->first_access].role == ACCESS_STACK ? ATTRIBUTION_STACK_OPERATION
 	                                                                       : ATTRIBUTION_UNKNOWN;
 }

@@ -84,6 +84,7 @@ static void lift_branch_to_register(uint32_t word, struct lifted *out)
 
 static void lift_exception(uint32_t word, struct lifted *out)
 {
+	out->insn.is_system_call = (word & 0xffe0001f) == 0xd4000001; /* svc */
 	enum { SUPERVISOR_CALL = 1, FIRMWARE_RESULT_COUNT = 4 };
 	if (bits(word, 23, 21)) {
 		out->insn.flow = FLOW_STOP;

@@ -136,6 +136,7 @@ struct insn {
 	bool is_filler : 1;   /* A no-op or trap of the kind that pads code. */
 	/* An interrupt that the kernel held off is taken after it; or, for sti, after the instruction that follows. */
 	bool enables_interrupts : 1, enables_interrupts_late : 1;
+	bool is_system_call : 1;
 	/* Set by the CFG on a jump or branch that leaves the function. It has no IR_CALL. */
 	bool is_tail_call : 1;
 };

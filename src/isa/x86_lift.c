@@ -537,6 +537,7 @@ bool x86_lift(struct span code, link_addr address, struct lifted *out)
 	out->insn.flags_effect = effect_on_flags(insn);
 	out->insn.fuses = fuses_with_branch(&lifter);
 	out->insn.is_filler = insn->mnemonic == ZYDIS_MNEMONIC_NOP || insn->mnemonic == ZYDIS_MNEMONIC_INT3;
+	out->insn.is_system_call = insn->mnemonic == ZYDIS_MNEMONIC_SYSCALL;
 	out->insn.enables_interrupts = insn->mnemonic == ZYDIS_MNEMONIC_POPFQ;
 	out->insn.enables_interrupts_late =
 		insn->mnemonic == ZYDIS_MNEMONIC_STI &&

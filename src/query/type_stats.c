@@ -26,6 +26,7 @@ static struct outcome_stat outcome_of(const struct attribution *attribution)
 		[ATTRIBUTION_SPILL] = "a stack slot of no variable",
 		[ATTRIBUTION_GOT] = "the global offset table",
 		[ATTRIBUTION_CONSTANT_POOL] = "a literal or a jump table",
+		[ATTRIBUTION_SYSTEM_CALL] = "the kernel, in a system call",
 	};
 	enum attribution_kind kind = attribution->kind;
 	if (kind == ATTRIBUTION_UNKNOWN)

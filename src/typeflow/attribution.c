@@ -13,6 +13,7 @@ static const struct {
 	[ATTRIBUTION_SPILL] = {"spill", "(spill slot)"},
 	[ATTRIBUTION_GOT] = {"got", "(global offset table)"},
 	[ATTRIBUTION_CONSTANT_POOL] = {"constant_pool", "(constant pool)"},
+	[ATTRIBUTION_SYSTEM_CALL] = {"system_call", "(system call)"},
 };
 
 static const struct {
@@ -60,6 +61,7 @@ static const char *const evidence_keys[EVIDENCE_COUNT] = {
 	[EVIDENCE_CALLER] = "caller",
 	[EVIDENCE_CONTAINER] = "container",
 	[EVIDENCE_ADDRESS] = "address",
+	[EVIDENCE_SOURCE] = "source",
 };
 
 struct attribution attribution_without_type(enum attribution_kind kind)

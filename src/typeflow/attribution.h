@@ -14,6 +14,7 @@ enum attribution_kind {
 	ATTRIBUTION_SPILL, /* A stack slot of no variable: a saved register, a temporary or an outgoing argument. */
 	ATTRIBUTION_GOT,
 	ATTRIBUTION_CONSTANT_POOL, /* Literals and jump tables. */
+	ATTRIBUTION_SYSTEM_CALL,   /* The kernel's time, in an event that does not sample the kernel. */
 	ATTRIBUTION_KIND_COUNT,
 };
 
@@ -52,6 +53,7 @@ enum evidence {
 	EVIDENCE_CALLER,
 	EVIDENCE_CONTAINER, /* The one struct around a known member that fits every access. */
 	EVIDENCE_ADDRESS,   /* The sampled data address lies in a global. */
+	EVIDENCE_SOURCE,    /* The source at the instruction's line names a member at that offset. */
 	EVIDENCE_COUNT,
 };
 
@@ -74,12 +76,13 @@ struct attribution {
 	enum evidence evidence;
 	/* The type column, for every kind: "struct node", "MemPage.aCellIdx[]", "(stack operation)", "(unknown)". */
 	const char *name;
-	const struct type *type;        /* Resolved: the outermost record known, or the scalar; else NULL. */
-	uint64_t offset;                /* An array index that is not known counts as 0. */
-	const char *field;              /* "lru.next", "items[]"; NULL unless the kind is ATTRIBUTION_FIELD. */
+	const struct type *type; /* Resolved: the outermost record known, or the scalar, maybe void; else NULL. */
+	uint64_t offset;         /* An array index that is not known counts as 0. */
+	const char *field;       /* "lru.next", "items[]"; NULL unless the kind is ATTRIBUTION_FIELD. */
 	const struct field_step *steps; /* From `type` to the field, with unions and bit-fields chosen. */
 	uint32_t step_count;
 	const char *variable; /* The variable or global that holds or points to the object, or NULL. */
+	const char *scope;    /* Where a scalar is named by a local variable alone: its function. Else NULL. */
 	/* Accesses of one function with the same `pointer` and the same non-zero `object` touch one object. */
 	uint32_t pointer, object;
 	uint16_t width;

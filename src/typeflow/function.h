@@ -107,7 +107,7 @@ void views_of_word(const struct solution *solution, const struct type *type, uin
 /* How well an access agrees with the field that the view puts it in, and with what its result is used for. */
 enum fit use_fit(const struct solution *solution, const struct view *view, const struct use *use);
 
-/* Whether the accesses through `node` are to several fields, and each fits one of the view's exactly. */
+/* Whether the accesses through `node` are not just to its start, and each fits one of the view's exactly. */
 bool uses_fit_as_element(const struct solution *solution, const struct view *view, uint32_t node);
 
 /* objects.c: turns a view of an address into one of the object there, or says what else is there. */

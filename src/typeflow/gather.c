@@ -8,6 +8,9 @@ enum {
 	TAG_BITS = 0xf,  /* What malloc's alignment leaves free. */
 };
 
+/* What a program's addresses use, unless it asks for more. */
+#define ADDRESS_BITS ((UINT64_C(1) << 47) - 1)
+
 struct gathering {
 	const struct solution *solution;
 	uint32_t insn;
@@ -122,6 +125,43 @@ static bool gather_with_difference(struct gathering at, uint32_t sum, const stru
 	return false;
 }
 
+/* object + vtable[-n], where the vtable is the object's own, is a virtual base. */
+static bool gather_virtual_base(struct gathering at, uint32_t sum, uint32_t object, uint32_t distance,
+                                struct views *views)
+{
+	const struct node *entry = node_at(at.solution->graph, distance),
+			  *vtable = node_at(at.solution->graph, entry->operand.node);
+	if (entry->kind != KIND_LOAD || entry->operand.offset >= 0 || vtable->kind != KIND_LOAD ||
+	    vtable->operand.node != object)
+		return false;
+	struct views derived;
+	gather(at, vtable->operand, &derived);
+	VEC_EACH (view, &derived) {
+		struct field_path path;
+		if (!view_is_record(view) || view->offset < 0 ||
+		    !field_find(view->type, (uint64_t)view->offset, NULL, &path))
+			continue;
+		for (unsigned i = 0; i < path.depth; i++) {
+			bool starts_here = (i ? path.steps[i - 1].offset : 0) == (uint64_t)view->offset;
+			const struct type *type =
+				starts_here ? type_virtual_base_by_vtable(i ? path.steps[i - 1].type : view->type,
+			                                                  entry->operand.offset)
+					    : NULL;
+			if (!type)
+				continue;
+			struct view base = *view;
+			base.type = type;
+			base.offset = wrapping_subtract(0, vtable->operand.offset);
+			base.stride = 0;
+			base.base = sum;
+			base.in_array = base.is_object = false;
+			views_add(views, &base);
+			return true;
+		}
+	}
+	return false;
+}
+
 static void drop_records(struct views *views)
 {
 	size_t kept = 0;
@@ -138,6 +178,9 @@ static void gather_sum(struct gathering at, uint32_t id, struct views *views)
 	const struct node *sum = node_at(graph, id);
 	struct views left, right;
 	if (sum->operand.node == NODE_ZERO)
+		return;
+	if (sum->constant == 1 && (gather_virtual_base(at, id, sum->operand.node, sum->index, views) ||
+	                           gather_virtual_base(at, id, sum->index, sum->operand.node, views)))
 		return;
 	/* LLVM may leave a pointer's location in a register that has become a counter. */
 	views_clear(&left);
@@ -170,10 +213,11 @@ static void gather_sum(struct gathering at, uint32_t id, struct views *views)
 	}
 }
 
-/* Low bits of a pointer to a record are a tag; of a pointer to scalars, alignment. */
+/* High bits are a tag. So are the low bits of a pointer to a record; those of a pointer to scalars are alignment. */
 static void gather_masked(struct gathering at, const struct node *node, struct views *views)
 {
-	bool is_tag = node->kind == KIND_AND ? (node->constant | TAG_BITS) == -1 : (node->constant & ~TAG_BITS) == 0;
+	uint64_t changed = node->kind == KIND_AND ? ~(uint64_t)node->constant : (uint64_t)node->constant;
+	bool is_tag = !(changed & ADDRESS_BITS & ~(uint64_t)TAG_BITS);
 	if (node->width != sizeof(uint64_t) || (!is_tag && (node->kind == KIND_OR || node->constant >= 0)))
 		return;
 	struct views operand;
@@ -181,11 +225,11 @@ static void gather_masked(struct gathering at, const struct node *node, struct v
 	views->is_pending |= operand.is_pending;
 	VEC_EACH (view, &operand) {
 		if (view_is_record(view) && !view->stride && is_tag && view->offset >= 0 && view->offset <= TAG_BITS)
-			view->offset =
-				node->kind == KIND_AND ? view->offset & node->constant : view->offset | node->constant;
+			view->offset = node->kind == KIND_AND ? view->offset & node->constant
+			                                      : view->offset | (node->constant & TAG_BITS);
 		else if (view_is_record(view) || !is_tag)
 			continue;
-		else
+		else if (changed & TAG_BITS)
 			view->stride = 1;
 		views_add(views, view);
 	}

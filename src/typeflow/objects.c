@@ -18,6 +18,15 @@ static struct view view_in_object(const struct view *address, const struct type 
 	view.base = address->base;
 	view.name = name;
 	view.is_object = true;
+	/* A variable is a complete object, so its virtual bases have fixed places. */
+	struct member_list bases =
+		view.in_array || view.stride ? (struct member_list){0} : type_virtual_bases(view.type);
+	const struct member *base = offset > 0 ? VEC_FLOOR(&bases, offset, (uint64_t)offset) : NULL;
+	if (base && base->offset) {
+		view.type = base->type;
+		view.offset -= (int64_t)base->offset;
+		view.first_offset = wrapping_add(view.first_offset, (int64_t)base->offset);
+	}
 	return view;
 }
 
@@ -43,6 +52,13 @@ static bool is_compilers(const struct symbol *symbol)
 	return !symbol || strncmp(symbol->name, "CSWTCH.", strlen("CSWTCH.")) == 0 || symbol->name[0] == '.';
 }
 
+/* clang describes no variable that a unit only declares. */
+static const struct type *global_named(const struct function *function, const char *symbol)
+{
+	const struct type *type = debuginfo_global_named(function->debuginfo, function_entry(function), symbol);
+	return type ? type : image_global_elsewhere(function->cfg->image, symbol);
+}
+
 static bool find_global(const struct solution *solution, const struct view *address, int64_t at, struct view *found)
 {
 	const struct function *function = solution->function;
@@ -64,10 +80,7 @@ static bool find_global(const struct solution *solution, const struct view *addr
 	}
 	const struct global *global =
 		debuginfo_global_in_code(function->debuginfo, function_entry(function), storage, place);
-	const struct type *type =
-		global   ? global->type
-		: symbol ? debuginfo_global_named(function->debuginfo, function_entry(function), symbol->name)
-			 : NULL;
+	const struct type *type = global ? global->type : symbol ? global_named(function, symbol->name) : NULL;
 	if (!type)
 		return false;
 	int64_t inside = (int64_t)(place - (global ? global->address : symbol->range.start.value));
@@ -203,10 +216,7 @@ void views_of_loaded_word(const struct solution *solution, link_addr address, st
 	if (word.kind == WORD_UNKNOWN)
 		return;
 	if (word.symbol && word.kind != WORD_ADDRESS) {
-		const struct type *type =
-			function->debuginfo
-				? debuginfo_global_named(function->debuginfo, function_entry(function), word.symbol)
-				: NULL;
+		const struct type *type = function->debuginfo ? global_named(function, word.symbol) : NULL;
 		if (!type)
 			return;
 		view = view_of_type(type, EVIDENCE_GLOBAL);

@@ -112,7 +112,7 @@ static struct solution *answer_access(struct function_types *types, uint32_t ind
 	const struct cfg *cfg = types->function.cfg;
 	const struct insn *insn = &cfg->insns.items[index];
 	struct solution *solution = NULL;
-	*answer = attribution_without_type(ATTRIBUTION_NO_ACCESS);
+	*answer = attribution_without_type(insn->is_system_call ? ATTRIBUTION_SYSTEM_CALL : ATTRIBUTION_NO_ACCESS);
 	if (!insn->access_count)
 		return NULL;
 	const struct ir_access *access = &cfg->accesses.items[insn->first_access];

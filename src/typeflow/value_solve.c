@@ -132,7 +132,7 @@ static void enter_join(const struct solver *solver, uint32_t index, struct value
 	struct value_graph *graph = solver->graph;
 	const struct block *block = &graph->cfg->blocks.items[index];
 	const uint32_t *predecessors = graph->cfg->edges.items + block->first_predecessor;
-	bool is_reached = index == 0;
+	bool is_reached = index == 0, was_reached = solver->status[index] == REACHED;
 	memset(row, 0, graph->row_size * sizeof(*row));
 	if (index == 0)
 		start_function(graph, row);
@@ -150,8 +150,13 @@ static void enter_join(const struct solver *solver, uint32_t index, struct value
 	solver->status[index] = REACHED;
 	for (size_t column = 0; solver->keeps_merges && column < graph->row_size; column++) {
 		uint32_t node = merge_nodes(graph, index)[column];
-		if (node && entry_row(graph, index)[column].node == node)
+		struct value before = entry_row(graph, index)[column];
+		/* A counter that comes in undefined has only its own next value as an input, and would never settle. */
+		bool drifts = before.node == row[column].node && before.offset != row[column].offset;
+		if (node && before.node == node)
 			row[column] = (struct value){0, node};
+		else if (drifts && was_reached)
+			row[column] = merged(graph, index, column);
 	}
 }
 

@@ -227,12 +227,16 @@ static struct placement place_in_array(const struct view *view, const struct ir_
 	struct placement best = {0};
 	int best_score = 0;
 	uint64_t best_depth = 0;
+	struct field_path path;
+	/* An unknown number of bytes may be whole records, so a field that fits here beats a poor match in an array. */
+	bool fits_here = view->open_step == 1 && place_at(view->type, view->offset, access, &path).fit == FIT_EXACT;
 	for (size_t i = 0; i < COUNT_OF(nudges); i++) {
-		struct field_path path;
 		struct placement placement =
 			place_at(view->type, wrapping_add(view->offset, nudges[i] * step), access, &path);
 		struct array_match match = placement.fit ? array_match(&path, view) : (struct array_match){0};
 		int score = match.quality ? match.quality + (placement.fit == FIT_EXACT) : 0;
+		if (fits_here && nudges[i] && (match.quality < 2 || placement.fit != FIT_EXACT))
+			continue;
 		bool is_nearer_a_start = view->open_step && nudges[i] > 0 && match.depth < (uint64_t)step &&
 		                         best_depth >= (uint64_t)((nudges[i] + 2) * step);
 		if (score > best_score || (score && score == best_score && is_nearer_a_start)) {

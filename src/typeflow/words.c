@@ -83,11 +83,12 @@ bool uses_fit_as_element(const struct solution *solution, const struct view *vie
 {
 	const struct value_graph *graph = solution->graph;
 	uint32_t first = node_at(graph, node)->first_use;
-	bool has_several = false;
+	/* Bytes that are added to a record's own address may lead to any field. */
+	bool is_telling = first != NO_INDEX && wrapping_add(view->offset, graph->uses.items[first].offset) > 0;
 	unsigned count = 0;
 	for (uint32_t i = first; i != NO_INDEX && count++ < USE_LIMIT; i = graph->uses.items[i].next)
-		has_several |= graph->uses.items[i].offset != graph->uses.items[first].offset;
-	return has_several && fit_of_uses(solution, view, node, 0) == FIT_EXACT;
+		is_telling |= graph->uses.items[i].offset != graph->uses.items[first].offset;
+	return is_telling && fit_of_uses(solution, view, node, 0) == FIT_EXACT;
 }
 
 /* Some containers keep an untyped pointer, and name what it points to in their type arguments. */

@@ -3,11 +3,14 @@
 #include "types/type.h"
 
 struct language {
-	bool has_scopes;        /* Types lie in namespaces and in each other. */
-	bool names_pointers;    /* A pointer type has a name of its own, such as `&mut T`. */
-	bool spells_void;       /* A function without parameters is declared with `(void)`. */
-	bool has_variants;      /* A struct's members may overlap, as a union's do. */
-	bool passes_plain_data; /* The size and members of a record alone decide whether it goes in registers. */
+	bool has_scopes;         /* Types lie in namespaces and in each other. */
+	bool names_pointers;     /* A pointer type has a name of its own, such as `&mut T`. */
+	bool spells_void;        /* A function without parameters is declared with `(void)`. */
+	bool has_variants;       /* A struct's members may overlap, as a union's do. */
+	bool passes_plain_data;  /* The size and members of a record alone decide whether it goes in registers. */
+	bool has_raw_storage;    /* A generic record may keep a value of its argument's type in an array of bytes. */
+	bool shares_definitions; /* Code may use a record that only another binary's debug information defines. */
+	bool has_c_expressions;  /* Its source reaches members with `->` and `.`, through casts and macros. */
 	const char
 		*wide_pointer_signs; /* A two-word record whose name starts with one of these goes in two registers. */
 	const char *closure_prefix;  /* A function so named takes captures first, which its prototype leaves out. */

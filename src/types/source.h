@@ -5,7 +5,16 @@
 
 #include <pthread.h>
 
+struct base_class {
+	const struct type *type;
+	int64_t vtable_offset; /* Where the vtable has its distance; 0 unless it is virtual. */
+};
+
 struct type_parts {
+	struct {
+		const struct base_class *items;
+		size_t count;
+	} bases; /* In the order of their declaration. */
 	struct member_list members;
 	struct type_list types; /* A record's arguments, or a function's parameters. */
 	struct enumerator_list enumerators;
@@ -37,6 +46,7 @@ struct type_node {
 
 	_Atomic(const struct type_names *) names;
 	_Atomic(const struct inner_arrays *) inner_arrays;
+	_Atomic(const struct member_list *) virtual_bases;
 };
 
 /* The functions are called with `lock` held, so they must not call those of type.h. */
@@ -48,6 +58,8 @@ struct type_source {
 	const char *(*qualified_name)(struct type_node *node, bool *is_typedef);
 	/* The binary's one definition of a declared record, or NULL. */
 	const struct type *(*find_definition)(struct type_node *node);
+	/* Another binary's, or NULL. It alone is called without the lock, and may be NULL. */
+	const struct type *(*find_elsewhere)(struct type_node *node);
 	struct type_origin (*origin)(struct type_node *node);
 	void (*report_damage)(struct type_node *node, const char *cause);
 };

@@ -31,14 +31,19 @@ const struct type *type_strip(const struct type *type)
 	return type;
 }
 
+static const struct type *find_own_definition(struct type_node *node)
+{
+	HOLD_LOCK(node->source->lock);
+	return node->source->find_definition(node);
+}
+
 static const struct type *find_definition(const struct type *declaration)
 {
 	struct type_node *node = type_node_of(declaration);
-	HOLD_LOCK(node->source->lock);
-	if (!node->resolved) {
-		const struct type *definition = node->source->find_definition(node);
-		node->resolved = definition ? definition : declaration;
-	}
+	const struct type *definition = find_own_definition(node);
+	if (!definition && node->source->find_elsewhere)
+		definition = node->source->find_elsewhere(node);
+	node->resolved = definition ? definition : declaration;
 	return node->resolved;
 }
 

@@ -43,7 +43,7 @@ struct member {
 	uint64_t offset;         /* Of its first byte; for a bit-field, of the byte that holds its lowest bit. */
 	uint8_t bit_offset;      /* 0 to 7, from the low end of that byte. */
 	uint16_t bit_size;       /* 0 unless it is a bit-field. */
-	bool is_base;            /* Virtual bases have no fixed offset, and are left out. */
+	bool is_base;            /* For virtual ones, see type_virtual_bases(). */
 	bool is_vtable_pointer;
 	bool is_variant;    /* One of a Rust enum's variants, which overlap as a union's members do. */
 	uint32_t alignment; /* What its declaration asks for, or 0. */
@@ -84,8 +84,9 @@ struct record_traits {
 /* The slow part of type_resolve(). */
 const struct type *type_follow(const struct type *type);
 
-/* Strips typedefs and qualifiers, and turns a declaration into the binary's definition where there is just one.
- * Never NULL. It may search every unit, so call it on a pointer's target only when the pointer is followed. */
+/* Strips typedefs and qualifiers, and turns a declaration into its definition, where the binary or else its
+ * libraries have just one. Never NULL. It may search every unit, so call it on a pointer's target only when the pointer
+ * is followed. */
 static inline const struct type *type_resolve(const struct type *type)
 {
 	bool is_indirect = type->kind == TYPE_TYPEDEF || type->kind == TYPE_QUALIFIED || type->is_declaration;
@@ -107,9 +108,15 @@ char *type_declaration(const struct type *type, const char *name, const char *sp
 /* Of a record, enum or typedef. */
 struct type_origin type_declared_at(const struct type *type);
 
-/* A resolved record's data members and bases, by rising offset. The raw storage in which a standard container
+/* A resolved record's data members and bases, by rising offset. The raw storage in which a container
  * keeps a value has that value's type. */
 struct member_list type_members(const struct type *record);
+/* A resolved record's virtual bases that take room, direct or not, by their offsets in a complete object: they lie
+ * elsewhere where the record is itself a base. None where the ABI's rules do not give the record's size. */
+struct member_list type_virtual_bases(const struct type *record);
+/* The direct virtual base whose distance lies at `vtable_offset` from where the record's vtable pointer points,
+ * resolved; or NULL. */
+const struct type *type_virtual_base_by_vtable(const struct type *record, int64_t vtable_offset);
 /* A resolved record's template or generic type arguments, in order. */
 struct type_list type_arguments(const struct type *record);
 /* A resolved function type's parameters, `this` included. */
