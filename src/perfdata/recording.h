@@ -49,7 +49,8 @@ struct recording {
 	uint64_t written_at;                 /* See file_changed_at(); 0 for a pipe. */
 	uint64_t record_counts[RECORD_TYPE_COUNT];
 	uint64_t unknown_records, unknown_features;
-	uint64_t lost; /* Samples that the kernel dropped, of all events. */
+	uint64_t lost;                                  /* Samples that the kernel dropped, of all events. */
+	struct attachment_piece *last_attachment_piece; /* See attachment.h. */
 	struct recording_source *source;
 };
 

@@ -1,5 +1,6 @@
 /* The first pass: counts and checks every record, keeps what is not a sample, and divides the samples into chunks. */
 #include "base/sort.h"
+#include "perfdata/attachment.h"
 #include "perfdata/source.h"
 
 #include <inttypes.h>
@@ -106,6 +107,8 @@ static bool note_event_update(struct recording *recording, const struct record *
 	struct cursor body = cursor_of(record->body);
 	uint64_t kind = cursor_u64(&body);
 	struct event *event = events_by_id(recording, cursor_u64(&body));
+	if (kind == EVENT_UPDATE_ATTACHMENT)
+		return attachment_add_piece(recording, body);
 	if (event && kind == EVENT_UPDATE_NAME && !body.failed)
 		event->name = source_string(recording->source, (struct span){body.at, cursor_left(&body)});
 	return !body.failed;
