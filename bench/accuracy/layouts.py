@@ -7,12 +7,13 @@ from typing import Iterator, Optional
 
 ENTRY = re.compile(r" <(\d+)><([0-9a-f]+)>: Abbrev Number: \d+ \(DW_TAG_(\w+)\)")
 ATTRIBUTE = re.compile(r" +<[0-9a-f]+> +DW_AT_(\w+) *: (?:\((?:\w+|offset: \w+)\):? )*(.*)")
+ADDRESS = re.compile(r"\(DW_OP_addr: ([0-9a-f]+)\)")
 RECORDS = {"structure_type", "class_type", "union_type"}
 ALIASES = {"typedef", "const_type", "volatile_type", "restrict_type", "atomic_type"}
 POINTERS = {"pointer_type", "reference_type", "rvalue_reference_type", "ptr_to_member_type"}
 WANTED = RECORDS | ALIASES | POINTERS | {
     "namespace", "member", "inheritance", "variant_part", "variant", "template_type_param", "array_type",
-    "subrange_type", "base_type", "enumeration_type", "variable"}
+    "subrange_type", "base_type", "enumeration_type", "variable", "formal_parameter", "subroutine_type"}
 
 
 @dataclass(eq=False)
@@ -22,6 +23,16 @@ class Layout:
     name: str = ""
     members: Optional[list[tuple[str, int, "Layout"]]] = None
     element: Optional["Layout"] = None
+    is_pointer: bool = False
+
+
+@dataclass
+class Declarations:
+    """What a binary declares, by name."""
+    records: dict[str, list[Layout]] = field(default_factory=dict)  # Typedefs and `tracked_` pointers too.
+    scalar_sizes: dict[str, int] = field(default_factory=dict)
+    variables: dict[str, bool] = field(default_factory=dict)  # Whether any of that name can point to something.
+    globals: list[tuple[int, str, Layout]] = field(default_factory=list)  # With their link-time addresses.
 
 
 @dataclass(slots=True)
@@ -89,7 +100,7 @@ class Reader:
         if entry.tag in RECORDS:
             is_declared = "declaration" in entry.attributes
             return self.record(self.definitions.get(entry.qualified_name(), entry) if is_declared else entry)
-        return Layout(entry.number("byte_size", 8))
+        return Layout(entry.number("byte_size", 8), is_pointer=entry.tag in POINTERS)
 
     def record(self, entry: Entry) -> Layout:
         name, size = entry.qualified_name(), entry.number("byte_size")
@@ -114,20 +125,38 @@ class Reader:
                 yield child.attributes.get("name", ""), offset, layout
 
 
-def read_layouts(binary: Path) -> dict[str, list[Layout]]:
-    """By the names of records and typedefs, with and without their scopes, and by those of `tracked_` pointers."""
+def can_point(layout: Layout) -> bool:
+    return can_point(layout.element) if layout.element else layout.is_pointer or layout.members is not None
+
+
+def add_record(declarations: Declarations, entry: Entry, layout: Layout) -> None:
+    """With and without its scope."""
+    for spelling in {entry.attributes["name"], entry.qualified_name()} if layout.members else ():
+        known = declarations.records.setdefault(spelling, [])
+        if not any((layout.name, layout.size) == (other.name, other.size) for other in known):
+            known.append(layout)
+
+
+def add_variable(declarations: Declarations, entry: Entry, reader: Reader) -> None:
+    name, layout = entry.attributes["name"], reader.layout(reader.target(entry))
+    declarations.variables[name] = declarations.variables.get(name, False) or can_point(layout)
+    if address := ADDRESS.search(entry.attributes.get("location", "")):
+        declarations.globals.append((int(address[1], 16), name, layout))
+    if name.startswith("tracked_") and (pointer := reader.target(entry)):
+        add_record(declarations, entry, reader.layout(reader.target(pointer)))
+
+
+def read_declarations(binary: Path) -> Declarations:
     reader = Reader(read_entries(binary))
-    layouts: dict[str, list[Layout]] = {}
+    declarations = Declarations()
     for entry in reader.entries.values():
-        name = entry.attributes.get("name", "")
-        if entry.tag == "variable" and name.startswith("tracked_") and (pointer := reader.target(entry)):
-            layout = reader.layout(reader.target(pointer))
-        elif name and (entry.tag == "typedef" or entry.tag in RECORDS):
-            layout = reader.layout(entry)
-        else:
+        if "name" not in entry.attributes:
             continue
-        for spelling in {name, entry.qualified_name()} if layout.members else ():
-            known = layouts.setdefault(spelling, [])
-            if not any((layout.name, layout.size) == (other.name, other.size) for other in known):
-                known.append(layout)
-    return layouts
+        if entry.tag in ("variable", "formal_parameter"):
+            add_variable(declarations, entry, reader)
+        elif entry.tag in RECORDS | {"typedef", "base_type", "enumeration_type"}:
+            layout = reader.layout(entry)
+            add_record(declarations, entry, layout)
+            if layout.members is None:
+                declarations.scalar_sizes[entry.qualified_name()] = layout.size
+    return declarations

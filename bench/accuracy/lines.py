@@ -1,4 +1,5 @@
 """The benchmark's lines: each workload with each way to build it, and how it is built and traced."""
+import gzip
 import hashlib
 import os
 import pickle
@@ -7,12 +8,14 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Optional, Union
+from typing import Callable, Optional, TypeVar, Union
 
-from layouts import Layout, read_layouts
+from layouts import Declarations, read_declarations
+from traces import Trace, read_trace
 
 HERE = Path(__file__).resolve().parent
 TRACER, WORKLOADS = HERE / "tracer", HERE / "workloads"
+HELD_OUT = WORKLOADS / "held_out"
 PYTHON = Path("/usr/bin/python3.11")
 LEVELS = {"O0": ["-O0"], "O2": ["-O2"], "O3": ["-O3"], "lto": ["-O2", "-flto"]}
 RUST_LEVELS = {"O0": ["-Copt-level=0"], "O2": ["-Copt-level=2"], "O3": ["-Copt-level=3"],
@@ -25,6 +28,8 @@ COMPILERS = {
 }
 ARM64_COMPILERS = {"arm64-gcc": ["aarch64-linux-gnu-gcc"],
                    "arm64-clang": ["clang-19", "--target=aarch64-linux-gnu", "-fuse-ld=lld"]}
+LIBRARIES = {"gsl": ["-lgsl", "-lgslcblas"]}
+Value = TypeVar("Value")
 
 
 def run(*command: Union[str, Path], environment: Optional[dict[str, str]] = None) -> str:
@@ -42,16 +47,18 @@ def digest(*things: object) -> str:
     return hashlib.sha256(repr(contents).encode()).hexdigest()[:12]
 
 
-def tracer_sources() -> list[Path]:
-    return [TRACER / "trace.c", TRACER / "stepping_x86_64.c"]
+def made_once(path: Path, make: Callable[[Path], object]) -> Path:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        part = path.with_name(f"{path.name}-{os.getpid()}-part")
+        make(part)
+        part.rename(path)
+    return path
 
 
-def build_tracer(cache: Path, name: str, *flags: str) -> Path:
-    """Without debug information or LTO, so that it leaves the workload's alone."""
-    output = cache / f"{digest(*tracer_sources())}-{name}"
-    if not output.exists():
-        run("gcc", "-O2", "-D_GNU_SOURCE", "-fPIC", *tracer_sources(), *flags, "-o", output)
-    return output
+def computed_once(path: Path, compute: Callable[[], Value]) -> Value:
+    value: Value = pickle.loads(made_once(path, lambda part: part.write_bytes(pickle.dumps(compute()))).read_bytes())
+    return value
 
 
 @dataclass(frozen=True)
@@ -60,87 +67,113 @@ class Line:
     name: str
     source: Path
     command: tuple[str, ...]
-    tracer = tracer_sources()
+    cache: Path
+    tracer_compiler = ("gcc", str(TRACER / "stepping_x86_64.c"), "-lZydis")
 
-    def folder(self, cache: Path) -> Path:
-        inputs = digest(self.source, self.command, TRACER / "trace.h", *self.tracer)
-        folder = cache / f"{self.name.replace('/', '-')}-{inputs}"
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+    def folder(self) -> Path:
+        return self.cache / f"{self.name.replace('/', '-')}-{digest(self.source, self.command)}"
 
-    def binary(self, cache: Path) -> Path:
-        """The code whose accesses count."""
-        return self.folder(cache) / self.source.stem
+    def tracer(self) -> Path:
+        """A library without debug information, so that it leaves the workload's alone."""
+        compiler, *stepping = self.tracer_compiler
+        return made_once(self.cache / f"tracer-{digest(compiler, *sorted(TRACER.iterdir()))}" / "libtrace.so",
+                         lambda part: run(compiler, "-O2", "-D_GNU_SOURCE", "-fPIC", "-shared", "-Wl,-z,now",
+                                          TRACER / "trace.c", TRACER / "objects.c", *stepping, "-o", part))
 
-    def debug_file(self, cache: Path) -> Path:
-        return self.binary(cache)
+    def build(self, source: Path, output: Path) -> None:
+        run(*self.command, "-g", source, f"-I{TRACER}", f"-L{self.tracer().parent}", "-ltrace",
+            *LIBRARIES.get(source.stem, ()), "-o", output)
 
-    def write_trace(self, cache: Path, trace: Path) -> None:
-        libraries = [str(build_tracer(cache, "tracer.o", "-r")), "-lZydis"]
-        if self.source.suffix == ".rs":
-            options = [f"-Clink-arg={word}" for word in (*libraries, "-lc")]
-        else:
-            options = [f"-I{TRACER}", *libraries]
-        run(*self.command, "-g", self.source, *options, "-o", self.binary(cache))
-        run(self.binary(cache), environment={"TRACE_FILE": str(trace)})
+    def binary(self) -> Path:
+        """Built from a copy, which stays as the compiler saw it."""
+        return made_once(self.folder() / self.source.stem,
+                         lambda part: self.build(Path(shutil.copy(self.source, self.folder())), part))
 
-    def trace(self, cache: Path) -> Path:
-        trace = self.folder(cache) / "trace"
-        if not trace.exists():
-            self.write_trace(cache, trace.with_suffix(".part"))
-            trace.with_suffix(".part").rename(trace)
-        return trace
+    def debug_file(self) -> Path:
+        return self.binary()
 
-    def layouts(self, cache: Path) -> dict[str, list[Layout]]:
-        path = self.folder(cache) / f"layouts-{digest(HERE / 'layouts.py')}"
-        if not path.exists():
-            path.write_bytes(pickle.dumps(read_layouts(self.debug_file(cache))))
-        layouts: dict[str, list[Layout]] = pickle.loads(path.read_bytes())
-        return layouts
+    def start(self) -> list[Union[str, Path]]:
+        return [self.binary()]
+
+    def write_trace(self, path: Path) -> None:
+        run(*self.start(), environment={"TRACE_FILE": str(path), "LD_LIBRARY_PATH": str(self.tracer().parent)})
+        path.write_bytes(gzip.compress(path.read_bytes(), 1))
+
+    def trace_file(self) -> Path:
+        return made_once(self.folder() / self.tracer().parent.name / "trace.gz", self.write_trace)
+
+    def trace(self) -> Trace:
+        path = self.trace_file()
+        return computed_once(path.with_name(f"trace-{digest(HERE / 'traces.py')}"), lambda: read_trace(path))
+
+    def declarations(self) -> Declarations:
+        return computed_once(self.folder() / f"declarations-{digest(HERE / 'layouts.py')}",
+                             lambda: read_declarations(self.debug_file()))
+
+
+class RustLine(Line):
+    def build(self, source: Path, output: Path) -> None:
+        run(*self.command, "-g", source, f"-L{self.tracer().parent}", "-ltrace", "-o", output)
+
+
+class GoLine(Line):
+    def build(self, source: Path, output: Path) -> None:
+        run(self.command[0], "build", "-o", output, source, environment={
+            "CGO_ENABLED": "1", "CC": "gcc", "CGO_LDFLAGS": f"-L{self.tracer().parent}",
+            "GOCACHE": str(self.cache / "go")})
+
+    def start(self) -> list[Union[str, Path]]:
+        return ["env", "GOGC=off", "GODEBUG=asyncpreemptoff=1", self.binary()]
 
 
 class PythonLine(Line):
     """Debian's own build, with python3-dbg."""
 
-    def binary(self, cache: Path) -> Path:
+    def binary(self) -> Path:
         return PYTHON
 
-    def debug_file(self, cache: Path) -> Path:
+    def debug_file(self) -> Path:
         build_id = re.findall(r"Build ID: (\w+)", run("readelf", "--notes", PYTHON))[0]
         path = Path("/usr/lib/debug/.build-id", build_id[:2], build_id[2:] + ".debug")
         if not path.exists():
             raise SystemExit(f"{path} is missing: install python3-dbg")
         return path
 
-    def write_trace(self, cache: Path, trace: Path) -> None:
-        run(PYTHON, self.source, build_tracer(cache, "tracer.so", "-shared", "-lZydis"),
-            environment={"TRACE_FILE": str(trace), "PYTHONHASHSEED": "0"})
+    def start(self) -> list[Union[str, Path]]:
+        return ["env", "PYTHONHASHSEED=0", PYTHON, self.source, self.tracer()]
 
 
 class Arm64Line(Line):
     """Cross-built, and traced under emulation."""
-    tracer = [TRACER / "trace.c", TRACER / "stepping_arm64.c"]
+    tracer_compiler = ("aarch64-linux-gnu-gcc", str(TRACER / "stepping_arm64.c"), "-lc")
 
-    def write_trace(self, cache: Path, trace: Path) -> None:
-        tracer = self.folder(cache) / "tracer.o"
-        run("aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE", "-fPIC", *self.tracer, "-r", "-o", tracer)
-        # Libraries that are only headers are the same for every architecture.
-        run(*self.command, "-g", self.source, f"-I{TRACER}", "-idirafter", "/usr/include", tracer, "-o",
-            self.binary(cache))
-        run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", self.binary(cache), environment={"TRACE_FILE": str(trace)})
+    def start(self) -> list[Union[str, Path]]:
+        return ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", self.binary()]
 
 
-def lines_of(source: Path) -> list[Line]:
+def lines_of(source: Path, cache: Path) -> list[Line]:
     if source.suffix == ".py":
         version = str(PYTHON.stat().st_mtime) if PYTHON.exists() else ""
-        return [PythonLine(f"{source.stem}/debian", source, (version,))]
+        return [PythonLine(f"{source.stem}/debian", source, (version,), cache)]
+    if source.suffix == ".go":
+        version = run("go", "env", "GOVERSION") if shutil.which("go") else ""
+        return [GoLine(f"{source.stem}/go", source, ("go", version), cache)]
     if source.suffix == ".rs":
-        return [Line(f"{source.stem}/rustc/{level}", source, ("rustc", "--edition=2021", *flags))
+        return [RustLine(f"{source.stem}/rustc/{level}", source, ("rustc", "--edition=2021", *flags), cache)
                 for level, flags in RUST_LEVELS.items()]
-    kinds = [(Line, COMPILERS[source.suffix]), (Arm64Line, ARM64_COMPILERS if source.suffix == ".c" else {})]
-    return [kind(f"{source.stem}/{family}/{level}", source, (*compiler, *flags))
-            for kind, compilers in kinds for family, compiler in compilers.items() for level, flags in LEVELS.items()]
+    lines = [Line(f"{source.stem}/{family}/{level}", source, (*compiler, *flags), cache)
+             for family, compiler in COMPILERS[source.suffix].items() for level, flags in LEVELS.items()]
+    # Libraries that are only headers are the same for every architecture.
+    return lines + [Arm64Line(f"{source.stem}/{family}/{level}", source,
+                              (*compiler, *flags, "-idirafter", "/usr/include"), cache)
+                    for family, compiler in ARM64_COMPILERS.items() for level, flags in LEVELS.items()
+                    if source.suffix == ".c"]
 
 
-def all_lines() -> list[Line]:
-    return [line for source in sorted(WORKLOADS.glob("*.*")) for line in lines_of(source)]
+def development_lines(cache: Path) -> list[Line]:
+    return [line for source in sorted(WORKLOADS.glob("*.*")) for line in lines_of(source, cache)]
+
+
+def held_out_lines(cache: Path) -> list[Line]:
+    return [line for source in sorted(HELD_OUT.glob("*.*")) for line in lines_of(source, cache)
+            if re.search("/(gcc|clang)/O2", line.name)]

@@ -109,7 +109,12 @@ static void on_trap(__attribute__((unused)) int number, __attribute__((unused)) 
 	running.slot = NULL;
 	while (is_stepping && !running.slot) {
 		uint32_t word = *(const uint32_t *)saved->pc;
-		trace_instruction(saved->pc, accessed_address(saved, word));
+		struct step step = {saved->pc, saved->sp, accessed_address(saved, word),
+		                    .is_vector = field(word, 26, 1)};
+		for (unsigned i = 0; i <= ZERO_REGISTER; i++)
+			step.registers[i] = register_value(saved, i, saved->sp);
+		step.registers[ZERO_REGISTER + 1] = saved->pc;
+		trace_step(&step);
 		if (!emulate(saved, word))
 			run_in_slot(saved, word);
 	}

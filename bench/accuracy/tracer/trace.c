@@ -1,108 +1,69 @@
-/* Keeps the tracked objects, counts the accesses to them and writes the trace. */
+/* Keeps an even sample of the accesses to tracked objects, and writes the trace. */
 #include "trace.h"
+#include "objects.h"
 #include "stepping.h"
 
 #include <err.h>
 #include <inttypes.h>
-#include <malloc.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { INSTRUCTION_BUDGET = 200000, SPAN_LIMIT = 1 << 17, TALLY_SLOTS = 1 << 19 };
+/* With 5,000 samples a share of 0.5% has a standard error of 0.1, and one of 90% has 0.4. */
+enum { INSTRUCTION_BUDGET = 200000, SAMPLE_LIMIT = 5000, STACK_BYTES = 1024 };
 
-struct span {
-	uint64_t start, end, object_size;
-	const char *type;
+struct sample {
+	struct step access;
+	struct span span;
+	struct step interrupted; /* Where a timer would find the thread if the access stalled. */
+	unsigned char stack[STACK_BYTES];
+	size_t stack_size;
 };
 
-struct tally {
-	uint64_t instruction, offset, count;
-	const char *type;
-};
+extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier): glibc's own. */
 
-static struct span spans[SPAN_LIMIT]; /* By address; they do not overlap. */
-static size_t span_count;
-static struct tally tallies[TALLY_SLOTS];
-static size_t tally_count;
+static struct sample samples[SAMPLE_LIMIT];
+static uint64_t access_count;
 static volatile uint64_t instruction_count;
 
-static size_t first_span_ending_after(uint64_t address)
+/* Each access so far has the same chance to be in `samples`. */
+static struct sample *place_for_next_access(void)
 {
-	size_t low = 0, high = span_count;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		if (spans[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	static uint64_t random = 1;
+	random = random * 6364136223846793005 + 1442695040888963407;
+	uint64_t place = access_count < SAMPLE_LIMIT ? access_count : (random >> 24) % (access_count + 1);
+	access_count++;
+	return place < SAMPLE_LIMIT ? &samples[place] : NULL;
 }
 
-/* A span without a type only removes. */
-static void replace_spans(struct span span)
+static void interrupt(struct sample *sample, const struct step *step)
 {
-	size_t first = first_span_ending_after(span.start), end = first, added = span.type != NULL;
-	while (end < span_count && spans[end].start < span.end)
-		end++;
-	if (span_count + added > SPAN_LIMIT)
-		errx(1, "too many tracked objects");
-	memmove(&spans[first + added], &spans[end], (span_count - end) * sizeof(*spans));
-	span_count = span_count + added - (end - first);
-	if (added)
-		spans[first] = span;
+	uint64_t room = (uintptr_t)__libc_stack_end - step->stack_pointer;
+	sample->interrupted = *step;
+	sample->stack_size = room < STACK_BYTES ? room : STACK_BYTES;
+	memcpy(sample->stack, (const void *)step->stack_pointer, sample->stack_size);
 }
 
-void trace_track(const char *type, const void *objects, size_t size, size_t count)
+void trace_step(const struct step *step)
 {
-	bool was_on = stepping_set(false);
-	if (size && count)
-		replace_spans((struct span){(uintptr_t)objects, (uintptr_t)objects + size * count, size, type});
-	stepping_set(was_on);
-}
-
-/* NOLINTBEGIN(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name): glibc's own. */
-void __libc_free(void *block);
-void *__libc_realloc(void *block, size_t size);
-
-void free(void *block)
-{
-	bool was_on = stepping_set(false);
-	trace_track(NULL, block, malloc_usable_size(block), 1);
-	__libc_free(block);
-	stepping_set(was_on);
-}
-
-void *realloc(void *block, size_t size)
-{
-	bool was_on = stepping_set(false);
-	trace_track(NULL, block, malloc_usable_size(block), 1);
-	void *moved = __libc_realloc(block, size);
-	stepping_set(was_on);
-	return moved;
-}
-/* NOLINTEND(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name) */
-
-void trace_instruction(uint64_t instruction, uint64_t address)
-{
+	static struct sample *unfinished;
+	static uint64_t last_address;
 	instruction_count++;
-	const struct span *span = &spans[first_span_ending_after(address)];
-	if (span == &spans[span_count] || address < span->start)
+	note_pointers_at(last_address);
+	last_address = step->address;
+	if (step->is_fused)
 		return;
-	struct tally key = {instruction, (address - span->start) % span->object_size, 0, span->type};
-	uint64_t slot = (key.instruction ^ key.offset << 24 ^ (uintptr_t)key.type << 8) * 0x9e3779b97f4a7c15 >> 40;
-	for (;; slot++) {
-		struct tally *tally = &tallies[slot % TALLY_SLOTS];
-		if (!tally->count) {
-			if (++tally_count == TALLY_SLOTS)
-				abort();
-			*tally = key;
-		}
-		if (tally->instruction == key.instruction && tally->offset == key.offset && tally->type == key.type) {
-			tally->count++;
-			return;
-		}
+	if (unfinished)
+		interrupt(unfinished, step);
+
+	const struct span *span = span_at(step->address);
+	unfinished = span ? place_for_next_access() : NULL;
+	if (!unfinished)
+		return;
+	unfinished->access = *step;
+	unfinished->span = *span;
+	if (step->is_repeated) {
+		interrupt(unfinished, step);
+		unfinished = NULL;
 	}
 }
 
@@ -115,8 +76,32 @@ static void write_mappings(FILE *out)
 	while (fgets(line, sizeof(line), maps))
 		if (sscanf(line, "%16[^-]-%16s %4s %16s", start, end, rights, offset) == 4 && rights[2] == 'x' &&
 		    strchr(line, '/'))
-			fprintf(out, "map %s %s %s %s", start, end, offset, strchr(line, '/'));
+			fprintf(out, "map\t%s\t%s\t%s\t%s", start, end, offset, strchr(line, '/'));
 	fclose(maps);
+}
+
+static void write_bytes(FILE *out, const void *bytes, size_t size)
+{
+	for (const unsigned char *byte = bytes; size--; byte++) {
+		putc_unlocked("0123456789abcdef"[*byte >> 4], out);
+		putc_unlocked("0123456789abcdef"[*byte & 15], out);
+	}
+}
+
+static void write_sample(FILE *out, const struct sample *sample)
+{
+	const struct step *access = &sample->access, *interrupted = &sample->interrupted;
+	const struct span *span = &sample->span;
+	const char *manner = access->is_vector                                    ? "vector"
+	                     : interrupted->stack_pointer < access->stack_pointer ? "push"
+	                                                                          : "plain";
+	fprintf(out, "access\t%" PRIx64 "\t%s\t%" PRIx64 "\t%" PRIx64 "\t%s\t%" PRIx64 "\t%s\t%" PRIx64 "\t",
+	        access->instruction, manner, access->address, span->start, span->type,
+	        (access->address - span->start) % span->object_size, span->owner, interrupted->instruction);
+	write_bytes(out, interrupted->registers, sizeof(interrupted->registers));
+	fputc('\t', out);
+	write_bytes(out, sample->stack, sample->stack_size);
+	fputc('\n', out);
 }
 
 static void write_trace(void)
@@ -126,10 +111,9 @@ static void write_trace(void)
 	if (!out)
 		err(1, "cannot write to $TRACE_FILE");
 	write_mappings(out);
-	for (const struct tally *tally = tallies; tally < tallies + TALLY_SLOTS; tally++)
-		if (tally->count)
-			fprintf(out, "access %" PRIx64 " %" PRIx64 " %" PRIx64 " %s\n", tally->instruction,
-			        tally->count, tally->offset, tally->type);
+	write_pointers(out);
+	for (size_t i = 0; i < access_count && i < SAMPLE_LIMIT; i++)
+		write_sample(out, &samples[i]);
 	if (fclose(out) != 0)
 		err(1, "%s", path);
 }

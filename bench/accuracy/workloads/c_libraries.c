@@ -39,12 +39,12 @@ static void use_word(struct cache *cache, const char *text)
 		DL_DELETE(cache->by_age, word);
 	} else {
 		word = calloc(1, sizeof(*word));
-		TRACK(struct word, word, 1);
+		TRACK_OWNED(struct word, word, 1, "cache.by_text cache.by_age");
 		strncpy(word->text, text, sizeof(word->text) - 1);
 		word->width = (int)strlen(text);
 		HASH_ADD_STR(cache->by_text, text, word);
-		TRACK(UT_hash_table, word->hh.tbl, 1);
-		TRACK(UT_hash_bucket, word->hh.tbl->buckets, word->hh.tbl->num_buckets);
+		TRACK_OWNED(UT_hash_table, word->hh.tbl, 1, "cache.by_text word.hh");
+		TRACK_OWNED(UT_hash_bucket, word->hh.tbl->buckets, word->hh.tbl->num_buckets, "cache.by_text word.hh");
 	}
 	word->uses++;
 	DL_APPEND(cache->by_age, word);
@@ -81,6 +81,7 @@ int main(void)
 	static struct cache *volatile cache;
 	cache = calloc(1, sizeof(*cache));
 	TRACK(struct cache, cache, 1);
+	TRACK_DATA(source, sizeof(source), "");
 	while (trace_round())
 		lay_out(cache);
 	return 0;

@@ -57,10 +57,10 @@ def describe(thing: Any) -> tuple[bytes, int]:
             return b"PyHeapTypeObject", cast(int, type.__basicsize__)
         return b"PyTypeObject", type.__sizeof__(thing)
     if kind is str:
-        return b"PyASCIIObject", "".__sizeof__() - 1
+        return b"PyUnicodeObject", "".__sizeof__() - 1
     if kind in (int, tuple):
         return STRUCTS[kind], thing.__sizeof__()
-    return (STRUCTS[kind], kind.__basicsize__) if kind in STRUCTS else (b"PyObject", object.__basicsize__)
+    return (STRUCTS[kind], kind.__basicsize__) if kind in STRUCTS else (b"PyObject...", object.__basicsize__)
 
 
 def instruction_addresses(code: types.CodeType) -> list[int]:

@@ -29,11 +29,11 @@ struct Pipeline {
 static void track_children(const JsonValue &value)
 {
 	if (value.IsArray()) {
-		TRACK(JsonValue, value.Begin(), value.Size());
+		TRACK_OWNED(JsonValue, value.Begin(), value.Size(), "Pipeline.document");
 		for (const JsonValue &item : value.GetArray())
 			track_children(item);
 	} else if (value.IsObject()) {
-		TRACK(JsonMember, &*value.MemberBegin(), value.MemberCount());
+		TRACK_OWNED(JsonMember, &*value.MemberBegin(), value.MemberCount(), "Pipeline.document");
 		for (const JsonMember &member : value.GetObject())
 			track_children(member.value);
 	}
@@ -87,7 +87,8 @@ int main()
 	track_children(pipeline->document);
 	// A bucket ends with its value.
 	for (const auto &entry : pipeline->totals)
-		TRACK(TotalsBucket, reinterpret_cast<const char *>(&entry + 1) - sizeof(TotalsBucket), 1);
+		TRACK_OWNED(TotalsBucket, reinterpret_cast<const char *>(&entry + 1) - sizeof(TotalsBucket), 1,
+		            "Pipeline.totals");
 	for (unsigned round = 0; trace_round(); round++) {
 		add_up(*pipeline);
 		copy_through_text(*pipeline, round);

@@ -131,25 +131,25 @@ Book::Book()
 {
 	auto average = std::make_unique<Average>();
 	auto range = std::make_unique<PriceRange>();
-	TRACK(Average, average.get(), 1);
-	TRACK(PriceRange, range.get(), 1);
+	TRACK_OWNED(Average, average.get(), 1, "Book.listeners");
+	TRACK_OWNED(PriceRange, range.get(), 1, "Book.listeners");
 	listeners.push_back(std::move(average));
 	listeners.push_back(std::move(range));
 	expiries.reserve(1024);
 	sorted.reserve(32);
-	TRACK(ListenerPointer, listeners.data(), listeners.size());
-	TRACK(Expiry, expiries.data(), expiries.capacity());
-	TRACK(Trade, sorted.data(), sorted.capacity());
+	TRACK_OWNED(ListenerPointer, listeners.data(), listeners.size(), "Book.listeners");
+	TRACK_OWNED(Expiry, expiries.data(), expiries.capacity(), "Book.expiries");
+	TRACK_OWNED(Trade, sorted.data(), sorted.capacity(), "Book.sorted");
 }
 
 void Book::offer(const AccountPointer &owner, int price, int quantity)
 {
 	auto level = levels.try_emplace(price).first;
-	TRACK(LevelNode, level._M_node, 1);
+	TRACK_OWNED(LevelNode, level._M_node, 1, "Book.levels");
 	level->second.quantity += quantity;
 	auto order = level->second.orders.insert(level->second.orders.end(), Order{next_id++, price, quantity, owner});
-	TRACK(OrderNode, order._M_node, 1);
-	TRACK(PlaceNode, places.emplace(order->id, Place{price, order}).first._M_cur, 1);
+	TRACK_OWNED(OrderNode, order._M_node, 1, "Level.orders Place.order in Book.levels Book.places");
+	TRACK_OWNED(PlaceNode, places.emplace(order->id, Place{price, order}).first._M_cur, 1, "Book.places");
 	expiries.push_back({now + 3 + quantity, order->id});
 	std::push_heap(expiries.begin(), expiries.end());
 }
@@ -170,7 +170,7 @@ void Book::cancel(long id)
 void Book::publish(const Trade &trade)
 {
 	recent.push_back(trade);
-	TRACK(Trade, &recent.back(), 1);
+	TRACK_OWNED(Trade, &recent.back(), 1, "Book.recent");
 	if (recent.size() > 20)
 		recent.pop_front();
 	for (const auto &listener : listeners)
@@ -250,9 +250,10 @@ int main()
 	for (int i = 0; i < 8; i++) {
 		accounts.push_back(std::make_shared<Account>(Account{"account " + std::to_string(i)}));
 		// make_shared puts the object at the end of its control block.
-		TRACK(AccountBlock, reinterpret_cast<char *>(accounts.back().get() + 1) - sizeof(AccountBlock), 1);
+		TRACK_OWNED(AccountBlock, reinterpret_cast<char *>(accounts.back().get() + 1) - sizeof(AccountBlock), 1,
+		            "accounts Order.owner in Level.orders Book.levels");
 	}
-	TRACK(AccountPointer, accounts.data(), accounts.size());
+	TRACK_OWNED(AccountPointer, accounts.data(), accounts.size(), "accounts");
 	long total = 0;
 	for (int round = 0; round < 20 || trace_round(); round++)
 		total += trade(*book, accounts);

@@ -313,9 +313,9 @@ int main(void)
 	       object_value(new_function(machine, (struct function){.code = sum_code, constants, 1, 1})));
 	define(machine, constants[NAME_TOTAL], constants[ZERO]);
 	TRACK(struct machine, machine, 1);
-	TRACK(struct value, machine->stack, STACK_SIZE);
+	TRACK_OWNED(struct value, machine->stack, STACK_SIZE, "machine.stack machine.top frame.locals machine.frames");
 	TRACK(struct value, constants, CONSTANT_COUNT);
-	TRACK(struct slot, machine->globals->slots, TABLE_SIZE);
+	TRACK_OWNED(struct slot, machine->globals->slots, TABLE_SIZE, "table.slots in machine.globals");
 	TRACK(struct instruction, sum_code, sizeof(sum_code) / sizeof(*sum_code));
 	TRACK(struct instruction, main_code, sizeof(main_code) / sizeof(*main_code));
 	for (int round = 0; trace_round(); round++) {

@@ -223,7 +223,7 @@ static void post_message(struct server *server)
 {
 	uint16_t length = (uint16_t)random_below(12);
 	struct message *message = malloc(sizeof(*message) + length);
-	TRACK_SIZED(struct message, message, sizeof(*message) + length, 1);
+	TRACK_SIZED(struct message, message, sizeof(*message) + length, 1, "server.inbox");
 	*message = (struct message){.session_id = random_below(SESSIONS),
 	                            .kind = (uint8_t)random_below(MESSAGE_KINDS),
 	                            .urgent = length & 1,
@@ -311,12 +311,12 @@ static struct endpoint *new_endpoint(struct server *server, uint32_t id)
 {
 	if (id % 4 == 0) {
 		struct datagrams *datagrams = calloc(1, sizeof(*datagrams));
-		TRACK(struct datagrams, datagrams, 1);
+		TRACK_OWNED(struct datagrams, datagrams, 1, "server.buckets");
 		datagrams->endpoint.transport = &transports[1];
 		return &datagrams->endpoint;
 	}
 	struct stream *stream = malloc(sizeof(*stream));
-	TRACK(struct stream, stream, 1);
+	TRACK_OWNED(struct stream, stream, 1, "server.buckets server.recent server.heap");
 	*stream = (struct stream){{transports}, .is_open = 1, .idle = {4, server->timer_count, stream_idle, server}};
 	server->heap[server->timer_count++] = &stream->idle;
 	link_append(&server->recent, &stream->recent);
@@ -339,7 +339,8 @@ int main(void)
 		server->buckets[id % BUCKETS] = endpoint;
 	}
 	TRACK(struct server, server, 1);
-	TRACK(struct route, server->routes, ROUTES);
+	TRACK_OWNED(struct route, server->routes, ROUTES, "server.routes server.root stream.route message.body");
+	TRACK_DATA(server->heap, SESSIONS * sizeof(struct timer *), "server.heap");
 	TRACK(struct transport, transports, 2);
 	TRACK(struct kind_totals, totals_by_kind, MESSAGE_KINDS);
 	TRACK(struct worker_totals, &worker, 1);

@@ -8,18 +8,19 @@ use std::hash::BuildHasherDefault;
 use std::rc::Rc;
 
 extern "C" {
-    fn trace_track(name: *const c_char, objects: *const c_void, size: usize, count: usize);
+    fn trace_track_owned(name: *const c_char, objects: *const c_void, size: usize, count: usize, owner: *const c_char);
     fn trace_round() -> bool;
 }
 
 /// The static gives the judge a plain name for the type.
 macro_rules! track {
-    ($name:ident: $type:ty, $objects:expr, $count:expr) => {{
+    ($name:ident: $type:ty, $objects:expr, $count:expr, $owner:literal) => {{
         #[used]
         static mut $name: *const $type = std::ptr::null();
         let (objects, count): (*const $type, usize) = ($objects, $count);
         let name = concat!(stringify!($name), "\0").as_ptr().cast();
-        unsafe { trace_track(name, objects.cast(), std::mem::size_of::<$type>(), count) }
+        let owner = concat!($owner, "\0").as_ptr().cast();
+        unsafe { trace_track_owned(name, objects.cast(), std::mem::size_of::<$type>(), count, owner) }
     }};
 }
 
@@ -125,7 +126,7 @@ struct World {
 
 fn formula(formula: Formula) -> Box<Formula> {
     let boxed = Box::new(formula);
-    track!(tracked_formula: Formula, &*boxed, 1);
+    track!(tracked_formula: Formula, &*boxed, 1, "World.appetite");
     boxed
 }
 
@@ -149,7 +150,7 @@ fn count_score(mut link: &mut Option<Box<Score>>, key: u32) {
         link = if key < score.key { &mut score.left } else { &mut score.right };
     }
     let score = link.insert(Box::new(Score { key, hits: 1, left: None, right: None }));
-    track!(tracked_score: Score, &**score, 1);
+    track!(tracked_score: Score, &**score, 1, "World.scores");
 }
 
 impl Creature {
@@ -212,7 +213,13 @@ impl World {
 
 fn new_creatures() -> Vec<Creature> {
     let herds: Vec<Rc<RefCell<Herd>>> = (0..3).map(|_| Rc::default()).collect();
-    herds.iter().for_each(|herd| track!(tracked_herd: RefCell<Herd>, Rc::as_ptr(herd), 1));
+    for herd in &herds {
+        // The type behind an Rc is private, and was renamed in Rust 1.83. It starts with two counts.
+        let name = "RcInner<core::cell::RefCell<world::Herd>>|RcBox<core::cell::RefCell<world::Herd>>\0".as_ptr();
+        let (counts, owner) = (std::mem::size_of::<[usize; 2]>(), "Creature.herd in World.creatures\0".as_ptr());
+        let (start, size) = (Rc::as_ptr(herd) as usize - counts, counts + std::mem::size_of::<RefCell<Herd>>());
+        unsafe { trace_track_owned(name.cast(), start as *const c_void, size, 1, owner.cast()) }
+    }
     let creature = |index: usize| Creature {
         is_hungry: false,
         position: Point::default(),
@@ -226,8 +233,8 @@ fn new_creatures() -> Vec<Creature> {
 
 fn main() {
     let (census, spread) = (Box::<Census>::default(), Box::<Spread>::default());
-    track!(tracked_census: Census, &*census, 1);
-    track!(tracked_spread: Spread, &*spread, 1);
+    track!(tracked_census: Census, &*census, 1, "World.observers");
+    track!(tracked_spread: Spread, &*spread, 1, "World.observers");
     let scaled = formula(Formula::Scaled { factor: 0.1, inner: formula(Formula::Energy) });
     let mut world = Box::new(World {
         time: 0,
@@ -239,14 +246,14 @@ fn main() {
         ranking: Vec::with_capacity(16),
         observers: vec![census, spread],
     });
-    track!(tracked_world: World, &*world, 1);
-    track!(tracked_creature: Creature, world.creatures.as_ptr(), world.creatures.len());
-    track!(tracked_meal: Meal, world.meals.as_slices().0.as_ptr(), world.meals.len());
-    track!(tracked_meal: Meal, world.ranking.as_ptr(), world.ranking.capacity());
+    track!(tracked_world: World, &*world, 1, "");
+    track!(tracked_creature: Creature, world.creatures.as_ptr(), world.creatures.len(), "World.creatures");
+    track!(tracked_meal: Meal, world.meals.as_slices().0.as_ptr(), world.meals.len(), "World.meals");
+    track!(tracked_meal: Meal, world.ranking.as_ptr(), world.ranking.capacity(), "World.ranking");
     let model: CellEntry = Default::default();
     let key_offset = &model.0 as *const u32 as usize - &model as *const CellEntry as usize;
     for key in world.cells.keys() {
-        track!(tracked_cell: CellEntry, (key as *const u32 as usize - key_offset) as *const CellEntry, 1);
+        track!(tracked_cell: CellEntry, (key as *const u32 as usize - key_offset) as *const CellEntry, 1, "World.cells");
     }
     while unsafe { trace_round() } {
         world.step();
