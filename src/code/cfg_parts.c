@@ -2,6 +2,7 @@
 #include "base/hash.h"
 #include "base/table.h"
 #include "code/cfg_builder.h"
+#include "elf/symbol_suffix.h"
 
 /* Past this many symbols of one name, only those of about the same rank by address are compared. */
 enum { NAMESAKE_LIMIT = 16 };
@@ -22,27 +23,13 @@ struct families {
 	struct table by_alias; /* struct ownership, for functions that are listed under another name */
 };
 
-static const char *skip_number(const char *name, const char *end)
-{
-	const char *at = end;
-	while (at > name && at[-1] >= '0' && at[-1] <= '9')
-		at--;
-	return at < end && at > name && at[-1] == '.' ? at - 1 : end;
-}
-
 /* The length of "f" in "f.cold", "f.cold.2", "f.__part.2" and "f.eh"; 0 for any other name. */
 static size_t owner_name_length(const char *name)
 {
-	static const char *const suffixes[] = {".cold", ".__part", ".eh"};
 	if (!strchr(name, '.'))
 		return 0;
-	size_t length = (size_t)(skip_number(name, name + strlen(name)) - name);
-	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-		size_t suffix_length = strlen(suffixes[i]);
-		if (length > suffix_length && !memcmp(name + length - suffix_length, suffixes[i], suffix_length))
-			return length - suffix_length;
-	}
-	return 0;
+	size_t whole = strlen(name), length = length_without_last_suffix(name, whole, SUFFIX_FRAGMENT);
+	return length < whole ? length : 0;
 }
 
 static void find_function_by_alias(struct image *image, struct families *families, struct family *family)

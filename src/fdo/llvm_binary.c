@@ -1,5 +1,6 @@
 /* LLVM's two binary sample formats, which share their summary, name table and function records.
  * The numbers are those of llvm/ProfileData/SampleProf.h. */
+#include "elf/symbol_suffix.h"
 #include "fdo/byte_buffer.h"
 #include "fdo/profile_formats.h"
 
@@ -84,7 +85,7 @@ static struct sections encode_sections(const struct source_profile *profile)
 	buffer_put_uleb(&bytes[NAMES], names.names.count);
 	VEC_EACH (name, &names.names) {
 		buffer_put_string(&bytes[NAMES], *name);
-		if (strstr(*name, ".__uniq."))
+		if (has_suffix(*name, SUFFIX_UNIQUE))
 			sections.flags[NAMES] = NAMES_HAVE_UNIQUE_SUFFIX;
 	}
 	buffer_put_uleb(&bytes[OFFSETS], profile->functions.count);

@@ -1,6 +1,7 @@
 #include "typeflow/signature.h"
 
 #include "code/callers.h"
+#include "elf/symbol_suffix.h"
 #include "types/language.h"
 
 /* Every convention passes a record of integers in two registers at most. */
@@ -127,7 +128,7 @@ void signature_of_prototype(const struct convention *convention, const struct pr
 	signature->name = prototype->name;
 	place_by_locations(convention, prototype, signature);
 	/* A clone, such as f.isra.0, has other parameters than its prototype. */
-	if (strchr(symbol, '.') && !strstr(symbol, "..") && !strstr(symbol, ".llvm."))
+	if (memchr(symbol, '.', length_before_renaming(symbol)) && !strstr(symbol, ".."))
 		return;
 	if (language_names_closure(prototype->name))
 		return;

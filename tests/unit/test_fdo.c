@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "elf/symbol_suffix.h"
 #include "fdo/block_map.h"
 #include "fdo/byte_buffer.h"
 #include "fdo/code_layout.h"
@@ -183,6 +184,12 @@ TEST(optimisers_suffixes_are_cut_and_the_unique_one_is_kept)
 		assert_int_equal(source_name_length(cut[i]), 1);
 	assert_int_equal(source_name_length("f.__uniq.42.llvm.7"), strlen("f.__uniq.42"));
 	assert_int_equal(source_name_length("pkg.partition"), strlen("pkg.partition"));
+	assert_int_equal(source_name_length("main.part"), strlen("main.part"));
+	assert_int_equal(length_before_renaming("f.__uniq.42.llvm.7"), 1);
+	assert_int_equal(length_before_renaming("f.isra.0.lto_priv.0"), strlen("f.isra.0"));
+	assert_int_equal(length_without_last_suffix("f.cold.1.cold", 13, SUFFIX_FRAGMENT), strlen("f.cold.1"));
+	assert_int_equal(length_before_shown_suffixes("f(int) [clone .part.0] [clone .cold]"), strlen("f(int)"));
+	assert_int_equal(length_before_shown_suffixes("main.colder.__uniq.1"), strlen("main.colder"));
 	assert_true(is_function_fragment("f.isra.0.cold") && is_function_fragment("f.__part.1"));
 	assert_false(is_function_fragment("f.part.0"));
 }
