@@ -20,14 +20,14 @@ struct access {
 	uint32_t insn;
 	struct member_use use;
 	/* Where `insn` is a call: the function that makes the access, and its samples through the argument. */
-	const struct hot_function *callee;
+	const struct visiting_function *callee;
 	uint64_t callee_samples;
 	uint8_t argument; /* The callee's, or else this function's own; or NO_ARGUMENT. */
 };
 
 struct analysis {
 	const struct usage *usage;
-	struct hot_function *function;
+	struct visiting_function *function;
 	struct cfg *cfg;
 	struct function_types *types;
 	uint64_t *insn_samples;
@@ -137,12 +137,12 @@ static void add_accesses(struct analysis *analysis, const struct attribution *at
 }
 
 /* NULL unless it has samples through an argument. */
-static const struct hot_function *callee_of(const struct table *functions, const struct cfg *cfg,
-                                            const struct insn *insn)
+static const struct visiting_function *callee_of(const struct table *functions, const struct cfg *cfg,
+                                                 const struct insn *insn)
 {
 	bool is_direct = insn->flow == FLOW_CALL || (insn->is_tail_call && insn->flow != FLOW_INDIRECT_JUMP);
 	const struct symbol *symbol = is_direct ? image_function_symbol(cfg->image, insn->target) : NULL;
-	const struct hot_function *callee =
+	const struct visiting_function *callee =
 		symbol ? table_find(functions,
 	                            &(struct function_key){cfg->image, image_called_function(cfg->image, symbol)})
 		       : NULL;
@@ -157,7 +157,7 @@ static void find_accesses(struct analysis *analysis, const struct table *functio
 		uint8_t argument = function_types_argument_at(analysis->types, insn, &own) ? own.argument : NO_ARGUMENT;
 		add_accesses(analysis, &attribution,
 		             (struct access){.insn = insn, .use.chance = 1, .argument = argument});
-		const struct hot_function *callee =
+		const struct visiting_function *callee =
 			callee_of(functions, analysis->cfg, &analysis->cfg->insns.items[insn]);
 		for (size_t i = 0; callee && i < callee->argument_uses.count; i++) {
 			const struct argument_use *use = &callee->argument_uses.items[i];
@@ -268,7 +268,7 @@ static void add_visit(struct analysis *analysis, const struct access *first, con
 		.line = own_source_line(cfg->image, cfg->insns.items[sampled->insn].address),
 		.walks_array = walks,
 	};
-	const struct hot_function *taker = sampled->callee ? sampled->callee : analysis->function;
+	const struct visiting_function *taker = sampled->callee ? sampled->callee : analysis->function;
 	struct handed_object handed = {sampled->argument == NO_ARGUMENT ? NULL : taker, sampled->record,
 	                               sampled->argument};
 	VEC_PUSH(&analysis->function->visits,
@@ -294,7 +294,7 @@ static void add_visits(struct analysis *analysis)
 	}
 }
 
-void function_find_visits(const struct usage *usage, const struct table *functions, struct hot_function *function)
+void function_find_visits(const struct usage *usage, const struct table *functions, struct visiting_function *function)
 {
 	CLEANUP(analysis_free)
 	struct analysis analysis = {usage, function, cfg_build(function->key.image, function->key.symbol)};
@@ -314,7 +314,7 @@ struct own_argument_use {
 	uint32_t insn;
 };
 
-void function_find_argument_uses(const struct usage *usage, struct hot_function *function)
+void function_find_argument_uses(const struct usage *usage, struct visiting_function *function)
 {
 	CLEANUP(analysis_free)
 	struct analysis analysis = {usage, function,

@@ -34,7 +34,7 @@ static void find_functions(struct search *search)
 		if (!site->symbol || !search->usage->site_samples[i])
 			continue;
 		struct function_key key = {site->image, cfg_function_of(site->image, site->symbol)};
-		struct hot_function *function = table_add(&search->functions, &key, NULL);
+		struct visiting_function *function = table_add(&search->functions, &key, NULL);
 		VEC_PUSH(&function->sites, i);
 		function->touches_record |= site_touches_records(search->usage, i);
 	}
@@ -55,7 +55,7 @@ struct handover {
 	double own_samples, call_samples;
 };
 
-static void note_handovers(struct table *handovers, const struct hot_function *function)
+static void note_handovers(struct table *handovers, const struct visiting_function *function)
 {
 	VEC_EACH (found, &function->visits) {
 		struct handover *handover = found->handed.function ? table_add(handovers, &found->handed, NULL) : NULL;
@@ -90,7 +90,7 @@ static uint64_t key_of(const struct found_visit *found)
 }
 
 /* Visits of one function that touch the same bytes are one. */
-static void merge_visits(struct usage *usage, const struct table *handovers, struct hot_function *function)
+static void merge_visits(struct usage *usage, const struct table *handovers, struct visiting_function *function)
 {
 	AUTO_TABLE struct table merged = TABLE_OF(struct merged_visit, key);
 	VEC_EACH (found, &function->visits) {
@@ -133,7 +133,7 @@ static int by_samples(const void *left, const void *right)
 
 void usage_find_visits(struct usage *usage, const struct workers *workers)
 {
-	struct search search = {usage, TABLE_OF(struct hot_function, key)};
+	struct search search = {usage, TABLE_OF(struct visiting_function, key)};
 	find_functions(&search);
 	workers_run(workers, "Following pointers into functions", search.functions.count, find_argument_uses, &search);
 	workers_run(workers, "Finding the fields that are used together", search.functions.count, find_visits, &search);
@@ -141,7 +141,7 @@ void usage_find_visits(struct usage *usage, const struct workers *workers)
 	for (size_t i = 0; i < search.functions.count; i++)
 		note_handovers(&handovers, table_at(&search.functions, i));
 	for (size_t i = 0; i < search.functions.count; i++) {
-		struct hot_function *function = table_at(&search.functions, i);
+		struct visiting_function *function = table_at(&search.functions, i);
 		merge_visits(usage, &handovers, function);
 		VEC_FREE(&function->argument_uses);
 		VEC_FREE(&function->sites);

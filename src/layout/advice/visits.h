@@ -14,7 +14,7 @@ struct argument_use {
 
 /* What a function is handed in one argument. */
 struct handed_object {
-	const struct hot_function *function;
+	const struct visiting_function *function;
 	const struct record_usage *record;
 	uint64_t argument;
 };
@@ -28,7 +28,8 @@ struct found_visit {
 	bool is_call; /* Then `visit.samples` only show that the call ran. */
 };
 
-struct hot_function {
+/* A sampled function, with what it does to records. */
+struct visiting_function {
 	struct function_key {
 		struct image *image;
 		const struct symbol *symbol;
@@ -41,6 +42,6 @@ struct hot_function {
 };
 
 /* Sets its `argument_uses`. */
-void function_find_argument_uses(const struct usage *usage, struct hot_function *function);
+void function_find_argument_uses(const struct usage *usage, struct visiting_function *function);
 /* Sets its `visits`, once each of `functions` has its `argument_uses`. */
-void function_find_visits(const struct usage *usage, const struct table *functions, struct hot_function *function);
+void function_find_visits(const struct usage *usage, const struct table *functions, struct visiting_function *function);
