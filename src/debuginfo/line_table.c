@@ -1,5 +1,6 @@
 /* A unit's line table. libdw builds and sorts every row even to name one file, which takes longer on a large unit
  * than a whole report. Here the program runs once to leave checkpoints, and a lookup replays from the nearest. */
+#include "base/sort.h"
 #include "debuginfo/unit_index.h"
 
 #include <inttypes.h>
@@ -23,6 +24,14 @@ struct checkpoint {
 	struct row row;
 	size_t position; /* In the program, just after the row. */
 };
+
+/* The rows of one run of code. */
+struct sequence {
+	struct row first;
+	size_t first_checkpoint, checkpoint_count;
+};
+
+typedef VEC(struct sequence) sequence_vec;
 
 struct line_table {
 	uint8_t instruction_size, line_range, opcode_base;
@@ -259,7 +268,8 @@ static inline enum step next_row(const struct line_table *table, struct cursor *
 	return STEP_PROGRAM_END;
 }
 
-static enum step mark_sequence(struct line_table *table, struct cursor *program, struct link_range code)
+static enum step mark_sequence(struct line_table *table, struct cursor *program, struct link_range code,
+                               sequence_vec *sequences)
 {
 	size_t known = table->checkpoints.count;
 	struct row row = first_row;
@@ -276,6 +286,9 @@ static enum step mark_sequence(struct line_table *table, struct cursor *program,
 	/* One at the very end would hide the sequence that starts there. */
 	while (table->checkpoints.count > known && VEC_LAST(&table->checkpoints)->row.address >= row.address)
 		table->checkpoints.count--;
+	if (table->checkpoints.count > known)
+		VEC_PUSH(sequences, (struct sequence){table->checkpoints.items[known].row, known,
+		                                      table->checkpoints.count - known});
 	return step;
 }
 
@@ -286,20 +299,70 @@ static int by_address(const void *left, const void *right)
 	                                        : COMPARE(a->position, b->position);
 }
 
+static uint32_t declared_line_at(struct debuginfo *debuginfo, link_addr address)
+{
+	Dwarf_Die function;
+	Dwarf_Attribute attribute;
+	Dwarf_Word line;
+	bool is_known = debuginfo_subprogram_at(debuginfo, address, &function) &&
+	                dwarf_formudata(die_inherited(debuginfo, &function, DW_AT_decl_line, &attribute), &line) == 0;
+	return is_known ? (uint32_t)line : 0;
+}
+
+/* Functions that the linker folded into one each keep their rows. Those of the function that gives the address its
+ * name and types start soonest after its declaration. */
+static const struct sequence *sequence_of_named_function(struct debuginfo *debuginfo, const struct sequence *first,
+                                                         const struct sequence *end)
+{
+	uint32_t declared = declared_line_at(debuginfo, (link_addr){first->first.address});
+	const struct sequence *best = first;
+	for (const struct sequence *other = first + 1; other < end; other++)
+		if (other->first.line - declared < best->first.line - declared)
+			best = other;
+	return best;
+}
+
+static void drop_folded_sequences(struct unit_state *unit, sequence_vec *sequences)
+{
+	struct line_table *table = unit->lines;
+	VEC_SORT_BY(sequences, first.address);
+	AUTO_VEC VEC(struct checkpoint) kept = {0};
+	const struct sequence *last = sequences->items + sequences->count;
+	for (const struct sequence *first = sequences->items, *end = first; first < last; first = end) {
+		while (end < last && end->first.address == first->first.address)
+			end++;
+		const struct sequence *chosen =
+			end - first > 1 ? sequence_of_named_function(unit->unit.debuginfo, first, end) : first;
+		for (size_t i = 0; i < chosen->checkpoint_count; i++)
+			VEC_PUSH(&kept, table->checkpoints.items[chosen->first_checkpoint + i]);
+	}
+	table->checkpoints.count = 0;
+	VEC_EACH (checkpoint, &kept)
+		VEC_PUSH(&table->checkpoints, *checkpoint);
+}
+
+static void mark_checkpoints(struct unit_state *unit)
+{
+	struct line_table *table = unit->lines;
+	struct cursor program = table->program;
+	AUTO_VEC sequence_vec sequences = {0};
+	table->has_checkpoints = true;
+	while (mark_sequence(table, &program, unit->unit.debuginfo->units->code, &sequences) != STEP_PROGRAM_END)
+		continue;
+	if (sequences.count > 1)
+		drop_folded_sequences(unit, &sequences);
+	VEC_SORT(&table->checkpoints, by_address);
+}
+
 struct source_line unit_line_at(struct unit_state *unit, link_addr address)
 {
 	struct line_table *table = table_of(unit);
-	struct cursor program = table->program;
-	if (!table->has_checkpoints) {
-		while (mark_sequence(table, &program, unit->unit.debuginfo->units->code) != STEP_PROGRAM_END)
-			continue;
-		VEC_SORT(&table->checkpoints, by_address);
-		table->has_checkpoints = true;
-	}
+	if (!table->has_checkpoints)
+		mark_checkpoints(unit);
 	const struct checkpoint *start = VEC_FLOOR(&table->checkpoints, row.address, address.value);
 	if (!start)
 		return (struct source_line){0};
-	program = table->program;
+	struct cursor program = table->program;
 	cursor_seek(&program, start->position);
 	for (struct row row = start->row, next = row;; row = next) {
 		enum step step = next_row(table, &program, &next);

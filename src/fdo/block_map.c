@@ -88,7 +88,7 @@ static struct error *read_version(const char *path, struct function_parser *pars
 	if (parser->version > VERSION_NEWEST)
 		return error_cure(error_new("%s: its block address map has version %u, and hotfield reads 0 to %d",
 		                            path, parser->version, VERSION_NEWEST),
-		                  "build with clang 22 or older");
+		                  "build with clang 23 or older");
 	parser->features = cursor_unsigned(parser->cursor, parser->version >= VERSION_WIDE_FEATURES ? 2 : 1);
 	if (parser->features & ~KNOWN_FEATURES)
 		return error_cure(error_new("%s: its block address map, version %u, has unknown features 0x%x", path,

@@ -4,6 +4,14 @@
 #include "fdo/symbols.h"
 #include "isa/isa.h"
 
+/* A range that is longer, or goes backwards, comes from a branch that the hardware lost. */
+enum { RANGE_LIMIT = 1 << 20 };
+
+static bool may_be_straight(const struct address_pair *range)
+{
+	return range->to.value - range->from.value <= RANGE_LIMIT;
+}
+
 static uint32_t source_name_id(struct interner *names, const struct symbol *symbol)
 {
 	return intern_bytes(names, symbol->name, source_name_length(symbol->name));
@@ -13,7 +21,7 @@ static void note_functions(struct image *binary, const address_pairs *pairs, str
 {
 	const struct symbol *last = NULL;
 	VEC_EACH (pair, pairs) {
-		if (!last || !link_range_has(last->range, pair->from)) {
+		if (may_be_straight(pair) && (!last || !link_range_has(last->range, pair->from))) {
 			last = image_function_symbol(binary, pair->from);
 			if (last)
 				source_name_id(names, last);
@@ -86,6 +94,10 @@ static void count_ranges(struct execution *execution, const address_pairs *range
 	/* The kernel rewrites its jumps and calls when it boots, so its file proves nothing. */
 	bool runs_as_linked = !is_kernel_code(execution->binary);
 	VEC_EACH (range, ranges) {
+		if (!may_be_straight(range)) {
+			execution->impossible_ranges += range->count;
+			continue;
+		}
 		struct counted_instruction *first = find_instruction(execution, range->from);
 		struct counted_instruction *last = find_instruction(execution, range->to);
 		if (!first || !last)

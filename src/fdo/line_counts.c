@@ -1,30 +1,42 @@
 #include "fdo/line_counts.h"
 
 #include "debuginfo/lines.h"
-#include "debuginfo/unit_origin.h"
+#include "elf/symbol_suffix.h"
+#include "fdo/gcc_release.h"
 #include "fdo/symbols.h"
 
-#include <ctype.h>
-
-enum { POSITION_MASK = 0xffff, FIRST_GCC_WITH_DISCRIMINATORS = 13 };
+enum { POSITION_MASK = 0xffff, FIRST_GCC_WITH_DISCRIMINATORS = 13, FIRST_GCC_WITH_COPIES = 16 };
+/* From gcc 16 a discriminator has a base, how many iterations an instruction does at once, and the number of the copy
+ * of the code: see gcc/input.h. */
+enum { GCC_BASE_MASK = 0xff, GCC_FACTOR_SHIFT = 8, GCC_FACTOR_MASK = 0x7f, GCC_COPY_SHIFT = 15, GCC_COPY_BITS = 11 };
 
 struct line_counter {
 	const struct execution *execution;
 	struct debuginfo *debuginfo;
 	struct source_profile *profile;
 	enum discriminator_kind kind;
-	struct table names;
+	struct table names, copies;
 	double weight_without_first_line;
 
 	/* Of the symbol at hand. */
 	const struct symbol *symbol;
-	bool keeps_gcc_discriminators;
+	unsigned gcc_release; /* 0 unless the profile is for gcc. */
 
+	size_t depth;
 	struct source_frame frames[INLINE_DEPTH_LIMIT];
 };
 
 struct known_name {
 	const char *in_binary, *in_profile;
+};
+
+/* The count of a position in one copy of its code. */
+struct copy_count {
+	struct copy_key {
+		const struct position_count *position;
+		uint64_t copy;
+	} key;
+	uint64_t count;
 };
 
 /* clang packs up to three numbers, each in 1, 7 or 14 bits: see llvm/Support/Discriminator.h. */
@@ -42,10 +54,13 @@ static uint32_t take_component(uint32_t *packed)
 
 static uint32_t duplication_factor(const struct line_counter *counter, uint32_t discriminator)
 {
-	if (counter->kind != DISCRIMINATOR_ENCODED)
-		return 1;
-	take_component(&discriminator);
-	uint32_t factor = take_component(&discriminator);
+	uint32_t factor = 1;
+	if (counter->kind == DISCRIMINATOR_ENCODED) {
+		take_component(&discriminator);
+		factor = take_component(&discriminator);
+	} else if (counter->gcc_release >= FIRST_GCC_WITH_COPIES) {
+		factor = discriminator >> GCC_FACTOR_SHIFT & GCC_FACTOR_MASK;
+	}
 	return factor ? factor : 1;
 }
 
@@ -55,17 +70,10 @@ static struct source_position position_of(const struct line_counter *counter, co
 	if (counter->kind == DISCRIMINATOR_ENCODED)
 		discriminator = take_component(&(uint32_t){discriminator});
 	else if (counter->kind == DISCRIMINATOR_GCC)
-		discriminator &= counter->keeps_gcc_discriminators ? POSITION_MASK : 0;
+		discriminator &= counter->gcc_release >= FIRST_GCC_WITH_COPIES           ? GCC_BASE_MASK
+		                 : counter->gcc_release >= FIRST_GCC_WITH_DISCRIMINATORS ? POSITION_MASK
+		                                                                         : 0;
 	return (struct source_position){(frame->at.line - frame->declared_line) & POSITION_MASK, discriminator};
-}
-
-/* As in "GNU C17 12.2.0 -O2". */
-static bool reads_discriminators(const char *producer)
-{
-	for (const char *space = producer ? strchr(producer, ' ') : NULL; space; space = strchr(space + 1, ' '))
-		if (isdigit((uint8_t)space[1]))
-			return strtoul(space + 1, NULL, 10) >= FIRST_GCC_WITH_DISCRIMINATORS;
-	return false;
 }
 
 /* `symbol` is NULL for an inlined function. gcc gives no linkage name to a C++ function that is static. */
@@ -73,7 +81,7 @@ static const char *name_of(struct line_counter *counter, const struct source_fra
 {
 	const char *name = frame->linkage_name ? frame->linkage_name : frame->name;
 	if (symbol && !frame->linkage_name &&
-	    (!name || strncmp(symbol->name, "_Z", 2) == 0 || strstr(symbol->name, ".__uniq.")))
+	    (!name || strncmp(symbol->name, "_Z", 2) == 0 || has_suffix(symbol->name, SUFFIX_UNIQUE)))
 		name = symbol->name;
 	if (!name || !*name)
 		return NULL;
@@ -92,12 +100,13 @@ static size_t find_frames(struct line_counter *counter, link_addr address)
 {
 	if (!counter->symbol || !link_range_has(counter->symbol->range, address)) {
 		counter->symbol = image_function_symbol(counter->execution->binary, address);
-		counter->keeps_gcc_discriminators =
-			counter->kind == DISCRIMINATOR_GCC &&
-			reads_discriminators(debuginfo_origin_at(counter->debuginfo, address).producer);
+		counter->gcc_release =
+			counter->kind == DISCRIMINATOR_GCC ? gcc_release_at(counter->debuginfo, address) : 0;
 	}
-	return counter->symbol ? debuginfo_frames_at(counter->debuginfo, address, counter->frames, INLINE_DEPTH_LIMIT)
-	                       : 0;
+	counter->depth = counter->symbol
+	                         ? debuginfo_frames_at(counter->debuginfo, address, counter->frames, INLINE_DEPTH_LIMIT)
+	                         : 0;
+	return counter->depth;
 }
 
 /* The innermost function at the address, whose frame is left first in the counter; or NULL. */
@@ -118,6 +127,21 @@ static struct function_counts *function_at(struct line_counter *counter, link_ad
 	return function;
 }
 
+/* Within one copy the most frequent instruction stands for the position, and the copies add up. An inlined call may
+ * have been copied too. */
+static void count_copy(struct line_counter *counter, struct position_count *position, uint64_t count)
+{
+	struct copy_key key = {position};
+	for (size_t i = 0; i < counter->depth; i++)
+		key.copy = (key.copy << GCC_COPY_BITS | key.copy >> (64 - GCC_COPY_BITS)) ^
+		           counter->frames[i].at.discriminator >> GCC_COPY_SHIFT;
+	struct copy_count *copy = table_add(&counter->copies, &key, NULL);
+	if (count > copy->count) {
+		position->count += count - copy->count;
+		copy->count = count;
+	}
+}
+
 /* Returns whether the instruction has a line. */
 static bool count_instruction(struct line_counter *counter, const struct counted_instruction *instruction)
 {
@@ -131,7 +155,9 @@ static bool count_instruction(struct line_counter *counter, const struct counted
 	struct position_count *counted =
 		source_profile_position(counter->profile, function, position_of(counter, frame));
 	uint64_t count = instruction->count * duplication_factor(counter, frame->at.discriminator);
-	if (count > counted->count)
+	if (counter->gcc_release >= FIRST_GCC_WITH_COPIES)
+		count_copy(counter, counted, count);
+	else if (count > counted->count)
 		counted->count = count;
 	return true;
 }
@@ -154,8 +180,9 @@ static void count_call(struct line_counter *counter, const struct address_pair *
 double count_lines(const struct execution *execution, enum discriminator_kind kind, struct source_profile *profile,
                    struct notices *notices)
 {
-	struct line_counter counter = {execution, image_debuginfo(execution->binary), profile, kind,
-	                               TABLE_OF(struct known_name, in_binary)};
+	struct line_counter counter = {
+		execution, image_debuginfo(execution->binary),     profile,
+		kind,      TABLE_OF(struct known_name, in_binary), TABLE_OF(struct copy_count, key)};
 	double described = 0;
 	VEC_EACH (instruction, &execution->instructions)
 		if ((instruction->count || execution->has_branches) && count_instruction(&counter, instruction))
@@ -173,5 +200,6 @@ double count_lines(const struct execution *execution, enum discriminator_kind ki
 			"with -fdebug-info-for-profiling",
 			image_path(execution->binary));
 	table_free(&counter.names);
+	table_free(&counter.copies);
 	return described;
 }

@@ -7,7 +7,7 @@
 enum discriminator_kind {
 	DISCRIMINATOR_ENCODED,        /* clang: a base, and how many times the code was duplicated. */
 	DISCRIMINATOR_FLOW_SENSITIVE, /* clang with -enable-fs-discriminator: all of it. */
-	DISCRIMINATOR_GCC,            /* All of it from gcc 13; before, none. */
+	DISCRIMINATOR_GCC,            /* None before gcc 13, then all of it, and from gcc 16 its base. */
 };
 
 /* Returns the weight of the instructions that have lines. The binary must have debug information. */

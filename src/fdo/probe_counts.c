@@ -24,8 +24,10 @@ static struct function_counts *counts_of(const struct probe_counter *counter, ui
 	const struct probed_function *function = &counter->probes->functions.items[index];
 	if (counter->counts[index] || !function->name.size)
 		return counter->counts[index];
-	struct function_counts *caller = function->caller == NO_CALLER ? NULL : counts_of(counter, function->caller);
-	if (!caller && function->caller != NO_CALLER)
+	/* A call that the compiler made up, as to a coroutine's await wrapper, has no probe to look it up under. */
+	bool is_nested = function->caller != NO_CALLER && function->call_probe;
+	struct function_counts *caller = is_nested ? counts_of(counter, function->caller) : NULL;
+	if (is_nested && !caller)
 		return NULL;
 	const char *name =
 		source_profile_name(counter->profile, (const char *)function->name.bytes, function->name.size);

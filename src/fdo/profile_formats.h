@@ -11,9 +11,10 @@ void write_llvm_binary(const struct source_profile *profile, FILE *stream);
 void write_llvm_extbinary(const struct source_profile *profile, FILE *stream);
 
 enum gcov_version {
+	GCOV_AS_BUILT, /* Whichever the binary's compiler reads. Not for write_gcov(). */
 	GCOV_WORD_STRINGS = 1,
 	GCOV_BYTE_STRINGS = 2,    /* From gcc 12. */
-	GCOV_WITH_SUMMARY = 3,    /* Adds a summary and file names. */
+	GCOV_WITH_SUMMARY = 3,    /* From gcc 16. Adds a summary and file names. */
 	GCOV_GOOGLE = 0x3430372a, /* Laid out as version 1. */
 };
 
