@@ -4,6 +4,14 @@
 #include "debuginfo/cfi.h"
 #include "image/image.h"
 
+/* A call that had not returned when a sample was taken. */
+struct pending_call {
+	struct image *image;
+	link_addr address; /* Within the instruction. */
+	/* The function below had no frame for the kernel's walk to find, so this is a call to one of its callers. */
+	bool skips_frame;
+};
+
 enum cfi_answer image_cfi_row(struct image *image, link_addr address, struct cfi_row *row);
 /* The CFA, before the instruction at `address` runs, as a register plus an offset. False where there is no rule, or
  * where it is an expression. */

@@ -1,5 +1,7 @@
 /* Decodes and analyses each sampled function once, and gives each of its spots an instruction and an answer. */
+#include "image/own_code.h"
 #include "ingest/job_queue.h"
+#include "ingest/sampled_calls.h"
 #include "ingest/site_index.h"
 #include "typeflow/typeflow.h"
 
@@ -25,7 +27,9 @@ struct analysis {
 struct answer {
 	const struct attribution *attribution;
 	const struct ir_access *access;
-	const char *explanation;
+	const char *explanation, *owner;
+	struct own_place own_place;
+	const struct open_questions *open;
 	bool is_made;
 };
 
@@ -35,6 +39,8 @@ struct function_analysis {
 	const struct cfg *cfg;
 	struct function_types *types; /* Made on first need. */
 	struct answer *answers;
+	struct tracer *tracer;
+	struct traced_function *traced; /* Made with `types`. */
 };
 
 static void give_reason(const struct analysis *analysis, struct live_site *site, enum unknown_reason reason)
@@ -52,6 +58,43 @@ static enum attribution_kind evident_kind(const struct cfg *cfg, uint32_t insn)
 	                                                                       : ATTRIBUTION_UNKNOWN;
 }
 
+/* Follows the pointer as far as its function shows, and notes what only a sample's callers can say. */
+static void trace_pointer(struct function_analysis *function, uint32_t insn, struct attribution *attribution,
+                          struct answer *answer)
+{
+	const struct ingest *ingest = function->analysis->ingest;
+	bool is_data = attribution->type || attribution->kind == ATTRIBUTION_UNKNOWN;
+	struct open_questions open = {0};
+	/* Without types here or a caller to ask, no trail leads anywhere. */
+	if (!is_data || (!ingest->index->has_callers && !image_debuginfo(function->cfg->image)))
+		return;
+	if (ingest->wants.owners) {
+		const struct trace *trace =
+			tracer_start(function->tracer, function->traced, insn, attribution, TRACE_OWNER);
+		answer->owner =
+			trace ? tracer_conclude_owner(function->tracer, trace, (struct pending_calls){0}) : NULL;
+		open.owner = trace_is_open(trace) ? trace : NULL;
+		open.lacks_own_place = !own_place_at(function->cfg->image, function->cfg->insns.items[insn].address,
+		                                     &answer->own_place);
+	}
+	const struct trace *trace = tracer_start(function->tracer, function->traced, insn, attribution, TRACE_DATA);
+	if (trace)
+		*attribution = tracer_conclude_data(function->tracer, trace, (struct pending_calls){0}, attribution);
+	open.data = trace_is_open(trace) ? trace : NULL;
+	if (ingest->index->has_callers && (open.data || open.owner || open.lacks_own_place))
+		answer->open = arena_copy(function->arena, &open, 1, sizeof(open));
+}
+
+static const char *explain(struct function_analysis *function, uint32_t insn, const struct attribution *untraced,
+                           const struct attribution *traced)
+{
+	AUTO_FREE char *steps = function_types_explain(function->types, insn);
+	if (traced->name == untraced->name && traced->field == untraced->field)
+		return arena_string(function->arena, steps);
+	return arena_format(function->arena, "%sby where the pointer comes from or is kept, it is %s%s%s\n", steps,
+	                    traced->name, traced->field ? ", field " : "", traced->field ? traced->field : "");
+}
+
 static void attribute(struct function_analysis *function, uint32_t insn, struct answer *answer)
 {
 	const struct ingest *ingest = function->analysis->ingest;
@@ -61,14 +104,18 @@ static void attribute(struct function_analysis *function, uint32_t insn, struct 
 		                                                    : function->analysis->stack_operation;
 		return;
 	}
-	if (!function->types)
+	if (!function->types) {
 		function->types = typeflow_analyse(ingest->typeflow, function->cfg);
-	struct attribution attribution = function_types_at(function->types, insn);
-	answer->attribution = arena_copy(function->arena, &attribution, 1, sizeof(attribution));
-	if (ingest->wants.explanations) {
-		AUTO_FREE char *explanation = function_types_explain(function->types, insn);
-		answer->explanation = arena_string(function->arena, explanation);
+		function->traced = traced_function_new(function->types);
 	}
+	struct attribution untraced = function_types_at(function->types, insn);
+	if (untraced.kind == ATTRIBUTION_UNKNOWN && !function->cfg->symbol->name[0])
+		untraced.reason = REASON_NO_SYMBOL;
+	struct attribution attribution = untraced;
+	trace_pointer(function, insn, &attribution, answer);
+	answer->attribution = arena_copy(function->arena, &attribution, 1, sizeof(attribution));
+	if (ingest->wants.explanations)
+		answer->explanation = explain(function, insn, &untraced, &attribution);
 }
 
 static const struct answer *answer_at(struct function_analysis *function, uint32_t insn)
@@ -94,6 +141,9 @@ static void charge(struct function_analysis *function, struct live_site *site, u
 	site->explanation = answer->explanation;
 	site->access = answer->access;
 	site->intact_registers = intact_registers;
+	site->owner = answer->owner;
+	site->own_place = answer->own_place;
+	site->open = answer->open;
 }
 
 /* Precise hardware samples hold the registers as the instruction left them. */
@@ -139,6 +189,25 @@ static bool candidates_agree(struct function_analysis *function, const struct sk
 	return true;
 }
 
+/* The candidates agree on the data, which does not mean that they have one pointer. */
+static void keep_agreed_origin(struct function_analysis *function, struct live_site *site, const struct skid *skid)
+{
+	const struct answer *first = answer_at(function, skid->candidates[0]);
+	struct open_questions open = first->open ? *first->open : (struct open_questions){0};
+	site->owner = first->owner;
+	for (uint32_t i = 1; i < skid->count; i++) {
+		const struct answer *other = answer_at(function, skid->candidates[i]);
+		if (other->owner != first->owner)
+			site->owner = NULL;
+		if (!other->open || !traces_agree(open.data, other->open->data))
+			open.data = NULL;
+		if (!other->open || !traces_agree(open.owner, other->open->owner))
+			open.owner = NULL;
+	}
+	bool is_same = !first->open || (open.data == first->open->data && open.owner == first->open->owner);
+	site->open = is_same ? first->open : arena_copy(function->arena, &open, 1, sizeof(open));
+}
+
 static void charge_if_agreed(struct function_analysis *function, struct live_site *site, const struct skid *skid)
 {
 	if (!function->analysis->ingest->wants.types || !candidates_agree(function, skid)) {
@@ -151,6 +220,7 @@ static void charge_if_agreed(struct function_analysis *function, struct live_sit
 		charge(function, site, skid->candidates[0], 0);
 	site->attribution = first->attribution;
 	site->access = NULL;
+	keep_agreed_origin(function, site, skid);
 }
 
 static void charge_what_ran_last(struct function_analysis *function, struct resolved_spot *resolved)
@@ -184,6 +254,8 @@ static void analyse_function(const struct analysis *analysis, const struct funct
 	AUTO_FREE struct answer *answers = memory_zeroed(cfg ? cfg->insns.count : 0, sizeof(*answers));
 	struct function_analysis function = {analysis, &analysis->ingest->index->arenas.items[worker], cfg, NULL,
 	                                     answers};
+	if (analysis->ingest->wants.types)
+		function.tracer = sampled_calls_tracer(analysis->ingest->index->calls, worker);
 	for (size_t i = 0; i < job->count; i++) {
 		struct resolved_spot *resolved = job->spots[i].resolved;
 		if (!cfg)
@@ -196,6 +268,7 @@ static void analyse_function(const struct analysis *analysis, const struct funct
 		else
 			charge_what_ran_last(&function, resolved);
 	}
+	traced_function_free(function.traced);
 	if (function.types)
 		function_types_free(function.types);
 	if (cfg)
@@ -218,6 +291,14 @@ static enum unknown_reason obstacle(const struct live_site *site)
 	if (!isa_for(image_arch(site->image)))
 		return REASON_UNSUPPORTED_ARCH;
 	return site->symbol ? REASON_NONE : REASON_NO_SYMBOL;
+}
+
+/* A stripped library's routine has no types of its own, but its callers may have. */
+static const struct symbol *unnamed_function(const struct ingest *ingest, const struct live_site *site)
+{
+	return ingest->index->has_callers && image_is_runtime(site->image)
+	               ? image_function_at(site->image, site->address)
+	               : NULL;
 }
 
 static int compare_by_function(const void *left, const void *right)
@@ -273,9 +354,11 @@ void analyse_spots(struct ingest *ingest, struct resolved_spot *spots, size_t co
 	for (size_t i = 0; i < count; i++) {
 		struct live_site *site = &spots[i].site;
 		enum unknown_reason reason = obstacle(site);
-		if (reason == REASON_NONE)
-			VEC_PUSH(&placed,
-			         (struct spot_in_function){cfg_function_of(site->image, site->symbol), &spots[i]});
+		const struct symbol *function = reason == REASON_NONE ? cfg_function_of(site->image, site->symbol)
+		                                : reason == REASON_NO_SYMBOL ? unnamed_function(ingest, site)
+		                                                             : NULL;
+		if (function)
+			VEC_PUSH(&placed, (struct spot_in_function){function, &spots[i]});
 		else
 			give_reason(&analysis, site, reason);
 	}

@@ -101,7 +101,7 @@ struct error *profile_load(const struct profile_options *options, struct profile
 {
 	AUTO_PROFILE struct profile *profile = memory_zeroed(1, sizeof(*profile));
 	profile->wants = options->wants;
-	profile->wants.types |= profile->wants.explanations;
+	profile->wants.types |= profile->wants.explanations || profile->wants.owners;
 	profile->wants.instructions |= profile->wants.types;
 	profile->wants.commands |= profile->wants.threads;
 	profile->keep_skid = options->keep_skid;

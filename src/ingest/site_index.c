@@ -2,7 +2,9 @@
 
 #include "base/sort.h"
 #include "debuginfo/variables.h"
+#include "ingest/sampled_calls.h"
 #include "typeflow/typeflow.h"
+#include "unwind/unwind.h"
 
 #include <sys/param.h>
 
@@ -32,6 +34,7 @@ struct site_index *site_index_new(unsigned worker_count)
 
 void site_index_free(struct site_index *index)
 {
+	sampled_calls_free(index->calls);
 	table_free(&index->spots);
 	table_free(&index->sites);
 	VEC_FREE(&index->generals);
@@ -135,17 +138,34 @@ static uint32_t add_general(struct site_index *index, const struct live_site *si
 		const struct live_site *other = &index->generals.items[i];
 		if (other->charged.value == site->charged.value && other->attribution == site->attribution &&
 		    other->access == site->access && other->intact_registers == site->intact_registers &&
-		    other->is_precise == site->is_precise && other->is_kernel == site->is_kernel)
+		    other->is_precise == site->is_precise && other->is_kernel == site->is_kernel &&
+		    other->owner == site->owner && other->open == site->open)
 			return (uint32_t)i;
 	}
 	VEC_PUSH(&index->generals, *site);
 	return (uint32_t)index->generals.count - 1;
 }
 
+static void prepare_for_callers(struct ingest *ingest, const spot_list *spots, const struct workers *workers)
+{
+	AUTO_VEC VEC(struct image *) images = {0};
+	VEC_EACH (resolved, spots)
+		if (resolved->site.is_linked && (!images.count || *VEC_LAST(&images) != resolved->site.image))
+			VEC_PUSH(&images, resolved->site.image);
+	ingest->index->calls =
+		sampled_calls_new(ingest->typeflow, (struct image_list){images.items, images.count}, workers->count);
+	VEC_EACH (input, &ingest->inputs)
+		VEC_EACH (event, &input->recording->events)
+			ingest->index->has_callers |= event_has_callers(event);
+}
+
 void site_index_resolve(struct ingest *ingest, const struct workers *workers)
 {
 	AUTO_VEC spot_list spots = sorted_spots(ingest);
 	name_spots(&spots, workers);
+	ingest->index->workers = workers;
+	if (ingest->wants.types)
+		prepare_for_callers(ingest, &spots, workers);
 	if (ingest->wants.instructions)
 		analyse_spots(ingest, spots.items, spots.count, workers);
 	VEC_RESERVE(&ingest->index->generals, spots.count);
@@ -242,37 +262,35 @@ static bool address_in_global(const struct live_site *site, link_addr data, uint
 	return true;
 }
 
-struct refinement site_index_refine(const struct ingest *ingest, const struct spot *spot,
-                                    const struct located_sample *located)
+static struct refinement refine_by_registers(const struct live_site *site, uint32_t general,
+                                             const struct located_sample *located)
 {
-	struct refinement refinement = {REFINED_NOT, site_index_general(ingest->index, spot)};
-	if (refinement.general == NO_SITE || !ingest->wants.types)
-		return refinement;
-	const struct live_site *site = &ingest->index->generals.items[refinement.general];
 	bool may_be_exact = site->attribution->exact.kind != EXACT_NONE;
 	if (!site->access || (!may_be_exact && site->attribution->kind != ATTRIBUTION_UNKNOWN))
-		return refinement;
+		return (struct refinement){REFINED_NOT, general};
 	struct sampled_state state;
 	uint64_t value;
 	read_sampled_state(site, located, &state);
 	if (may_be_exact && attribution_exact_offset(site->attribution, &state.access, &value) &&
 	    value < EXACT_OFFSET_LIMIT)
-		return (struct refinement){REFINED_TO_OFFSET, refinement.general, value};
+		return (struct refinement){REFINED_TO_OFFSET, general, value};
 	if (!may_be_exact && state.access.has_link_address &&
 	    address_in_global(site, state.access.link_address, &value))
-		return (struct refinement){REFINED_TO_GLOBAL, refinement.general, value};
+		return (struct refinement){REFINED_TO_GLOBAL, general, value};
+	return (struct refinement){REFINED_NOT, general};
+}
+
+struct refinement site_index_refine(const struct ingest *ingest, const struct spot *spot,
+                                    const struct located_sample *located)
+{
+	uint32_t general = site_index_general(ingest->index, spot);
+	if (general == NO_SITE || !ingest->wants.types)
+		return (struct refinement){REFINED_NOT, general};
+	const struct live_site *site = &ingest->index->generals.items[general];
+	struct refinement refinement = refine_by_registers(site, general, located);
+	if (site->open && (refinement.kind != REFINED_TO_GLOBAL || ingest->wants.owners))
+		refinement.calls = sampled_calls_note(ingest->index->calls, located);
 	return refinement;
-}
-
-static int compare_refinements(const void *left, const void *right)
-{
-	const struct refinement *a = left, *b = right;
-	return COMPARE(a->general, b->general) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->value, b->value);
-}
-
-static uint64_t key_of_refinement(const void *refinement)
-{
-	return ((const struct refinement *)refinement)->general;
 }
 
 static struct live_site refined_site(struct ingest *ingest, const struct refinement *refinement)
@@ -302,20 +320,75 @@ uint32_t site_index_add_site(struct site_index *index, const struct refinement *
 	return entry->site;
 }
 
+/* A site before those that are alike are made one. */
+struct draft {
+	struct site_entry *entry;
+	const struct live_site *site;
+};
+
+static int compare_texts(const char *a, const char *b)
+{
+	return a == b ? 0 : a && b ? strcmp(a, b) : COMPARE(!!a, !!b);
+}
+
+static int compare_answers(const struct attribution *a, const struct attribution *b)
+{
+	if (a == b)
+		return 0;
+	return COMPARE(a->kind, b->kind) ?: compare_texts(a->name, b->name) ?: COMPARE(a->offset, b->offset) ?:
+	       compare_texts(a->field, b->field) ?: COMPARE(a->evidence, b->evidence) ?:
+	       compare_texts(a->variable, b->variable) ?: COMPARE(a->is_indexed, b->is_indexed) ?:
+	       COMPARE(a->type ? type_identity(a->type) : 0, b->type ? type_identity(b->type) : 0);
+}
+
+static int compare_own_places(struct own_place a, struct own_place b)
+{
+	return compare_texts(a.image ? image_path(a.image) : NULL, b.image ? image_path(b.image) : NULL)
+	               ?: COMPARE(a.address.value, b.address.value);
+}
+
+/* The key of the calls differs from run to run, so what they led to stands for it. */
+static int compare_drafts(const void *left, const void *right)
+{
+	const struct refinement *a = &((const struct draft *)left)->entry->refinement,
+				*b = &((const struct draft *)right)->entry->refinement;
+	const struct live_site *x = ((const struct draft *)left)->site, *y = ((const struct draft *)right)->site;
+	return COMPARE(a->general, b->general) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->value, b->value) ?:
+	       compare_answers(x->attribution, y->attribution) ?: compare_texts(x->owner, y->owner) ?:
+	       compare_own_places(x->own_place, y->own_place) ?: compare_texts(x->explanation, y->explanation);
+}
+
+static uint64_t key_of_draft(const void *draft)
+{
+	return ((const struct draft *)draft)->entry->refinement.general;
+}
+
 void site_index_finish(struct ingest *ingest)
 {
-	struct table *sites = &ingest->index->sites;
-	AUTO_FREE struct site_entry *sorted = memory_resize(NULL, sites->count, sizeof(*sorted));
-	for (size_t i = 0; i < sites->count; i++)
-		sorted[i] = *(const struct site_entry *)table_at(sites, i);
-	sort_by_key(sorted, sites->count, sizeof(*sorted), key_of_refinement, compare_refinements);
-	VEC_RESERVE(&ingest->sites, sites->count);
-	for (size_t i = 0; i < sites->count; i++) {
-		((struct site_entry *)table_at(sites, sorted[i].site))->site = (uint32_t)i;
-		VEC_PUSH(&ingest->sites, refined_site(ingest, &sorted[i].refinement));
+	struct site_index *index = ingest->index;
+	size_t count = index->sites.count;
+	AUTO_FREE struct live_site *sites = memory_resize(NULL, count, sizeof(*sites));
+	AUTO_FREE struct draft *drafts = memory_resize(NULL, count, sizeof(*drafts));
+	AUTO_VEC VEC(struct site_in_calls) in_calls = {0};
+	for (size_t i = 0; i < count; i++) {
+		drafts[i] = (struct draft){table_at(&index->sites, i), &sites[i]};
+		const struct refinement *refinement = &drafts[i].entry->refinement;
+		sites[i] = refined_site(ingest, refinement);
+		if (refinement->calls)
+			VEC_PUSH(&in_calls,
+			         (struct site_in_calls){&sites[i], refinement->calls, refinement->kind != REFINED_NOT});
+	}
+	if (index->calls)
+		sampled_calls_follow(index->calls, in_calls.items, in_calls.count, index->workers);
+	sort_by_key(drafts, count, sizeof(*drafts), key_of_draft, compare_drafts);
+	VEC_RESERVE(&ingest->sites, count);
+	for (size_t i = 0; i < count; i++) {
+		if (!i || !in_calls.count || compare_drafts(&drafts[i - 1], &drafts[i]) != 0)
+			VEC_PUSH(&ingest->sites, *drafts[i].site);
+		drafts[i].entry->site = (uint32_t)ingest->sites.count - 1;
 	}
 	VEC_EACH (tally, &ingest->tallies)
-		tally->site = ((const struct site_entry *)table_at(sites, tally->site))->site;
+		tally->site = ((const struct site_entry *)table_at(&index->sites, tally->site))->site;
 }
 
 const struct live_site *ingest_site_of(const struct ingest *ingest, const struct located_sample *located)

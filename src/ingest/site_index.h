@@ -2,7 +2,7 @@
  *
  * A *spot* is all that a sample says of its instruction: where it is, and the flags that tell which one ran before.
  * Each spot is resolved once, to a *general* site. A sample's registers or data address may then refine that to one
- * element of an array, or to one global. */
+ * element of an array, or to one global; and its callers may say what a pointer that was passed in points to. */
 #pragma once
 #include "base/table.h"
 #include "code/skid.h"
@@ -24,17 +24,27 @@ struct resolved_spot {
 	struct live_site site;
 };
 
+/* Either trace may be NULL. */
+struct open_questions {
+	const struct trace *data, *owner;
+	bool lacks_own_place;
+};
+
 struct refinement {
 	enum { REFINED_NOT, REFINED_TO_OFFSET, REFINED_TO_GLOBAL } kind;
 	uint32_t general; /* In index->generals. */
 	uint64_t value;   /* The offset in the type, or the link-time address of the data. */
+	uint64_t calls;   /* From sampled_calls_note(), or 0. */
 };
 
 struct site_index {
 	struct table spots; /* Of struct spot_entry. */
 	VEC(struct live_site) generals;
-	struct table sites;       /* Of struct site_entry. */
-	VEC(struct arena) arenas; /* One for each worker. */
+	struct table sites;          /* Of struct site_entry. */
+	VEC(struct arena) arenas;    /* One for each worker. */
+	struct sampled_calls *calls; /* NULL unless types are wanted. */
+	const struct workers *workers;
+	bool has_callers; /* Some event's samples show them. */
 };
 
 struct spot_entry {

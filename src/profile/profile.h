@@ -14,6 +14,7 @@ struct profile_wants {
 	bool threads;      /* Each thread apart; implies `commands`. */
 	bool cpus, data_sources;
 	bool stacks;
+	bool owners;       /* site->owner and site->own_place; implies `types`. */
 	bool explanations; /* site->explanation; implies `types`. */
 	struct stack_options stack_options;
 };
@@ -61,6 +62,12 @@ struct profile_thread {
 	const char *comm;  /* Never NULL: ":TID" where it is not known, "swapper" for the idle task. */
 };
 
+/* Code that has a line in the program's own source, which own_source_frame() gives. */
+struct own_place {
+	struct image *image; /* NULL where none is known. */
+	link_addr address;
+};
+
 /* A sampled address with one answer. An address has several sites where the sampled flags choose among the
  * instructions before it, or sampled registers among an array's elements. */
 struct site {
@@ -81,6 +88,10 @@ struct site {
 	/* The charged instruction's first access, and the sampled registers that still give its address; or NULL. */
 	const struct ir_access *access;
 	uint32_t intact_registers;
+	const char *owner; /* Where the pointer came from: "Db.by_id", "main::rows"; or NULL. */
+	struct own_place
+		own_place; /* Of an access: its instruction, or else the nearest sampled call that is own code. */
+	const struct open_questions *open; /* What a sample's callers may answer, or NULL. */
 };
 
 enum { NO_THREAD = UINT32_MAX, NO_SITE = UINT32_MAX };

@@ -1,6 +1,7 @@
 /* From a sample to its frames: the kernel's chain, then the user's from a copy of the stack, the branch record or the
  * recorded chain. A frame is given only where the evidence holds; else the stack ends, and says why. */
 #pragma once
+#include "image/frames.h"
 #include "unwind/waypoints.h"
 
 enum { UNWIND_DEPTH_LIMIT = 1 << 14 };
@@ -23,14 +24,6 @@ NEVER_NULL struct unwinder *unwinder_new(void);
 void unwinder_free(struct unwinder *unwinder);
 /* `max_depth` is 0 for no limit. */
 void unwind_sample(struct unwinder *unwinder, const struct located_sample *located, uint32_t max_depth);
-
-/* A call that had not returned when the sample was taken. */
-struct pending_call {
-	struct image *image;
-	link_addr address; /* Within the instruction. */
-	/* The function below had no frame for the kernel's walk to find, so this is a call to one of its callers. */
-	bool skips_frame;
-};
 
 /* The calls nearest to the sample, innermost first, up to a signal or a system call. Returns how many. */
 size_t unwind_nearest_calls(struct unwinder *unwinder, const struct located_sample *located, struct pending_call *calls,
