@@ -71,6 +71,11 @@ void notices_drain(struct notices *notices, void (*take)(void *context, const st
 	notices->pending.count = 0;
 }
 
+void notices_take(void *notices, const struct notice *notice)
+{
+	notices_add(notices, notice->level, "%s", notice->text);
+}
+
 bool notices_partial(struct notices *notices)
 {
 	HOLD_LOCK(&notices->lock);

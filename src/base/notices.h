@@ -24,4 +24,6 @@ void notices_add(struct notices *notices, enum notice_level level, const char *f
 void notices_add_error(struct notices *notices, enum notice_level level, struct error *error);
 /* Passes on the notices that are new since the last call, in an order that does not depend on threads. */
 void notices_drain(struct notices *notices, void (*take)(void *context, const struct notice *), void *context);
+/* As `take`, with other notices for its context, it hands each on to those. */
+void notices_take(void *notices, const struct notice *notice);
 bool notices_partial(struct notices *notices);

@@ -20,6 +20,16 @@ static struct error *write_error(const char *path)
 
 struct error *output_open(const char *path, struct output_file *output)
 {
+	return output_open_replacing(path, FILE_OTHER, output);
+}
+
+struct error *output_open_replacing(const char *path, enum file_kind kind, struct output_file *output)
+{
+	enum file_kind found = strcmp(path, "-") == 0 ? FILE_OTHER : file_kind_of(path);
+	if (found != FILE_OTHER && found != kind)
+		return error_cure(error_new("%s: writing it would overwrite a %s", path,
+		                            found == FILE_RECORDING ? "recording" : "saved profile"),
+		                  "name another file, or delete that one first; to read it, put -i before it");
 	struct stat status;
 	bool exists = stat(path, &status) == 0;
 	/* Replace what a symbolic link points to, not the link. */

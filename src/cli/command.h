@@ -82,8 +82,13 @@ bool invocation_wants_colour(const struct invocation *invocation);
 /* Whether the option with this long name was typed, in any of its forms. */
 bool invocation_was_given(const struct invocation *invocation, const char *option_name);
 void invocation_show_notices(struct invocation *invocation);
+struct output_file;
+/* As output_open(); naming a recording or a saved profile is a usage error. */
+MUST_CHECK struct error *open_output(struct invocation *invocation, const char *path, struct output_file *output);
 /* An error that exits with EXIT_USAGE. */
 struct error *usage_error(struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);
+/* A usage error where the option was given with any of the others, which are NULL-terminated. */
+MUST_CHECK struct error *refuse_together(struct invocation *invocation, const char *option, const char *const *others);
 /* "unknown WHAT 'WORD'", with the nearest of the NULL-terminated `known` as a suggestion. */
 struct error *unknown_word_error(struct invocation *invocation, const char *what, const char *word,
                                  const char *const *known);

@@ -56,6 +56,7 @@ static size_t item_length(const char *text)
 
 static void store_list(struct arena *arena, const char *text, string_list *setting)
 {
+	VEC_RESERVE(setting, 1); /* An empty list that was given then has a capacity. */
 	while (*(text += strspn(text, ", \t\r\n"))) {
 		size_t length = item_length(text), trimmed = length;
 		while (trimmed && isspace((uint8_t)text[trimmed - 1]))

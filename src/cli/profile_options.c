@@ -1,5 +1,10 @@
 #include "cli/profile_options.h"
 
+#include "base/own_files.h"
+#include "ingest/load.h"
+#include "query/event_choice.h"
+#include "query/type_names.h"
+
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,10 +21,16 @@ const struct command_option profile_analysis_group[] = {
 	{0},
 };
 
-const struct command_option profile_options_group[] = {
+const struct command_option profile_input_group[] = {
 	{"input", 'i', OPTION_PATHS, offsetof(struct profile_settings, inputs), "FILE",
-         "The recording, or - for standard input; repeat it to merge several (default: perf.data)"},
+         "The recording or saved profile, or - for standard input; repeat it to merge several (default: perf.data)"},
+	{0},
+};
+
+const struct command_option profile_options_group[] = {
+	{.kind = OPTION_GROUP, .group = profile_input_group},
 	{.kind = OPTION_GROUP, .group = profile_analysis_group},
+	{.kind = OPTION_GROUP, .offset = offsetof(struct profile_settings, selection), .group = selection_options},
 	{0},
 };
 
@@ -44,12 +55,94 @@ string_list profile_inputs(struct invocation *invocation, const struct profile_s
 	               : (string_list){is_piped_in(invocation->notices) ? &standard_input : &usual_file, 1};
 }
 
-struct error *load_profile(struct invocation *invocation, const struct profile_settings *settings,
-                           struct profile_wants wants, struct profile **profile)
+struct ingest_options ingest_options_from(struct invocation *invocation, const struct profile_settings *settings,
+                                          struct profile_wants wants, struct sample_filter filter)
 {
-	struct image_search search = complete_image_search(invocation, &settings->search);
+	struct image_search *search = ARENA_NEW(&invocation->arena, struct image_search, 1);
+	*search = complete_image_search(invocation, &settings->search);
+	return (struct ingest_options){
+		search, wants, filter, settings->keep_skid, &invocation->workers, invocation->notices};
+}
+
+/* NULL where the user typed none. */
+static const char *const *typed_type_names(struct arena *arena, const struct loaded *loaded)
+{
+	struct name_list types = selection_filter(&loaded->selection, dimension_named("type"));
+	const char **names = ARENA_NEW(arena, const char *, types.count + 2);
+	for (size_t i = 0; i < types.count; i++)
+		names[i] = types.items[i];
+	names[types.count] = loaded->type_name;
+	return *names ? names : NULL;
+}
+
+static void follow_typedefs(struct loaded *loaded)
+{
+	struct name_list types = selection_filter(&loaded->selection, dimension_named("type"));
+	VEC_EACH (name, &types)
+		*(const char **)name = profile_type_name(loaded->profile, *name);
+	if (loaded->type_name)
+		loaded->type_name = profile_type_name(loaded->profile, loaded->type_name);
+}
+
+static void mention_what_is_left(struct invocation *invocation, const struct selected *selected)
+{
+	const struct selection *selection = &selected->selection;
+	size_t passing = 0;
+	VEC_EACH (slice, &selected->events)
+		passing += slice->tallies.count;
+	if (!passing && !filter_is_empty(&selection->samples))
+		notices_add(
+			invocation->notices, NOTICE_WARNING,
+			"no sample passes the filters; 'hotfield report -s time,tid,cpu' shows where there are some");
+	else if (!passing && selected->profile->tallies.count)
+		notices_add(invocation->notices, NOTICE_WARNING,
+		            "no sample was taken in the commands, binaries%s that were named",
+		            selection_filter(selection, dimension_named("type")).count ? ", functions and types"
+		                                                                       : " and functions");
+	if (selected->is_estimated)
+		notices_add(
+			invocation->notices, NOTICE_WARNING,
+			"there are too many samples to keep each one's time, so these counts are estimates from one "
+			"sample in %llu",
+			1ULL << selected->profile->log_thinning);
+}
+
+struct error *load_samples(struct invocation *invocation, const struct profile_settings *settings,
+                           struct loaded *loaded)
+{
+	struct selection *selection = &loaded->selection;
+	TRY(selection_from(invocation, &settings->selection, selection));
+	selection->notices = invocation->notices;
+	selection->wants.typedefs = selection->wants.all_typedefs ? NULL : typed_type_names(&invocation->arena, loaded);
 	string_list inputs = profile_inputs(invocation, settings);
-	struct profile_options options = {inputs.items,         inputs.count,       &search, wants, settings->keep_skid,
-	                                  &invocation->workers, invocation->notices};
-	return profile_load(&options, profile);
+	struct load_options options = {
+		inputs.items, inputs.count, loaded->ignores_order,
+		ingest_options_from(invocation, settings, selection_wants(selection), selection->samples)};
+	TRY(profile_load(&options, &loaded->profile, loaded->keeps_ingest ? &loaded->ingest : NULL));
+	selection->times_are_chosen = true;
+	VEC_EACH (path, &inputs)
+		selection->times_are_chosen &= file_kind_of(*path) != FILE_SAVED_PROFILE;
+	follow_typedefs(loaded);
+	loaded->selected = select_samples(loaded->profile, selection);
+	mention_what_is_left(invocation, loaded->selected);
+	return NULL;
+}
+
+void loaded_free(struct loaded *loaded)
+{
+	selected_free(loaded->selected);
+	profile_free(loaded->profile);
+	ingest_free(loaded->ingest);
+}
+
+struct error *choose_events(struct invocation *invocation, const struct selected *selected, const char *name,
+                            bool *chosen)
+{
+	if (events_choose(selected, name, chosen))
+		return NULL;
+	AUTO_VEC string_list names = {0};
+	VEC_EACH (slice, &selected->events)
+		VEC_PUSH(&names, slice->event->name);
+	VEC_PUSH(&names, NULL);
+	return unknown_word_error(invocation, "event", name, names.items);
 }

@@ -1,18 +1,20 @@
 /* The options that every command which reads recordings shares, and loading a profile from them. */
 #pragma once
-#include "cli/command.h"
-#include "profile/profile.h"
+#include "cli/selection_options.h"
+#include "ingest/ingest.h"
 
 /* The settings of `profile_options_group`. */
 struct profile_settings {
 	string_list inputs;
 	struct image_search search;
 	bool keep_skid;
+	struct selection_settings selection;
 };
 
-/* -i and all of image_search_group, for an OPTION_GROUP over a struct profile_settings. */
+/* For an OPTION_GROUP over a struct profile_settings: all of the next two, and of selection_options. */
 extern const struct command_option profile_options_group[];
-/* Without -i, for a command that names its inputs in another way; also over a struct profile_settings. */
+/* Over the same: -i; and --keep-skid with image_search_group. */
+extern const struct command_option profile_input_group[];
 extern const struct command_option profile_analysis_group[];
 /* --symfs, -k, --kallsyms, --btf and --buildid-dir, over a struct image_search. */
 extern const struct command_option image_search_group[];
@@ -24,5 +26,26 @@ struct image_search complete_image_search(struct invocation *invocation, const s
 /* What -i named; without it, as in perf, standard input if that is a pipe, and else perf.data. Do not free it. */
 string_list profile_inputs(struct invocation *invocation, const struct profile_settings *settings);
 
-MUST_CHECK struct error *load_profile(struct invocation *invocation, const struct profile_settings *settings,
-                                      struct profile_wants wants, struct profile **profile);
+struct ingest_options ingest_options_from(struct invocation *invocation, const struct profile_settings *settings,
+                                          struct profile_wants wants, struct sample_filter filter);
+
+/* Set the first group, and zero the rest. */
+struct loaded {
+	struct selection selection; /* The settings' filters are added to it. */
+	const char *type_name;      /* One that the user typed, or NULL. A typedef's becomes its record's. */
+	bool keeps_ingest, ignores_order;
+
+	struct profile *profile;
+	struct selected *selected;
+	struct ingest *ingest;
+};
+
+#define AUTO_LOADED CLEANUP(loaded_free)
+
+/* Loads the inputs and selects their samples. It says so where the filters leave none. */
+MUST_CHECK struct error *load_samples(struct invocation *invocation, const struct profile_settings *settings,
+                                      struct loaded *loaded);
+void loaded_free(struct loaded *loaded);
+/* As events_choose(), with an error that lists the events. */
+MUST_CHECK struct error *choose_events(struct invocation *invocation, const struct selected *selected, const char *name,
+                                       bool *chosen);

@@ -1,4 +1,6 @@
 /* Errors in what was typed, and guesses at what was meant. */
+#include "base/output_file.h"
+#include "base/own_files.h"
 #include "cli/command.h"
 
 #include <ctype.h>
@@ -62,4 +64,21 @@ struct error *unknown_word_error(struct invocation *invocation, const char *what
 	for (size_t i = 1; listed && known[i]; i++)
 		listed = i < LISTED_CHOICES_LIMIT ? arena_format(&invocation->arena, "%s, %s", listed, known[i]) : NULL;
 	return listed ? error_cure(error, "choose from %s", listed) : error;
+}
+
+struct error *refuse_together(struct invocation *invocation, const char *option, const char *const *others)
+{
+	for (; *others && invocation_was_given(invocation, option); others++)
+		if (invocation_was_given(invocation, *others))
+			return error_cure(usage_error(invocation, "--%s does not go with --%s", option, *others),
+			                  "run the command once for each");
+	return NULL;
+}
+
+struct error *open_output(struct invocation *invocation, const char *path, struct output_file *output)
+{
+	struct error *error = output_open(path, output);
+	if (error && file_kind_of(path) != FILE_OTHER)
+		invocation->exit_code = EXIT_USAGE;
+	return error;
 }

@@ -1,6 +1,5 @@
 #include "cli/view_options.h"
 
-#include "base/list_file.h"
 #include "report/unknown_causes.h"
 
 static const char *const debug_topics[] = {"type-profile", NULL};
@@ -8,10 +7,6 @@ static const char *const debug_topics[] = {"type-profile", NULL};
 #define SETTING(member) offsetof(struct view_settings, member)
 const struct command_option view_options[] = {
 	{.kind = OPTION_GROUP, .offset = SETTING(profile), .group = profile_options_group},
-	{"comms", 'c', OPTION_LIST, SETTING(comms), "NAMES",
-         "Show only these commands; file://PATH reads one name a line"},
-	{"dsos", 'd', OPTION_LIST, SETTING(dsos), "NAMES", "Show only these binaries, by name or path"},
-	{"symbols", 'S', OPTION_LIST, SETTING(symbols), "NAMES", "Show only these functions"},
 	{"percent-limit", 0, OPTION_NUMBER, SETTING(percent_limit), "PERCENT", "Leave out what has a smaller share"},
 	{"show-nr-samples", 'n', OPTION_FLAG, SETTING(show_samples), NULL, "Show the number of samples"},
 	{"show-total-period", 0, OPTION_FLAG, SETTING(show_period), NULL, "Show the sum of the samples' periods"},
@@ -30,29 +25,6 @@ const struct command_option view_options[] = {
 	{0},
 };
 
-static struct error *read_names(struct arena *arena, const char *path, string_list *names)
-{
-	AUTO_VEC list_items items = {0};
-	TRY(list_file_read(path, "name", arena, &items));
-	VEC_EACH (item, &items)
-		VEC_PUSH(names, item->text);
-	return NULL;
-}
-
-static struct error *expand_names(struct arena *arena, const string_list *given, struct name_list *list)
-{
-	static const char scheme[] = "file://";
-	AUTO_VEC string_list names = {0};
-	VEC_EACH (name, given) {
-		if (strncmp(*name, scheme, strlen(scheme)) == 0)
-			TRY(read_names(arena, *name + strlen(scheme), &names));
-		else
-			VEC_PUSH(&names, *name);
-	}
-	*list = name_list_of(arena, names.items, names.count);
-	return NULL;
-}
-
 struct error *view_prepare(struct invocation *invocation, struct view_settings *settings)
 {
 	struct evidence_request *evidence = &settings->evidence;
@@ -68,35 +40,20 @@ struct error *view_prepare(struct invocation *invocation, struct view_settings *
 	if (settings->percent_limit > 100)
 		return usage_error(invocation, "--percent-limit: %g is more than 100", settings->percent_limit);
 	evidence->percent_limit = settings->percent_limit;
-	TRY(expand_names(&invocation->arena, &settings->comms, &evidence->filter.comms));
-	TRY(expand_names(&invocation->arena, &settings->dsos, &evidence->filter.dsos));
-	return expand_names(&invocation->arena, &settings->symbols, &evidence->filter.symbols);
+	return NULL;
 }
 
-static bool any_sample_passes(const struct profile *profile, const struct place_filter *filter)
+struct error *view_load(struct invocation *invocation, const struct view_settings *settings, struct loaded *loaded)
 {
-	VEC_EACH (tally, &profile->tallies) {
-		struct place place = place_of_tally(profile, tally);
-		if (place_passes(profile, filter, &place))
-			return true;
-	}
-	return false;
-}
-
-struct error *view_load(struct invocation *invocation, const struct view_settings *settings, struct profile_wants wants,
-                        struct profile **profile)
-{
-	wants.types |= view_wants_evidence(settings);
-	wants.explanations |= settings->evidence.explain;
-	wants.threads |= settings->comms.count > 0;
-	TRY(load_profile(invocation, &settings->profile, wants, profile));
-	if (!(*profile)->tallies.count)
+	struct profile_wants *wants = &loaded->selection.wants;
+	wants->types |= view_wants_evidence(settings);
+	wants->disassembly |= settings->evidence.instruction_stat;
+	wants->explanations |= settings->evidence.explain;
+	TRY(load_samples(invocation, &settings->profile, loaded));
+	if (!loaded->profile->tallies.count && filter_is_empty(&loaded->selection.samples))
 		notices_add(invocation->notices, NOTICE_WARNING, "%s has no samples",
-		            (*profile)->inputs.items[0].recording->path);
-	else if (!any_sample_passes(*profile, &settings->evidence.filter))
-		notices_add(invocation->notices, NOTICE_WARNING,
-		            "no sample was taken in the commands, binaries and functions that were named");
-	else if (wants.types && !settings->quiet)
-		note_unknown_causes(*profile, invocation->notices);
+		            loaded->profile->inputs.items[0].path);
+	else if (loaded->selected->selection.wants.types && !settings->quiet)
+		note_unknown_causes(loaded->selected, invocation->notices);
 	return NULL;
 }

@@ -5,7 +5,7 @@
 
 struct view_settings {
 	struct profile_settings profile;
-	string_list comms, dsos, symbols, debug;
+	string_list debug;
 	double percent_limit;
 	enum output_format format;
 	bool show_samples, show_period, quiet;
@@ -13,14 +13,14 @@ struct view_settings {
 	struct evidence_request evidence;
 };
 
-/* For an OPTION_GROUP. Its letters are i k c d S n q f. */
+/* For an OPTION_GROUP. Its letters are i k c C d S n q f. */
 extern const struct command_option view_options[];
 
-/* Checks the settings, and reads the lists that are given as file://PATH. */
+/* Checks the settings. */
 MUST_CHECK struct error *view_prepare(struct invocation *invocation, struct view_settings *settings);
-/* Adds what the settings need to `wants`. Says so where there are no samples, or many without a type. */
+/* Adds what the settings need to what `loaded` wants. Says so where there are no samples, or many without a type. */
 MUST_CHECK struct error *view_load(struct invocation *invocation, const struct view_settings *settings,
-                                   struct profile_wants wants, struct profile **profile);
+                                   struct loaded *loaded);
 
 static inline bool view_wants_evidence(const struct view_settings *settings)
 {

@@ -135,12 +135,15 @@ static const struct type *record_named(struct debuginfo_types *common, const cha
 	return id ? btf_type_of(btf_of(common), id) : NULL;
 }
 
-static const struct type *typedef_near(struct debuginfo_types *common, __attribute__((unused)) link_addr user,
-                                       const char *name)
+static void typedefs_near(struct debuginfo_types *common, __attribute__((unused)) link_addr user,
+                          struct typedef_list *list)
 {
 	struct btf_types *types = btf_of(common);
-	int32_t id = types->btf ? btf__find_by_name_kind(types->btf, name, BTF_KIND_TYPEDEF) : 0;
-	return id > 0 ? btf_type_of(types, (uint32_t)id) : NULL;
+	for (uint32_t id = 1; types->btf && id < btf__type_cnt(types->btf); id++) {
+		const struct btf_type *type = btf__type_by_id(types->btf, id);
+		if (btf_is_typedef(type) && typedef_is_wanted(list, btf__name_by_offset(types->btf, type->name_off)))
+			VEC_PUSH(&list->found, btf_type_of(types, id));
+	}
 }
 
 static void btf_types_free(struct debuginfo_types *common)
@@ -165,7 +168,7 @@ void btf_types_start(struct debuginfo *debuginfo)
 		.global_named = global_named,
 		.records_near = records_near,
 		.record_named = record_named,
-		.typedef_near = typedef_near,
+		.typedefs_near = typedefs_near,
 	};
 	struct btf_types *types = memory_zeroed(1, sizeof(*types));
 	types->common.debuginfo = debuginfo;

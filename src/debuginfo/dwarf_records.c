@@ -188,26 +188,25 @@ struct type_list dwarf_records_near(struct debuginfo_types *types, link_addr use
 
 struct typedef_search {
 	struct gathering gathering;
-	const char *name;
-	const struct type *found;
+	struct typedef_list *list;
 };
 
 static bool find_typedef(void *context, Dwarf_Die *die, __attribute__((unused)) unsigned depth)
 {
 	struct typedef_search *search = context;
 	const char *name = dwarf_tag(die) == DW_TAG_typedef ? die_own_string(die, DW_AT_name) : NULL;
-	if (!search->found && name && strcmp(name, search->name) == 0)
-		search->found = type_at_die(search->gathering.debuginfo, die);
+	if (typedef_is_wanted(search->list, name))
+		VEC_PUSH(&search->list->found, type_at_die(search->gathering.debuginfo, die));
 	return dwarf_tag(die) == DW_TAG_namespace;
 }
 
-const struct type *dwarf_typedef_near(struct debuginfo_types *types, link_addr user, const char *name)
+void dwarf_typedefs_near(struct debuginfo_types *types, link_addr user, struct typedef_list *list)
 {
 	struct unit *own = source_unit_at(types->debuginfo, user);
-	struct typedef_search search = {{types->debuginfo, TABLE_OF(struct seen_key, key)}, name};
+	struct typedef_search search = {{types->debuginfo, TABLE_OF(struct seen_key, key)}, list};
 	if (own)
 		gather_unit(&search.gathering, own);
-	for (size_t i = 0; i < search.gathering.units.count && !search.found; i++) {
+	for (size_t i = 0; i < search.gathering.units.count; i++) {
 		struct unit *unit = search.gathering.units.items[i];
 		die_walk(unit, &unit->die, find_typedef, &search);
 		for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++)
@@ -216,5 +215,4 @@ const struct type *dwarf_typedef_near(struct debuginfo_types *types, link_addr u
 	}
 	table_free(&search.gathering.seen);
 	VEC_FREE(&search.gathering.units);
-	return search.found;
 }

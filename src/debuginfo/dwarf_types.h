@@ -209,7 +209,7 @@ const struct type *dwarf_find_elsewhere(struct type_node *node);
 /* The size that its definitions agree on, or 0. It reads no members, so it may be called while they load. */
 uint64_t dwarf_defined_size(struct type_node *declaration);
 struct type_list dwarf_records_near(struct debuginfo_types *types, link_addr user);
-const struct type *dwarf_typedef_near(struct debuginfo_types *types, link_addr user, const char *name);
+void dwarf_typedefs_near(struct debuginfo_types *types, link_addr user, struct typedef_list *list);
 const struct type *dwarf_record_named(struct debuginfo_types *types, const char *name);
 
 /* dwarf_scopes.c */

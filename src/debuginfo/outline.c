@@ -58,7 +58,7 @@ void dwarf_types_start(struct debuginfo *debuginfo)
 		.global_named = dwarf_global_named,
 		.records_near = dwarf_records_near,
 		.record_named = dwarf_record_named,
-		.typedef_near = dwarf_typedef_near,
+		.typedefs_near = dwarf_typedefs_near,
 	};
 	struct dwarf_types *types = memory_zeroed(1, sizeof(*types));
 	types->common.source = (struct type_source){

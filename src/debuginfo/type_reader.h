@@ -1,9 +1,18 @@
 /* Inside debuginfo/: what the readers behind variables.h share. Hold debuginfo->lock for every call. */
 #pragma once
 #include "base/table.h"
+#include "base/vec.h"
 #include "debuginfo/units.h"
 #include "debuginfo/variables.h"
 #include "types/source.h"
+
+struct typedef_list {
+	const char *const *names; /* As for struct typedef_visitor. */
+	VEC(const struct type *) found;
+};
+
+/* `name` may be NULL. */
+bool typedef_is_wanted(const struct typedef_list *list, const char *name);
 
 /* The functions of variables.h, for one format. */
 struct type_format {
@@ -15,7 +24,7 @@ struct type_format {
 	const struct type *(*global_named)(struct debuginfo_types *types, link_addr user, const char *symbol);
 	struct type_list (*records_near)(struct debuginfo_types *types, link_addr user);
 	const struct type *(*record_named)(struct debuginfo_types *types, const char *name);
-	const struct type *(*typedef_near)(struct debuginfo_types *types, link_addr user, const char *name);
+	void (*typedefs_near)(struct debuginfo_types *types, link_addr user, struct typedef_list *list);
 };
 
 /* The start of each format's own state. */

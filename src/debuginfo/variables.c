@@ -101,9 +101,24 @@ const struct type *debuginfo_record_named(struct debuginfo *debuginfo, const cha
 	return format->record_named(debuginfo->types, name);
 }
 
-const struct type *debuginfo_typedef_near(struct debuginfo *debuginfo, link_addr user, const char *name)
+bool typedef_is_wanted(const struct typedef_list *list, const char *name)
 {
-	HOLD_LOCK(&debuginfo->lock);
-	const struct type_format *format = format_of(debuginfo);
-	return format->typedef_near(debuginfo->types, user, name);
+	const char *const *wanted = list->names;
+	while (name && wanted && *wanted && strcmp(*wanted, name) != 0)
+		wanted++;
+	return name && (!wanted || *wanted);
+}
+
+void debuginfo_typedefs_near(struct debuginfo *debuginfo, link_addr user, const struct typedef_visitor *visitor)
+{
+	struct typedef_list list = {visitor->names};
+	{
+		HOLD_LOCK(&debuginfo->lock);
+		const struct type_format *format = format_of(debuginfo);
+		format->typedefs_near(debuginfo->types, user, &list);
+	}
+	VEC_EACH (alias, &list.found)
+		if ((*alias)->kind == TYPE_TYPEDEF)
+			visitor->take(visitor->context, *alias);
+	VEC_FREE(&list.found);
 }

@@ -113,5 +113,12 @@ const struct type *debuginfo_global_named(struct debuginfo *debuginfo, link_addr
 struct type_list debuginfo_records_near(struct debuginfo *debuginfo, link_addr user);
 /* The binary's one definition of the record with this bare name, or NULL. */
 const struct type *debuginfo_record_named(struct debuginfo *debuginfo, const char *name);
-/* What a typedef of this name stands for in the unit holding `user`, or NULL. It reads the whole unit. */
-const struct type *debuginfo_typedef_near(struct debuginfo *debuginfo, link_addr user, const char *name);
+
+struct typedef_visitor {
+	const char *const *names; /* NULL-terminated; NULL for all. */
+	void (*take)(void *context, const struct type *alias);
+	void *context;
+};
+
+/* The typedefs of the unit holding `user`. It reads the whole unit. */
+void debuginfo_typedefs_near(struct debuginfo *debuginfo, link_addr user, const struct typedef_visitor *visitor);

@@ -1,6 +1,6 @@
 /* A profile in the formats of other tools. */
 #pragma once
-#include "profile/profile.h"
+#include "query/selection.h"
 
 #include <stdio.h>
 
@@ -10,12 +10,12 @@ struct export_options {
 	bool with_fields;   /* Folded stacks end in the field that was accessed. */
 };
 
-/* These two need a profile with threads, in which every tally has a stack. */
+/* These two need threads and frames. */
 
 /* Gzipped. With types, samples carry the type and field as labels. */
-void export_pprof(FILE *out, const struct profile *profile, const struct export_options *options);
+void export_pprof(FILE *out, const struct selected *selected, const struct export_options *options);
 /* "comm;outermost;...;innermost count" for each distinct line, sorted. */
-void export_folded(FILE *out, const struct profile *profile, const struct export_options *options);
+void export_folded(FILE *out, const struct selected *selected, const struct export_options *options);
 
-/* A flat JSON object on one line for each event and site. It needs a profile with types. */
-void export_jsonl(FILE *out, const struct profile *profile, const struct export_options *options);
+/* A flat JSON object on one line for each event and site. It needs types and lines. */
+void export_jsonl(FILE *out, const struct selected *selected, const struct export_options *options);

@@ -1,7 +1,6 @@
 /* Messages that follow each other merge, so the profile is encoded one small part at a time. */
 #include "export/export.h"
 #include "pprof.pb-c.h"
-#include "profile/frame_names.h"
 #include "report/data/attribution_data.h"
 #include "report/text.h"
 
@@ -11,8 +10,8 @@ enum { LABEL_LIMIT = 8, GZIP_LEVEL = 3 };
 
 struct mapping_entry {
 	struct {
-		struct image *image;
-		const struct elf_segment *segment;
+		const struct binary *binary;
+		const struct segment *segment;
 	} key;
 };
 
@@ -28,6 +27,7 @@ struct labels {
 };
 
 struct encoder {
+	const struct selected *selected;
 	const struct profile *profile;
 	VEC(uint8_t) bytes;
 	struct interner strings;
@@ -56,28 +56,39 @@ static int64_t string_index(struct encoder *encoder, const char *text)
 	return index;
 }
 
-/* Addresses are link-time ones, so that every process and every recording shares a binary's mapping. */
-static uint64_t mapping_id(struct encoder *encoder, struct image *image, link_addr address, bool is_linked)
+static const struct segment *segment_at(const struct profile *profile, const struct code_location *location)
 {
-	if (!image)
+	VEC_EACH (segment, &profile->segments)
+		if (segment->binary == location->binary &&
+		    location->address.value - segment->start.value < segment->size)
+			return segment;
+	return NULL;
+}
+
+/* Addresses are link-time ones, so that every process and every recording shares a binary's mapping. */
+static uint64_t mapping_id(struct encoder *encoder, const struct code_location *location)
+{
+	const struct binary *binary = profile_binary(encoder->profile, location->binary);
+	if (!binary)
 		return 0;
-	const struct elf_file *binary = is_linked ? image_binary(image) : NULL;
-	const struct elf_segment *segment = binary ? elf_segment_at(binary, address) : NULL;
+	bool is_linked = location->is_linked;
+	const struct segment *segment = is_linked ? segment_at(encoder->profile, location) : NULL;
 	bool added;
-	uint64_t id = 1 + table_index(&encoder->mappings,
-	                              table_add(&encoder->mappings, &(struct mapping_entry){{image, segment}}, &added));
+	uint64_t id =
+		1 + table_index(&encoder->mappings,
+	                        table_add(&encoder->mappings, &(struct mapping_entry){{binary, segment}}, &added));
 	if (!added)
 		return id;
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 	mapping.id = id;
-	mapping.start = segment ? segment->address.value : 0;
-	mapping.end = segment ? mapping.start + segment->memory_size : UINT64_MAX;
+	mapping.start = segment ? segment->start.value : 0;
+	mapping.end = segment ? mapping.start + segment->size : UINT64_MAX;
 	mapping.file_offset = segment ? segment->offset.value : 0;
-	mapping.path = string_index(encoder, image_path(image));
-	mapping.build_id = string_index(encoder, build_id_text(image_build_id(image)).hex);
+	mapping.path = string_index(encoder, binary->path);
+	mapping.build_id = string_index(encoder, binary->build_id);
 	mapping.has_functions = is_linked;
-	mapping.has_files = mapping.has_lines = is_linked && image_debuginfo(image);
-	mapping.has_inlined_frames = mapping.has_lines && encoder->profile->wants.stack_options.inlines;
+	mapping.has_files = mapping.has_lines = is_linked && binary->has_lines;
+	mapping.has_inlined_frames = mapping.has_lines && encoder->selected->selection.wants.stack_options.inlines;
 	append(encoder, (Pprof__Profile){.n_mappings = 1, .mappings = &(Pprof__Mapping *){&mapping}});
 	return id;
 }
@@ -86,9 +97,10 @@ static uint64_t mapping_id(struct encoder *encoder, struct image *image, link_ad
 static void add_program_mapping(struct encoder *encoder)
 {
 	VEC_EACH (site, &encoder->profile->sites) {
-		if (site->is_linked && image_kind(site->image) == IMAGE_FILE &&
-		    !strstr(image_name(site->image), ".so")) {
-			mapping_id(encoder, site->image, site->charged, true);
+		const struct code_location *location = &encoder->profile->locations.items[site->sampled];
+		const struct binary *binary = profile_binary(encoder->profile, location->binary);
+		if (binary && location->is_linked && binary->is_file && !strstr(binary->name, ".so")) {
+			mapping_id(encoder, location);
 			return;
 		}
 	}
@@ -96,10 +108,10 @@ static void add_program_mapping(struct encoder *encoder)
 
 static uint64_t function_id(struct encoder *encoder, const struct stack_frame *frame)
 {
-	const struct stack_function *function = &encoder->profile->stacks.functions.items[frame->function];
+	const struct stack_function *function = &encoder->selected->stacks.functions.items[frame->function];
 	struct function_entry entry;
 	entry.key.name = string_index(encoder, function->name);
-	entry.key.linkage_name = string_index(encoder, function->symbol ? function->symbol->name : function->name);
+	entry.key.linkage_name = string_index(encoder, function->function ? function->function->name : function->name);
 	entry.key.file = string_index(encoder, frame->line.file);
 	bool added;
 	uint64_t id = 1 + table_index(&encoder->functions, table_add(&encoder->functions, &entry, &added));
@@ -117,18 +129,17 @@ static uint64_t function_id(struct encoder *encoder, const struct stack_frame *f
 /* The frames of one address follow each other, the real function's last. */
 static void add_location(struct encoder *encoder, uint32_t first_frame)
 {
-	const struct stacks *stacks = &encoder->profile->stacks;
+	const struct stacks *stacks = &encoder->selected->stacks;
 	const struct stack_frame *frame = &stacks->frames.items[first_frame];
-	Pprof__Line lines[INLINE_DEPTH_LIMIT], *pointers[INLINE_DEPTH_LIMIT];
+	Pprof__Line lines[INLINED_FRAMES_LIMIT], *pointers[INLINED_FRAMES_LIMIT];
 	Pprof__Location location = PPROF__LOCATION__INIT;
 	location.id = (uint64_t)first_frame + 1;
-	location.mapping =
-		mapping_id(encoder, stacks->functions.items[frame->function].image, frame->address, frame->is_linked);
-	location.address = frame->address.value;
+	location.mapping = mapping_id(encoder, frame->location);
+	location.address = frame->location->address.value;
 	location.lines = pointers;
 	for (bool is_inlined = true; is_inlined; frame++) {
 		is_inlined = stacks->functions.items[frame->function].is_inlined;
-		if (!is_inlined && !frame->symbol && !location.n_lines)
+		if (!is_inlined && frame->location->function == NO_ID && !location.n_lines)
 			break;
 		Pprof__Line *line = pointers[location.n_lines] = &lines[location.n_lines];
 		location.n_lines++;
@@ -168,13 +179,13 @@ static void add_number_label(struct encoder *encoder, struct labels *labels, con
 static void label_tally(struct encoder *encoder, const struct tally *tally, struct labels *labels)
 {
 	const struct profile_thread *thread = &encoder->profile->threads.items[tally->thread];
-	const struct attribution *attribution = encoder->profile->sites.items[tally->site].attribution;
+	const struct attribution *attribution = tally_attribution(encoder->profile, tally);
 	add_text_label(encoder, labels, "comm", thread->comm);
 	if (thread->pid != NO_TASK) {
 		add_number_label(encoder, labels, "pid", thread->pid, "id");
 		add_number_label(encoder, labels, "tid", thread->tid, "id");
 	}
-	if (!attribution)
+	if (!encoder->selected->selection.wants.types)
 		return;
 	add_text_label(encoder, labels, "type", attribution->name);
 	add_text_label(encoder, labels, "field", attribution->field);
@@ -185,7 +196,7 @@ static void label_tally(struct encoder *encoder, const struct tally *tally, stru
 
 static void add_sample(struct encoder *encoder, const struct tally *tally)
 {
-	const struct stacks *stacks = &encoder->profile->stacks;
+	const struct stacks *stacks = &encoder->selected->stacks;
 	const struct stack *stack = &stacks->list.items[tally->stack];
 	AUTO_FREE uint64_t *locations = memory_resize(NULL, stack->depth, sizeof(*locations));
 	AUTO_FREE int64_t *values = memory_zeroed(encoder->value_count, sizeof(*values));
@@ -211,6 +222,28 @@ static void add_sample(struct encoder *encoder, const struct tally *tally)
 	append(encoder, (Pprof__Profile){.n_samples = 1, .samples = &(Pprof__Sample *){&sample}});
 }
 
+/* Tallies that differ only in what no label shows are one sample. */
+static void add_samples(struct encoder *encoder, const struct slice *slice)
+{
+	struct sample_entry {
+		uint32_t key[3];
+		struct tally tally;
+	};
+	AUTO_TABLE struct table samples = TABLE_OF(struct sample_entry, key);
+	bool has_types = encoder->selected->selection.wants.types;
+	VEC_EACH (tally, &slice->tallies) {
+		uint32_t key[] = {has_types ? tally->site : 0, tally->thread, tally->stack};
+		bool is_new;
+		struct sample_entry *entry = table_add(&samples, key, &is_new);
+		if (is_new)
+			entry->tally = *tally;
+		else
+			counts_add(&entry->tally.counts, tally->counts);
+	}
+	for (size_t i = 0; i < samples.count; i++)
+		add_sample(encoder, &((const struct sample_entry *)table_at(&samples, i))->tally);
+}
+
 static Pprof__Measure add_measure(struct encoder *encoder, const char *name, const char *unit)
 {
 	Pprof__Measure measure = PPROF__MEASURE__INIT;
@@ -222,8 +255,9 @@ static Pprof__Measure add_measure(struct encoder *encoder, const char *name, con
 }
 
 /* A lone timer gets the names of Go's CPU profiles, which fleet profilers know. The first event is the default. */
-static void add_event(struct encoder *encoder, const struct profile_event *event, bool is_alone)
+static void add_event(struct encoder *encoder, const struct slice *slice, bool is_alone)
 {
+	const struct profile_event *event = slice->event;
 	bool is_first = !encoder->value_count, is_time = event->period_is_nanoseconds;
 	AUTO_FREE char *samples = is_alone ? string_copy("samples") : string_format("%s_samples", event->name);
 	add_measure(encoder, samples, "count");
@@ -232,8 +266,8 @@ static void add_event(struct encoder *encoder, const struct profile_event *event
 	if (is_first)
 		append(encoder, (Pprof__Profile){.default_measure = period.name,
 		                                 .period_measure = &period,
-		                                 .period = event->total.samples ? (int64_t)(event->total.period /
-		                                                                            event->total.samples)
+		                                 .period = slice->total.samples ? (int64_t)(slice->total.period /
+		                                                                            slice->total.samples)
 		                                                                : 0});
 }
 
@@ -247,11 +281,11 @@ static void add_header(struct encoder *encoder, const bool *chosen)
 	for (size_t i = 0; i < profile->events.count; i++) {
 		encoder->first_value[i] = (uint32_t)encoder->value_count;
 		if (chosen[i])
-			add_event(encoder, &profile->events.items[i], chosen_count == 1);
+			add_event(encoder, &encoder->selected->events.items[i], chosen_count == 1);
 	}
 	uint64_t duration = 0;
 	VEC_EACH (input, &profile->inputs)
-		duration += input->recording->last_time - input->recording->first_time;
+		duration += input->last_time - input->first_time;
 	append(encoder, (Pprof__Profile){.duration_nanoseconds = (int64_t)duration});
 }
 
@@ -266,18 +300,22 @@ static void write_gzip(FILE *out, const uint8_t *bytes, size_t size)
 	libdeflate_free_compressor(compressor);
 }
 
-void export_pprof(FILE *out, const struct profile *profile, const struct export_options *options)
+void export_pprof(FILE *out, const struct selected *selected, const struct export_options *options)
 {
-	AUTO_FREE bool *has_location = memory_zeroed(profile->stacks.frames.count, sizeof(*has_location));
+	const struct profile *profile = selected->profile;
+	AUTO_FREE bool *has_location = memory_zeroed(selected->stacks.frames.count, sizeof(*has_location));
 	AUTO_FREE uint32_t *first_value = memory_zeroed(profile->events.count, sizeof(*first_value));
-	struct encoder encoder = {profile, .mappings = TABLE_OF(struct mapping_entry, key),
-	                          .functions = TABLE_OF(struct function_entry, key), .has_location = has_location,
+	struct encoder encoder = {selected,
+	                          profile,
+	                          .mappings = TABLE_OF(struct mapping_entry, key),
+	                          .functions = TABLE_OF(struct function_entry, key),
+	                          .has_location = has_location,
 	                          .first_value = first_value};
 	add_header(&encoder, options->events);
 	add_program_mapping(&encoder);
-	VEC_EACH (tally, &profile->tallies)
-		if (options->events[tally->event])
-			add_sample(&encoder, tally);
+	VEC_EACH (slice, &selected->events)
+		if (options->events[slice - selected->events.items])
+			add_samples(&encoder, slice);
 	write_gzip(out, encoder.bytes.items, encoder.bytes.count);
 	VEC_FREE(&encoder.bytes);
 	interner_free(&encoder.strings);

@@ -1,7 +1,7 @@
 #include "export/script.h"
 
 #include "export/script_frames.h"
-#include "query/sort_key.h"
+#include "query/type_names.h"
 #include "report/text.h"
 
 #include <inttypes.h>
@@ -14,9 +14,9 @@ const char *const script_field_names[] = {"comm", "pid",    "tid", "cpu",     "t
 
 struct script {
 	FILE *out;
-	const struct profile *profile;
+	const struct ingest *ingest;
 	const struct script_options *options;
-	const struct profile_input *input;
+	const struct ingest_input *input;
 	size_t next_change, event_name_width;
 	struct frame_writer frames;
 	struct table programs; /* The images that are mapped as code somewhere. Other mapped files are never opened. */
@@ -196,7 +196,7 @@ static void write_data_names(const struct script *script, const struct located_s
 static void write_data_address(const struct script *script, const struct located_sample *located)
 {
 	runtime_addr address = located->sample->address;
-	const struct site *site = script->profile->wants.types ? profile_site_of(script->profile, located) : NULL;
+	const struct live_site *site = script->ingest->wants.types ? ingest_site_of(script->ingest, located) : NULL;
 	if (site && !site_data_address(site, located, &address))
 		address = located->sample->address;
 	fprintf(script->out, "%16" PRIx64, address.value);
@@ -206,11 +206,11 @@ static void write_data_address(const struct script *script, const struct located
 
 static void write_type(struct script *script, const struct located_sample *located)
 {
-	const struct site *site = profile_site_of(script->profile, located);
-	struct tally tally = {.site = (uint32_t)(site - script->profile->sites.items)};
-	const char **label = &script->type_labels[tally.site];
+	const struct live_site *site = ingest_site_of(script->ingest, located);
+	const char **label =
+		site ? &script->type_labels[site - script->ingest->sites.items] : &(const char *){"(unknown)"};
 	if (!*label)
-		*label = sort_key_label(SORT_TYPE_OFFSET, script->profile, &(struct place){&tally}, &script->arena);
+		*label = attribution_field_label(site->attribution, &script->arena);
 	text_printf(script->out, " # data-type: %s", *label);
 }
 
@@ -223,11 +223,24 @@ static void write_stack(struct script *script, const struct located_sample *loca
 		script->ends.copy_size = located->sample->user_stack.size;
 }
 
+static bool is_chosen(const struct script *script, const struct located_sample *located)
+{
+	if (!filter_takes_sample(&script->ingest->filter, located->recording, located->sample))
+		return false;
+	const struct live_site *site = script->options->types.count ? ingest_site_of(script->ingest, located) : NULL;
+	for (size_t i = 0; site && i < script->options->types.count; i++)
+		if (attribution_has_name(site->attribution, script->options->types.items[i]))
+			return true;
+	return !script->options->types.count;
+}
+
 static bool write_sample(void *context, const struct located_sample *located)
 {
 	struct script *script = context;
 	const struct sample *sample = located->sample;
 	write_mappings_before(script, sample->moment);
+	if (!is_chosen(script, located))
+		return true;
 	struct line_start start = line_start_for(script, sample->event);
 	start.thread = located->thread;
 	start.cpu = sample->cpu;
@@ -259,19 +272,19 @@ static void find_programs(struct script *script)
 			table_add(&script->programs, &mapping->image, NULL);
 }
 
-struct stack_ends script_write(FILE *out, const struct profile *profile, const struct script_options *options)
+struct stack_ends script_write(FILE *out, const struct ingest *ingest, const struct script_options *options)
 {
-	AUTO_FREE const char **type_labels = memory_zeroed(profile->sites.count, sizeof(*type_labels));
+	AUTO_FREE const char **type_labels = memory_zeroed(ingest->sites.count, sizeof(*type_labels));
 	struct script script = {out,
-	                        profile,
+	                        ingest,
 	                        options,
 	                        .frames = frame_writer_new(out, options),
 	                        .programs = {sizeof(void *), sizeof(void *)},
 	                        .type_labels = type_labels};
-	VEC_EACH (event, &profile->events)
-		if (strlen(event->name) > script.event_name_width)
-			script.event_name_width = strlen(event->name);
-	VEC_EACH (input, &profile->inputs) {
+	VEC_EACH (event, &ingest->events)
+		if (strlen(event->row.name) > script.event_name_width)
+			script.event_name_width = strlen(event->row.name);
+	VEC_EACH (input, &ingest->inputs) {
 		script.input = input;
 		script.next_change = 0;
 		find_programs(&script);

@@ -1,5 +1,6 @@
 /* Samples one by one, in the text form of `perf script`. */
 #pragma once
+#include "ingest/ingest.h"
 #include "report/stack_ends.h"
 
 #include <stdio.h>
@@ -27,7 +28,8 @@ enum script_field {
 extern const char *const script_field_names[];
 
 struct script_options {
-	uint32_t fields; /* Bit n: field n. FIELD_TYPE needs a profile with types. */
+	uint32_t fields;        /* Bit n: field n. FIELD_TYPE needs an ingest with types. */
+	struct name_list types; /* Only accesses to these, which needs them too; none for all samples. */
 	bool hide_call_graph, show_mappings, nanoseconds;
 	struct stack_options stack_options;
 };
@@ -40,5 +42,6 @@ static inline bool script_shows(uint32_t fields, enum script_field field)
 /* The fields that the event's samples can fill. With types, `addr` may come from the sampled registers. */
 uint32_t script_fields_of(const struct event *event);
 
-/* Each input in turn, in time order. It stops at a write error. Returns how the stacks ended. */
-struct stack_ends script_write(FILE *out, const struct profile *profile, const struct script_options *options);
+/* The samples that the ingest's filter passes, each input in turn and in time order.
+ * It stops at a write error. Returns how the stacks ended. */
+struct stack_ends script_write(FILE *out, const struct ingest *ingest, const struct script_options *options);

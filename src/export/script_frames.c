@@ -1,6 +1,6 @@
 #include "export/script_frames.h"
 
-#include "profile/frame_names.h"
+#include "ingest/frame_names.h"
 #include "report/text.h"
 
 #include <inttypes.h>

@@ -1,10 +1,11 @@
-/* Each worker counts into tables of its own; they are merged and sorted at the end, so the threads leave no trace. */
+/* Each worker counts into tables of its own; the profile merges and sorts them, so the threads leave no trace. */
 #include "ingest/counting.h"
 
 #include "base/hash.h"
-#include "base/sort.h"
 #include "ingest/site_index.h"
 #include "ingest/stack_collector.h"
+
+#include <sys/param.h>
 
 /* What only some views tell apart. It stands beside the key so that the key stays small. */
 struct count_detail {
@@ -24,9 +25,11 @@ struct count_entry {
 
 enum { RECENT_COUNT_BITS = 13 };
 
-struct thread_entry {
-	struct profile_thread thread; /* Its name may still be NULL. */
-	uint32_t merged;
+/* A struct profile_thread without padding. Its name may still be NULL. */
+struct thread_key {
+	uint64_t input;
+	uint32_t pid, tid;
+	const char *comm;
 };
 
 struct worker_counts {
@@ -34,34 +37,54 @@ struct worker_counts {
 	/* Most samples are added up here, by their key's hash, and reach `counts` only when another key needs the
 	 * place. */
 	struct count_entry *recent;
-	struct profile_thread last_thread;
-	uint32_t last_thread_index;
+	struct thread_key last_thread;
+	uint32_t last_thread_index, first_stack;
+	VEC(struct live_logged_sample) log; /* Until they are taken, tallies are indexes in `counts`. */
+	uint8_t log_thinning;
 	char apart[64]; /* Keeps the next worker's off this one's cache lines. */
 };
 
 struct counting {
-	struct profile *profile;
-	const struct profile_input *input;
+	struct ingest *ingest;
+	struct ingest_input *input;
 	struct worker_counts *workers;
 	unsigned worker_count;
 	struct stack_collector *stacks;
+	bool is_filtered;
 };
+
+static bool is_counted(const struct counting *counting, const struct located_sample *located)
+{
+	return !counting->is_filtered ||
+	       filter_takes_sample(&counting->ingest->filter, located->recording, located->sample);
+}
+
+static uint32_t input_number(const struct counting *counting)
+{
+	return (uint32_t)(counting->input - counting->ingest->inputs.items);
+}
 
 static bool note_spot(void *context, const struct located_sample *located)
 {
 	struct counting *counting = context;
-	struct spot spot = spot_of(counting->profile, located);
+	if (!is_counted(counting, located))
+		return true;
+	struct spot spot = spot_of(counting->ingest, located);
 	table_add(&counting->workers[located->worker].spots, &spot, NULL);
 	return true;
 }
 
-static uint32_t thread_index(struct worker_counts *worker, const struct thread *thread, bool wants_ids)
+static uint32_t thread_index(const struct counting *counting, const struct located_sample *located)
 {
+	struct worker_counts *worker = &counting->workers[located->worker];
+	const struct thread *thread = &located->thread;
+	bool wants_ids = counting->ingest->wants.threads;
 	/* Without a name, the id is the name. */
-	struct profile_thread key = {wants_ids ? thread->pid : NO_TASK,
-	                             wants_ids || !thread->comm ? thread->tid : NO_TASK, thread->comm};
-	const struct profile_thread *last = &worker->last_thread;
-	if (!worker->threads.count || key.tid != last->tid || key.comm != last->comm || key.pid != last->pid) {
+	struct thread_key key = {wants_ids ? input_number(counting) : NO_ID, wants_ids ? thread->pid : NO_TASK,
+	                         wants_ids || !thread->comm ? thread->tid : NO_TASK, thread->comm};
+	const struct thread_key *last = &worker->last_thread;
+	if (!worker->threads.count || key.tid != last->tid || key.comm != last->comm || key.pid != last->pid ||
+	    key.input != last->input) {
 		worker->last_thread = key;
 		worker->last_thread_index =
 			(uint32_t)table_index(&worker->threads, table_add(&worker->threads, &key, NULL));
@@ -76,12 +99,12 @@ static bool wants_details(const struct profile_wants *wants)
 
 static uint32_t detail_index(const struct counting *counting, struct spot spot, const struct located_sample *located)
 {
-	const struct profile *profile = counting->profile;
+	const struct ingest *ingest = counting->ingest;
 	struct table *details = &counting->workers[located->worker].details;
 	struct count_detail detail = {
-		profile->wants.cpus ? located->sample->cpu : NO_CPU,
-		profile->wants.data_sources ? located->sample->data_source : 0,
-		profile->wants.types ? site_index_refine(profile, &spot, located) : (struct refinement){0},
+		ingest->wants.cpus ? located->sample->cpu : NO_CPU,
+		ingest->wants.data_sources ? located->sample->data_source : 0,
+		ingest->wants.types ? site_index_refine(ingest, &spot, located) : (struct refinement){0},
 	};
 	return (uint32_t)table_index(details, table_add(details, &detail, NULL));
 }
@@ -93,17 +116,69 @@ static void flush_recent(struct worker_counts *worker, struct count_entry *recen
 		           recent->counts);
 }
 
+/* It stays at most as thin as the whole log will be, so how the samples fell to the workers leaves no trace. */
+static void thin_log(struct worker_counts *worker)
+{
+	size_t kept = 0;
+	worker->log_thinning++;
+	VEC_EACH (sample, &worker->log)
+		if (sample->row.lot >= worker->log_thinning)
+			worker->log.items[kept++] = *sample;
+	worker->log.count = kept;
+}
+
+static void add_address(const struct ingest *ingest, const struct located_sample *located, const struct spot *spot,
+                        struct live_logged_sample *logged)
+{
+	uint32_t general = site_index_general(ingest->index, spot);
+	const struct live_site *site = general == NO_SITE ? NULL : &ingest->index->generals.items[general];
+	if (!site || !site_data_address(site, located, &logged->row.address)) {
+		logged->row.address.value = 0;
+		return;
+	}
+	logged->row.has_address = true;
+	logged->row.space = located->thread.space.space;
+	logged->row.physical_address = located->sample->physical_address;
+	logged->link_address.value = logged->row.address.value - (located->sample->ip.value - site->address.value);
+}
+
+static void count_and_log(const struct counting *counting, const struct located_sample *located,
+                          const struct count_key *key)
+{
+	struct worker_counts *worker = &counting->workers[located->worker];
+	const struct sample *sample = located->sample;
+	struct count_entry *entry = table_add(&worker->counts, key, NULL);
+	counts_add(&entry->counts, (struct sample_counts){1, sample->period, sample->weight});
+	uint64_t random = hash_mix(hash_mix(sample->time, sample->moment.position), sample->event->index);
+	struct live_logged_sample logged = {
+		{sample->time, input_number(counting), (uint32_t)table_index(&worker->counts, entry), sample->period,
+	         sample->weight, (uint8_t)__builtin_ctzll(random | UINT64_C(1) << 63), .global = NO_ID}};
+	if (logged.row.lot < worker->log_thinning)
+		return;
+	if (counting->ingest->wants.addresses)
+		add_address(counting->ingest, located, &key->spot, &logged);
+	VEC_PUSH(&worker->log, logged);
+	if (worker->log.count > LOG_LIMIT)
+		thin_log(worker);
+}
+
 static bool count_sample(void *context, const struct located_sample *located)
 {
 	const struct counting *counting = context;
-	const struct profile *profile = counting->profile;
+	if (!is_counted(counting, located))
+		return true;
+	const struct ingest *ingest = counting->ingest;
 	const struct sample *sample = located->sample;
 	struct worker_counts *worker = &counting->workers[located->worker];
-	struct spot spot = spot_of(profile, located);
+	struct spot spot = spot_of(ingest, located);
 	uint32_t event = counting->input->events[sample->event->index];
-	uint32_t thread = profile->wants.commands ? thread_index(worker, &located->thread, profile->wants.threads) : 0;
-	uint32_t detail = wants_details(&profile->wants) ? detail_index(counting, spot, located) : 0;
-	uint32_t stack = counting->stacks ? stack_collect(counting->stacks, located) : NO_STACK;
+	uint32_t thread = ingest->wants.commands ? thread_index(counting, located) : 0;
+	uint32_t detail = wants_details(&ingest->wants) ? detail_index(counting, spot, located) : 0;
+	uint32_t stack = counting->stacks ? stack_collect(counting->stacks, located) : NO_ID;
+	if (ingest->wants.times) {
+		count_and_log(counting, located, &(struct count_key){spot, event, thread, detail, stack});
+		return true;
+	}
 	uint64_t hash = hash_mix(hash_mix(spot.offset, (uintptr_t)spot.image),
 	                         (uint64_t)(thread + (event << 16)) << 32 | (detail ^ stack << 4 ^ spot.state));
 	struct count_entry *recent = &worker->recent[hash >> (64 - RECENT_COUNT_BITS)];
@@ -122,7 +197,7 @@ static struct worker_counts worker_counts_new(void)
 	struct worker_counts worker = {
 		.spots = {sizeof(struct spot), sizeof(struct spot)},
 		.counts = TABLE_OF(struct count_entry, key),
-		.threads = TABLE_OF(struct thread_entry, thread),
+		.threads = {sizeof(struct thread_key), sizeof(struct thread_key)},
 		.details = {sizeof(struct count_detail), sizeof(struct count_detail)},
 		.recent = memory_zeroed(1 << RECENT_COUNT_BITS, sizeof(struct count_entry)),
 	};
@@ -143,9 +218,11 @@ static void flush_worker(void *context, size_t index, unsigned flusher)
 static void walk_inputs(struct counting *counting, const struct workers *workers, const char *task,
                         located_visitor *visit)
 {
-	VEC_EACH (input, &counting->profile->inputs) {
+	VEC_EACH (input, &counting->ingest->inputs) {
 		counting->input = input;
 		machine_walk(input->machine, workers, task, visit, counting);
+		if (counting->stacks)
+			input->cut_stack_size = stack_collector_take_cut_size(counting->stacks);
 	}
 }
 
@@ -156,135 +233,98 @@ static void resolve_spots(struct counting *counting, const struct workers *worke
 	     worker++) {
 		const struct table *table = worker->spots.count ? &worker->spots : &worker->counts;
 		for (size_t i = 0; i < table->count; i++)
-			site_index_add_spot(counting->profile->index, table_at(table, i));
+			site_index_add_spot(counting->ingest->index, table_at(table, i));
 		table_free(&worker->spots);
 	}
-	site_index_resolve(counting->profile, workers);
+	site_index_resolve(counting->ingest, workers);
 }
 
-static int compare_threads(const void *left, const void *right)
+/* Returns the index of the worker's thread 0. */
+static uint32_t take_threads(struct ingest *ingest, struct worker_counts *worker)
 {
-	const struct profile_thread *a = left, *b = right;
-	return COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid) ?: strcmp(a->comm, b->comm);
-}
-
-static void merge_threads(struct counting *counting)
-{
-	struct profile *profile = counting->profile;
-	AUTO_VEC VEC(struct named_thread {
-		struct profile_thread thread;
-		uint32_t *merged;
-	}) all = {0};
-	for (struct worker_counts *worker = counting->workers; worker < counting->workers + counting->worker_count;
-	     worker++) {
-		for (size_t i = 0; i < worker->threads.count; i++) {
-			struct thread_entry *entry = table_at(&worker->threads, i);
-			struct profile_thread thread = entry->thread;
-			if (!thread.comm)
-				thread.comm = arena_format(profile->index->arenas.items, ":%d", (int)thread.tid);
-			VEC_PUSH(&all, (struct named_thread){thread, &entry->merged});
-		}
+	uint32_t first = (uint32_t)ingest->threads.count;
+	for (size_t i = 0; i < worker->threads.count; i++) {
+		const struct thread_key *key = table_at(&worker->threads, i);
+		const char *comm = key->comm ? key->comm : arena_format(&ingest->arena, ":%d", (int)key->tid);
+		VEC_PUSH(&ingest->threads, (struct profile_thread){(uint32_t)key->input, key->pid, key->tid, comm});
 	}
-	VEC_SORT(&all, compare_threads);
-	VEC_EACH (named, &all) {
-		if (!profile->threads.count || compare_threads(&named->thread, VEC_LAST(&profile->threads)) != 0)
-			VEC_PUSH(&profile->threads, named->thread);
-		*named->merged = (uint32_t)profile->threads.count - 1;
-	}
+	table_free(&worker->threads);
+	return first;
 }
 
 static struct refinement refinement_of(const struct counting *counting, const struct worker_counts *worker,
                                        const struct count_key *key)
 {
-	if (counting->profile->wants.types)
+	if (counting->ingest->wants.types)
 		return ((const struct count_detail *)table_at(&worker->details, key->detail))->refinement;
-	return (struct refinement){REFINED_NOT, site_index_general(counting->profile->index, &key->spot)};
+	return (struct refinement){REFINED_NOT, site_index_general(counting->ingest->index, &key->spot)};
+}
+
+static void take_log(struct ingest *ingest, struct worker_counts *worker, const uint32_t *tally_of_count)
+{
+	ingest->log_thinning = MAX(ingest->log_thinning, worker->log_thinning);
+	VEC_RESERVE(&ingest->log, worker->log.count);
+	VEC_EACH (sample, &worker->log) {
+		sample->row.tally = tally_of_count[sample->row.tally];
+		if (sample->row.tally != NO_ID)
+			VEC_PUSH(&ingest->log, *sample);
+	}
+	VEC_FREE(&worker->log);
 }
 
 /* Until the sites are sorted, a tally holds its site's place among those seen so far. */
 static void take_tallies(struct counting *counting, unsigned number)
 {
-	struct profile *profile = counting->profile;
+	struct ingest *ingest = counting->ingest;
 	struct worker_counts *worker = &counting->workers[number];
-	VEC_RESERVE(&profile->tallies, worker->counts.count);
+	uint32_t first_thread = take_threads(ingest, worker);
+	AUTO_FREE uint32_t *tally_of_count = memory_resize(NULL, worker->counts.count, sizeof(*tally_of_count));
+	VEC_RESERVE(&ingest->tallies, worker->counts.count);
 	for (size_t i = 0; i < worker->counts.count; i++) {
 		const struct count_entry *entry = table_at(&worker->counts, i);
-		const struct count_detail *detail = table_at(&worker->details, entry->key.detail);
-		struct refinement refinement = refinement_of(counting, worker, &entry->key);
+		const struct count_key *key = &entry->key;
+		const struct count_detail *detail = table_at(&worker->details, key->detail);
+		struct refinement refinement = refinement_of(counting, worker, key);
 		/* Only a file that is overwritten between the passes brings a spot that the first did not see. */
+		tally_of_count[i] = refinement.general == NO_SITE ? NO_ID : (uint32_t)ingest->tallies.count;
 		if (refinement.general == NO_SITE)
 			continue;
-		struct tally tally = {entry->key.event, site_index_add_site(profile->index, &refinement),
-		                      NO_THREAD,        (uint32_t)detail->cpu,
-		                      NO_STACK,         detail->data_source,
-		                      entry->counts};
-		if (profile->wants.commands)
-			tally.thread =
-				((const struct thread_entry *)table_at(&worker->threads, entry->key.thread))->merged;
-		if (counting->stacks)
-			tally.stack = stack_collector_final(counting->stacks, number, entry->key.stack);
-		VEC_PUSH(&profile->tallies, tally);
+		VEC_PUSH(&ingest->tallies,
+		         (struct tally){key->event, site_index_add_site(ingest->index, &refinement),
+		                        ingest->wants.commands ? first_thread + key->thread : NO_ID,
+		                        key->stack == NO_ID ? NO_ID : worker->first_stack + key->stack,
+		                        (uint32_t)detail->cpu, detail->data_source, .counts = entry->counts});
+		ingest->events.items[key->event].samples += entry->counts.samples;
 	}
+	take_log(ingest, worker, tally_of_count);
 	table_free(&worker->counts);
-	table_free(&worker->threads);
 	table_free(&worker->details);
 }
 
-static uint64_t key_of_tally(const void *item)
+void count_samples(struct ingest *ingest)
 {
-	const struct tally *tally = item;
-	return (uint64_t)tally->event << 32 | tally->site;
-}
-
-static int compare_tallies(const void *left, const void *right)
-{
-	const struct tally *a = left, *b = right;
-	return COMPARE(a->event, b->event) ?: COMPARE(a->site, b->site) ?: COMPARE(a->thread, b->thread) ?:
-	       COMPARE(a->cpu, b->cpu) ?: COMPARE(a->stack, b->stack) ?: COMPARE(a->data_source, b->data_source);
-}
-
-static void merge_tallies(struct profile *profile)
-{
-	size_t distinct = 0;
-	VEC_SORT_BY_KEY(&profile->tallies, key_of_tally, compare_tallies);
-	VEC_EACH (tally, &profile->tallies) {
-		struct profile_event *event = &profile->events.items[tally->event];
-		counts_add(&event->total, tally->counts);
-		event->precise_samples += profile->sites.items[tally->site].is_precise ? tally->counts.samples : 0;
-		if (distinct && compare_tallies(tally, &profile->tallies.items[distinct - 1]) == 0)
-			counts_add(&profile->tallies.items[distinct - 1].counts, tally->counts);
-		else
-			profile->tallies.items[distinct++] = *tally;
-	}
-	profile->tallies.count = distinct;
-}
-
-void count_samples(struct profile *profile, const struct workers *workers)
-{
+	const struct workers *workers = ingest->workers;
 	AUTO_FREE struct worker_counts *counts = memory_zeroed(workers->count, sizeof(*counts));
-	struct counting counting = {profile, NULL, counts, workers->count};
+	struct counting counting = {ingest, NULL, counts, workers->count,
+	                            .is_filtered = !filter_is_empty(&ingest->filter)};
 	for (unsigned i = 0; i < workers->count; i++)
 		counts[i] = worker_counts_new();
 	/* Which registers matter to a sample is known only once its instruction is analysed, so types take two passes.
 	 */
-	if (profile->wants.types) {
+	if (ingest->wants.types) {
 		walk_inputs(&counting, workers, "Finding sampled code", note_spot);
 		resolve_spots(&counting, workers);
 	}
-	if (profile->wants.stacks)
-		counting.stacks = stack_collector_new(&profile->wants.stack_options, workers->count);
+	if (ingest->wants.stacks)
+		counting.stacks = stack_collector_new(&ingest->wants.stack_options, workers->count);
 	walk_inputs(&counting, workers, "Counting samples", count_sample);
 	workers_run(workers, NULL, workers->count, flush_worker, &counting);
-	if (!profile->wants.types)
+	for (unsigned i = 0; counting.stacks && i < workers->count; i++)
+		counts[i].first_stack = stack_collector_finish(counting.stacks, i, ingest);
+	stack_collector_free(counting.stacks);
+	if (!ingest->wants.types)
 		resolve_spots(&counting, workers);
-	if (counting.stacks)
-		stack_collector_finish(counting.stacks, workers, &profile->stacks);
-	merge_threads(&counting);
-
 	for (unsigned i = 0; i < workers->count; i++)
 		take_tallies(&counting, i);
-	site_index_finish(profile);
-	merge_tallies(profile);
-	if (counting.stacks)
-		stack_collector_free(counting.stacks);
+	site_index_finish(ingest);
 }

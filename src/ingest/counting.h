@@ -1,6 +1,5 @@
-/* Counts the samples of a profile's inputs. */
 #pragma once
-#include "profile/profile.h"
+#include "ingest/ingest.h"
 
-/* Fills in the profile's threads, sites, stacks and tallies, and its events' totals. */
-void count_samples(struct profile *profile, const struct workers *workers);
+/* Walks every input, and fills in the threads, sites, tallies, stacks and log. */
+void count_samples(struct ingest *ingest);

@@ -1,146 +1,118 @@
-#include "profile/profile.h"
+#include "ingest/load.h"
 
-#include "base/intern.h"
-#include "ingest/counting.h"
-#include "ingest/site_index.h"
-#include "ingest/stack_leaves.h"
-#include "typeflow/typeflow.h"
-#include "unwind/unwind.h"
+#include "base/input_file.h"
+#include "base/own_files.h"
+#include "ingest/freeze.h"
+#include "profile/saved.h"
 
-#include <inttypes.h>
-
-enum { USUAL_CACHE_LINE_SIZE = 64 };
-
-/* The nth event of a name in one recording is the nth of that name in another. */
-struct event_naming {
-	struct interner names;
-	struct table events; /* Of struct event_name, in the order of profile->events. */
-};
-
-struct event_name {
-	uint32_t name, occurrence;
-};
-
-static void event_naming_free(struct event_naming *naming)
+static uint32_t order_of(const struct load_options *options, size_t input)
 {
-	interner_free(&naming->names);
-	table_free(&naming->events);
+	return options->ignores_order ? 0 : (uint32_t)input;
 }
 
-static void merge_events(struct profile *profile, struct profile_input *input, struct event_naming *naming)
+static struct error *read_saved(struct profile *profile, const char *path, uint32_t order)
 {
-	const struct recording *recording = input->recording;
-	AUTO_FREE uint32_t *occurrences =
-		memory_zeroed(interner_count(&naming->names) + recording->events.count, sizeof(uint32_t));
-	input->events = memory_zeroed(recording->events.count, sizeof(*input->events));
-	VEC_EACH (event, &recording->events) {
-		uint32_t name = intern_bytes(&naming->names, event->name, strlen(event->name));
-		bool added;
-		const void *entry = table_add(&naming->events, &(struct event_name){name, occurrences[name]++}, &added);
-		if (added)
-			VEC_PUSH(&profile->events,
-			         (struct profile_event){event->name, event,
-			                                .period_is_nanoseconds = event_is_timer(&event->attr)});
-		input->events[event->index] = (uint32_t)table_index(&naming->events, entry);
-		profile->events.items[input->events[event->index]].lost += event->lost;
+	AUTO_UNMAP struct span contents = {0};
+	TRY(input_map(path, &contents));
+	return profile_read(profile, path, contents, order);
+}
+
+static struct error *check_saved_inputs(const struct profile *profile, size_t first, const char *path,
+                                        const struct ingest_options *options)
+{
+	bool needs_charged = wants_implied(options->wants).instructions;
+	for (const struct profile_input *input = &profile->inputs.items[first]; input <= VEC_LAST(&profile->inputs);
+	     input++) {
+		uint64_t sample_types = 0;
+		VEC_EACH (event, &input->events)
+			sample_types |= profile->recorded_events.items[*event].sample_type;
+		TRY(filter_check_recording(&options->filter, path, sample_types));
+		if (needs_charged && options->keep_skid && !input->keeps_skid)
+			return error_cure(
+				error_new("%s: was saved with skid undone, so --keep-skid cannot apply", path),
+				"name the recording, or save it with --keep-skid");
+		if (needs_charged && input->keeps_skid != profile->inputs.items->keeps_skid)
+			return error_cure(error_new("%s: only some of the inputs were saved with --keep-skid", path),
+			                  "give --keep-skid for all of them, or for none");
 	}
-}
-
-static void mention_what_is_missing(const struct recording *recording, struct notices *notices)
-{
-	uint64_t samples = recording->record_counts[PERF_RECORD_SAMPLE];
-	if (recording->lost)
-		notices_add(
-			notices, NOTICE_WARNING,
-			"%s: %" PRIu64
-			" samples were lost while recording (%.1f%%); record at a lower rate, or with larger buffers",
-			recording->path, recording->lost,
-			100.0 * (double)recording->lost / ((double)recording->lost + (double)samples));
-	if (recording->record_counts[RECORD_AUXTRACE])
-		notices_add(notices, NOTICE_NOTE,
-		            "%s: holds a hardware trace, which is not decoded; 'perf inject --itrace' turns it into "
-		            "samples",
-		            recording->path);
-}
-
-static struct error *open_inputs(struct profile *profile, const struct profile_options *options)
-{
-	CLEANUP(event_naming_free)
-	struct event_naming naming = {.events = {sizeof(struct event_name), sizeof(struct event_name)}};
-	for (size_t i = 0; i < options->input_count; i++) {
-		struct profile_input input = {0};
-		TRY(recording_open(options->inputs[i], options->workers, options->notices, &input.recording));
-		input.machine = machine_new(input.recording, profile->images);
-		merge_events(profile, &input, &naming);
-		VEC_PUSH(&profile->inputs, input);
-		mention_what_is_missing(input.recording, options->notices);
-		if (profile->wants.types && input.recording->arch == ARCH_OTHER)
-			notices_add(options->notices, NOTICE_WARNING,
-			            "%s: types are not supported on %s, only on x86-64 and arm64; symbols and recorded "
-			            "call chains still work",
-			            input.recording->path,
-			            input.recording->arch_name ? input.recording->arch_name : "its architecture");
-		if (input.recording->cache_line_size)
-			profile->cache_line_size = input.recording->cache_line_size;
-	}
-	return image_set_check_named_files(profile->images);
-}
-
-static bool has_stacks(const struct profile *profile)
-{
-	VEC_EACH (input, &profile->inputs) {
-		VEC_EACH (event, &input->recording->events) {
-			if (event_has_stacks(event))
-				return true;
-		}
-	}
-	return false;
-}
-
-struct error *profile_load(const struct profile_options *options, struct profile **result)
-{
-	AUTO_PROFILE struct profile *profile = memory_zeroed(1, sizeof(*profile));
-	profile->wants = options->wants;
-	profile->wants.types |= profile->wants.explanations || profile->wants.owners;
-	profile->wants.instructions |= profile->wants.types;
-	profile->wants.commands |= profile->wants.threads;
-	profile->keep_skid = options->keep_skid;
-	profile->notices = options->notices;
-	profile->cache_line_size = USUAL_CACHE_LINE_SIZE;
-	struct image_search search = *options->search;
-	search.wants_types = profile->wants.types;
-	profile->images = image_set_new(&search, options->notices);
-	profile->typeflow = profile->wants.types ? typeflow_new() : NULL;
-	profile->index = site_index_new(options->workers->count);
-	*result = NULL;
-	TRY(open_inputs(profile, options));
-	profile->wants.stacks = profile->wants.stacks && has_stacks(profile);
-	count_samples(profile, options->workers);
-	if (profile->wants.stacks && profile->wants.instructions)
-		stacks_start_at_sites(profile, options->workers);
-	*result = profile;
-	profile = NULL;
 	return NULL;
 }
 
-void profile_free(struct profile *profile)
+/* Finishing checks the rows of many files at once. */
+static struct error *blame(const struct load_options *options, const bool *is_saved, struct error *cause)
 {
-	if (!profile)
-		return;
-	stacks_free(&profile->stacks);
-	site_index_free(profile->index);
-	if (profile->typeflow)
-		typeflow_free(profile->typeflow);
-	VEC_EACH (input, &profile->inputs) {
-		machine_free(input->machine);
-		recording_close(input->recording);
-		free(input->events);
+	for (size_t i = 0; cause && i < options->input_count; i++) {
+		AUTO_PROFILE struct profile *alone = profile_new();
+		struct error *own = is_saved[i] ? read_saved(alone, options->inputs[i], 0) : NULL;
+		own = own ? own : saved_profile_damage(options->inputs[i], profile_finish(alone));
+		if (own) {
+			error_free(cause);
+			return own;
+		}
 	}
-	image_set_free(profile->images);
-	VEC_FREE(&profile->inputs);
-	VEC_FREE(&profile->events);
-	VEC_FREE(&profile->threads);
-	VEC_FREE(&profile->sites);
-	VEC_FREE(&profile->tallies);
-	free(profile);
+	return cause;
+}
+
+static struct error *add_saved(struct profile *profile, const struct load_options *options, const bool *is_saved)
+{
+	/* Merging now and then keeps what many files have in common from piling up. */
+	enum { LEAST_SITES_TO_MERGE = 1 << 18 };
+	size_t merged_sites = 0;
+	for (size_t i = 0; i < options->input_count; i++) {
+		if (!is_saved[i])
+			continue;
+		size_t first_input = profile->inputs.count;
+		TRY(read_saved(profile, options->inputs[i], order_of(options, i)));
+		TRY(check_saved_inputs(profile, first_input, options->inputs[i], &options->ingest));
+		if (profile->sites.count > 2 * merged_sites + LEAST_SITES_TO_MERGE) {
+			TRY(blame(options, is_saved, profile_finish(profile)));
+			merged_sites = profile->sites.count;
+		}
+	}
+	return NULL;
+}
+
+static struct error *add_recordings(struct profile *profile, const struct load_options *options, const bool *is_saved,
+                                    struct ingest **live)
+{
+	struct ingest_options asked = options->ingest;
+	/* Shares are of all tasks, so their samples are counted too. Times must be kept if others' are to be chosen. */
+	asked.filter.pids = asked.filter.tids = (struct task_ids){0};
+	for (size_t i = 0; i < options->input_count; i++)
+		asked.wants.times |= is_saved[i] && asked.filter.times.count;
+	AUTO_INGEST struct ingest *ingest = ingest_new(&asked);
+	for (size_t i = 0; i < options->input_count; i++)
+		if (!is_saved[i])
+			TRY(ingest_open(ingest, options->inputs[i], order_of(options, i)));
+	if (!ingest->inputs.count)
+		return NULL;
+	TRY(ingest_count(ingest));
+	ingest_freeze(ingest, profile);
+	if (live) {
+		*live = ingest;
+		ingest = NULL;
+	}
+	return NULL;
+}
+
+struct error *profile_load(const struct load_options *options, struct profile **result, struct ingest **live)
+{
+	AUTO_FREE bool *is_saved = memory_zeroed(options->input_count, sizeof(*is_saved));
+	for (size_t i = 0; i < options->input_count; i++) {
+		const char *path = options->inputs[i];
+		is_saved[i] = strcmp(path, "-") != 0 && file_kind_of(path) == FILE_SAVED_PROFILE;
+		if (is_saved[i] && (live || wants_implied(options->ingest.wants).disassembly))
+			return error_cure(error_new("%s: is a saved profile, which holds no code, and this view shows "
+			                            "instructions",
+			                            path),
+			                  "name the recording, on a machine that has its binaries");
+	}
+	AUTO_PROFILE struct profile *profile = profile_new();
+	TRY(add_recordings(profile, options, is_saved, live));
+	TRY(add_saved(profile, options, is_saved));
+	TRY(blame(options, is_saved, profile_finish(profile)));
+	profile_repeat_remarks(profile, options->ingest.notices);
+	*result = profile;
+	profile = NULL;
+	return NULL;
 }

@@ -1,9 +1,9 @@
 /* The perf.data file format: what the reader and the writer share beyond the kernel's <linux/perf_event.h>. */
 #pragma once
+#include "base/own_files.h"
+
 #include <linux/perf_event.h>
 #include <stdint.h>
-
-#define PERF_FILE_MAGIC "PERFILE2"
 
 struct file_section {
 	uint64_t offset, size;

@@ -88,6 +88,10 @@ static struct error *check_magic(const struct opening *opening)
 		return error_cure(
 			error_new("%s: has version 1 of the perf.data format, which is not supported", opening->name),
 			"record again with a newer perf, or with 'hotfield record'");
+	if (file_kind_of_bytes(opening->file) == FILE_SAVED_PROFILE)
+		return error_cure(error_new("%s: is a saved profile, and not a recording", opening->name),
+		                  "script, fdo and --stats need the recording; the other commands read a saved profile "
+		                  "that -i names as a file");
 	const char *unpacker = unpacker_of(opening->file);
 	if (unpacker)
 		return error_cure(

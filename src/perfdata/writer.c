@@ -115,7 +115,7 @@ struct error *writer_open(const char *path, const struct recording_description *
 	struct writer *writer = *opened = memory_zeroed(1, sizeof(*writer));
 	writer->description = description;
 	memcpy(writer->header.magic, PERF_FILE_MAGIC, sizeof(writer->header.magic));
-	TRY(output_open(path, &writer->output));
+	TRY(output_open_replacing(path, FILE_RECORDING, &writer->output));
 	FILE *stream = writer->output.stream;
 	if (isatty(fileno(stream)))
 		return error_cure(error_new("a recording is not for a terminal"), "pipe it, or name a file with -o");

@@ -76,7 +76,7 @@ static uint32_t end_of_agreement(const struct builder *builder, struct call_path
 
 static void add_to_branch(struct builder *builder, struct call_path path, uint32_t node)
 {
-	const struct stacks *stacks = &builder->forest->histogram->profile->stacks;
+	const struct stacks *stacks = &builder->forest->histogram->slice->selected->stacks;
 	uint32_t *number = &builder->branch_of_node[node];
 	if (!*number) {
 		const char *name = stacks->functions.items[stacks->frames.items[node].function].name;
@@ -184,9 +184,9 @@ struct call_forest call_forest_build(struct histogram *histogram, const struct c
 	forest.roots = memory_zeroed(histogram->rows.count, sizeof(*forest.roots));
 	AUTO_VEC VEC(struct builder) builders = {0};
 	while (builders.count < workers->count)
-		VEC_PUSH(&builders,
-		         (struct builder){&forest, options,
-		                          memory_zeroed(histogram->profile->stacks.frames.count, sizeof(uint32_t))});
+		VEC_PUSH(&builders, (struct builder){&forest, options,
+		                                     memory_zeroed(histogram->slice->selected->stacks.frames.count,
+		                                                   sizeof(uint32_t))});
 	workers_run(workers, "Building call trees", histogram->rows.count, build_tree, builders.items);
 	VEC_EACH (builder, &builders) {
 		VEC_PUSH(&forest.arenas, builder->arena);

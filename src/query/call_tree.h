@@ -1,6 +1,7 @@
 /* Each row's paths, merged into a tree. Branches below the threshold are never built, so the work follows what is
  * shown. */
 #pragma once
+#include "base/workers.h"
 #include "query/callers.h"
 
 /* A run of frames that the same samples pass through. The root has none. */

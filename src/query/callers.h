@@ -1,19 +1,14 @@
 /* Which stacks pass through each row of a histogram: the Children column, and what its call trees are made of. */
 #pragma once
+#include "query/chains.h"
 #include "query/histogram.h"
 
 /* What makes two frames one node of a tree. */
 enum call_key { CALL_KEY_FUNCTION, CALL_KEY_ADDRESS, CALL_KEY_SOURCE_LINE };
 
-/* A node is the index of the first frame with its key. */
-struct node_run {
-	const uint32_t *items; /* In the order of the tree. */
-	size_t count;
-};
-
 /* The stacks that look the same in the report. */
 struct chain {
-	struct node_run nodes;
+	struct node_run nodes; /* In the order of the tree. A node is the index of the first frame with its key. */
 	struct sample_counts running_total; /* Of this chain and all before it. */
 };
 
@@ -35,7 +30,7 @@ struct caller_options {
 struct callers {
 	VEC(call_paths) of_row;
 	VEC(struct chain) chains;
-	struct interner chain_nodes;
+	struct chain_set found;
 };
 
 /* Call it before the histogram is ordered. A row's own samples give it their whole stacks. As a caller it gets the

@@ -22,5 +22,5 @@ struct flame_tree {
 #define AUTO_FLAME_TREE CLEANUP(flame_tree_free)
 
 /* For a profile with types. A sample without a stack stands under its binary and its function. */
-struct flame_tree flame_tree_build(const struct profile *profile, uint32_t event, const struct place_filter *filter);
+struct flame_tree flame_tree_build(const struct slice *slice);
 void flame_tree_free(struct flame_tree *tree);

@@ -2,34 +2,14 @@
 
 enum { NO_CELL = UINT32_MAX };
 
-/* The index of the first tally of this event or a later one. */
-static size_t first_tally_from(const struct profile *profile, uint32_t event)
-{
-	size_t low = 0, high = profile->tallies.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (profile->tallies.items[middle].event < event)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-struct tally_range event_tallies(const struct profile *profile, uint32_t event)
-{
-	size_t first = first_tally_from(profile, event), count = first_tally_from(profile, event + 1) - first;
-	return (struct tally_range){count ? &profile->tallies.items[first] : NULL, count};
-}
-
 static uint32_t cell_of(struct histogram *histogram, size_t column, const struct place *place)
 {
-	enum sort_key key = histogram->options.keys.items[column];
-	struct sort_identity identity = sort_key_identity(key, histogram->profile, place);
+	const struct dimension *key = histogram->options.keys.items[column];
+	struct dimension_value value = key->value(place);
 	bool added;
-	struct histogram_cell *cell = table_add(&histogram->cells[column], &identity, &added);
+	struct histogram_cell *cell = table_add(&histogram->cells[column], &value, &added);
 	if (added) {
-		cell->label = sort_key_label(key, histogram->profile, place, &histogram->labels);
+		cell->label = key->text(place, &histogram->labels);
 		cell->place = *place;
 	}
 	return (uint32_t)table_index(&histogram->cells[column], cell);
@@ -37,8 +17,8 @@ static uint32_t cell_of(struct histogram *histogram, size_t column, const struct
 
 static uint32_t row_of_cells(struct histogram *histogram, const uint32_t *cells, uint32_t depth)
 {
-	uint32_t key[SORT_KEY_COUNT];
-	for (uint32_t column = 0; column < SORT_KEY_COUNT; column++)
+	uint32_t key[DIMENSION_LIMIT];
+	for (uint32_t column = 0; column < histogram->options.keys.count; column++)
 		key[column] = column < depth ? cells[column] : NO_CELL;
 	bool added;
 	uint32_t row = (uint32_t)table_index(&histogram->rows, table_add(&histogram->rows, key, &added));
@@ -51,43 +31,47 @@ static uint32_t row_of_cells(struct histogram *histogram, const uint32_t *cells,
 	return row;
 }
 
-/* `cells` holds those of an earlier place. Where that was at the same site, the cells that the site decides stay. */
-static uint32_t row_of_place(struct histogram *histogram, const struct place *place, uint32_t *cells, bool same_site)
+/* Neighbouring tallies mostly share their site, and often more, so `cells` holds those of the one before. */
+static bool keeps_cell(enum dimension_basis basis, const struct tally *before, const struct tally *tally)
 {
-	const struct sort_keys *keys = &histogram->options.keys;
-	for (size_t column = 0; column < keys->count; column++)
-		if (!same_site || !(sort_key_is_code(keys->items[column]) || sort_key_is_type(keys->items[column])))
-			cells[column] = cell_of(histogram, column, place);
-	return row_of_cells(histogram, cells, (uint32_t)keys->count);
+	if (basis == BASIS_TALLY)
+		return before->cpu == tally->cpu && before->time == tally->time &&
+		       before->data_source == tally->data_source;
+	return basis == BASIS_THREAD ? before->thread == tally->thread : before->site == tally->site;
 }
 
 static void add_tallies(struct histogram *histogram)
 {
-	uint32_t cells[SORT_KEY_COUNT] = {0}, last_site = NO_SITE;
-	for (size_t i = 0; i < histogram->tallies.count; i++) {
-		const struct tally *tally = &histogram->tallies.items[i];
-		struct place place = place_of_tally(histogram->profile, tally);
-		uint32_t row = NO_ROW;
-		if (place_passes(histogram->profile, &histogram->options.filter, &place)) {
-			row = row_of_place(histogram, &place, cells, tally->site == last_site);
-			last_site = tally->site;
+	const struct slice *slice = histogram->slice;
+	const struct sort_keys *keys = &histogram->options.keys;
+	uint32_t cells[DIMENSION_LIMIT] = {0}, own_row = NO_ROW;
+	VEC_EACH (tally, &slice->tallies) {
+		bool has_changed = own_row == NO_ROW;
+		for (size_t column = 0; column < keys->count; column++) {
+			if (own_row != NO_ROW && keeps_cell(keys->items[column]->basis, tally - 1, tally))
+				continue;
+			struct place place = place_of_tally(slice->selected, tally);
+			uint32_t cell = cell_of(histogram, column, &place);
+			has_changed |= cell != cells[column];
+			cells[column] = cell;
 		}
-		histogram->row_of_tally[i] = row;
-		if (row != NO_ROW || !histogram->options.relative)
-			counts_add(&histogram->total, tally->counts);
-		for (; row != NO_ROW; row = histogram_row(histogram, row)->parent)
+		own_row = has_changed ? row_of_cells(histogram, cells, (uint32_t)keys->count) : own_row;
+		histogram->row_of_tally[tally - slice->tallies.items] = own_row;
+		counts_add(&histogram->total, tally->counts);
+		for (uint32_t row = own_row; row != NO_ROW; row = histogram_row(histogram, row)->parent)
 			counts_add(&histogram_row(histogram, row)->self, tally->counts);
 	}
 }
 
-struct histogram histogram_build(const struct profile *profile, uint32_t event, const struct histogram_options *options)
+struct histogram histogram_build(const struct slice *slice, const struct histogram_options *options)
 {
-	struct histogram histogram = {profile, *options, event, .tallies = event_tallies(profile, event)};
-	histogram.row_of_tally = memory_zeroed(histogram.tallies.count, sizeof(*histogram.row_of_tally));
-	histogram.rows = TABLE_OF(struct histogram_row, cells);
-	for (size_t column = 0; column < SORT_KEY_COUNT; column++)
-		histogram.cells[column] = TABLE_OF(struct histogram_cell, identity);
+	struct histogram histogram = {slice, *options};
+	histogram.row_of_tally = memory_resize(NULL, slice->tallies.count, sizeof(*histogram.row_of_tally));
+	histogram.rows = (struct table){options->keys.count * sizeof(uint32_t), sizeof(struct histogram_row)};
+	for (size_t column = 0; column < DIMENSION_LIMIT; column++)
+		histogram.cells[column] = TABLE_OF(struct histogram_cell, value);
 	add_tallies(&histogram);
+	histogram.total = options->relative ? histogram.total : slice->total;
 	return histogram;
 }
 
@@ -96,23 +80,28 @@ void histogram_free(struct histogram *histogram)
 	free(histogram->row_of_tally);
 	VEC_FREE(&histogram->shown);
 	table_free(&histogram->rows);
-	for (size_t column = 0; column < SORT_KEY_COUNT; column++)
+	for (size_t column = 0; column < DIMENSION_LIMIT; column++)
 		table_free(&histogram->cells[column]);
 	arena_free(&histogram->labels);
 }
 
-uint32_t histogram_caller_row(struct histogram *histogram, const struct tally *tally, const struct stack_frame *frame)
+uint32_t histogram_caller_row(struct histogram *histogram, const struct tally *tally, uint32_t frame)
 {
-	struct place place = place_of_frame(histogram->profile, tally, frame);
-	uint32_t cells[SORT_KEY_COUNT] = {0};
-	if (!place_passes(histogram->profile, &histogram->options.filter, &place))
+	struct place place = place_of_frame(histogram->slice->selected, tally, frame);
+	uint32_t cells[DIMENSION_LIMIT], count = (uint32_t)histogram->options.keys.count;
+	if (!place_passes(histogram->slice->selected, &place))
 		return NO_ROW;
-	return row_of_place(histogram, &place, cells, false);
+	for (size_t column = 0; column < count; column++)
+		cells[column] = cell_of(histogram, column, &place);
+	return row_of_cells(histogram, cells, count);
 }
 
 static int compare_siblings(const struct histogram *histogram, const struct histogram_row *a,
                             const struct histogram_row *b)
 {
+	if (histogram->options.keys.items[0]->is_sequence && a->cells[0] != b->cells[0])
+		return COMPARE(histogram_cell(histogram, a, 0)->value.words[0],
+		               histogram_cell(histogram, b, 0)->value.words[0]);
 	int order = histogram->ordered_by_children ? counts_compare_falling(a->children, b->children) : 0;
 	/* Of rows with equal children, perf shows the caller first. */
 	order = order ? order : COMPARE(b->height, a->height);

@@ -1,7 +1,5 @@
 #include "query/hot_types.h"
 
-#include "base/hash.h"
-#include "debuginfo/variables.h"
 #include "query/type_layout.h"
 
 static void heat_add(struct heat *heat, const struct profile *profile, const struct tally *tally)
@@ -33,18 +31,36 @@ static enum sample_class class_of(const struct attribution *attribution)
 
 struct type_group {
 	uint64_t key;
+	const char *name;
+	struct sample_counts counts;
 	VEC(const struct tally *) tallies;
 };
 
-static struct hot_type hot_type_of(struct hot_types *types, const struct type_group *group)
+/* Its tallies follow each other. */
+static const struct tally *hottest_site(const struct type_group *group)
 {
 	const struct tally *hottest = group->tallies.items[0];
-	VEC_EACH (tally, &group->tallies)
-		if (counts_compare_falling((*tally)->counts, hottest->counts) < 0)
+	struct sample_counts most = {0}, counts = {0};
+	VEC_EACH (tally, &group->tallies) {
+		if (tally != group->tallies.items && tally[-1]->site != (*tally)->site)
+			counts = (struct sample_counts){0};
+		counts_add(&counts, (*tally)->counts);
+		if (counts_compare_falling(counts, most) < 0) {
 			hottest = *tally;
-	const struct site *site = &types->profile->sites.items[hottest->site];
-	struct hot_type type = {site->attribution->name, site->attribution->type,
-	                        site->attribution->kind != ATTRIBUTION_SCALAR, site->image};
+			most = counts;
+		}
+	}
+	return hottest;
+}
+
+static struct hot_type hot_type_of(struct hot_types *types, const struct type_group *group, const char *name)
+{
+	static const struct binary unknown = {.path = "[unknown]", .name = "[unknown]"};
+	struct place place = place_of_tally(types->slice->selected, hottest_site(group));
+	const struct attribution *attribution = place_attribution(&place);
+	struct hot_type type = {group->name, name ? attribution_type_named(attribution, name) : attribution->type,
+	                        attribution_is_record(attribution), place_binary(&place) ?: &unknown,
+	                        attribution->scope};
 	void *kept =
 		arena_copy(&types->arena, group->tallies.items, group->tallies.count, VEC_ITEM_SIZE(&group->tallies));
 	type_lay_out(types, &type, (struct tally_list){kept, group->tallies.count});
@@ -59,29 +75,38 @@ static int hottest_type_first(const void *left, const void *right)
 	const struct hot_type *a = left, *b = right;
 	int order = counts_compare_falling(a->heat.total, b->heat.total);
 	order = order ? order : strcmp(a->name, b->name);
+	order = order ? order : strcmp(a->scope ?: "", b->scope ?: "");
 	return order ? order : COMPARE(type_identity(a->type), type_identity(b->type));
 }
 
-struct hot_types hot_types_build(const struct profile *profile, uint32_t event, const struct place_filter *filter)
+static void group_tally(struct table *groups, const struct tally *tally, const struct attribution *attribution,
+                        const char *name)
 {
-	struct hot_types types = {profile, event, .total = profile->events.items[event].total};
+	const struct type *type = name ? attribution_type_named(attribution, name) : attribution->type;
+	if (!type)
+		return;
+	struct attribution whole = *attribution;
+	whole.name = type == attribution->type ? attribution->name : type_name(type);
+	whole.type = type;
+	struct type_group *group = table_add(groups, &(uint64_t){attribution_type_key(&whole)}, NULL);
+	group->name = whole.name;
+	counts_add(&group->counts, tally->counts);
+	VEC_PUSH(&group->tallies, tally);
+}
+
+struct hot_types hot_types_build(const struct slice *slice, const char *name, double percent_limit)
+{
+	struct hot_types types = {slice, .total = slice->total};
 	AUTO_TABLE struct table groups = TABLE_OF(struct type_group, key);
-	struct tally_range tallies = event_tallies(profile, event);
-	VEC_EACH (tally, &tallies) {
-		struct place place = place_of_tally(profile, tally);
-		if (!place_passes(profile, filter, &place))
-			continue;
-		const struct attribution *attribution = tally_attribution(profile, tally);
+	VEC_EACH (tally, &slice->tallies) {
+		const struct attribution *attribution = tally_attribution(slice->profile, tally);
 		counts_add(&types.by_class[class_of(attribution)], tally->counts);
-		if (attribution_is_typed(attribution)) {
-			struct type_group *group =
-				table_add(&groups, &(uint64_t){attribution_type_key(attribution)}, NULL);
-			VEC_PUSH(&group->tallies, tally);
-		}
+		group_tally(&groups, tally, attribution, name);
 	}
 	for (size_t i = 0; i < groups.count; i++) {
 		struct type_group *group = table_at(&groups, i);
-		VEC_PUSH(&types.list, hot_type_of(&types, group));
+		if (counts_percent(group->counts, types.total) >= percent_limit)
+			VEC_PUSH(&types.list, hot_type_of(&types, group, name));
 		VEC_FREE(&group->tallies);
 	}
 	VEC_SORT(&types.list, hottest_type_first);
@@ -94,62 +119,10 @@ void hot_types_free(struct hot_types *types)
 	arena_free(&types->arena);
 }
 
-/* Compilers and people put different spaces in "Slot<int, 70>". NULL unless `text` starts with `prefix`. */
-static const char *after_prefix(const char *text, const char *prefix)
-{
-	for (; *(prefix += strspn(prefix, " ")); prefix++, text++) {
-		text += strspn(text, " ");
-		if (*text != *prefix)
-			return NULL;
-	}
-	return text;
-}
-
-bool type_name_matches(const char *full_name, const char *wanted)
-{
-	const char *arguments = strchrnul(full_name, '<');
-	for (const char *start = full_name; start <= arguments; start++) {
-		bool starts_word = start == full_name || start[-1] == ' ' || start[-1] == ':';
-		const char *end = starts_word ? after_prefix(start, wanted) : NULL;
-		if (end && (!*end || end == arguments))
-			return true;
-	}
-	return false;
-}
-
-const char *profile_type_name(const struct profile *profile, const char *wanted)
-{
-	VEC_EACH (site, &profile->sites)
-		if (attribution_is_typed(site->attribution) && type_name_matches(site->attribution->name, wanted))
-			return wanted;
-	/* A typedef is in the unit of some code that uses its record, so one function is tried for each type. */
-	AUTO_TABLE struct table tried = {sizeof(uint64_t), sizeof(uint64_t)};
-	VEC_EACH (site, &profile->sites) {
-		bool is_new = false;
-		if (attribution_is_typed(site->attribution) && type_is_record(site->attribution->type))
-			table_add(&tried, &(uint64_t){attribution_type_key(site->attribution)}, &is_new);
-		struct debuginfo *debuginfo = is_new ? image_debuginfo(site->image) : NULL;
-		const struct type *type = debuginfo ? debuginfo_typedef_near(debuginfo, site->charged, wanted) : NULL;
-		if (type && type_is_record(type_resolve(type)))
-			return type_name(type_resolve(type));
-	}
-	return wanted;
-}
-
-void hot_types_select(struct hot_types *types, const char *name, double percent_limit)
-{
-	size_t kept = 0;
-	VEC_EACH (type, &types->list)
-		if ((!name || type_name_matches(type->name, name)) &&
-		    counts_percent(type->heat.total, types->total) >= percent_limit)
-			types->list.items[kept++] = *type;
-	types->list.count = kept;
-}
-
 struct line_group {
 	struct line_key {
-		uint64_t file, line;
-		const struct symbol *symbol;
+		const char *file;
+		uint32_t line, function;
 	} key;
 	struct hot_line line;
 };
@@ -162,17 +135,17 @@ static int hottest_line_first(const void *left, const void *right)
 	return order ? order : strcmp(a->function ? a->function : "", b->function ? b->function : "");
 }
 
-hot_line_list hot_lines(const struct profile *profile, struct tally_list tallies)
+hot_line_list hot_lines(const struct selected *selected, struct tally_list tallies)
 {
 	AUTO_TABLE struct table groups = TABLE_OF(struct line_group, key);
 	VEC_EACH (tally, &tallies) {
-		struct place place = place_of_tally(profile, *tally);
-		struct source_line line = place_source_line(&place);
-		struct line_key key = {line.file ? hash_string(line.file) : 0, line.line, place.symbol};
+		struct place place = place_of_tally(selected, *tally);
+		struct source_line line = place.line;
+		struct line_key key = {line.file, line.line, place.location->function};
 		struct line_group *group = table_add(&groups, &key, NULL);
 		group->line.line = line;
 		group->line.function = place_function_name(&place);
-		heat_add(&group->line.heat, profile, *tally);
+		heat_add(&group->line.heat, selected->profile, *tally);
 	}
 	hot_line_list lines = {0};
 	for (size_t i = 0; i < groups.count; i++)

@@ -1,6 +1,7 @@
 /* One event's samples by data type, with each record's members laid out in order. */
 #pragma once
 #include "query/histogram.h"
+#include "query/type_names.h"
 
 /* An access that both reads and writes, such as an increment, counts in both. */
 struct heat {
@@ -33,7 +34,8 @@ struct hot_type {
 	const char *name;        /* Untrusted text. */
 	const struct type *type; /* A record; or the scalar, where `name` says where it came from. */
 	bool is_record;
-	struct image *image;            /* That of its hottest code. */
+	const struct binary *binary;    /* That of its hottest code. */
+	const char *scope;              /* See struct attribution. */
 	struct type_origin declared_at; /* Of a record. */
 	struct heat heat;
 	struct {
@@ -46,8 +48,7 @@ struct hot_type {
 enum sample_class { SAMPLE_TYPED, SAMPLE_NO_ACCESS, SAMPLE_STACK_OR_CONSTANT, SAMPLE_UNKNOWN, SAMPLE_CLASS_COUNT };
 
 struct hot_types {
-	const struct profile *profile;
-	uint32_t event;
+	const struct slice *slice;
 	VEC(struct hot_type) list;                         /* The hottest first. */
 	struct sample_counts total;                        /* The whole event's. */
 	struct sample_counts by_class[SAMPLE_CLASS_COUNT]; /* Of what passed the filter. */
@@ -56,15 +57,10 @@ struct hot_types {
 
 #define AUTO_HOT_TYPES CLEANUP(hot_types_free)
 
-/* For a profile with types. */
-struct hot_types hot_types_build(const struct profile *profile, uint32_t event, const struct place_filter *filter);
+/* For a profile with layouts: the types that reach `percent_limit`. With a name, only those that it matches, and then
+ * also where they lie inside other records. */
+struct hot_types hot_types_build(const struct slice *slice, const char *name, double percent_limit);
 void hot_types_free(struct hot_types *types);
-/* Keeps the types that reach `percent_limit` and have the name, which may be NULL: "node", "struct node", or for
- * "ns::Tree<int>" also "Tree". */
-void hot_types_select(struct hot_types *types, const char *name, double percent_limit);
-bool type_name_matches(const char *full_name, const char *wanted);
-/* `wanted`, unless no sampled type has that name and it is a typedef of a record: then the record's name. */
-const char *profile_type_name(const struct profile *profile, const char *wanted);
 
 struct hot_line {
 	struct source_line line; /* Where it has no file, this stands for the whole function. */
@@ -75,5 +71,5 @@ struct hot_line {
 typedef VEC(struct hot_line) hot_line_list;
 
 /* The source lines of some samples, the hottest first. The caller frees the vector. */
-hot_line_list hot_lines(const struct profile *profile, struct tally_list tallies);
+hot_line_list hot_lines(const struct selected *selected, struct tally_list tallies);
 struct heat heat_of(const struct profile *profile, struct tally_list tallies);

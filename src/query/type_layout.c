@@ -7,18 +7,21 @@ enum { COLD_ROW_LIMIT = 1000 };
 
 struct builder {
 	const struct profile *profile;
+	const struct type *root;
 	struct arena *arena;
 	VEC(struct layout_row) rows;
 };
 
-/* Which member the access goes through at `depth`, counted from 1; 0 where its path ends before that. Equal types of
- * two binaries have different members, but in the same order. */
-static size_t member_number(const struct attribution *attribution, uint32_t depth)
+/* Which member the access goes through at `depth` below `root`, counted from 1; 0 where its path ends before that.
+ * Equal types of two binaries have different members, but in the same order. */
+static size_t member_number(const struct attribution *attribution, const struct type *root, uint32_t depth)
 {
 	const struct type *parent = attribution->type;
+	bool is_inside = false;
 	for (uint32_t i = 0; i < attribution->step_count; i++) {
 		const struct field_step *step = &attribution->steps[i];
-		if (step->member && depth-- == 0)
+		is_inside = is_inside || type_same(parent, root);
+		if (is_inside && step->member && depth-- == 0)
 			return (size_t)(step->member - type_members(parent).items) + 1;
 		parent = step->type;
 	}
@@ -44,7 +47,7 @@ static size_t *group_by_member(const struct builder *builder, struct tally_list 
 	size_t *counts = memory_zeroed(member_count + 1, sizeof(*counts));
 	AUTO_VEC VEC(struct numbered_tally) numbered = {0};
 	VEC_EACH (tally, &tallies) {
-		size_t number = member_number(tally_attribution(builder->profile, *tally), depth);
+		size_t number = member_number(tally_attribution(builder->profile, *tally), builder->root, depth);
 		VEC_PUSH(&numbered, (struct numbered_tally){number <= member_count ? number : 0, *tally});
 		counts[VEC_LAST(&numbered)->member_number]++;
 	}
@@ -62,13 +65,32 @@ static const struct type *innermost_element(const struct type *type, unsigned *d
 	return type;
 }
 
+static bool has_virtual_base(const struct type *record)
+{
+	struct member_list members = type_members(record);
+	bool has = type_traits(record).has_virtual_base;
+	for (size_t i = 0; !has && i < members.count; i++)
+		has = members.items[i].is_base && type_virtual_bases(type_resolve(members.items[i].type)).count;
+	return has;
+}
+
+/* A base's size counts its virtual bases, which lie elsewhere. */
+static uint64_t size_in_place(const struct member *member)
+{
+	const struct type *type = type_resolve(member->type);
+	struct member_list elsewhere = member->is_base ? type_virtual_bases(type) : (struct member_list){0};
+	VEC_EACH (base, &elsewhere)
+		if (base->offset)
+			return base->offset;
+	return member->bit_size ? (member->bit_offset + member->bit_size + 7U) / 8 : type->size;
+}
+
 static struct layout_row member_row(const struct builder *builder, const struct layout_row *parent,
                                     const struct member *member)
 {
 	struct layout_row row = {LAYOUT_MEMBER, parent->depth + 1, member, member->type, parent->path};
 	row.offset = parent->offset + member->offset;
-	row.size =
-		member->bit_size ? (member->bit_offset + member->bit_size + 7U) / 8 : type_resolve(member->type)->size;
+	row.size = size_in_place(member);
 	if (member->name)
 		row.path = arena_format(builder->arena, "%s%s%s", parent->path, *parent->path ? "." : "", member->name);
 	unsigned dimensions;
@@ -112,6 +134,25 @@ static bool is_empty_base(const struct member *member)
 	return false;
 }
 
+static void add_row(struct builder *builder, struct layout_row row);
+
+/* What follows the members: the virtual bases of a complete object, and the padding. */
+static void add_rest(struct builder *builder, const struct layout_row *row, const struct type *record, uint64_t covered)
+{
+	bool is_complete = !row->member || !row->member->is_base;
+	struct member_list bases = is_complete ? type_virtual_bases(record) : (struct member_list){0};
+	VEC_EACH (base, &bases) {
+		struct layout_row inner = member_row(builder, row, base);
+		if (inner.offset < covered)
+			continue;
+		add_gap(builder, row, LAYOUT_HOLE, covered, inner.offset);
+		covered = inner.offset + inner.size;
+		add_row(builder, inner);
+	}
+	if (bases.count || !has_virtual_base(record))
+		add_gap(builder, row, LAYOUT_PADDING, covered, row->offset + record->size);
+}
+
 /* On entry, `row.own` holds all of the row's tallies. */
 static void add_row(struct builder *builder, struct layout_row row)
 {
@@ -139,12 +180,12 @@ static void add_row(struct builder *builder, struct layout_row row)
 		add_row(builder, inner);
 	}
 	if (row.is_open)
-		add_gap(builder, &row, LAYOUT_PADDING, covered, row.offset + record->size);
+		add_rest(builder, &row, record, covered);
 }
 
 void type_lay_out(struct hot_types *types, struct hot_type *type, struct tally_list tallies)
 {
-	struct builder builder = {types->profile, &types->arena};
+	struct builder builder = {types->slice->profile, type->type, &types->arena};
 	add_row(&builder,
 	        (struct layout_row){.type = type->type, .path = "", .size = type->type->size, .own = tallies});
 	type->rows.items = arena_copy(&types->arena, builder.rows.items, builder.rows.count, sizeof(struct layout_row));

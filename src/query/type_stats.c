@@ -1,18 +1,6 @@
 #include "query/type_stats.h"
 
-#include "isa/isa.h"
-
 #include <stdio.h>
-
-struct instruction_text place_instruction(const struct place *place)
-{
-	struct instruction_text instruction = {0};
-	const struct isa *isa = place->is_linked ? isa_for(image_arch(place->image)) : NULL;
-	struct span code = isa ? image_bytes(place->image, place->address) : (struct span){0};
-	if (code.size)
-		isa->format(code, place->address, instruction.text, sizeof(instruction.text));
-	return instruction;
-}
 
 static struct outcome_stat outcome_of(const struct attribution *attribution)
 {
@@ -40,7 +28,7 @@ static struct outcome_stat outcome_of(const struct attribution *attribution)
 /* An address counts once for each outcome, however many sites it has. */
 struct address_outcome {
 	struct address_key {
-		const struct image *image;
+		uint64_t binary;
 		uint64_t address;
 		const char *outcome;
 	} key;
@@ -81,11 +69,10 @@ static struct instruction_stat *instruction_entry(struct type_stats *stats, cons
 static void add_address(struct type_stats *stats, const struct profile *profile, const struct address_outcome *address)
 {
 	const struct site *site = &profile->sites.items[address->place.tally->site];
-	struct outcome_stat *outcome = outcome_entry(stats, outcome_of(site->attribution));
+	struct outcome_stat *outcome = outcome_entry(stats, outcome_of(place_attribution(&address->place)));
 	count_address(&outcome->count, address);
-	if (site->access) {
-		struct instruction_stat *instruction =
-			instruction_entry(stats, place_instruction(&address->place).text);
+	if (site->access.exists && site->instruction) {
+		struct instruction_stat *instruction = instruction_entry(stats, site->instruction);
 		count_address(outcome->is_good ? &instruction->good : &instruction->bad, address);
 	}
 }
@@ -104,15 +91,13 @@ static int commonest_instruction_first(const void *left, const void *right)
 	return order ? order : strcmp(a->mnemonic, b->mnemonic);
 }
 
-struct type_stats type_stats_build(const struct profile *profile, uint32_t event, const struct place_filter *filter)
+struct type_stats type_stats_build(const struct slice *slice)
 {
+	const struct profile *profile = slice->profile;
 	AUTO_TABLE struct table addresses = TABLE_OF(struct address_outcome, key);
-	struct tally_range tallies = event_tallies(profile, event);
-	VEC_EACH (tally, &tallies) {
-		struct place place = place_of_tally(profile, tally);
-		if (!place_passes(profile, filter, &place))
-			continue;
-		struct address_key key = {place.image, place.address.value,
+	VEC_EACH (tally, &slice->tallies) {
+		struct place place = place_of_tally(slice->selected, tally);
+		struct address_key key = {place.location->binary, place.location->address.value,
 		                          outcome_of(tally_attribution(profile, tally)).key};
 		struct address_outcome *address = table_add(&addresses, &key, NULL);
 		address->place = place;

@@ -17,7 +17,8 @@ struct instruction_stat {
 	struct stat_count good, bad;
 };
 
-/* Both lists have the most samples first. Only instructions that access memory are in the second. */
+/* Both lists have the most samples first. The second has the instructions that access memory, where their
+ * disassembly was wanted. */
 struct type_stats {
 	VEC(struct outcome_stat) outcomes;
 	VEC(struct instruction_stat) instructions;
@@ -25,12 +26,5 @@ struct type_stats {
 
 #define AUTO_TYPE_STATS CLEANUP(type_stats_free)
 
-struct type_stats type_stats_build(const struct profile *profile, uint32_t event, const struct place_filter *filter);
+struct type_stats type_stats_build(const struct slice *slice);
 void type_stats_free(struct type_stats *stats);
-
-struct instruction_text {
-	char text[160];
-};
-
-/* The disassembled instruction; empty where the code is not at hand. */
-struct instruction_text place_instruction(const struct place *place);

@@ -3,7 +3,7 @@
 #include "base/table.h"
 
 struct share_key {
-	struct image *image;
+	const struct binary *binary;
 	uint64_t reason;
 };
 
@@ -11,24 +11,22 @@ static int compare_largest_first(const void *left, const void *right)
 {
 	const struct unknown_share *a = left, *b = right;
 	return COMPARE(b->counts.period, a->counts.period) ?: COMPARE(a->reason, b->reason) ?:
-	       strcmp(a->image ? image_path(a->image) : "", b->image ? image_path(b->image) : "");
+	       strcmp(a->binary ? a->binary->path : "", b->binary ? b->binary->path : "");
 }
 
-unknown_shares profile_unknowns(const struct profile *profile, uint32_t event)
+unknown_shares slice_unknowns(const struct slice *slice)
 {
 	AUTO_TABLE struct table keys = {sizeof(struct share_key), sizeof(struct share_key)};
 	unknown_shares shares = {0};
-	VEC_EACH (tally, &profile->tallies) {
-		const struct site *site = &profile->sites.items[tally->site];
-		if (tally->event != event || site->attribution->kind != ATTRIBUTION_UNKNOWN)
+	VEC_EACH (tally, &slice->tallies) {
+		struct place place = place_of_tally(slice->selected, tally);
+		if (place_attribution(&place)->kind != ATTRIBUTION_UNKNOWN)
 			continue;
-		enum unknown_reason reason = site->attribution->reason;
-		bool lies_with_binary =
-			reason == REASON_NO_BINARY || reason == REASON_NO_SYMBOL || reason == REASON_NO_DEBUG_INFO;
-		struct share_key key = {lies_with_binary ? site->image : NULL, reason};
+		enum unknown_reason reason = place_attribution(&place)->reason;
+		struct share_key key = {reason_lies_with_binary(reason) ? place_binary(&place) : NULL, reason};
 		size_t index = table_index(&keys, table_add(&keys, &key, NULL));
 		if (index == shares.count)
-			VEC_PUSH(&shares, (struct unknown_share){reason, key.image});
+			VEC_PUSH(&shares, (struct unknown_share){reason, key.binary});
 		counts_add(&shares.items[index].counts, tally->counts);
 	}
 	VEC_SORT(&shares, compare_largest_first);

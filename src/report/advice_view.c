@@ -2,7 +2,7 @@
 
 #include "layout/source/declaration.h"
 #include "report/data/csv.h"
-#include "report/data/json.h"
+#include "report/event_summary.h"
 #include "report/text.h"
 
 #include <inttypes.h>
@@ -238,6 +238,7 @@ void advice_write(FILE *out, const struct advice *advice, enum output_format for
 {
 	if (format == FORMAT_JSON) {
 		AUTO_JSON struct json_object *document = json_document("advise");
+		profile_mark_json(document, advice->profile);
 		advice_add_json(document, advice);
 		json_write(out, document);
 	} else if (format == FORMAT_CSV) {

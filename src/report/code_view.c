@@ -1,6 +1,6 @@
 #include "report/code_view.h"
 
-#include "query/sort_key.h"
+#include "query/type_names.h"
 #include "report/data/attribution_data.h"
 #include "report/data/csv.h"
 #include "report/event_summary.h"
@@ -20,14 +20,29 @@ struct page {
 	struct source_line latest_line;
 };
 
+static struct listing listing_of(const struct code_view *view, const struct hot_function *function)
+{
+	AUTO_VEC VEC(link_addr) sampled = {0};
+	VEC_EACH (heat, &function->addresses)
+		VEC_PUSH(&sampled, heat->address);
+	return listing_build(view->ingest, &(struct listing_request){function->binary, function->function, view->detail,
+	                                                             sampled.items, sampled.count});
+}
+
+static struct hot_address heat_at(const struct hot_function *function, link_addr address)
+{
+	const struct hot_address *heat = VEC_FLOOR(&function->addresses, address, address.value);
+	return heat && heat->address.value == address.value ? *heat : (struct hot_address){address};
+}
+
 static void write_heading(const struct page *page, const struct hot_function *function)
 {
 	static const char *const titles[] = {
 		[SHOW_PERCENT] = "Percent", [SHOW_SAMPLES] = "Samples", [SHOW_PERIOD] = "Period"};
-	const struct profile_event *event = &page->code->profile->events.items[page->code->event];
+	const struct profile_event *event = page->code->slice->event;
 	AUTO_FREE char *title =
 		string_format("Source code & Disassembly of %s for %s (%" PRIu64 " samples, percent: local period)",
-	                      image_name(function->image), event->name, function->counts.samples);
+	                      function->binary->name, event->name, function->counts.samples);
 	fprintf(page->out, "%*s |\t", page->share_width, titles[page->style->first_column]);
 	text_line(page->out, "%s", title);
 	text_repeat(page->out, '-', 16 + text_width(title));
@@ -83,79 +98,78 @@ static const char *type_comment(const struct attribution *attribution, struct ar
 	return has_offset ? attribution_field_label(attribution, arena) : attribution->name;
 }
 
-static void write_insn(const struct page *page, const struct listed_insn *insn, struct sample_counts whole)
+static void write_insn(const struct page *page, const struct listed_insn *insn, const struct hot_function *function)
 {
+	struct hot_address heat = heat_at(function, insn->address);
+	struct sample_counts whole = function->counts;
 	AUTO_ARENA struct arena arena = {0};
 	const char *text = insn->text ? insn->text : "(no instruction)";
 	if (insn->target)
 		text = arena_format(&arena, insn->target_is_data ? "%s  # %s" : "%s <%s>", text, insn->target);
-	write_share(page, insn->heat.counts, whole);
-	fprintf(page->out, " :   %" PRIx64 ":   ", insn->heat.address.value);
+	write_share(page, heat.counts, whole);
+	fprintf(page->out, " :   %" PRIx64 ":   ", insn->address.value);
 	text_padded(page->out, text, insn->attribution ? COMMENT_COLUMN : 0);
 	if (insn->attribution)
 		text_printf(page->out, "  # data-type: %s", type_comment(insn->attribution, &arena));
 	fputc('\n', page->out);
-	if (insn->heat.unplaced.samples)
+	if (heat.unplaced.samples)
 		write_remark(page, COLOUR_DIM, "          (%.2f%% belongs to one of the instructions that lead here)",
-		             percent_of((double)insn->heat.unplaced.period, (double)whole.period));
+		             percent_of((double)heat.unplaced.period, (double)whole.period));
 	if (insn->explanation)
 		text_lines(page->out, arena_format(&arena, "%*s :           ", page->share_width, ""),
 		           insn->explanation);
 }
 
-static void write_function(struct page *page, const struct hot_function *function, enum listing_detail detail)
+static void write_function(struct page *page, const struct hot_function *function, const struct code_view *view)
 {
-	AUTO_LISTING struct listing listing = listing_build(page->code->profile, function, detail);
+	AUTO_LISTING struct listing listing = listing_of(view, function);
 	write_heading(page, function);
 	page->latest_line = (struct source_line){0};
 	if (listing.problem)
-		write_remark(page, COLOUR_BOLD, "%s has no disassembly: %s",
-		             image_symbol_label(function->image, function->symbol), listing.problem);
+		write_remark(page, COLOUR_BOLD, "%s has no disassembly: %s", function->function->label,
+		             listing.problem);
 	VEC_EACH (insn, &listing.insns) {
 		if (insn->part)
-			write_remark(page, COLOUR_BOLD, "%016" PRIx64 " <%s>:", insn->heat.address.value,
-			             image_symbol_label(function->image, insn->part));
-		if (page->style->skip_empty && !insn->heat.counts.samples)
+			write_remark(page, COLOUR_BOLD, "%016" PRIx64 " <%s>:", insn->address.value, insn->part);
+		if (page->style->skip_empty && !heat_at(function, insn->address).counts.samples)
 			continue;
 		write_source_line(page, insn->line);
-		write_insn(page, insn, function->counts);
+		write_insn(page, insn, function);
 	}
 	fputc('\n', page->out);
 }
 
-void code_view_write(FILE *out, const struct hot_code *code, enum listing_detail detail,
-                     const struct type_view_style *style)
+void code_view_write(FILE *out, const struct code_view *view, const struct type_view_style *style)
 {
-	AUTO_SOURCE_TEXTS struct source_texts sources = {code->profile};
+	const struct hot_code *code = view->code;
+	AUTO_SOURCE_TEXTS struct source_texts sources = {code->slice->selected};
 	struct page page = {out, code, style, style->first_column == SHOW_PERIOD ? PERIOD_WIDTH : SHARE_WIDTH,
 	                    &sources};
 	VEC_EACH (function, &code->functions) {
 		if (!ferror(out))
-			write_function(&page, function, detail);
+			write_function(&page, function, view);
 	}
 	if (code->without_symbol.samples)
 		fprintf(out, "# %.2f%% of the event is in code without a symbol, which cannot be shown.\n",
-		        percent_of((double)code->without_symbol.period,
-		                   (double)code->profile->events.items[code->event].total.period));
+		        percent_of((double)code->without_symbol.period, (double)code->slice->total.period));
 }
 
 static struct json_object *add_identity(struct json_object *object, const struct hot_function *function)
 {
-	json_add_text(object, "symbol",
-	              function->symbol ? image_symbol_label(function->image, function->symbol) : NULL);
-	json_add_text(object, "dso", function->image ? image_name(function->image) : NULL);
+	json_add_text(object, "symbol", function->function ? function->function->label : NULL);
+	json_add_text(object, "dso", function->binary ? function->binary->name : NULL);
 	return object;
 }
 
 static struct json_object *add_insn(struct json_object *object, const struct listed_insn *insn,
-                                    struct sample_counts whole, enum listing_detail detail)
+                                    const struct hot_function *function, enum listing_detail detail)
 {
-	json_add_address(object, "address", insn->heat.address.value);
+	json_add_address(object, "address", insn->address.value);
 	json_add_text(object, "instruction", insn->text);
 	json_add_text(object, "target", insn->target);
 	json_add_text(object, "file", insn->line.file);
 	json_add_if_known(object, "line", insn->line.file, insn->line.line);
-	counts_add_json(object, insn->heat.counts, whole);
+	counts_add_json(object, heat_at(function, insn->address).counts, function->counts);
 	if (detail != LISTING_PLAIN)
 		json_add_attribution(object, insn->attribution ? insn->attribution
 		                                               : &(struct attribution){.kind = ATTRIBUTION_NO_ACCESS});
@@ -164,17 +178,18 @@ static struct json_object *add_insn(struct json_object *object, const struct lis
 	return object;
 }
 
-void code_view_add_json(struct json_object *event, const struct hot_code *code, enum listing_detail detail)
+void code_view_add_json(struct json_object *event, const struct code_view *view)
 {
+	const struct hot_code *code = view->code;
 	struct json_object *functions = json_add_array(event, "functions");
 	VEC_EACH (function, &code->functions) {
-		AUTO_LISTING struct listing listing = listing_build(code->profile, function, detail);
+		AUTO_LISTING struct listing listing = listing_of(view, function);
 		struct json_object *object = add_identity(json_add_object(functions, NULL), function);
-		counts_add_json(object, function->counts, code->profile->events.items[code->event].total);
+		counts_add_json(object, function->counts, code->slice->total);
 		json_add_text(object, "problem", listing.problem);
 		struct json_object *insns = json_add_array(object, "instructions");
 		VEC_EACH (insn, &listing.insns)
-			add_insn(json_add_object(insns, NULL), insn, function->counts, detail);
+			add_insn(json_add_object(insns, NULL), insn, function, view->detail);
 	}
 }
 
@@ -183,19 +198,20 @@ void code_view_write_csv_header(FILE *out, enum listing_detail detail)
 	struct csv csv = {out};
 	AUTO_JSON struct json_object *blank = add_identity(json_record(), &(struct hot_function){0});
 	csv_text(&csv, "event");
-	csv_keys_of(&csv, add_insn(blank, &(struct listed_insn){0}, (struct sample_counts){0}, detail));
+	csv_keys_of(&csv, add_insn(blank, &(struct listed_insn){0}, &(struct hot_function){0}, detail));
 	csv_end_row(&csv);
 }
 
-void code_view_write_csv(FILE *out, const struct hot_code *code, enum listing_detail detail)
+void code_view_write_csv(FILE *out, const struct code_view *view)
 {
+	const struct hot_code *code = view->code;
 	struct csv csv = {out};
 	VEC_EACH (function, &code->functions) {
-		AUTO_LISTING struct listing listing = listing_build(code->profile, function, detail);
+		AUTO_LISTING struct listing listing = listing_of(view, function);
 		VEC_EACH (insn, &listing.insns) {
 			AUTO_JSON struct json_object *object = add_identity(json_record(), function);
-			csv_text(&csv, code->profile->events.items[code->event].name);
-			csv_values_of(&csv, add_insn(object, insn, function->counts, detail));
+			csv_text(&csv, code->slice->event->name);
+			csv_values_of(&csv, add_insn(object, insn, function, view->detail));
 			csv_end_row(&csv);
 		}
 	}

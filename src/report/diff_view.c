@@ -2,8 +2,8 @@
 
 #include "query/histogram.h"
 #include "report/data/csv.h"
-#include "report/data/json.h"
-#include "report/saved_report.h"
+#include "report/data/histogram_data.h"
+#include "report/event_summary.h"
 #include "report/text.h"
 
 #include <inttypes.h>
@@ -18,8 +18,8 @@ static bool is_shown(const struct event_diff *event, const struct cost_change *r
 static const char *cost_text(struct arena *arena, const struct event_diff *event, double period, bool with_sign)
 {
 	const char *sign = with_sign && period > 0 ? "+" : "";
-	return event->old->is_nanoseconds ? arena_format(arena, "%s%.1f ms", sign, period / 1e6)
-	                                  : arena_format(arena, "%s%.0f", sign, period);
+	return event->old->period_is_nanoseconds ? arena_format(arena, "%s%.1f ms", sign, period / 1e6)
+	                                         : arena_format(arena, "%s%.0f", sign, period);
 }
 
 static const char *percent_text(struct arena *arena, const struct cost_change *change)
@@ -38,7 +38,7 @@ static void write_total(FILE *out, const struct event_diff *event, bool colour, 
 {
 	const struct cost_change *total = &event->total;
 	double old = (double)total->old.period, new = (double)total->new.period;
-	bool is_time = event->old->is_nanoseconds;
+	bool is_time = event->old->period_is_nanoseconds;
 	text_colour(out, colour, change_is_noise(total) ? COLOUR_BOLD : colour_of_change(total));
 	fprintf(out, "Total: %s -> %s, %+.1f%% (+-%.1f%%): ", cost_text(arena, event, old, false),
 	        cost_text(arena, event, new, false), change_percent(total), percent_of(total->noise, old));
@@ -61,25 +61,26 @@ static void write_row(FILE *out, const struct event_diff *event, const struct co
 	fprintf(out, "%14s  %8s %c", cost_text(arena, event, row->delta, true), percent_text(arena, row),
 	        change_is_noise(row) ? '~' : ' ');
 	text_colour(out, colour, COLOUR_PLAIN);
-	if (row->label.field)
-		text_line(out, "  %s (%s)", row->label.name, row->label.field);
-	else
-		text_line(out, "  %s", row->label.name);
+	text_line(out, "  %s", row->label);
+}
+
+static const char *partial_mark(const struct diff_side *side)
+{
+	return side->selected->profile->is_partial ? " (partial: some of its samples are missing)" : "";
 }
 
 static void write_event(FILE *out, const struct diff *diff, const struct event_diff *event,
                         const struct diff_view *view)
 {
-	static const char *const titles[] = {"Data Type (field)", "Data Type", "Symbol", "Shared Object"};
 	AUTO_ARENA struct arena arena = {0};
 	bool has_noise = false;
-	text_line(out, "# Old: %s, %" PRIu64 " samples of %s", diff->old->path, event->old->total.samples,
-	          event->old->name);
-	text_line(out, "# New: %s, %" PRIu64 " samples of %s", diff->new->path, event->new->total.samples,
-	          event->new->name);
+	text_line(out, "# Old: %s, %" PRIu64 " samples of %s%s", diff->old.path, event->total.old.samples,
+	          event->old->name, partial_mark(&diff->old));
+	text_line(out, "# New: %s, %" PRIu64 " samples of %s%s", diff->new.path, event->total.new.samples,
+	          event->new->name, partial_mark(&diff->new));
 	fputc('\n', out);
 	write_total(out, event, view->colour, &arena);
-	fprintf(out, "\n#%13s  %14s  %14s  %8s    %s\n", "Old", "New", "Delta", "Change", titles[diff->old->key]);
+	fprintf(out, "\n#%13s  %14s  %14s  %8s    %s\n", "Old", "New", "Delta", "Change", diff->key->title);
 	VEC_EACH (row, &event->rows) {
 		if (!is_shown(event, row, view))
 			continue;
@@ -99,13 +100,6 @@ static void write_text(FILE *out, const struct diff *diff, const struct diff_vie
 	}
 }
 
-static void add_label(struct json_object *entry, enum cost_key key, struct cost_label label)
-{
-	json_add_text(entry, key == COST_BY_SYMBOL ? "symbol" : key == COST_BY_DSO ? "dso" : "type", label.name);
-	if (key == COST_BY_FIELD)
-		json_add_text(entry, "field", label.field);
-}
-
 static void add_change(struct json_object *entry, const struct cost_change *change)
 {
 	json_add_unsigned(entry, "old_samples", change->old.samples);
@@ -120,15 +114,17 @@ static void add_change(struct json_object *entry, const struct cost_change *chan
 
 static const char *unit_of(const struct event_diff *event)
 {
-	return event->old->is_nanoseconds ? "ns" : "events";
+	return event->old->period_is_nanoseconds ? "ns" : "events";
 }
 
 static void write_json(FILE *out, const struct diff *diff, const struct diff_view *view)
 {
 	AUTO_JSON struct json_object *document = json_document("diff");
-	json_add_text(document, "old", diff->old->path);
-	json_add_text(document, "new", diff->new->path);
-	json_add_text(document, "sort", cost_key_names[diff->old->key]);
+	json_add_text(document, "old", diff->old.path);
+	json_add_text(document, "new", diff->new.path);
+	profile_mark_json(document, diff->old.selected->profile);
+	profile_mark_json(document, diff->new.selected->profile);
+	json_add_text(document, "sort", diff->key->name);
 	struct json_object *events = json_add_array(document, "events");
 	VEC_EACH (event, &diff->events) {
 		struct json_object *entry = json_add_object(events, NULL);
@@ -140,20 +136,23 @@ static void write_json(FILE *out, const struct diff *diff, const struct diff_vie
 			if (!is_shown(event, row, view))
 				continue;
 			struct json_object *object = json_add_object(rows, NULL);
-			add_label(object, diff->old->key, row->label);
+			dimension_add_json(object, diff->key, &row->place);
 			add_change(object, row);
 		}
 	}
 	json_write(out, document);
 }
 
-static void write_csv_row(struct csv *csv, enum cost_key key, const struct event_diff *event,
+static void write_csv_row(struct csv *csv, const struct dimension *key, const struct event_diff *event,
                           const struct cost_change *change, void (*write_cells)(struct csv *, struct json_object *))
 {
 	AUTO_JSON struct json_object *row = json_record();
 	json_add_text(row, "event", event->new->name);
 	json_add_text(row, "period_unit", unit_of(event));
-	add_label(row, key, change->label.name ? change->label : (struct cost_label){"(total)"});
+	for (size_t i = 0; key->members[i]; i++)
+		json_add_text(row, key->members[i], i ? NULL : "(total)");
+	if (change->label)
+		dimension_add_json(row, key, &change->place);
 	add_change(row, change);
 	write_cells(csv, row);
 	csv_end_row(csv);
@@ -164,11 +163,11 @@ static void write_csv(FILE *out, const struct diff *diff, const struct diff_view
 	struct csv csv = {out};
 	VEC_EACH (event, &diff->events) {
 		if (event == diff->events.items)
-			write_csv_row(&csv, diff->old->key, event, &event->total, csv_keys_of);
-		write_csv_row(&csv, diff->old->key, event, &event->total, csv_values_of);
+			write_csv_row(&csv, diff->key, event, &event->total, csv_keys_of);
+		write_csv_row(&csv, diff->key, event, &event->total, csv_values_of);
 		VEC_EACH (row, &event->rows)
 			if (is_shown(event, row, view))
-				write_csv_row(&csv, diff->old->key, event, row, csv_values_of);
+				write_csv_row(&csv, diff->key, event, row, csv_values_of);
 	}
 }
 

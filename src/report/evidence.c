@@ -1,6 +1,6 @@
 #include "report/evidence.h"
 
-#include "query/hot_types.h"
+#include "query/type_names.h"
 #include "query/type_stats.h"
 #include "report/event_summary.h"
 #include "report/text.h"
@@ -79,19 +79,19 @@ static void add_instructions_json(struct json_object *array, const struct type_s
 /* One sampled instruction with one answer. */
 struct explained {
 	struct place place;
-	const char *location, *answer, *steps;
+	const char *location, *instruction, *answer, *steps;
 	struct sample_counts counts, whole;
 };
 
 static void write_explained(void *out, const struct explained *access)
 {
-	struct source_line line = place_source_line(&access->place);
+	struct source_line line = access->place.line;
 	text_printf(out, "%7.2f%%  %s in %s", counts_percent(access->counts, access->whole), access->location,
-	            place_image_name(&access->place));
+	            place_binary_name(&access->place));
 	if (line.file)
 		text_printf(out, " (%s:%u)", basename(line.file), line.line);
 	fputc('\n', out);
-	text_lines(out, "          ", place_instruction(&access->place).text);
+	text_lines(out, "          ", access->instruction);
 	text_line(out, "          data-type: %s", access->answer);
 	text_lines(out, "            ", access->steps);
 	fputc('\n', out);
@@ -101,51 +101,49 @@ static void add_explained_json(void *array, const struct explained *access)
 {
 	struct json_object *object = json_add_object(array, NULL);
 	counts_add_json(object, access->counts, access->whole);
-	json_add_text(object, "dso", place_image_name(&access->place));
+	json_add_text(object, "dso", place_binary_name(&access->place));
 	json_add_text(object, "symbol", place_function_name(&access->place));
-	json_add_address(object, "address", access->place.address.value);
-	json_add_text(object, "instruction", place_instruction(&access->place).text);
+	json_add_address(object, "address", access->place.location->address.value);
+	json_add_text(object, "instruction", access->instruction);
 	json_add_text(object, "answer", access->answer);
 	json_add_text(object, "explanation", access->steps);
 }
 
-static void explain_each(const struct profile *profile, uint32_t event, const struct evidence_request *request,
+static void explain_each(const struct slice *slice, const struct evidence_request *request,
                          void (*take)(void *context, const struct explained *), void *context)
 {
-	struct histogram_options options = {{{SORT_SYMBOL_OFFSET, SORT_TYPE_OFFSET}, 2}, request->filter};
-	AUTO_HISTOGRAM struct histogram histogram = histogram_build(profile, event, &options);
+	struct histogram_options options = {sort_keys_of("symoff,typeoff")};
+	AUTO_HISTOGRAM struct histogram histogram = histogram_build(slice, &options);
 	histogram_order(&histogram, false, request->percent_limit);
 	AUTO_FREE size_t *tally_of_row = memory_zeroed(histogram.rows.count, sizeof(*tally_of_row));
-	for (size_t i = 0; i < histogram.tallies.count; i++)
-		if (histogram.row_of_tally[i] != NO_ROW)
-			tally_of_row[histogram.row_of_tally[i]] = i;
+	for (size_t i = 0; i < slice->tallies.count; i++)
+		tally_of_row[histogram.row_of_tally[i]] = i;
 	VEC_EACH (index, &histogram.shown) {
 		const struct histogram_row *row = histogram_row(&histogram, *index);
-		const struct tally *tally = &histogram.tallies.items[tally_of_row[*index]];
-		const struct site *site = &profile->sites.items[tally->site];
-		const struct attribution *attribution = site->attribution;
+		const struct tally *tally = &slice->tallies.items[tally_of_row[*index]];
+		const struct site *site = &slice->profile->sites.items[tally->site];
+		const struct attribution *attribution = profile_answer(slice->profile, site->answer);
 		if (attribution->kind == ATTRIBUTION_NO_ACCESS ||
-		    (request->type_name && !type_name_matches(attribution->name, request->type_name)))
+		    (request->type_name && !attribution_has_name(attribution, request->type_name)))
 			continue;
 		const char *reason =
 			attribution->kind == ATTRIBUTION_UNKNOWN ? unknown_reason_text(attribution->reason) : "";
-		take(context,
-		     &(struct explained){place_of_tally(profile, tally), histogram_cell(&histogram, row, 0)->label,
-		                         histogram_cell(&histogram, row, 1)->label,
-		                         site->explanation ? site->explanation : reason, row->self, histogram.total});
+		take(context, &(struct explained){
+				      place_of_tally(slice->selected, tally), histogram_cell(&histogram, row, 0)->label,
+				      site->instruction, histogram_cell(&histogram, row, 1)->label,
+				      site->explanation ? site->explanation : reason, row->self, histogram.total});
 	}
 }
 
-static struct type_stats stats_if_asked(const struct profile *profile, uint32_t event,
-                                        const struct evidence_request *request)
+static struct type_stats stats_if_asked(const struct slice *slice, const struct evidence_request *request)
 {
 	bool asked = request->type_stat || request->instruction_stat;
-	return asked ? type_stats_build(profile, event, &request->filter) : (struct type_stats){0};
+	return asked ? type_stats_build(slice) : (struct type_stats){0};
 }
 
-void evidence_write(FILE *out, const struct profile *profile, uint32_t event, const struct evidence_request *request)
+void evidence_write(FILE *out, const struct slice *slice, const struct evidence_request *request)
 {
-	AUTO_TYPE_STATS struct type_stats stats = stats_if_asked(profile, event, request);
+	AUTO_TYPE_STATS struct type_stats stats = stats_if_asked(slice, request);
 	if (request->type_stat) {
 		write_outcomes(out, &stats, false);
 		write_outcomes(out, &stats, true);
@@ -154,18 +152,17 @@ void evidence_write(FILE *out, const struct profile *profile, uint32_t event, co
 		write_instructions(out, &stats);
 	if (request->explain) {
 		fputs("Evidence for each sampled access:\n", out);
-		explain_each(profile, event, request, write_explained, out);
+		explain_each(slice, request, write_explained, out);
 	}
 }
 
-void evidence_add_json(struct json_object *object, const struct profile *profile, uint32_t event,
-                       const struct evidence_request *request)
+void evidence_add_json(struct json_object *object, const struct slice *slice, const struct evidence_request *request)
 {
-	AUTO_TYPE_STATS struct type_stats stats = stats_if_asked(profile, event, request);
+	AUTO_TYPE_STATS struct type_stats stats = stats_if_asked(slice, request);
 	if (request->type_stat)
 		add_outcomes_json(json_add_array(object, "type_stats"), &stats);
 	if (request->instruction_stat)
 		add_instructions_json(json_add_array(object, "instruction_stats"), &stats);
 	if (request->explain)
-		explain_each(profile, event, request, add_explained_json, json_add_array(object, "explanations"));
+		explain_each(slice, request, add_explained_json, json_add_array(object, "explanations"));
 }

@@ -1,5 +1,6 @@
 #include "report/recording_summary.h"
 
+#include "ingest/freeze.h"
 #include "report/text.h"
 
 #include <inttypes.h>
@@ -10,28 +11,36 @@ static void write_fact(FILE *out, const char *label, const char *value)
 		text_line(out, "# %s : %s", label, value);
 }
 
-void recording_write_header(FILE *out, const struct recording *recording)
+void recording_write_header(FILE *out, const struct profile *profile, const struct profile_input *input)
 {
 	fputs("# ========\n", out);
-	write_fact(out, "file", recording->path);
-	write_fact(out, "hostname", recording->host_name);
-	write_fact(out, "os release", recording->kernel_release);
-	write_fact(out, "perf version", recording->recorder_version);
-	write_fact(out, "arch", recording->arch_name);
-	if (recording->cpu_count)
-		fprintf(out, "# nrcpus avail : %u\n", recording->cpu_count);
-	write_fact(out, "cpudesc", recording->cpu_description);
+	write_fact(out, "file", input->path);
+	write_fact(out, "hostname", input->host_name);
+	write_fact(out, "os release", input->kernel_release);
+	write_fact(out, "perf version", input->recorder_version);
+	write_fact(out, "arch", input->arch_name);
+	if (input->cpu_count)
+		fprintf(out, "# nrcpus avail : %u\n", input->cpu_count);
+	write_fact(out, "cpudesc", input->cpu_description);
 	fputs("# cmdline :", out);
-	VEC_EACH (word, &recording->command_line)
-		text_printf(out, " %s", *word);
+	VEC_EACH (word, &input->command_line)
+		text_printf(out, " %s", profile->words.items[*word]);
 	fputc('\n', out);
-	VEC_EACH (event, &recording->events)
+	VEC_EACH (id, &input->events) {
+		const struct recorded_event *event = &profile->recorded_events.items[*id];
 		text_line(out, "# event : name = %s, %s = %" PRIu64 ", sample_type = %#" PRIx64 ", precise_ip = %u",
-		          event->name, event->attr.freq ? "sample_freq" : "sample_period",
-		          (uint64_t)event->attr.sample_period, (uint64_t)event->attr.sample_type,
-		          (unsigned)event->attr.precise_ip);
-	fprintf(out, "# sample duration : %.3f ms\n", (double)(recording->last_time - recording->first_time) / 1e6);
+		          event->name, event->is_frequency ? "sample_freq" : "sample_period", event->rate,
+		          event->sample_type, event->precise_ip);
+	}
+	fprintf(out, "# sample duration : %.3f ms\n", (double)(input->last_time - input->first_time) / 1e6);
 	fputs("# ========\n#\n", out);
+}
+
+void recording_write_own_header(FILE *out, struct recording *recording)
+{
+	AUTO_PROFILE struct profile *profile = profile_new();
+	freeze_input(profile, &(struct ingest_input){recording});
+	recording_write_header(out, profile, profile->inputs.items);
 }
 
 struct record_count {

@@ -1,7 +1,7 @@
 #include "report/sharing_view.h"
 
 #include "report/data/csv.h"
-#include "report/data/json.h"
+#include "report/event_summary.h"
 #include "report/text.h"
 
 #include <inttypes.h>
@@ -184,6 +184,7 @@ void sharing_add_json(struct json_object *document, const struct sharing *sharin
 static void write_json(FILE *out, const struct sharing *sharing, const struct sharing_view *view)
 {
 	AUTO_JSON struct json_object *document = json_document("sharing");
+	profile_mark_json(document, sharing->profile);
 	sharing_add_json(document, sharing, view->percent_limit);
 	json_write(out, document);
 }

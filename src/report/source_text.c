@@ -32,11 +32,11 @@ static struct source_file read_source(const char *path)
 
 static void note_change(struct source_texts *texts, const char *path)
 {
-	VEC_EACH (input, &texts->profile->inputs)
-		if (!input->recording->written_at || file_changed_at(path) <= input->recording->written_at)
+	VEC_EACH (input, &texts->selected->profile->inputs)
+		if (!input->written_at || file_changed_at(path) <= input->written_at)
 			return;
 	if (!texts->has_noted_change)
-		notices_add(texts->profile->notices, NOTICE_NOTE,
+		notices_add(texts->selected->selection.notices, NOTICE_NOTE,
 		            "%s is newer than the recording, so the source that is shown may not be what ran", path);
 	texts->has_noted_change = true;
 }

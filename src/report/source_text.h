@@ -3,11 +3,11 @@
 #include "base/intern.h"
 #include "base/vec.h"
 #include "debuginfo/lines.h"
-#include "profile/profile.h"
+#include "query/selection.h"
 
-/* Set `profile`, which hears of a file that is newer than its recordings, and zero the rest. */
+/* Set `selected`, whose notices hear of a file that is newer than its recordings, and zero the rest. */
 struct source_texts {
-	const struct profile *profile;
+	const struct selected *selected;
 	bool has_noted_change;
 	struct interner paths;
 	VEC(struct source_file) files; /* By path id. */

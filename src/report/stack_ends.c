@@ -3,26 +3,32 @@
 #include "report/text.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 enum { LARGEST_COPY = 65528, NEARLY_LARGEST_COPY = 60 << 10, COPY_GROWTH = 4 };
 
-struct stack_ends stack_ends_of(const struct profile *profile)
+static void add_ends(struct stack_ends *ends, const struct selected *selected, struct tally_range tallies)
 {
-	struct stack_ends ends = {.copy_size = profile->stacks.copy_size};
-	VEC_EACH (tally, &profile->tallies)
-		if (tally->stack != NO_STACK)
-			ends.samples[profile->stacks.list.items[tally->stack].end] += tally->counts.samples;
+	VEC_EACH (input, &selected->profile->inputs)
+		ends->copy_size = MAX(ends->copy_size, input->cut_stack_size);
+	VEC_EACH (tally, &tallies)
+		if (tally->stack != NO_ID)
+			ends->samples[selected->stacks.list.items[tally->stack].end] += tally->counts.samples;
+}
+
+struct stack_ends stack_ends_of(const struct selected *selected)
+{
+	struct stack_ends ends = {0};
+	VEC_EACH (slice, &selected->events)
+		add_ends(&ends, selected, slice->tallies);
 	return ends;
 }
 
 struct stack_ends stack_ends_of_rows(const struct histogram *histogram)
 {
-	const struct stacks *stacks = &histogram->profile->stacks;
-	struct stack_ends ends = {.copy_size = stacks->copy_size};
-	VEC_EACH (tally, &histogram->tallies)
-		if (tally->stack != NO_STACK && (!histogram->options.relative ||
-		                                 histogram->row_of_tally[tally - histogram->tallies.items] != NO_ROW))
-			ends.samples[stacks->list.items[tally->stack].end] += tally->counts.samples;
+	const struct slice *slice = histogram->slice;
+	struct stack_ends ends = {0};
+	add_ends(&ends, slice->selected, histogram->options.relative ? slice->tallies : slice->all);
 	return ends;
 }
 

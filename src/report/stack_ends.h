@@ -9,7 +9,7 @@ struct stack_ends {
 	uint64_t copy_size; /* The largest copy that was cut. */
 };
 
-struct stack_ends stack_ends_of(const struct profile *profile);
+struct stack_ends stack_ends_of(const struct selected *selected);
 /* Of the samples that the histogram's shares are of. */
 struct stack_ends stack_ends_of_rows(const struct histogram *histogram);
 /* "# Stacks: 69% are complete" and a line for each other share, with its cure. Nothing where there are no stacks. */

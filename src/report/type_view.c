@@ -9,7 +9,7 @@ enum { NUMBERS_WIDTH = 32, MEMBER_INDENT = 4, REMARK_COLUMN = 44, RULE_WIDTH = 7
 
 struct printer {
 	FILE *out;
-	const struct profile *profile;
+	const struct slice *slice;
 	const struct type_view_style *style;
 	const struct hot_type *type;
 	uint64_t cache_line; /* The last whose start was marked. */
@@ -72,7 +72,7 @@ PRINTF_LIKE(3) static void write_comment_line(const struct printer *printer, uin
 
 static void mark_cache_line(struct printer *printer, const struct layout_row *row)
 {
-	uint64_t line_size = printer->profile->cache_line_size, line = row->offset / line_size,
+	uint64_t line_size = printer->slice->profile->cache_line_size, line = row->offset / line_size,
 		 past = row->offset % line_size;
 	if (line <= printer->cache_line)
 		return;
@@ -99,7 +99,8 @@ static void write_remarks(const struct printer *printer, const struct layout_row
 		AUTO_FREE char *direction = heat_direction(&row->heat);
 		remarks = arena_format(&arena, "%s; %s", remarks, direction);
 	}
-	AUTO_VEC hot_line_list lines = hot_lines(printer->profile, row->is_open ? (struct tally_list){0} : row->own);
+	AUTO_VEC hot_line_list lines =
+		hot_lines(printer->slice->selected, row->is_open ? (struct tally_list){0} : row->own);
 	if (lines.count && lines.items->line.file)
 		remarks = arena_format(&arena, "%s; most at %s:%u", remarks, basename(lines.items->line.file),
 		                       lines.items->line.line);
@@ -122,7 +123,7 @@ static void write_row(const struct printer *printer, const struct layout_row *ro
 	text_printf(printer->out, "%s%s", declaration, end);
 	write_remarks(printer, row, (size_t)row->depth * MEMBER_INDENT + text_width(declaration) + strlen(end));
 	if (row->is_open && row->own.count) {
-		struct sample_counts own = heat_of(printer->profile, row->own).total;
+		struct sample_counts own = heat_of(printer->slice->profile, row->own).total;
 		write_comment_line(printer, row->depth + 1, "%.2f%% (%" PRIu64 " samples) in no known field",
 		                   counts_percent(own, printer->type->heat.total), own.samples);
 	}
@@ -155,12 +156,14 @@ static void write_heading(const struct printer *printer, struct sample_counts ev
 	const struct hot_type *type = printer->type;
 	FILE *out = printer->out;
 	text_colour(out, printer->style->colour, COLOUR_BOLD);
-	text_printf(out, "Annotate type: '%s' in %s (%" PRIu64 " samples):", type->name, image_path(type->image),
+	text_printf(out, "Annotate type: '%s' in %s (%" PRIu64 " samples):", type->name, type->binary->path,
 	            type->heat.total.samples);
 	text_colour(out, printer->style->colour, COLOUR_PLAIN);
 	fprintf(out, "\n %.2f%% of the event", counts_percent(type->heat.total, event_total));
+	if (type->scope)
+		text_printf(out, "; through a variable of %s", type->scope);
 	if (type->is_record) {
-		uint64_t lines = howmany(type->type->size, printer->profile->cache_line_size);
+		uint64_t lines = howmany(type->type->size, printer->slice->profile->cache_line_size);
 		fprintf(out, "; %" PRIu64 " bytes, %" PRIu64 " cache line%s", type->type->size, lines,
 		        lines == 1 ? "" : "s");
 
@@ -175,7 +178,7 @@ static void write_heading(const struct printer *printer, struct sample_counts ev
 void type_view_write(FILE *out, const struct hot_types *types, const struct type_view_style *style)
 {
 	VEC_EACH (type, &types->list) {
-		struct printer printer = {out, types->profile, style, type};
+		struct printer printer = {out, types->slice, style, type};
 		write_heading(&printer, types->total);
 		write_rows(&printer);
 		fputc('\n', out);

@@ -1,6 +1,6 @@
 /* Why samples have no type, and what to do about it, in words. */
 #pragma once
-#include "profile/profile.h"
+#include "query/selection.h"
 
 struct unknown_cause {
 	double percent;   /* Of the event. */
@@ -14,7 +14,6 @@ struct unknown_causes {
 };
 
 /* The largest few that reach `percent_limit`. */
-struct unknown_causes unknown_causes_of(const struct profile *profile, uint32_t event, double percent_limit,
-                                        struct arena *arena);
+struct unknown_causes unknown_causes_of(const struct slice *slice, double percent_limit, struct arena *arena);
 /* A note for each large cause that the user can remove. */
-void note_unknown_causes(const struct profile *profile, struct notices *notices);
+void note_unknown_causes(const struct selected *selected, struct notices *notices);

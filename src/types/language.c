@@ -3,17 +3,11 @@
 #include "base/vec.h"
 
 static const struct language languages[] = {
-	[LANGUAGE_C] = {.spells_void = true, .passes_plain_data = true, .has_c_expressions = true},
-	[LANGUAGE_CXX] = {.has_scopes = true,
-                          .has_raw_storage = true,
-                          .shares_definitions = true,
+	[LANGUAGE_C] = {"C", .spells_void = true, .passes_plain_data = true, .has_c_expressions = true},
+	[LANGUAGE_CXX] = {"C++", .has_scopes = true, .has_raw_storage = true, .shares_definitions = true,
                           .has_c_expressions = true},
-	[LANGUAGE_RUST] = {.has_scopes = true,
-                           .names_pointers = true,
-                           .has_variants = true,
-                           .wide_pointer_signs = "&*",
-                           .closure_prefix = "{closure",
-                           .elements_member = "data_ptr"},
+	[LANGUAGE_RUST] = {"Rust", .has_scopes = true, .names_pointers = true, .has_variants = true,
+                           .wide_pointer_signs = "&*", .closure_prefix = "{closure", .elements_member = "data_ptr"},
 };
 
 static const struct {

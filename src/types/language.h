@@ -3,6 +3,7 @@
 #include "types/type.h"
 
 struct language {
+	const char *name;
 	bool has_scopes;         /* Types lie in namespaces and in each other. */
 	bool names_pointers;     /* A pointer type has a name of its own, such as `&mut T`. */
 	bool spells_void;        /* A function without parameters is declared with `(void)`. */

@@ -90,10 +90,10 @@ static bool place(const struct type *record, struct listing *listing, bool share
 struct member_list type_virtual_bases(const struct type *record)
 {
 	struct type_node *node = type_node_of(record);
-	if (!type_is_record(record) || !type_parts(record)->bases.count)
-		return (struct member_list){0};
 	if (node->virtual_bases)
 		return *node->virtual_bases;
+	if (!type_is_record(record) || !type_parts(record)->bases.count)
+		return (struct member_list){0};
 	struct listing listing = {0};
 	list_virtual_bases(&listing, record);
 	bool is_placed =

@@ -26,7 +26,7 @@ class Run:
 
     def sample(self, function, count=100, access=0, tid=PID, pointer=None):
         """At one of the function's accesses. `pointer` is its first argument."""
-        registers = {} if pointer is None else {"registers": {"di": pointer}}
+        registers = {} if pointer is None else {"interrupt_registers": {"di": pointer}}
         self.recording.sample(self.loaded.bias + accesses(self.binary)[function][access], count, tid=tid, exact=True,
                               **registers)
         return self

@@ -117,7 +117,7 @@ def test_explanations():
     evidence = text.split("data-type: struct item +0x8 (key)\n")[1]
     assert "item" in evidence and "rdi" in evidence
     assert "void" in hotfield("report", "--explain", "-S", "read_anything").stdout.split("data-type: (unknown)")[1]
-    assert hotfield("annotate", "--data-type=link", "--explain").stdout.count("data-type: ") == 1
+    assert hotfield("annotate", "--data-type=link", "--explain").stdout.count("data-type: ") == 2  # One in an item.
 
 
 def test_a_program_without_debug_information_gets_the_cure():

@@ -151,9 +151,11 @@ def test_several_events_without_stacks(two_events):
 
 def test_failures_leave_files_whole(two_events):
     before = two_events.read_bytes()
-    assert "also an input" in hotfield("export", "-o", "./perf.data", status=2).stderr
-    hotfield("export", "-i", "missing.data", "-o", "perf.data", status=1)
+    assert "would overwrite a recording" in hotfield("export", "-o", "./perf.data", status=2).stderr
     assert two_events.read_bytes() == before
+    Path("old.pb.gz").write_text("earlier")
+    hotfield("export", "-i", "missing.data", "-o", "old.pb.gz", status=1)
+    assert Path("old.pb.gz").read_text() == "earlier"
     assert "No space left" in hotfield("export", "--format=jsonl", "-o", "/dev/full", status=1).stderr
 
 

@@ -85,7 +85,7 @@ def test_advice_and_sharing_say_what_their_commands_say():
     loaded = made.load(program())
     for _ in range(50):
         for tid, function in enumerate(["write_key", "set_dirty"], 1):
-            made.sample(loaded.address(function), tid=tid, exact=True, registers={"di": 0x7000_0000_1000})
+            made.sample(loaded.address(function), tid=tid, exact=True, interrupt_registers={"di": 0x7000_0000_1000})
     made.write(Path("perf.data"))
     seen = seen_in_browser(hotfield("report", "--html", "-").stdout, """
         const seen = {advice: textOf("#advice .card"), declaration: textOf("#advice pre")};

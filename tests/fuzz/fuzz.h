@@ -21,6 +21,10 @@ bool succeeded(struct error *error);
 void read_bytes(struct span bytes);
 void read_text(const char *text);
 
+struct profile;
+/* Selects, groups, advises and exports. */
+void ask_everything(const struct profile *profile);
+
 /* A part of the input that starts with its size. */
 static inline struct span take_part(struct cursor *input)
 {

@@ -3,6 +3,7 @@
 #include "fdo/recording_list.h"
 #include "fuzz.h"
 #include "image/kallsyms.h"
+#include "process/sample_filter.h"
 #include "record/events/event_syntax.h"
 
 static void parse_recordings(const char *text)
@@ -57,6 +58,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!strchr(text, '@'))
 		parse_recordings(text);
 	parse_cpus(text);
+	AUTO_ARENA struct arena arena = {0};
+	succeeded(time_ranges_parse(text, &arena, &(struct time_ranges){0}));
 	parse_events(text);
 	parse_kallsyms(path);
 	free(demangle(text));

@@ -1,17 +1,22 @@
-/* A saved report, as `diff` reads it. */
+/* A report in JSON, as `diff` reads it. */
 #include "fuzz.h"
-#include "report/saved_report.h"
+#include "ingest/json_report.h"
+#include "query/diff.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	AUTO_SAVED_REPORT struct saved_report report = {"input"};
+	static const char *const keys[] = {"typeoff", "type", "sym", "dso"};
+	AUTO_JSON_REPORT struct json_report report = {"input"};
+	AUTO_PROFILE struct profile *profile = profile_new();
 	struct span text = {data, size};
-	if (!looks_like_json(text) || !succeeded(saved_report_parse(&report, text)))
+	if (!looks_like_json(text) || !succeeded(json_report_parse(&report, text)) ||
+	    !succeeded(json_report_to_profile(&report, profile)))
 		return 0;
-	for (enum cost_key key = 0; key < COST_KEY_COUNT; key++) {
-		AUTO_COST_SHEET struct cost_sheet sheet = cost_sheet_new("input", key);
-		if (saved_report_has_key(&report, key))
-			succeeded(saved_report_add_costs(&report, NULL, &sheet));
+	AUTO_SELECTED struct selected *selected = select_samples(profile, &(struct selection){0});
+	for (size_t i = 0; i < COUNT_OF(keys); i++) {
+		AUTO_DIFF struct diff diff = {{"old", selected}, {"new", selected}, lasting_dimension(keys[i])};
+		if (json_report_has_key(&report, keys[i]))
+			succeeded(diff_compare(&diff, NULL));
 	}
 	return 0;
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from binary_support import LEDGER, build_id, instructions, section_place  # noqa: E402
 from perf_file import COMPRESSED, COMPRESSED2, KERNEL, KERNEL_MODE, USER, USER_DEFERRED, Event, Recording  # noqa: E402
-from support import PROGRAMS, build, run  # noqa: E402
+from support import HOTFIELD, PROGRAMS, build, run  # noqa: E402
 
 SMALL = ("-O2", "-g", "-shared", "-fPIC", "-nostdlib", "-Wl,--build-id", "-Wl,-z,noseparate-code", "-Wl,-z,norelro")
 
@@ -103,6 +103,13 @@ def saved_report():
                        "events": [{"name": "cpu-clock", "period_unit": "ns", **counts, "rows": [row, row]}]})
 
 
+def saved_profiles():
+    for number in 0, 4:
+        run(HOTFIELD, "save", "--symfs=root", "-i", f"seeds/profile/{number}", "-o", "saved")
+        yield Path("saved").read_bytes()
+        yield run("zstd", "-dc", "saved", text=False).stdout
+
+
 def lists():
     for name, text in {"type": "4", "format/event": "config:0-7,32-35", "format/ldlat": "config1:0-15",
                        "events/mem-loads": "event=0xcd,ldlat=3"}.items():
@@ -111,7 +118,7 @@ def lists():
     return ["\ufeff# recordings\r\n\r\n 'a b.data'\r\nc.data", "a.data;b.data", "0-3,8,10-11\n",
             "{cycles:u,r1a8:pp}:k,cpu/mem-loads,ldlat=30,name=x/P,L1-dcache-load-misses",
             "ffffffff81000000 T _text\nffffffff81000040 t f\nffffffffc0001000 t g\t[ext4]\n",
-            "_ZN2ns4TreeIiE6insertEi", "_RNvNtCs1234_7mycrate3foo3bar"]
+            "12.5,13 14,", "10%/2,30%-40%", "_ZN2ns4TreeIiE6insertEi", "_RNvNtCs1234_7mycrate3foo3bar"]
 
 
 for target in "perf_data", "profile":
@@ -121,4 +128,5 @@ seed("lifters", (section(binary, ".text")[:256] for binary in binaries()))
 seed("notes", added_sections())
 seed("expressions", expressions())
 seed("saved_json", [saved_report()])
+seed("saved_profile", saved_profiles())
 seed("lists", lists())

@@ -1,5 +1,5 @@
 /* Untrusted text in a terminal, in CSV and in JSON. */
-#include "query/hot_types.h"
+#include "query/type_names.h"
 #include "report/data/csv.h"
 #include "report/data/json.h"
 #include "report/text.h"

@@ -1,12 +1,11 @@
 #include "cli/profile_options.h"
 #include "layout/source/declaration.h"
-#include "query/hot_types.h"
 #include "report/advice_view.h"
 #include "report/unknown_causes.h"
 
 struct advise_settings {
 	struct profile_settings profile;
-	const char *data_type;
+	const char *data_type, *event;
 	int format, emit;
 	double percent_limit;
 };
@@ -66,14 +65,15 @@ static struct error *run_advise(struct invocation *invocation, void *given)
 	if (emits && settings->format != FORMAT_TEXT)
 		return usage_error(invocation, "--emit prints source code, so it takes no --format");
 	const char *name = settings->data_type && *settings->data_type ? settings->data_type : NULL;
-	AUTO_PROFILE struct profile *profile = NULL;
-	TRY(load_profile(invocation, &settings->profile, (struct profile_wants){.types = true, .threads = true},
-	                 &profile));
-	note_unknown_causes(profile, invocation->notices);
-	name = name ? profile_type_name(profile, name) : NULL;
-	AUTO_SHARING struct sharing sharing = sharing_find(profile);
-	AUTO_ADVICE struct advice advice = advice_find(
-		&(struct advice_request){profile, &sharing, &invocation->workers, name, settings->percent_limit});
+	AUTO_LOADED struct loaded loaded = {{{.outlines = true}}, name};
+	TRY(load_samples(invocation, &settings->profile, &loaded));
+	note_unknown_causes(loaded.selected, invocation->notices);
+	name = loaded.type_name;
+	AUTO_FREE bool *events = memory_zeroed(loaded.profile->events.count, sizeof(*events));
+	TRY(choose_events(invocation, loaded.selected, settings->event, events));
+	AUTO_SHARING struct sharing sharing = sharing_find(loaded.selected);
+	AUTO_ADVICE struct advice advice =
+		advice_find(&(struct advice_request){loaded.selected, &sharing, events, name, settings->percent_limit});
 	if (name && !advice.types.count)
 		return error_cure(error_new("no sample touches a field of a type named '%s'", name),
 		                  "'hotfield report -s type' lists the types that have samples");
@@ -88,7 +88,6 @@ static struct error *run_advise(struct invocation *invocation, void *given)
 #define SETTING(member) offsetof(struct advise_settings, member)
 
 static const struct command_option options[] = {
-	{.kind = OPTION_GROUP, .offset = SETTING(profile), .group = profile_options_group},
 	{"data-type", 0, OPTION_OPTIONAL, SETTING(data_type), "NAME",
          "Advise only on this type, however few its samples"},
 	{"emit", 0, OPTION_CHOICE, SETTING(emit), "LANGUAGE", "Print only the new declarations",
@@ -96,6 +95,8 @@ static const struct command_option options[] = {
 	FORMAT_OPTION(SETTING(format)),
 	{"percent-limit", 0, OPTION_NUMBER, SETTING(percent_limit), "PERCENT",
          "Leave out types, and changes, worth a smaller share of the samples (default: 1)"},
+	{"event", 'e', OPTION_TEXT, SETTING(event), "NAME", "Go by this event's samples (default: the most sampled)"},
+	{.kind = OPTION_GROUP, .offset = SETTING(profile), .group = profile_options_group},
 	{"stdio", 0, OPTION_IGNORED, 0, NULL, "Accepted for perf's sake"},
 	{0},
 };

@@ -16,7 +16,7 @@ static const struct command_option options[] = {
          "In the disassembly, end each access with its type and field"},
 	{"skip-empty", 0, OPTION_FLAG, SETTING(skip_empty), NULL,
          "Leave out the members, or the instructions, without samples"},
-	{"symbol", 's', OPTION_PATHS, SETTING(view.symbols), "SYMBOL", "Show only this function"},
+	{"symbol", 's', OPTION_PATHS, SETTING(view.profile.selection.symbols), "SYMBOL", "Show only this function"},
 	/* The disassembly always has its source lines. */
 	{"source", 0, OPTION_IGNORED},
 	{"print-line", 'l', OPTION_IGNORED},
@@ -26,7 +26,7 @@ static const struct command_option options[] = {
 
 struct annotation {
 	const struct annotate_settings *settings;
-	const struct profile *profile;
+	const struct loaded *loaded;
 	FILE *out;
 	struct type_view_style style;
 	enum listing_detail detail;
@@ -45,36 +45,34 @@ static struct error *check_type_name(const struct profile *profile, const char *
 {
 	AUTO_VEC string_list known = {0};
 	VEC_EACH (site, &profile->sites) {
-		if (!attribution_is_typed(site->attribution))
-			continue;
-		if (type_name_matches(site->attribution->name, name))
+		const struct attribution *attribution = profile_answer(profile, site->answer);
+		if (attribution_type_named(attribution, name))
 			return NULL;
-		VEC_PUSH(&known, site->attribution->name);
-		if (type_is_record(site->attribution->type))
-			VEC_PUSH(&known, type_bare_name(site->attribution->type));
+		if (attribution_is_typed(attribution))
+			VEC_PUSH(&known, attribution->name);
+		if (attribution_is_record(attribution))
+			VEC_PUSH(&known, type_bare_name(attribution->type));
 	}
 	return no_samples_error("type", name, &known, "type");
 }
 
-static struct error *check_symbols(const struct profile *profile, struct name_list symbols)
+static struct error *check_symbols(const struct selected *selected, struct name_list symbols)
 {
 	AUTO_VEC string_list known = {0};
-	VEC_EACH (tally, &profile->tallies) {
-		struct place place = place_of_tally(profile, tally);
-		if (place_passes(profile, &(struct place_filter){.symbols = symbols}, &place))
+	VEC_EACH (tally, &selected->tallies) {
+		struct place place = place_of_tally(selected, tally);
+		if (place_is_listed(dimension_named("sym"), &place, symbols))
 			return NULL;
-		if (place.symbol)
+		if (place_function(&place))
 			VEC_PUSH(&known, place_function_name(&place));
 	}
 	return no_samples_error("function", symbols.items[0], &known, "sym");
 }
 
-static void show_types(const struct annotation *annotation, uint32_t event, struct json_object *object)
+static void show_types(const struct annotation *annotation, const struct slice *slice, struct json_object *object)
 {
 	const struct view_settings *view = &annotation->settings->view;
-	AUTO_HOT_TYPES struct hot_types types = hot_types_build(annotation->profile, event, &view->evidence.filter);
-	hot_types_select(&types, view->evidence.type_name, view->percent_limit);
-
+	AUTO_HOT_TYPES struct hot_types types = hot_types_build(slice, view->evidence.type_name, view->percent_limit);
 	if (view->format == FORMAT_TEXT)
 		type_view_write(annotation->out, &types, &annotation->style);
 	else if (view->format == FORMAT_CSV)
@@ -83,49 +81,49 @@ static void show_types(const struct annotation *annotation, uint32_t event, stru
 		type_view_add_json(object, &types);
 }
 
-static void show_code(const struct annotation *annotation, uint32_t event, struct json_object *object)
+static void show_code(const struct annotation *annotation, const struct slice *slice, struct json_object *object)
 {
 	const struct view_settings *view = &annotation->settings->view;
-	AUTO_HOT_CODE struct hot_code code =
-		hot_code_build(annotation->profile, event, &view->evidence.filter, view->percent_limit);
+	AUTO_HOT_CODE struct hot_code code = hot_code_build(slice, view->percent_limit);
+	struct code_view code_view = {&code, annotation->loaded->ingest, annotation->detail};
 	if (view->format == FORMAT_TEXT)
-		code_view_write(annotation->out, &code, annotation->detail, &annotation->style);
+		code_view_write(annotation->out, &code_view, &annotation->style);
 	else if (view->format == FORMAT_CSV)
-		code_view_write_csv(annotation->out, &code, annotation->detail);
+		code_view_write_csv(annotation->out, &code_view);
 	else
-		code_view_add_json(object, &code, annotation->detail);
+		code_view_add_json(object, &code_view);
 }
 
-static void show_event(const struct annotation *annotation, uint32_t event, struct json_object *events)
+static void show_event(const struct annotation *annotation, const struct slice *slice, struct json_object *events)
 {
 	const struct view_settings *view = &annotation->settings->view;
-	struct json_object *object = event_add_json(events, annotation->profile, event);
+	struct json_object *object = event_add_json(events, slice);
 	if (view->format == FORMAT_TEXT && !view->quiet) {
-		event_write_header(annotation->out, annotation->profile, event);
+		event_write_header(annotation->out, slice);
 		fputc('\n', annotation->out);
 	}
 	if (view->format == FORMAT_TEXT)
-		evidence_write(annotation->out, annotation->profile, event, &view->evidence);
+		evidence_write(annotation->out, slice, &view->evidence);
 	else
-		evidence_add_json(object, annotation->profile, event, &view->evidence);
+		evidence_add_json(object, slice, &view->evidence);
 	if (annotation->settings->data_type)
-		show_types(annotation, event, object);
+		show_types(annotation, slice, object);
 	else
-		show_code(annotation, event, object);
+		show_code(annotation, slice, object);
 }
 
 static void write_annotation(const struct annotation *annotation)
 {
 	enum output_format format = annotation->settings->view.format;
-	AUTO_JSON struct json_object *document = profile_document("annotate", annotation->profile);
+	AUTO_JSON struct json_object *document = profile_document("annotate", annotation->loaded->profile);
 	struct json_object *events = json_add_array(document, "events");
 	if (format == FORMAT_CSV && annotation->settings->data_type)
 		type_view_write_csv_header(annotation->out);
 	else if (format == FORMAT_CSV)
 		code_view_write_csv_header(annotation->out, annotation->detail);
-	for (uint32_t event = 0; event < annotation->profile->events.count; event++)
-		if (annotation->profile->events.items[event].total.samples)
-			show_event(annotation, event, events);
+	VEC_EACH (slice, &annotation->loaded->selected->events)
+		if (slice->total.samples)
+			show_event(annotation, slice, events);
 	if (format == FORMAT_JSON)
 		json_write(annotation->out, document);
 }
@@ -137,7 +135,7 @@ static void take_operands(const struct invocation *invocation, struct annotate_s
 		if (settings->data_type && !*settings->data_type)
 			settings->data_type = *operand;
 		else
-			VEC_PUSH(&settings->view.symbols, *operand);
+			VEC_PUSH(&settings->view.profile.selection.symbols, *operand);
 	}
 	if (settings->data_type && *settings->data_type)
 		settings->view.evidence.type_name = settings->data_type;
@@ -159,18 +157,21 @@ static struct error *run_annotate(struct invocation *invocation, void *untyped_s
 		view->evidence.explain = false;
 	}
 
-	AUTO_PROFILE struct profile *profile = NULL;
-	struct profile_wants wants = {.instructions = true,
-	                              .types = settings->data_type || annotation.detail != LISTING_PLAIN};
-	TRY(view_load(invocation, view, wants, &profile));
-	if (view->evidence.filter.symbols.count)
-		TRY(check_symbols(profile, view->evidence.filter.symbols));
-	if (view->evidence.type_name) {
-		view->evidence.type_name = profile_type_name(profile, view->evidence.type_name);
-		TRY(check_type_name(profile, view->evidence.type_name));
-	}
+	bool shows_code = !settings->data_type;
+	AUTO_LOADED struct loaded loaded = {
+		{{.instructions = true, .layouts = !shows_code, .types = annotation.detail != LISTING_PLAIN},
+	         .parts_follow_functions = shows_code},
+		view->evidence.type_name,
+		.keeps_ingest = shows_code};
+	TRY(view_load(invocation, view, &loaded));
+	struct name_list symbols = selection_filter(&loaded.selection, dimension_named("sym"));
+	if (symbols.count)
+		TRY(check_symbols(loaded.selected, symbols));
+	view->evidence.type_name = loaded.type_name;
+	if (loaded.type_name)
+		TRY(check_type_name(loaded.profile, loaded.type_name));
 
-	annotation.profile = profile;
+	annotation.loaded = &loaded;
 	annotation.out = invocation_output(invocation);
 	annotation.style = (struct type_view_style){.skip_empty = settings->skip_empty,
 	                                            .colour = invocation_wants_colour(invocation)};

@@ -1,7 +1,7 @@
 #include "base/input_file.h"
 #include "cli/profile_options.h"
+#include "ingest/json_report.h"
 #include "report/diff_view.h"
-#include "report/saved_report.h"
 #include "report/unknown_causes.h"
 
 struct diff_settings {
@@ -11,55 +11,78 @@ struct diff_settings {
 	double percent_limit, fail_above;
 };
 
-/* Whatever is not JSON is left for the reader of recordings to open, or to refuse. */
-static struct error *parse_if_saved(struct saved_report *report)
+/* The finest first. */
+static const char *const key_names[] = {"typeoff", "type", "sym", "dso", NULL};
+
+/* Whatever is not JSON is left for the readers of recordings and saved profiles to open, or to refuse. */
+static struct error *parse_if_json(struct json_report *report)
 {
 	AUTO_UNMAP struct span contents = {0};
 	error_free(input_map(report->path, &contents));
-	return looks_like_json(contents) ? saved_report_parse(report, contents) : NULL;
+	return looks_like_json(contents) ? json_report_parse(report, contents) : NULL;
 }
 
-static bool can_give(const struct saved_report *report, enum cost_key key)
+static bool can_give(const struct json_report *report, const char *key)
 {
-	return !report->document || saved_report_has_key(report, key);
+	return !report->document || json_report_has_key(report, key);
 }
 
-static struct error *choose_key(struct invocation *invocation, const char *name, const struct saved_report *old,
-                                const struct saved_report *new, enum cost_key *key)
+static struct error *choose_key(struct invocation *invocation, const char *name, const struct json_report *old,
+                                const struct json_report *new, const struct dimension **key)
 {
-	if (name)
+	if (name) {
 		name = strcmp(name, "symbol") == 0                                       ? "sym"
 		       : strcmp(name, "field") == 0 || strcmp(name, "type,typeoff") == 0 ? "typeoff"
 		                                                                         : name;
-	for (*key = 0; *key < COST_KEY_COUNT; ++*key)
-		if (name ? strcmp(name, cost_key_names[*key]) == 0 : can_give(old, *key) && can_give(new, *key))
+		*key = lasting_dimension(name);
+		return *key ? NULL : unknown_word_error(invocation, "sort key", name, key_names);
+	}
+	for (const char *const *each = key_names; *each; each++) {
+		*key = lasting_dimension(*each);
+		if (can_give(old, *each) && can_give(new, *each))
 			return NULL;
-	if (name)
-		return unknown_word_error(invocation, "sort key", name, cost_key_names);
+	}
 	return error_cure(error_new("%s and %s have no type, symbol or dso column in common", old->path, new->path),
 	                  "save both with 'hotfield report --format=json -s typeoff,sym'");
 }
 
-static struct error *load_costs(struct invocation *invocation, const struct diff_settings *settings,
-                                const struct saved_report *side, struct cost_sheet *sheet)
+static struct error *load_json(struct invocation *invocation, const struct diff_settings *settings,
+                               const struct json_report *side, const char *key, struct loaded *loaded)
 {
+	TRY(selection_from(invocation, &settings->profile.selection, &loaded->selection));
+	if (selection_is_filtered(&loaded->selection))
+		return error_cure(usage_error(invocation, "%s: a report in JSON has no samples to filter", side->path),
+		                  "compare recordings, or profiles from 'hotfield save'");
+	if (!json_report_has_key(side, key))
+		return error_cure(error_new("%s: was not sorted by %s", side->path, key),
+		                  "save it with 'hotfield report --format=json -s %s'", key);
+	loaded->profile = profile_new();
+	TRY(json_report_to_profile(side, loaded->profile));
+	profile_repeat_remarks(loaded->profile, invocation->notices);
+	loaded->selected = select_samples(loaded->profile, &loaded->selection);
+	return NULL;
+}
+
+static struct error *load_side(struct invocation *invocation, const struct diff_settings *settings,
+                               const struct json_report *side, const struct dimension *key, struct loaded *loaded)
+{
+	loaded->selection.wants = key->wants;
 	if (side->document)
-		return saved_report_add_costs(side, invocation->notices, sheet);
+		return load_json(invocation, settings, side, key->name, loaded);
 	const char *path = side->path;
 	struct profile_settings input = settings->profile;
-	struct profile_wants wants = {.types = sheet->key == COST_BY_FIELD || sheet->key == COST_BY_TYPE};
-	AUTO_PROFILE struct profile *profile = NULL;
 	input.inputs = (string_list){&path, 1};
-	TRY(load_profile(invocation, &input, wants, &profile));
-	cost_sheet_add_profile(sheet, profile);
+	TRY(load_samples(invocation, &input, loaded));
+	if (loaded->profile->is_partial)
+		notices_add(invocation->notices, NOTICE_PARTIAL, "%s: is partial, so its costs are too low", path);
 	bool has_types = false;
-	VEC_EACH (site, &profile->sites)
-		has_types |= site->attribution && attribution_is_typed(site->attribution);
-	if (wants.types && !has_types && profile->sites.count)
+	VEC_EACH (answer, &loaded->profile->answers)
+		has_types |= attribution_is_typed(&answer->attribution);
+	if (key->wants.types && !has_types && loaded->profile->sites.count)
 		notices_add(invocation->notices, NOTICE_NOTE,
 		            "%s: no sample has a type; build with -g, or compare by function with -s sym", path);
-	else if (wants.types)
-		note_unknown_causes(profile, invocation->notices);
+	else if (key->wants.types)
+		note_unknown_causes(loaded->selected, invocation->notices);
 	return NULL;
 }
 
@@ -85,18 +108,17 @@ static struct error *run_diff(struct invocation *invocation, void *given)
 	const string_list *operands = &invocation->operands;
 	if (operands->count != 0 && operands->count != 2)
 		return usage_error(invocation, "diff compares two files, OLD and NEW");
-	AUTO_SAVED_REPORT struct saved_report old = {operands->count ? operands->items[0] : "perf.data.old"};
-	AUTO_SAVED_REPORT struct saved_report new = {operands->count ? operands->items[1] : "perf.data"};
-	enum cost_key key;
-	TRY(parse_if_saved(&old));
-	TRY(parse_if_saved(&new));
+	AUTO_JSON_REPORT struct json_report old = {operands->count ? operands->items[0] : "perf.data.old"};
+	AUTO_JSON_REPORT struct json_report new = {operands->count ? operands->items[1] : "perf.data"};
+	const struct dimension *key;
+	TRY(parse_if_json(&old));
+	TRY(parse_if_json(&new));
 	TRY(choose_key(invocation, settings->sort, &old, &new, &key));
-	AUTO_COST_SHEET struct cost_sheet old_costs = cost_sheet_new(old.path, key);
-	AUTO_COST_SHEET struct cost_sheet new_costs = cost_sheet_new(new.path, key);
-	AUTO_DIFF struct diff diff = {0};
-	TRY(load_costs(invocation, settings, &old, &old_costs));
-	TRY(load_costs(invocation, settings, &new, &new_costs));
-	TRY(diff_sheets(&old_costs, &new_costs, invocation->notices, &diff));
+	AUTO_LOADED struct loaded old_side = {0}, new_side = {0};
+	TRY(load_side(invocation, settings, &old, key, &old_side));
+	TRY(load_side(invocation, settings, &new, key, &new_side));
+	AUTO_DIFF struct diff diff = {{old.path, old_side.selected}, {new.path, new_side.selected}, key};
+	TRY(diff_compare(&diff, invocation->notices));
 	bool is_limited = settings->format == FORMAT_TEXT || invocation_was_given(invocation, "percent-limit");
 	struct diff_view view = {settings->format, is_limited ? settings->percent_limit : 0,
 	                         invocation_wants_colour(invocation)};
@@ -108,24 +130,26 @@ static struct error *run_diff(struct invocation *invocation, void *given)
 
 static const struct command_option options[] = {
 	{"sort", 's', OPTION_TEXT, offsetof(struct diff_settings, sort), "KEY",
-         "Compare by typeoff (type and field name; the default), type, sym or dso", cost_key_names},
+         "Compare by typeoff (type and field name; the default), type, sym or dso", key_names},
 	{"fail-above", 0, OPTION_NUMBER, offsetof(struct diff_settings, fail_above), "PERCENT",
          "Exit with 4 if the total rose by more than this, and by more than sampling noise"},
 	{"percent-limit", 0, OPTION_NUMBER, offsetof(struct diff_settings, percent_limit), "PERCENT",
          "Leave out rows with a smaller share of both profiles (default: 0.5 in text, else 0)"},
 	FORMAT_OPTION(offsetof(struct diff_settings, format)),
 	{.kind = OPTION_GROUP, .offset = offsetof(struct diff_settings, profile), .group = profile_analysis_group},
+	{.kind = OPTION_GROUP, .offset = offsetof(struct diff_settings, profile.selection), .group = selection_options},
 	{"stdio", 0, OPTION_IGNORED, 0, NULL, "Accepted for perf's sake"},
 	{0},
 };
 
 const struct command diff_command = {
 	.name = "diff",
-	.summary = "Compare two recordings or saved reports, across rebuilds",
+	.summary = "Compare two recordings, saved profiles or reports, across rebuilds",
 	.operands = "[OLD NEW]",
 	.description = "Compares two profiles in absolute cost, by names that survive a rebuild, and marks changes "
 		       "within sampling noise. "
-		       "OLD and NEW are recordings, or reports saved with --format=json; they default to perf.data.old "
+		       "OLD and NEW are recordings, saved profiles, or reports in --format=json; they default to "
+		       "perf.data.old "
 		       "and perf.data.",
 	.examples = "hotfield diff before.data after.data\nhotfield diff -s sym before.data after.data\n"
 		    "# In CI, against a saved baseline:\nhotfield report -s typeoff --format=json >baseline.json\n"

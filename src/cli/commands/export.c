@@ -1,10 +1,8 @@
 #include "export/export.h"
 
 #include "base/output_file.h"
-#include "base/same_file.h"
 #include "cli/call_graph_options.h"
 #include "cli/profile_options.h"
-#include "ingest/stack_leaves.h"
 #include "report/stack_ends.h"
 
 #include <unistd.h>
@@ -42,90 +40,74 @@ static const struct command_option options[] = {
 static struct profile_wants wants_of(const struct settings *settings)
 {
 	if (settings->format == EXPORT_JSONL)
-		return (struct profile_wants){.types = true};
+		return (struct profile_wants){.types = true, .lines = true};
 	bool is_pprof = settings->format == EXPORT_PPROF;
 	struct profile_wants wants = {.types = is_pprof ? !settings->no_types : settings->export.with_fields,
 	                              .threads = true,
-	                              .stacks = true,
+	                              .frames = true,
 	                              .stack_options = stack_options_from(&settings->frames)};
 	wants.stack_options.lines = is_pprof;
 	return wants;
 }
 
-static struct error *choose_named_event(struct invocation *invocation, const char *name, const struct profile *profile,
-                                        bool *chosen)
-{
-	AUTO_VEC string_list names = {0};
-	VEC_EACH (event, &profile->events) {
-		if (strcmp(event->name, name) == 0) {
-			chosen[names.count] = true;
-			return NULL;
-		}
-		VEC_PUSH(&names, event->name);
-	}
-	VEC_PUSH(&names, NULL);
-	return unknown_word_error(invocation, "event", name, names.items);
-}
-
-static void choose_sampled_events(struct invocation *invocation, bool only_one, const struct profile *profile,
+static void choose_sampled_events(struct invocation *invocation, bool only_one, const struct selected *selected,
                                   bool *chosen)
 {
 	const char *first = NULL;
-	for (size_t i = 0; i < profile->events.count; i++) {
-		const struct profile_event *event = &profile->events.items[i];
-		chosen[i] = event->total.samples && !(only_one && first);
-		if (event->total.samples && !chosen[i])
+	for (size_t i = 0; i < selected->events.count; i++) {
+		const struct slice *slice = &selected->events.items[i];
+		chosen[i] = slice->total.samples && !(only_one && first);
+		if (slice->total.samples && !chosen[i])
 			notices_add(invocation->notices, NOTICE_NOTE,
 			            "folded stacks hold one event, here '%s'; -e chooses another, such as '%s'", first,
-			            event->name);
-		first = chosen[i] && !first ? event->name : first;
+			            slice->event->name);
+		first = chosen[i] && !first ? slice->event->name : first;
 	}
-	if (!first && profile->events.count)
+	if (!first && selected->events.count)
 		chosen[0] = true;
 }
 
-static struct error *write_export(struct invocation *invocation, const struct settings *settings,
-                                  const struct profile *profile)
+static void mention_idle_options(struct invocation *invocation, int format)
 {
-	static void (*const writers[])(FILE *, const struct profile *,
-	                               const struct export_options *) = {export_pprof, export_folded, export_jsonl};
-	if (strcmp(settings->output, "-") == 0) {
-		writers[settings->format](invocation_output(invocation), profile, &settings->export);
-		return NULL;
-	}
-	VEC_EACH (input, &profile->inputs)
-		if (is_same_file(input->recording->path, settings->output))
-			return usage_error(invocation, "%s is also an input: name another file with -o",
-			                   settings->output);
-	AUTO_OUTPUT struct output_file output = {0};
-	TRY(output_open(settings->output, &output));
-	writers[settings->format](output.stream, profile, &settings->export);
-	return output_commit(&output);
+	static const struct {
+		const char *name;
+		int format;
+	} own_options[] = {{"no-types", EXPORT_PPROF}, {"fields", EXPORT_FOLDED}, {"period", EXPORT_FOLDED}};
+	for (size_t i = 0; i < COUNT_OF(own_options); i++)
+		if (format != own_options[i].format && invocation_was_given(invocation, own_options[i].name))
+			notices_add(invocation->notices, NOTICE_WARNING, "--%s has an effect only with --format=%s",
+			            own_options[i].name, format_names[own_options[i].format]);
 }
 
 static struct error *run(struct invocation *invocation, void *given)
 {
+	static void (*const writers[])(FILE *, const struct selected *,
+	                               const struct export_options *) = {export_pprof, export_folded, export_jsonl};
 	struct settings *settings = given;
-	if (settings->format == EXPORT_PPROF && strcmp(settings->output, "-") == 0 && isatty(STDOUT_FILENO))
+	bool is_to_file = strcmp(settings->output, "-") != 0;
+	if (settings->format == EXPORT_PPROF && !is_to_file && isatty(STDOUT_FILENO))
 		return usage_error(invocation,
 		                   "a pprof profile is not text: name a file with -o, such as profile.pb.gz");
-	AUTO_PROFILE struct profile *profile = NULL;
-	TRY(load_profile(invocation, &settings->profile, wants_of(settings), &profile));
+	mention_idle_options(invocation, settings->format);
+	AUTO_OUTPUT struct output_file output = {0};
+	if (is_to_file)
+		TRY(open_output(invocation, settings->output, &output));
+	AUTO_LOADED struct loaded loaded = {{wants_of(settings)}};
+	TRY(load_samples(invocation, &settings->profile, &loaded));
 
-	AUTO_FREE bool *chosen = memory_zeroed(profile->events.count, sizeof(*chosen));
+	AUTO_FREE bool *chosen = memory_zeroed(loaded.profile->events.count, sizeof(*chosen));
 	if (settings->event)
-		TRY(choose_named_event(invocation, settings->event, profile, chosen));
+		TRY(choose_events(invocation, loaded.selected, settings->event, chosen));
 	else
-		choose_sampled_events(invocation, settings->format == EXPORT_FOLDED, profile, chosen);
+		choose_sampled_events(invocation, settings->format == EXPORT_FOLDED, loaded.selected, chosen);
 	settings->export.events = chosen;
-
-	if (profile->wants.stacks) {
-		struct stack_ends ends = stack_ends_of(profile);
+	if (loaded.selected->has_callers) {
+		struct stack_ends ends = stack_ends_of(loaded.selected);
 		stack_ends_notify(invocation->notices, &ends);
-	} else if (settings->format != EXPORT_JSONL) {
-		stacks_start_at_sites(profile, &invocation->workers);
 	}
-	return write_export(invocation, settings, profile);
+	writers[settings->format](is_to_file ? output.stream : invocation_output(invocation), loaded.selected,
+	                          &settings->export);
+	return is_to_file ? output_commit(&output) : NULL;
 }
 
 const struct command export_command = {

@@ -1,7 +1,8 @@
 #include "base/output_file.h"
-#include "base/same_file.h"
+#include "base/own_files.h"
 #include "cli/call_graph_options.h"
 #include "cli/view_options.h"
+#include "query/event_choice.h"
 #include "report/data/histogram_data.h"
 #include "report/event_summary.h"
 #include "report/html/html.h"
@@ -17,7 +18,7 @@ struct report_settings {
 	struct view_settings view;
 	struct call_graph_settings call_graph;
 	string_list sort, fields, widths;
-	const char *separator, *html_path;
+	const char *separator, *html_path, *time_quantum;
 	enum percentage percentage;
 	bool hierarchy, memory_mode, stats, header, header_only;
 };
@@ -28,7 +29,7 @@ static const char *const percentages[] = {"absolute", "relative", NULL};
 #define SETTING(member) offsetof(struct report_settings, member)
 static const struct command_option options[] = {
 	{"sort", 's', OPTION_LIST, SETTING(sort), "KEYS", "What to group by (default comm,dso,sym; +KEYS adds to that)",
-         sort_key_names},
+         dimension_names},
 	{"fields", 'F', OPTION_LIST, SETTING(fields), "KEYS",
          "Keys to put before those of -s; sample and period add those columns"},
 	{"hierarchy", 'H', OPTION_FLAG, SETTING(hierarchy), NULL,
@@ -38,6 +39,7 @@ static const struct command_option options[] = {
 	{"column-widths", 'w', OPTION_LIST, SETTING(widths), "WIDTHS", "The width of each column, from the left"},
 	{"percentage", 0, OPTION_CHOICE, SETTING(percentage), "KIND",
          "Whether shares are of all samples (absolute) or of those shown (relative)", percentages},
+	{"time-quantum", 0, OPTION_TEXT, SETTING(time_quantum), "TIME", "The step of -s time (default: 100ms)"},
 	{"mem-mode", 0, OPTION_FLAG, SETTING(memory_mode), NULL,
          "Group by mem,sym,dso,typeoff unless -s says otherwise"},
 	{"html", 0, OPTION_PATH, SETTING(html_path), "FILE",
@@ -56,24 +58,15 @@ struct report {
 	struct table_style style;
 	struct call_graph_style graph;
 	const struct workers *workers;
-	const struct profile *profile;
+	const struct selected *selected;
 	FILE *out;
 };
 
-static void add_key(struct sort_keys *keys, enum sort_key key)
-{
-	if (!sort_keys_have(keys, key))
-		keys->items[keys->count++] = key;
-}
-
 static struct error *add_named_key(struct invocation *invocation, struct report *report, const char *name)
 {
-	for (enum sort_key key = 0; key < SORT_KEY_COUNT; key++) {
-		if (strcasecmp(name, sort_key_names[key]) == 0 ||
-		    (key == SORT_SYMBOL && strcasecmp(name, "symbol") == 0)) {
-			add_key(&report->histogram.keys, key);
-			return NULL;
-		}
+	if (dimension_named(name)) {
+		sort_keys_add(&report->histogram.keys, dimension_named(name));
+		return NULL;
 	}
 	/* perf also takes the columns of numbers as keys. */
 	if (strcmp(name, "sample") == 0)
@@ -81,7 +74,7 @@ static struct error *add_named_key(struct invocation *invocation, struct report 
 	else if (strcmp(name, "period") == 0)
 		report->style.show_period = true;
 	else if (strcmp(name, "overhead") != 0)
-		return unknown_word_error(invocation, "sort key", name, sort_key_names);
+		return unknown_word_error(invocation, "sort key", name, dimension_names);
 	return NULL;
 }
 
@@ -91,7 +84,7 @@ static struct error *add_named_keys(struct invocation *invocation, struct report
 {
 	bool extends = names->count && names->items[0][0] == '+';
 	for (size_t i = 0; extends && i < defaults->count; i++)
-		add_key(&report->histogram.keys, defaults->items[i]);
+		sort_keys_add(&report->histogram.keys, defaults->items[i]);
 	VEC_EACH (name, names)
 		TRY(add_named_key(invocation, report, *name + (extends && name == names->items)));
 	return NULL;
@@ -99,10 +92,9 @@ static struct error *add_named_keys(struct invocation *invocation, struct report
 
 static struct error *choose_keys(struct invocation *invocation, struct report *report)
 {
-	static const struct sort_keys usual = {{SORT_COMM, SORT_DSO, SORT_SYMBOL}, 3};
-	static const struct sort_keys for_memory = {{SORT_MEMORY, SORT_SYMBOL, SORT_DSO, SORT_TYPE_OFFSET}, 4};
 	bool memory_mode = report->settings->memory_mode || strcmp(invocation->spelled, "mem report") == 0;
-	struct sort_keys *keys = &report->histogram.keys, defaults = memory_mode ? for_memory : usual;
+	struct sort_keys *keys = &report->histogram.keys,
+			 defaults = sort_keys_of(memory_mode ? "mem,sym,dso,typeoff" : "comm,dso,sym");
 	/* -F +sample adds a column to whatever -s groups by. */
 	const struct sort_keys *kept = report->settings->sort.count ? &(struct sort_keys){0} : &defaults;
 	TRY(add_named_keys(invocation, report, &report->settings->fields, kept));
@@ -131,10 +123,19 @@ static struct error *choose_call_graph(struct invocation *invocation, struct rep
 {
 	const struct report_settings *settings = report->settings;
 	TRY(call_graph_style_from(invocation, &settings->call_graph, settings->view.percent_limit, &report->graph));
-	report->graph.children &= sort_keys_name_code(&report->histogram.keys) && !settings->hierarchy;
+	report->graph.children &= sort_keys_rest_on(&report->histogram.keys, BASIS_CODE) && !settings->hierarchy;
 	report->graph.separator = settings->separator;
 	if (settings->view.format != FORMAT_TEXT)
 		report->graph.shape = SHAPE_NONE;
+	return NULL;
+}
+
+static struct error *write_saved_headers(struct invocation *invocation, const char *path)
+{
+	AUTO_LOADED struct loaded loaded = {0};
+	TRY(load_samples(invocation, &(struct profile_settings){{&path, 1}}, &loaded));
+	VEC_EACH (input, &loaded.profile->inputs)
+		recording_write_header(invocation_output(invocation), loaded.profile, input);
 	return NULL;
 }
 
@@ -145,13 +146,17 @@ static struct error *describe_recordings(struct invocation *invocation, const st
 	struct json_object *inputs = json_add_array(document, "inputs");
 	string_list paths = profile_inputs(invocation, &settings->view.profile);
 	VEC_EACH (path, &paths) {
+		if (settings->header_only && file_kind_of(*path) == FILE_SAVED_PROFILE) {
+			TRY(write_saved_headers(invocation, *path));
+			continue;
+		}
 		AUTO_RECORDING struct recording *recording = NULL;
 		TRY(recording_open(*path, &invocation->workers, invocation->notices, &recording));
 		AUTO_FREE uint64_t *samples =
 			settings->header_only ? NULL : recording_count_samples(recording, &invocation->workers);
 		FILE *out = invocation_output(invocation);
 		if (format == FORMAT_TEXT && (settings->header || settings->header_only || paths.count > 1))
-			recording_write_header(out, recording);
+			recording_write_own_header(out, recording);
 		if (format == FORMAT_CSV && path == paths.items)
 			recording_write_stats_csv_header(out);
 		if (format == FORMAT_JSON)
@@ -169,12 +174,13 @@ static struct error *describe_recordings(struct invocation *invocation, const st
 static void write_preamble(const struct report *report)
 {
 	uint64_t lost = 0;
-	VEC_EACH (input, &report->profile->inputs) {
+	const struct profile *profile = report->selected->profile;
+	VEC_EACH (input, &profile->inputs) {
 		if (report->settings->header)
-			recording_write_header(report->out, input->recording);
-		lost += input->recording->lost;
+			recording_write_header(report->out, profile, input);
+		lost += input->lost;
 	}
-	table_write_fixed_columns(report->out, &report->histogram);
+	table_write_fixed_columns(report->out, &report->histogram, &report->selected->selection);
 	fprintf(report->out, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", lost);
 }
 
@@ -185,20 +191,20 @@ static void write_event_text(const struct report *report, const struct histogram
 	style.after_row = report->graph.shape == SHAPE_NONE ? NULL : call_graph_write_row;
 	style.context = graph;
 	if (!style.quiet) {
-		event_write_header(report->out, report->profile, histogram->event);
+		event_write_header(report->out, histogram->slice);
 		stack_ends_write(report->out, ends);
 		fputs("#\n", report->out);
 	}
 	table_write(report->out, histogram, &style);
 	fputs("\n\n", report->out);
-	evidence_write(report->out, report->profile, histogram->event, &report->settings->view.evidence);
+	evidence_write(report->out, histogram->slice, &report->settings->view.evidence);
 }
 
-static void write_event(const struct report *report, uint32_t event, struct json_object *events)
+static void write_event(const struct report *report, const struct slice *slice, struct json_object *events)
 {
 	const struct view_settings *view = &report->settings->view;
-	AUTO_HISTOGRAM struct histogram histogram = histogram_build(report->profile, event, &report->histogram);
-	bool has_stacks = report->profile->wants.stacks;
+	AUTO_HISTOGRAM struct histogram histogram = histogram_build(slice, &report->histogram);
+	bool has_stacks = report->selected->has_callers;
 	AUTO_CALL_GRAPH struct call_graph graph =
 		has_stacks ? call_graph_build(&histogram, &report->graph, report->workers) : (struct call_graph){0};
 	struct stack_ends ends = stack_ends_of_rows(&histogram);
@@ -208,27 +214,27 @@ static void write_event(const struct report *report, uint32_t event, struct json
 	} else if (view->format == FORMAT_CSV) {
 		histogram_write_csv(report->out, &histogram);
 	} else {
-		struct json_object *object = event_add_json(events, report->profile, event);
+		struct json_object *object = event_add_json(events, slice);
 		if (has_stacks)
 			stack_ends_add_json(object, &ends);
 		histogram_add_json(object, &histogram);
-		evidence_add_json(object, report->profile, event, &view->evidence);
+		evidence_add_json(object, slice, &view->evidence);
 	}
 }
 
 static void write_report(const struct report *report)
 {
 	enum output_format format = report->settings->view.format;
-	AUTO_JSON struct json_object *document = profile_document("report", report->profile);
-	histogram_options_add_json(document, &report->histogram);
+	AUTO_JSON struct json_object *document = profile_document("report", report->selected->profile);
+	histogram_options_add_json(document, &report->histogram, &report->selected->selection);
 	struct json_object *events = json_add_array(document, "events");
 	if (format == FORMAT_TEXT && !report->style.quiet)
 		write_preamble(report);
 	if (format == FORMAT_CSV)
 		histogram_write_csv_header(report->out, &report->histogram, report->graph.children);
-	for (uint32_t event = 0; event < report->profile->events.count; event++)
-		if (report->profile->events.items[event].total.samples)
-			write_event(report, event, events);
+	VEC_EACH (slice, &report->selected->events)
+		if (slice->total.samples)
+			write_event(report, slice, events);
 	if (format == FORMAT_JSON)
 		json_write(report->out, document);
 }
@@ -239,14 +245,16 @@ static struct error *load_and_write(struct invocation *invocation, struct report
 	wants.stacks = report.graph.children || report.graph.shape != SHAPE_NONE;
 	wants.stack_options = stack_options_from(&report.settings->call_graph.frames);
 	wants.stack_options.lines = report.graph.key != CALL_KEY_FUNCTION;
-	AUTO_PROFILE struct profile *profile = NULL;
-	TRY(view_load(invocation, &report.settings->view, wants, &profile));
-	if (!profile->wants.stacks && report.graph.shape != SHAPE_NONE && report.settings->call_graph.call_graph)
+	AUTO_LOADED struct loaded loaded = {{wants}};
+	TRY(error_prefix(duration_from(invocation, report.settings->time_quantum, &loaded.selection.time_quantum),
+	                 "--time-quantum"));
+	TRY(view_load(invocation, &report.settings->view, &loaded));
+	if (!loaded.selected->has_callers && report.graph.shape != SHAPE_NONE && report.settings->call_graph.call_graph)
 		notices_add(invocation->notices, NOTICE_WARNING,
 		            "the recording has no call stacks: record with -g or --call-graph dwarf");
-	if (!profile->wants.stacks)
+	if (!loaded.selected->has_callers)
 		report.graph = (struct call_graph_style){.shape = SHAPE_NONE};
-	report.profile = profile;
+	report.selected = loaded.selected;
 	report.out = invocation_output(invocation);
 	write_report(&report);
 	return NULL;
@@ -258,24 +266,37 @@ static struct error *write_page(struct invocation *invocation, const struct repo
 	if (view->format != FORMAT_TEXT || view_wants_evidence(view))
 		return usage_error(invocation,
 		                   "--html does not go with --format, --type-stat, --insn-stat or --explain");
-	struct profile_wants wants = {.types = true,
-	                              .threads = true,
-	                              .stacks = true,
-	                              .stack_options = stack_options_from(&settings->call_graph.frames)};
-	AUTO_PROFILE struct profile *profile = NULL;
-	TRY(view_load(invocation, view, wants, &profile));
-	VEC_EACH (input, &profile->inputs)
-		if (is_same_file(input->recording->path, settings->html_path))
-			return usage_error(invocation, "--html would overwrite the recording %s", settings->html_path);
-	AUTO_SHARING struct sharing sharing = sharing_find(profile);
-	struct advice_request request = {profile, &sharing, &invocation->workers,
-	                                 .percent_limit = least_advised_percent};
-	AUTO_ADVICE struct advice advice = advice_find(&request);
 	AUTO_OUTPUT struct output_file page = {0};
-	TRY(output_open(settings->html_path, &page));
-	html_write(page.stream,
-	           &(struct html_request){profile, &sharing, &advice, view->evidence.filter, view->percent_limit});
+	TRY(open_output(invocation, settings->html_path, &page));
+	AUTO_LOADED struct loaded loaded = {{{.outlines = true,
+	                                      .stacks = true,
+	                                      .stack_options = stack_options_from(&settings->call_graph.frames)}}};
+	TRY(view_load(invocation, view, &loaded));
+	AUTO_FREE bool *events = memory_zeroed(loaded.profile->events.count, sizeof(*events));
+	events_choose(loaded.selected, NULL, events);
+	AUTO_SHARING struct sharing sharing = sharing_find(loaded.selected);
+	struct advice_request request = {loaded.selected, &sharing, events, .percent_limit = least_advised_percent};
+	AUTO_ADVICE struct advice advice = advice_find(&request);
+	html_write(page.stream, &(struct html_request){loaded.selected, &sharing, &advice, view->percent_limit});
 	return output_commit(&page);
+}
+
+/* Each of these views would leave out what the other options ask for. */
+static struct error *refuse_conflicts(struct invocation *invocation, const struct report_settings *settings)
+{
+	static const char *const about_samples[] = {"html", "type-stat", "insn-stat", "explain",   "time", "cpu",
+	                                            "pid",  "tid",       "types",     "data-type", "type", NULL};
+	static const char *const about_tables[] = {"sort", "fields", "hierarchy", "mem-mode", "header"};
+	TRY(refuse_together(invocation, "stats", about_samples));
+	TRY(refuse_together(invocation, "header-only", about_samples));
+	TRY(refuse_together(invocation, "header-only", (const char *const[]){"stats", NULL}));
+	if (settings->header_only && settings->view.format != FORMAT_TEXT)
+		return usage_error(invocation, "--header-only is text, and does not go with --format");
+	for (size_t i = 0; settings->html_path && i < COUNT_OF(about_tables); i++)
+		if (invocation_was_given(invocation, about_tables[i]))
+			notices_add(invocation->notices, NOTICE_WARNING, "--%s has no effect on the page",
+			            about_tables[i]);
+	return NULL;
 }
 
 static struct error *run_report(struct invocation *invocation, void *untyped_settings)
@@ -283,13 +304,13 @@ static struct error *run_report(struct invocation *invocation, void *untyped_set
 	struct report_settings *settings = untyped_settings;
 	struct view_settings *view = &settings->view;
 	TRY(view_prepare(invocation, view));
+	TRY(refuse_conflicts(invocation, settings));
 	if (settings->separator && !*settings->separator)
 		return usage_error(invocation, "--field-separator: the separator is empty");
 	struct report report = {
 		.settings = settings,
 		.workers = &invocation->workers,
-		.histogram = {.filter = view->evidence.filter,
-	                      .hierarchy = settings->hierarchy,
+		.histogram = {.hierarchy = settings->hierarchy,
 	                      .relative = settings->percentage == PERCENTAGE_RELATIVE},
 		.style = {.separator = settings->separator,
 	                  .show_samples = view->show_samples,
@@ -317,11 +338,14 @@ const struct command report_command = {
 		    "hotfield report -H -s type,typeoff,srcline --percent-limit 1\n"
 		    "# The call paths that reach each field\n"
 		    "hotfield report -s typeoff -g caller\n"
+		    "# The second half of one thread's run, second by second\n"
+		    "hotfield report --tid 4711 --time 50%-100% -s time,sym --time-quantum 1s\n"
 		    "# A page to look at and pass on\n"
 		    "hotfield report --html profile.html\n"
 		    "# Save a baseline for 'hotfield diff'\n"
 		    "hotfield report -s typeoff --format=json >before.json\n",
 	.options = options,
+	.defaults = &(const struct report_settings){.time_quantum = "100ms"},
 	.settings_size = sizeof(struct report_settings),
 	.run = run_report,
 };

@@ -21,12 +21,12 @@ static const struct command_option options[] = {
 	{0},
 };
 
-static void write_summary(FILE *out, const struct profile *profile, const char *path, bool colour)
+static void write_summary(FILE *out, const struct selected *selected, const char *path, bool colour)
 {
-	for (uint32_t event = 0; event < profile->events.count; event++) {
-		if (!profile->events.items[event].total.samples)
+	VEC_EACH (slice, &selected->events) {
+		if (!slice->total.samples)
 			continue;
-		AUTO_HOT_TYPES struct hot_types types = hot_types_build(profile, event, &(struct place_filter){0});
+		AUTO_HOT_TYPES struct hot_types types = hot_types_build(slice, NULL, 0);
 		fputc('\n', out);
 		run_summary_write(out, &types, colour);
 	}
@@ -52,11 +52,11 @@ static struct error *run_and_summarise(struct invocation *invocation, void *unty
 		invocation->exit_code = summary.exit_status;
 	}
 
-	AUTO_PROFILE struct profile *profile = NULL;
+	AUTO_LOADED struct loaded loaded = {{{.layouts = true}}};
 	settings->profile.inputs = (string_list){&settings->path, 1};
-	TRY(load_profile(invocation, &settings->profile, (struct profile_wants){.types = true}, &profile));
-	if (profile->tallies.count)
-		write_summary(stdout, profile, settings->path, invocation_wants_colour(invocation));
+	TRY(load_samples(invocation, &settings->profile, &loaded));
+	if (loaded.profile->tallies.count)
+		write_summary(stdout, loaded.selected, settings->path, invocation_wants_colour(invocation));
 	else
 		notices_add(invocation->notices, NOTICE_WARNING,
 		            "no samples were taken: give the program more work, or raise -F");

@@ -2,6 +2,8 @@
 
 #include "cli/call_graph_options.h"
 #include "cli/profile_options.h"
+#include "ingest/freeze.h"
+#include "query/type_names.h"
 #include "report/recording_summary.h"
 
 #define BIT(field) (1U << (field))
@@ -12,7 +14,8 @@
 struct settings {
 	struct profile_settings profile;
 	struct frame_settings frames;
-	string_list fields;
+	string_list fields, types;
+	struct sample_settings samples;
 	bool header;
 	struct script_options script;
 };
@@ -30,7 +33,10 @@ static const struct command_option options[] = {
          "first say where and how the recording was made"},
 	{"ns", 0, OPTION_FLAG, offsetof(struct settings, script.nanoseconds), NULL, "print times in nanoseconds"},
 	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, frames), .group = frame_options_group},
-	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, profile), .group = profile_options_group},
+	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, profile), .group = profile_input_group},
+	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, profile), .group = profile_analysis_group},
+	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, samples), .group = sample_options},
+	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, types), .group = type_filter_options},
 	{0},
 };
 
@@ -59,14 +65,29 @@ static struct error *choose_fields(struct invocation *invocation, const string_l
 	return NULL;
 }
 
-static void mention_missing_fields(struct invocation *invocation, const struct profile *profile, uint32_t asked)
+static void mention_missing_fields(struct invocation *invocation, const struct ingest *ingest, uint32_t asked)
 {
-	VEC_EACH (event, &profile->events)
-		for (unsigned field = 0; event->total.samples && field < SCRIPT_FIELD_COUNT; field++)
+	VEC_EACH (event, &ingest->events)
+		for (unsigned field = 0; event->samples && field < SCRIPT_FIELD_COUNT; field++)
 			if (script_shows(asked & ~script_fields_of(event->recorded), field))
 				notices_add(invocation->notices, NOTICE_WARNING,
-				            "the samples of '%s' have no '%s' field, so it is left out", event->name,
-				            script_field_names[field]);
+				            "the samples of '%s' have no '%s' field, so it is left out",
+				            event->row.name, script_field_names[field]);
+}
+
+/* The names then point into `profile`. */
+static struct error *follow_typedefs(struct invocation *invocation, struct ingest *ingest, struct name_list types,
+                                     struct profile *profile)
+{
+	const char **names = ARENA_NEW(&invocation->arena, const char *, types.count + 1);
+	ingest->wants.typedefs = memcpy(names, types.items, types.count * sizeof(*names));
+	ingest->wants.layouts = true;
+	ingest_freeze(ingest, profile);
+	TRY(profile_finish(profile));
+	profile_repeat_remarks(profile, invocation->notices);
+	VEC_EACH (name, &types)
+		*(const char **)name = profile_type_name(profile, *name);
+	return NULL;
 }
 
 static struct error *run(struct invocation *invocation, void *given)
@@ -77,15 +98,25 @@ static struct error *run(struct invocation *invocation, void *given)
 	TRY(choose_fields(invocation, &settings->fields, &script->fields, &asked));
 	script->stack_options = stack_options_from(&settings->frames);
 
+	struct sample_filter filter = {0};
+	TRY(sample_filter_from(invocation, &settings->samples, &filter));
+	TRY(name_list_from(invocation, &settings->types, &script->types));
+
 	struct profile_wants wants = {.types = script_shows(script->fields, FIELD_TYPE) ||
-	                                       script_shows(script->fields, FIELD_ADDR)};
-	AUTO_PROFILE struct profile *profile = NULL;
-	TRY(load_profile(invocation, &settings->profile, wants, &profile));
-	mention_missing_fields(invocation, profile, asked);
-	VEC_EACH (input, &profile->inputs)
-		if (settings->header)
-			recording_write_header(invocation_output(invocation), input->recording);
-	struct stack_ends ends = script_write(invocation_output(invocation), profile, script);
+	                                       script_shows(script->fields, FIELD_ADDR) || script->types.count};
+	struct ingest_options asked_of_ingest = ingest_options_from(invocation, &settings->profile, wants, filter);
+	AUTO_INGEST struct ingest *ingest = ingest_new(&asked_of_ingest);
+	string_list inputs = profile_inputs(invocation, &settings->profile);
+	VEC_EACH (path, &inputs)
+		TRY(ingest_open(ingest, *path, 0));
+	TRY(ingest_count(ingest));
+	mention_missing_fields(invocation, ingest, asked);
+	AUTO_PROFILE struct profile *described = profile_new();
+	if (script->types.count)
+		TRY(follow_typedefs(invocation, ingest, script->types, described));
+	for (size_t i = 0; settings->header && i < ingest->inputs.count; i++)
+		recording_write_own_header(invocation_output(invocation), ingest->inputs.items[i].recording);
+	struct stack_ends ends = script_write(invocation_output(invocation), ingest, script);
 	stack_ends_notify(invocation->notices, &ends);
 	return NULL;
 }

@@ -138,8 +138,7 @@ static void choose_layout(struct judging *judging)
 /* Enough samples have an address, and they come back to the same few lines. */
 static bool stays_in_cache(const struct record_usage *usage)
 {
-	uint64_t needed =
-		MAX(LEAST_SAMPLES_FOR_FEW_OBJECTS, MAX(usage->samples / 4, 4 * (uint64_t)usage->sampled_lines));
+	uint64_t needed = MAX(LEAST_SAMPLES_FOR_FEW_OBJECTS, MAX(usage->samples / 4, 4 * usage->lines_of_all));
 	return usage->sampled_lines <= FEW_LINES && usage->addressed_samples >= needed;
 }
 
@@ -277,20 +276,19 @@ static int by_gain(const void *left, const void *right)
 
 struct advice advice_find(const struct advice_request *request)
 {
-	const struct profile *profile = request->profile;
-	struct advice advice = {.line_size = profile->cache_line_size};
-	uint32_t event = 0;
-	for (uint32_t i = 0; i < profile->events.count; i++) {
-		if (profile->events.items[i].total.samples > advice.samples) {
-			event = i;
-			advice.event = profile->events.items[i].name;
-			advice.samples = profile->events.items[i].total.samples;
-		}
+	struct advice advice = {.line_size = request->selected->profile->cache_line_size,
+	                        .profile = request->selected->profile};
+	VEC_EACH (slice, &request->selected->events) {
+		if (!request->events[slice - request->selected->events.items] || !slice->total.samples)
+			continue;
+		const char *name = slice->event->name;
+		advice.event = advice.event ? arena_format(&advice.arena, "%s + %s", advice.event, name) : name;
+		advice.samples += slice->total.samples;
 	}
 	if (!advice.samples)
 		return advice;
-	struct usage usage = usage_collect(request, event, &advice.arena);
-	usage_find_visits(&usage, request->workers);
+	struct usage usage = usage_collect(request, advice.samples, &advice.arena);
+	usage_find_visits(&usage);
 	AUTO_SOURCE_FILES struct source_files files = {0};
 	for (size_t i = 0; i < usage.records.count; i++) {
 		const struct record_usage *record = table_at(&usage.records, i);

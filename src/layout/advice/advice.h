@@ -74,16 +74,17 @@ struct type_advice {
 
 struct advice {
 	VEC(struct type_advice) types; /* The program's own before the system's; then the most to gain first. */
-	const char *event;             /* The one with the most samples; NULL where there are none. */
+	const char *event;             /* The names of those that count; NULL where they have no samples. */
 	uint64_t samples;
 	uint32_t line_size;
+	const struct profile *profile;
 	struct arena arena;
 };
 
 struct advice_request {
-	const struct profile *profile; /* With types and threads. It must outlive the advice. */
+	const struct selected *selected; /* Of a profile with outlines, which must outlive the advice. */
 	const struct sharing *sharing;
-	const struct workers *workers;
+	const bool *events;    /* Those whose samples count, as from events_choose(). */
 	const char *type_name; /* Only the records of this name, however few their samples; or NULL. */
 	double percent_limit;  /* Of all samples: what a record must have, and what a change must save. */
 };

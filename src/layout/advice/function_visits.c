@@ -1,8 +1,7 @@
-/* Finds a function's visits: for each sampled access, the others that go through the same pointer on the same path,
- * with those that the functions which it calls make through that pointer. */
+/* Finds a function's visits in its outline: for each sampled access, the others that go through the same pointer on the
+ * same path, with those that the functions which it calls make through that pointer. */
 #include "base/hash.h"
-#include "code/callers.h"
-#include "image/own_code.h"
+#include "base/sort.h"
 #include "layout/advice/visits.h"
 
 #include <sys/param.h>
@@ -14,77 +13,142 @@ static const double cached_time_share = 0.01;
 static const double unsampled_chance = 0.25, beside_chance = 0.5;
 enum { UNROLLING_LIMIT = 8 };
 
+/* The samples of one instruction. */
+struct sampled_insn {
+	uint64_t address, samples;
+	struct thread_samples *threads; /* Or NULL. */
+	struct source_line line;
+};
+
 struct access {
 	struct record_usage *record;
 	uint64_t object;
-	uint32_t insn;
+	const struct outlined_access *outlined;
 	struct member_use use;
-	/* Where `insn` is a call: the function that makes the access, and its samples through the argument. */
-	const struct visiting_function *callee;
+	/* Where it is a call: the function that makes the access, and its samples through the argument. */
+	const struct visited_function *callee;
 	uint64_t callee_samples;
-	uint8_t argument; /* The callee's, or else this function's own; or NO_ARGUMENT. */
 };
 
 struct analysis {
 	const struct usage *usage;
-	struct visiting_function *function;
-	struct cfg *cfg;
-	struct function_types *types;
-	uint64_t *insn_samples;
-	struct thread_samples **insn_threads;
-	uint64_t *samples_before; /* By tree order: of the blocks before it. */
+	struct visited_function *function;
+	struct {
+		const struct outlined_access *items;
+		size_t count;
+	} outline;
+	struct table insns; /* Of struct sampled_insn. */
+	VEC(struct ordered_samples {
+		uint64_t tree_order;
+		uint64_t samples; /* Of the blocks up to this one. */
+	})
+	running_totals;
 	VEC(struct access) accesses;
 };
 
-static void count_samples(struct analysis *analysis)
+/* The first of the rows that is of this function or a later one. Blocks and accesses start with their function. */
+static size_t first_row_from(const void *rows, size_t count, size_t size, uint32_t function)
 {
-	const struct cfg *cfg = analysis->cfg;
-	VEC_EACH (site, &analysis->function->sites) {
-		uint32_t insn = cfg_insn_at(cfg, analysis->usage->profile->sites.items[*site].charged);
-		if (insn == NO_INDEX)
-			continue;
-		analysis->insn_samples[insn] += analysis->usage->site_samples[*site];
-		struct thread_samples **threads = &analysis->insn_threads[insn];
-		if (analysis->usage->site_threads[*site]) {
-			*threads =
-				*threads ? *threads : ARENA_NEW(&analysis->function->arena, struct thread_samples, 1);
-			thread_samples_add(*threads, analysis->usage->site_threads[*site], 1);
-		}
-		uint32_t order = cfg->blocks.items[cfg->block_of_insn.items[insn]].tree_order;
-		if (order < cfg->blocks.count)
-			analysis->samples_before[order + 1] += analysis->usage->site_samples[*site];
+	size_t low = 0;
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		if (*(const uint32_t *)((const char *)rows + middle * size) < function)
+			low = middle + 1;
+		else
+			count = middle;
 	}
-	for (size_t i = 0; i < cfg->blocks.count; i++)
-		analysis->samples_before[i + 1] += analysis->samples_before[i];
+	return low;
 }
 
-static void analysis_start(struct analysis *analysis)
+#define ROWS_OF(table, function)                                                                                       \
+	({                                                                                                             \
+		size_t first = first_row_from((table)->items, (table)->count, VEC_ITEM_SIZE(table), function);         \
+		size_t end = first_row_from((table)->items, (table)->count, VEC_ITEM_SIZE(table), (function) + 1);     \
+		(struct row_range){first, end - first};                                                                \
+	})
+
+struct row_range {
+	size_t first, count;
+};
+
+static void count_site(struct analysis *analysis, uint32_t id, const struct outlined_block *block)
 {
-	const struct cfg *cfg = analysis->cfg;
-	analysis->types = typeflow_analyse(analysis->usage->profile->typeflow, cfg);
-	analysis->insn_samples = memory_zeroed(cfg->insns.count, sizeof(*analysis->insn_samples));
-	analysis->insn_threads = memory_zeroed(cfg->insns.count, sizeof(*analysis->insn_threads));
-	analysis->samples_before = memory_zeroed(cfg->blocks.count + 1, sizeof(*analysis->samples_before));
-	count_samples(analysis);
+	const struct usage *usage = analysis->usage;
+	const struct site *site = &usage->profile->sites.items[id];
+	struct sampled_insn *insn =
+		table_add(&analysis->insns, &usage->profile->locations.items[site->charged].address.value, NULL);
+	insn->samples += usage->site_samples[id];
+	insn->line = site->own_line.file ? site->own_line : insn->line;
+	if (usage->site_threads[id]) {
+		insn->threads =
+			insn->threads ? insn->threads : ARENA_NEW(&analysis->function->arena, struct thread_samples, 1);
+		thread_samples_add(insn->threads, usage->site_threads[id], 1);
+	}
+	if (block->tree_order != NO_ID)
+		VEC_PUSH(&analysis->running_totals,
+		         (struct ordered_samples){block->tree_order, usage->site_samples[id]});
+}
+
+static struct analysis analysis_of(const struct usage *usage, struct visited_function *function)
+{
+	const struct profile *profile = usage->profile;
+	struct row_range accesses = ROWS_OF(&profile->accesses, function->id),
+			 own = ROWS_OF(&profile->blocks, function->id);
+	struct analysis analysis = {usage,
+	                            function,
+	                            {profile->accesses.items + accesses.first, accesses.count},
+	                            TABLE_OF(struct sampled_insn, address)};
+	struct {
+		const struct outlined_block *items;
+		size_t count;
+	} blocks = {profile->blocks.items + own.first, own.count};
+	for (size_t i = 0; accesses.count && i < function->sites.count; i++) {
+		uint32_t site = function->sites.items[i];
+		link_addr address = profile->locations.items[profile->sites.items[site].charged].address;
+		const struct outlined_block *block = VEC_FLOOR(&blocks, start, address.value);
+		if (block && address.value < block->end.value)
+			count_site(&analysis, site, block);
+	}
+	VEC_SORT_BY(&analysis.running_totals, tree_order);
+	for (size_t i = 1; i < analysis.running_totals.count; i++)
+		analysis.running_totals.items[i].samples += analysis.running_totals.items[i - 1].samples;
+	return analysis;
 }
 
 static void analysis_free(struct analysis *analysis)
 {
-	function_types_free(analysis->types);
-	if (analysis->cfg)
-		cfg_free(analysis->cfg);
-	free(analysis->insn_samples);
-	free(analysis->insn_threads);
-	free(analysis->samples_before);
+	table_free(&analysis->insns);
+	VEC_FREE(&analysis->running_totals);
 	VEC_FREE(&analysis->accesses);
 }
 
-/* The samples that show that a block ran: its own, and those of the blocks that only it leads to. */
-static uint64_t samples_below(const struct analysis *analysis, const struct block *block)
+static const struct sampled_insn *insn_of(const struct analysis *analysis, const struct outlined_access *access)
 {
-	size_t count = analysis->cfg->blocks.count;
-	return analysis->samples_before[MIN((size_t)block->tree_order + block->tree_size, count)] -
-	       analysis->samples_before[MIN(block->tree_order, count)];
+	static const struct sampled_insn without_samples;
+	return table_find(&analysis->insns, &access->address.value) ?: &without_samples;
+}
+
+static const struct outlined_block *block_of(const struct analysis *analysis, const struct outlined_access *access)
+{
+	return &analysis->usage->profile->blocks.items[access->block];
+}
+
+static uint64_t samples_before(const struct analysis *analysis, uint64_t tree_order)
+{
+	const struct ordered_samples *last =
+		tree_order ? VEC_FLOOR(&analysis->running_totals, tree_order, tree_order - 1) : NULL;
+	return last ? last->samples : 0;
+}
+
+/* The samples that show that a block ran: its own, and those of the blocks that only it leads to. */
+static uint64_t samples_below(const struct analysis *analysis, uint64_t tree_order, uint64_t tree_size)
+{
+	return samples_before(analysis, tree_order + tree_size) - samples_before(analysis, tree_order);
+}
+
+static bool dominates(const struct outlined_block *block, const struct outlined_block *other)
+{
+	return block == other || other->tree_order - block->tree_order < block->tree_size;
 }
 
 /* A wide access, such as a vector copy, goes on into the next members. */
@@ -113,22 +177,22 @@ static int by_object(const void *left, const void *right)
 {
 	const struct access *a = left, *b = right;
 	return COMPARE(a->record->identity, b->record->identity) ?: COMPARE(a->object, b->object) ?: COMPARE(a->use.member, b->use.member) ?:
-	       COMPARE(a->use.offset, b->use.offset) ?: COMPARE(a->insn, b->insn);
+	       COMPARE(a->use.offset, b->use.offset) ?: COMPARE(a->outlined, b->outlined);
 }
 
 /* `like` has all but the record and the member. */
-static void add_accesses(struct analysis *analysis, const struct attribution *attribution, struct access like)
+static void add_accesses(struct analysis *analysis, struct access like)
 {
+	const struct profile *profile = analysis->usage->profile;
+	const struct outlined_access *outlined = like.outlined;
 	struct accessed_record records[FIELD_DEPTH_LIMIT];
-	size_t count = accessed_records(attribution, analysis->usage->profile->cache_line_size, records);
+	size_t count = accessed_records(profile_answer(profile, outlined->answer), profile->cache_line_size, records);
 	for (size_t i = 0; i < count; i++) {
 		struct access access = like;
 		access.record = usage_of(analysis->usage, records[i].type);
-		access.object =
-			attribution->object
-				? hash_mix(hash_mix(attribution->object, records[i].start),
-		                           function_types_lasting_pointer(analysis->types, attribution->pointer))
-				: like.insn;
+		access.object = outlined->object
+		                        ? hash_mix(hash_mix(outlined->object, records[i].start), outlined->pointer)
+		                        : outlined->address.value;
 		access.use = records[i].use;
 		access.use.chance = like.use.chance;
 		if (access.record)
@@ -136,95 +200,61 @@ static void add_accesses(struct analysis *analysis, const struct attribution *at
 	}
 }
 
-/* NULL unless it has samples through an argument. */
-static const struct visiting_function *callee_of(const struct table *functions, const struct cfg *cfg,
-                                                 const struct insn *insn)
-{
-	bool is_direct = insn->flow == FLOW_CALL || (insn->is_tail_call && insn->flow != FLOW_INDIRECT_JUMP);
-	const struct symbol *symbol = is_direct ? image_function_symbol(cfg->image, insn->target) : NULL;
-	const struct visiting_function *callee =
-		symbol ? table_find(functions,
-	                            &(struct function_key){cfg->image, image_called_function(cfg->image, symbol)})
-		       : NULL;
-	return callee && callee->argument_uses.count && callee->key.symbol != cfg->symbol ? callee : NULL;
-}
-
 static void find_accesses(struct analysis *analysis, const struct table *functions)
 {
-	for (uint32_t insn = 0; insn < analysis->cfg->insns.count; insn++) {
-		struct attribution attribution = function_types_at(analysis->types, insn);
-		struct argument_access own;
-		uint8_t argument = function_types_argument_at(analysis->types, insn, &own) ? own.argument : NO_ARGUMENT;
-		add_accesses(analysis, &attribution,
-		             (struct access){.insn = insn, .use.chance = 1, .argument = argument});
-		const struct visiting_function *callee =
-			callee_of(functions, analysis->cfg, &analysis->cfg->insns.items[insn]);
-		for (size_t i = 0; callee && i < callee->argument_uses.count; i++) {
-			const struct argument_use *use = &callee->argument_uses.items[i];
-			attribution = function_types_in_callee(analysis->types, insn, &use->access);
-			add_accesses(analysis, &attribution,
-			             (struct access){.insn = insn,
-			                             .use.chance = use->chance,
-			                             .callee = callee,
-			                             .callee_samples = use->samples,
-			                             .argument = use->access.argument});
-		}
+	VEC_EACH (outlined, &analysis->outline) {
+		if (outlined->answer == NO_ID)
+			continue;
+		const struct visited_function *callee = table_find(functions, &outlined->callee);
+		const struct argument_use *use =
+			callee ? VEC_FLOOR(&callee->argument_uses, address, outlined->callee_address.value) : NULL;
+		if (outlined->callee == NO_ID)
+			add_accesses(analysis, (struct access){.outlined = outlined, .use.chance = 1});
+		else if (use && use->address.value == outlined->callee_address.value)
+			add_accesses(analysis, (struct access){.outlined = outlined,
+			                                       .use.chance = use->chance,
+			                                       .callee = callee,
+			                                       .callee_samples = use->samples});
 	}
 	VEC_SORT(&analysis->accesses, by_object);
 }
 
-/* That a visit which runs one instruction, at a cost of `cost` samples, also runs another. */
-static double chance_of(const struct analysis *analysis, uint32_t sampled_insn, uint64_t cost, uint32_t other_insn,
-                        uint64_t other_callee_samples)
+/* That a visit which makes one access, at a cost of `cost` samples, also makes another. */
+static double chance_of(const struct analysis *analysis, const struct outlined_access *sampled_access, uint64_t cost,
+                        const struct outlined_access *other_access, uint64_t other_callee_samples)
 {
-	const struct cfg *cfg = analysis->cfg;
-	uint32_t sampled = cfg->block_of_insn.items[sampled_insn], other = cfg->block_of_insn.items[other_insn];
-	bool is_same_loop = cfg->blocks.items[sampled].loop == cfg->blocks.items[other].loop;
-	if (cfg_dominates(cfg, other, sampled))
+	const struct outlined_block *sampled = block_of(analysis, sampled_access),
+				    *other = block_of(analysis, other_access);
+	bool is_same_loop = sampled->loop == other->loop;
+	if (dominates(other, sampled))
 		return is_same_loop ? 1 : beside_chance;
-	bool follows = cfg_dominates(cfg, sampled, other);
+	bool follows = dominates(sampled, other);
 	if (!follows && !is_same_loop)
 		return 0;
-	uint64_t samples =
-		samples_below(analysis, &cfg->blocks.items[other]) + (is_same_loop ? other_callee_samples : 0);
+	uint64_t samples = samples_below(analysis, other->tree_order, other->tree_size) +
+	                   (is_same_loop ? other_callee_samples : 0);
 	double chance =
 		MIN(((double)samples + 0.5) / (cached_time_share * (double)cost), samples ? 1 : unsampled_chance);
 	return follows && is_same_loop ? chance : chance * beside_chance;
 }
 
-/* Whether the loop advances a register of the access by a few whole objects. */
-static bool walks_array(const struct cfg *cfg, uint32_t insn, uint64_t size)
+static bool is_few_objects(uint64_t step, uint64_t size)
 {
-	const struct ir_sum *address = &cfg->accesses.items[cfg->insns.items[insn].first_access].address;
-	uint32_t loop = cfg->blocks.items[cfg->block_of_insn.items[insn]].loop;
-	bool advances = false;
-	VEC_EACH (block, &cfg->blocks) {
-		if (loop == NO_INDEX || block->loop != loop || !block->insn_count)
-			continue;
-		const struct insn *first = &cfg->insns.items[block->first_insn], *last = first + block->insn_count - 1;
-		for (uint32_t i = first->first_op; i < last->first_op + last->op_count; i++) {
-			const struct ir_op *op = &cfg->ops.items[i];
-			if (op->opcode == IR_STORE || op->opcode == IR_COMPARE || op->target == IR_NO_REGISTER ||
-			    (op->target != address->base && op->target != address->index))
-				continue;
-			if (op->opcode != IR_SUM || op->sum.base != op->target || op->sum.index != IR_NO_REGISTER)
-				return false;
-			uint64_t step = (uint64_t)op->sum.constant *
-			                (uint64_t)(op->target == address->base ? 1 : address->scale);
-			step = MIN(step, -step);
-			advances |= size && step && step % size == 0 && step / size <= UNROLLING_LIMIT;
-		}
-	}
-	return advances;
+	return size && step && step % size == 0 && step / size <= UNROLLING_LIMIT;
+}
+
+/* Whether the loop advances a register of the access by a few whole objects. */
+static bool walks_array(const struct outlined_access *access, uint64_t size)
+{
+	return is_few_objects(access->least_step, size) || is_few_objects(access->greatest_step, size);
 }
 
 /* A call that is cheap itself has few samples, so those of its loop count too. */
-static uint64_t samples_around(const struct analysis *analysis, uint32_t insn)
+static uint64_t samples_around(const struct analysis *analysis, const struct outlined_access *call)
 {
-	const struct block *blocks = analysis->cfg->blocks.items,
-			   *block = &blocks[analysis->cfg->block_of_insn.items[insn]];
-	return samples_below(analysis, block) +
-	       (block->loop == NO_INDEX ? 0 : samples_below(analysis, &blocks[block->loop]));
+	const struct outlined_block *block = block_of(analysis, call);
+	return samples_below(analysis, block->tree_order, block->tree_size) +
+	       samples_below(analysis, block->loop_order, block->loop_size);
 }
 
 static bool starts_with_vtable_pointer(const struct type *type)
@@ -241,16 +271,17 @@ static bool starts_with_vtable_pointer(const struct type *type)
 static void add_visit(struct analysis *analysis, const struct access *first, const struct access *end,
                       const struct access *sampled)
 {
-	const struct cfg *cfg = analysis->cfg;
-	uint64_t cost = sampled->callee ? sampled->callee_samples : analysis->insn_samples[sampled->insn];
+	const struct sampled_insn *insn = insn_of(analysis, sampled->outlined);
+	uint64_t cost = sampled->callee ? sampled->callee_samples : insn->samples;
 	AUTO_VEC VEC(struct member_use) uses = {0};
-	bool walks = !sampled->callee && walks_array(cfg, sampled->insn, sampled->record->type->size);
+	bool walks = !sampled->callee && walks_array(sampled->outlined, sampled->record->type->size);
 	/* Unless a direct call takes the visit over, its caller has just read the vtable pointer. */
-	if (!sampled->callee && sampled->argument == 0 && starts_with_vtable_pointer(sampled->record->type))
+	if (!sampled->callee && sampled->outlined->argument == 0 && starts_with_vtable_pointer(sampled->record->type))
 		VEC_PUSH(&uses, (struct member_use){.size = sizeof(uint64_t), .chance = 1});
 	for (const struct access *access = first; access < end; access++) {
 		struct member_use use = access->use, *last = uses.count ? VEC_LAST(&uses) : NULL;
-		use.chance *= (float)chance_of(analysis, sampled->insn, cost, access->insn, access->callee_samples);
+		use.chance *=
+			(float)chance_of(analysis, sampled->outlined, cost, access->outlined, access->callee_samples);
 		use.write_chance *= use.chance;
 		if (last && last->member == use.member && last->offset == use.offset) {
 			last->chance = MAX(last->chance, use.chance);
@@ -263,17 +294,16 @@ static void add_visit(struct analysis *analysis, const struct access *first, con
 	struct visit visit = {
 		.uses = {arena_copy(&analysis->function->arena, uses.items, uses.count, sizeof(*uses.items)),
 	                 uses.count},
-		.samples = sampled->callee ? samples_around(analysis, sampled->insn) : cost,
-		.function = image_symbol_label(cfg->image, cfg->symbol),
-		.line = own_source_line(cfg->image, cfg->insns.items[sampled->insn].address),
+		.samples = sampled->callee ? samples_around(analysis, sampled->outlined) : cost,
+		.function = profile_function(analysis->usage->profile, analysis->function->id)->label,
+		.line = sampled->callee ? sampled->outlined->call_line : insn->line,
 		.walks_array = walks,
 	};
-	const struct visiting_function *taker = sampled->callee ? sampled->callee : analysis->function;
-	struct handed_object handed = {sampled->argument == NO_ARGUMENT ? NULL : taker, sampled->record,
-	                               sampled->argument};
+	const struct visited_function *taker = sampled->callee ? sampled->callee : analysis->function;
+	struct handed_object handed = {sampled->outlined->argument == NO_ARGUMENT ? NULL : taker, sampled->record,
+	                               sampled->outlined->argument};
 	VEC_PUSH(&analysis->function->visits,
-	         (struct found_visit){sampled->record, visit,
-	                              sampled->callee ? NULL : analysis->insn_threads[sampled->insn], handed,
+	         (struct found_visit){sampled->record, visit, sampled->callee ? NULL : insn->threads, handed,
 	                              sampled->callee != NULL});
 }
 
@@ -283,61 +313,46 @@ static void add_visits(struct analysis *analysis)
 	for (const struct access *first = analysis->accesses.items, *end = first; first < all_end; first = end) {
 		while (end < all_end && end->record == first->record && end->object == first->object)
 			end++;
-		AUTO_TABLE struct table visited = {sizeof(first->insn), sizeof(first->insn)};
+		AUTO_TABLE struct table visited = {sizeof(link_addr), sizeof(link_addr)};
 		for (const struct access *access = first; access < end; access++) {
 			bool is_new = false;
-			if (access->callee || analysis->insn_samples[access->insn])
-				table_add(&visited, &access->insn, &is_new);
+			if (access->callee || insn_of(analysis, access->outlined)->samples)
+				table_add(&visited, &access->outlined->address, &is_new);
 			if (is_new)
 				add_visit(analysis, first, end, access);
 		}
 	}
 }
 
-void function_find_visits(const struct usage *usage, const struct table *functions, struct visiting_function *function)
+void function_find_visits(const struct usage *usage, const struct table *functions, struct visited_function *function)
 {
-	CLEANUP(analysis_free)
-	struct analysis analysis = {usage, function, cfg_build(function->key.image, function->key.symbol)};
-	bool is_of_interest = function->touches_record;
-	for (size_t i = 0; analysis.cfg && !is_of_interest && i < analysis.cfg->insns.count; i++)
-		is_of_interest = callee_of(functions, analysis.cfg, &analysis.cfg->insns.items[i]);
-	if (!analysis.cfg || !is_of_interest)
-		return;
-	analysis_start(&analysis);
+	CLEANUP(analysis_free) struct analysis analysis = analysis_of(usage, function);
 	find_accesses(&analysis, functions);
 	if (analysis.accesses.count)
 		add_visits(&analysis);
 }
 
-struct own_argument_use {
-	struct argument_access access;
-	uint32_t insn;
-};
-
-void function_find_argument_uses(const struct usage *usage, struct visiting_function *function)
+static bool is_through_own_argument(const struct outlined_access *access)
 {
-	CLEANUP(analysis_free)
-	struct analysis analysis = {usage, function,
-	                            function->touches_record ? cfg_build(function->key.image, function->key.symbol)
-	                                                     : NULL};
-	if (!analysis.cfg)
+	return access->callee == NO_ID && access->argument != NO_ARGUMENT;
+}
+
+void function_find_argument_uses(const struct usage *usage, struct visited_function *function)
+{
+	if (!function->touches_record)
 		return;
-	analysis_start(&analysis);
-	AUTO_VEC VEC(struct own_argument_use) all = {0}, sampled = {0};
-	for (struct own_argument_use own = {0}; own.insn < analysis.cfg->insns.count; own.insn++) {
-		if (!function_types_argument_at(analysis.types, own.insn, &own.access))
-			continue;
-		VEC_PUSH(&all, own);
-		if (analysis.insn_samples[own.insn])
+	CLEANUP(analysis_free) struct analysis analysis = analysis_of(usage, function);
+	AUTO_VEC VEC(const struct outlined_access *) sampled = {0};
+	VEC_EACH (own, &analysis.outline)
+		if (is_through_own_argument(own) && insn_of(&analysis, own)->samples)
 			VEC_PUSH(&sampled, own);
-	}
-	VEC_EACH (own, &all) {
-		struct argument_use use = {own->access};
+	VEC_EACH (own, &analysis.outline) {
+		struct argument_use use = {own->address};
 		double sum = 0;
-		VEC_EACH (other, &sampled) {
-			uint64_t cost =
-				other->access.argument == own->access.argument ? analysis.insn_samples[other->insn] : 0;
-			sum += cost ? (double)cost * chance_of(&analysis, other->insn, cost, own->insn, 0) : 0;
+		for (size_t i = 0; is_through_own_argument(own) && i < sampled.count; i++) {
+			const struct outlined_access *other = sampled.items[i];
+			uint64_t cost = other->argument == own->argument ? insn_of(&analysis, other)->samples : 0;
+			sum += cost ? (double)cost * chance_of(&analysis, other, cost, own, 0) : 0;
 			use.samples += cost;
 		}
 		use.chance = use.samples ? (float)(sum / (double)use.samples) : 0;

@@ -9,92 +9,72 @@ static const float least_expected_samples = 8, small_share = 0.1F;
 
 /* When threads other than the main one used the records. Outside that, the main thread only sets up or clears away. */
 struct process_span {
-	uint32_t pid;
-	uint64_t first, last;
-};
-
-struct thread_slot {
-	struct thread_id {
-		uint32_t pid, tid;
-	} id;
-	uint32_t slot;
-};
-
-struct thread_walk {
-	struct usage *usage;
-	struct table slots, spans;
-	bool *site_counts;
-	uint64_t position;
+	struct process_key {
+		uint32_t input, pid;
+	} key;
+	size_t first, last; /* In the log. */
 };
 
 /* Threads are numbered within their process, so that several runs of one program agree. */
-static bool number_threads(struct thread_walk *walk)
+static bool number_threads(const struct profile *profile, uint8_t *slots)
 {
-	const struct profile_thread *last = NULL;
 	uint32_t rank = 0;
 	bool has_several = false;
-	VEC_EACH (thread, &walk->usage->profile->threads) {
-		rank = last && last->pid == thread->pid ? rank + (last->tid != thread->tid) : 0;
-		struct thread_slot *entry =
-			table_add(&walk->slots, &(struct thread_id){thread->pid, thread->tid}, NULL);
-		entry->slot = rank % THREAD_SLOTS;
+	for (size_t i = 0; i < profile->threads.count; i++) {
+		const struct profile_thread *thread = &profile->threads.items[i];
+		bool is_same_process = i && thread[-1].input == thread->input && thread[-1].pid == thread->pid;
+		rank = is_same_process ? rank + (thread[-1].tid != thread->tid) : 0;
+		slots[i] = rank % THREAD_SLOTS;
 		has_several |= rank > 0;
-		last = thread;
 	}
 	return has_several;
 }
 
-static size_t counted_site(struct thread_walk *walk, const struct located_sample *located)
+static const struct tally *tally_at(const struct usage *usage, size_t position)
 {
-	const struct profile *profile = walk->usage->profile;
-	const struct site *site = profile_site_of(profile, located);
-	walk->position++;
-	return site && walk->site_counts[site - profile->sites.items] ? (size_t)(site - profile->sites.items) : NO_SITE;
+	return &usage->profile->tallies.items[usage->log.items[position]->tally];
 }
 
-static bool note_span(void *context, const struct located_sample *located)
+static struct table find_spans(const struct usage *usage, const bool *site_counts)
 {
-	struct thread_walk *walk = context;
-	if (counted_site(walk, located) != NO_SITE && located->sample->tid != located->sample->pid) {
-		struct process_span *span = table_add(&walk->spans, &located->sample->pid, NULL);
-		span->first = span->first ? span->first : walk->position;
-		span->last = walk->position;
+	struct table spans = TABLE_OF(struct process_span, key);
+	for (size_t i = 0; i < usage->log.count; i++) {
+		const struct profile_thread *thread = &usage->profile->threads.items[tally_at(usage, i)->thread];
+		if (!site_counts[tally_at(usage, i)->site] || thread->tid == thread->pid)
+			continue;
+		bool is_new;
+		struct process_span *span =
+			table_add(&spans, &(struct process_key){thread->input, thread->pid}, &is_new);
+		span->first = is_new ? i : span->first;
+		span->last = i;
 	}
-	return true;
-}
-
-static bool count_thread(void *context, const struct located_sample *located)
-{
-	struct thread_walk *walk = context;
-	size_t site = counted_site(walk, located);
-	const struct process_span *span = site == NO_SITE ? NULL : table_find(&walk->spans, &located->sample->pid);
-	if (!span || walk->position < span->first || walk->position > span->last)
-		return true;
-	const struct thread_slot *thread =
-		table_find(&walk->slots, &(struct thread_id){located->sample->pid, located->sample->tid});
-	struct thread_samples **samples = &walk->usage->site_threads[site];
-	*samples = *samples ? *samples : ARENA_NEW(walk->usage->arena, struct thread_samples, 1);
-	(*samples)->by_slot[thread ? thread->slot : 0]++;
-	(*samples)->total++;
-	return true;
+	return spans;
 }
 
 void usage_find_threads(struct usage *usage)
 {
 	const struct profile *profile = usage->profile;
-	struct thread_walk walk = {usage, TABLE_OF(struct thread_slot, id), TABLE_OF(struct process_span, pid),
-	                           ARENA_NEW(usage->arena, bool, profile->sites.count)};
 	usage->site_threads = ARENA_NEW(usage->arena, struct thread_samples *, profile->sites.count);
+	AUTO_FREE uint8_t *slots = memory_zeroed(profile->threads.count, sizeof(*slots));
+	if (!number_threads(profile, slots))
+		return;
+	AUTO_FREE bool *site_counts = memory_zeroed(profile->sites.count, sizeof(*site_counts));
 	for (size_t site = 0; site < profile->sites.count; site++)
-		walk.site_counts[site] = site_touches_records(usage, site);
-	for (size_t i = number_threads(&walk) ? 0 : profile->inputs.count; i < profile->inputs.count; i++) {
-		walk.position = 0;
-		machine_walk_in_order(profile->inputs.items[i].machine, note_span, &walk);
-		walk.position = 0;
-		machine_walk_in_order(profile->inputs.items[i].machine, count_thread, &walk);
-		table_free(&walk.spans);
+		site_counts[site] = site_touches_records(usage, site);
+	AUTO_TABLE struct table spans = find_spans(usage, site_counts);
+	for (size_t i = 0; i < usage->log.count; i++) {
+		const struct tally *tally = tally_at(usage, i);
+		const struct profile_thread *thread = &profile->threads.items[tally->thread];
+		const struct process_span *span =
+			site_counts[tally->site] ? table_find(&spans, &(struct process_key){thread->input, thread->pid})
+						 : NULL;
+		if (!span || i < span->first || i > span->last)
+			continue;
+		struct thread_samples **samples = &usage->site_threads[tally->site];
+		*samples = *samples ? *samples : ARENA_NEW(usage->arena, struct thread_samples, 1);
+		(*samples)->by_slot[slots[tally->thread]]++;
+		(*samples)->total++;
 	}
-	table_free(&walk.slots);
 }
 
 void thread_samples_add(struct thread_samples *sum, const struct thread_samples *more, float factor)

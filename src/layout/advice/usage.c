@@ -2,7 +2,7 @@
 #include "layout/advice/usage.h"
 
 #include "image/own_code.h"
-#include "query/hot_types.h"
+#include "query/type_names.h"
 
 #include <sys/param.h>
 
@@ -49,7 +49,8 @@ struct record_usage *usage_of(const struct usage *usage, const struct type *type
 
 static size_t records_of_site(const struct usage *usage, size_t site, struct accessed_record *records)
 {
-	return accessed_records(usage->profile->sites.items[site].folded, usage->profile->cache_line_size, records);
+	return accessed_records(profile_answer(usage->profile, usage->profile->sites.items[site].folded),
+	                        usage->profile->cache_line_size, records);
 }
 
 bool site_touches_records(const struct usage *usage, size_t site)
@@ -61,7 +62,7 @@ bool site_touches_records(const struct usage *usage, size_t site)
 	return false;
 }
 
-static void choose_records(struct usage *usage, const struct advice_request *request)
+static void choose_records(struct usage *usage, const struct advice_request *request, uint64_t all_samples)
 {
 	AUTO_TABLE struct table all = TABLE_OF(struct record_usage, identity);
 	for (size_t site = 0; site < usage->profile->sites.count; site++) {
@@ -75,7 +76,7 @@ static void choose_records(struct usage *usage, const struct advice_request *req
 			record->nested_samples += i ? usage->site_samples[site] : 0;
 		}
 	}
-	double least = request->percent_limit / 100 * (double)usage->profile->events.items[usage->event].total.samples;
+	double least = request->percent_limit / 100 * (double)all_samples;
 	for (size_t i = 0; i < all.count; i++) {
 		struct record_usage *record = table_at(&all, i);
 		/* Such a member is a mere value to the record that holds it. */
@@ -91,19 +92,26 @@ static void choose_records(struct usage *usage, const struct advice_request *req
 	}
 }
 
+/* One cache line of one process of one recording. */
+struct process_line {
+	uint64_t process, line;
+};
+
 struct site_addresses {
 	const struct site *site;
 	uint64_t at_step[START_STEPS]; /* Where the outermost record starts. */
-	struct table lines;            /* Their numbers, up to just past FEW_LINES. */
+	struct table lines;            /* Of struct process_line; in each process, up to just past FEW_LINES. */
+	struct table line_counts;
+};
+
+struct line_count {
+	uint64_t process;
+	uint32_t count;
 };
 
 struct record_line {
-	uint64_t identity, line;
-};
-
-struct address_walk {
-	const struct usage *usage;
-	struct table sites;
+	uint64_t identity;
+	struct process_line line;
 };
 
 static unsigned step_of(uint64_t address, uint32_t line_size)
@@ -111,71 +119,115 @@ static unsigned step_of(uint64_t address, uint32_t line_size)
 	return (unsigned)(address % line_size * START_STEPS / line_size);
 }
 
-static bool note_address(void *context, const struct located_sample *located)
+/* Adds a line, unless its owner has too many already, and returns how many that has. */
+static uint32_t count_line(struct table *lines, struct table *counts, const void *line, const void *owner)
 {
-	struct address_walk *walk = context;
-	const struct profile *profile = walk->usage->profile;
-	const struct site *site = profile_site_of(profile, located);
-	runtime_addr address;
-	if (!site || site->folded->kind != ATTRIBUTION_FIELD || !site_data_address(site, located, &address))
-		return true;
-	struct site_addresses *seen = table_add(&walk->sites, &site, NULL);
-	seen->at_step[step_of(address.value - site->attribution->offset, profile->cache_line_size)]++;
-	uint64_t line = address.value / profile->cache_line_size;
-	seen->lines.key_size = seen->lines.entry_size = sizeof(line);
-	if (seen->lines.count <= FEW_LINES)
-		table_add(&seen->lines, &line, NULL);
-	return true;
+	uint32_t *count = (uint32_t *)((char *)table_add(counts, owner, NULL) + counts->key_size);
+	bool is_new = false;
+	if (*count <= FEW_LINES)
+		table_add(lines, line, &is_new);
+	return *count += is_new;
 }
 
-static void add_addresses(struct usage *usage, const struct site_addresses *seen, struct table *record_lines)
+static void note_address(const struct usage *usage, struct table *sites, struct table *processes,
+                         const struct logged_sample *sample)
+{
+	const struct profile *profile = usage->profile;
+	const struct tally *tally = &profile->tallies.items[sample->tally];
+	const struct site *site = &profile->sites.items[tally->site];
+	if (!sample->has_address || profile_answer(profile, site->folded)->kind != ATTRIBUTION_FIELD)
+		return;
+	bool is_new;
+	struct site_addresses *seen = table_add(sites, &site, &is_new);
+	if (is_new) {
+		seen->lines = (struct table){sizeof(struct process_line), sizeof(struct process_line)};
+		seen->line_counts = TABLE_OF(struct line_count, process);
+	}
+	uint64_t start = sample->address.value - profile_answer(profile, site->answer)->offset;
+	seen->at_step[step_of(start, profile->cache_line_size)] += UINT64_C(1) << profile->log_thinning;
+	bool is_kernel = profile->locations.items[site->sampled].is_kernel;
+	uint32_t key[] = {sample->input, is_kernel ? NO_TASK : profile->threads.items[tally->thread].pid,
+	                  is_kernel ? 0 : sample->space};
+	struct process_line line = {table_index(processes, table_add(processes, key, NULL)),
+	                            sample->address.value / profile->cache_line_size};
+	count_line(&seen->lines, &seen->line_counts, &line, &line.process);
+}
+
+/* The lines of each record in each process. */
+struct record_lines {
+	struct table lines, counts;
+};
+
+struct record_count {
+	struct record_process {
+		uint64_t identity, process;
+	} key;
+	uint32_t count;
+};
+
+static void add_addresses(struct usage *usage, const struct site_addresses *seen, struct record_lines *known)
 {
 	uint32_t line_size = usage->profile->cache_line_size;
+	const struct attribution *folded = profile_answer(usage->profile, seen->site->folded);
 	struct accessed_record records[FIELD_DEPTH_LIMIT];
-	size_t count = accessed_records(seen->site->folded, line_size, records);
+	size_t count = accessed_records(folded, line_size, records);
 	for (size_t i = 0; i < count; i++) {
 		struct record_usage *record = usage_of(usage, records[i].type);
 		for (unsigned step = 0; record && step < START_STEPS; step++) {
 			record->addressed_samples += seen->at_step[step];
-			if (!seen->site->folded->is_indexed || (i + 1 == count && !records[i].holds_index))
+			if (!folded->is_indexed || (i + 1 == count && !records[i].holds_index))
 				record->starts[(step + step_of(records[i].start, line_size)) % START_STEPS] +=
 					seen->at_step[step];
 		}
-		for (size_t n = 0; record && record->sampled_lines <= FEW_LINES && n < seen->lines.count; n++) {
-			bool is_new;
-			table_add(record_lines,
-			          &(struct record_line){record->identity, *(uint64_t *)table_at(&seen->lines, n)},
-			          &is_new);
-			record->sampled_lines += is_new;
+		for (size_t n = 0; record && n < seen->lines.count; n++) {
+			struct record_line line = {record->identity, *(struct process_line *)table_at(&seen->lines, n)};
+			uint32_t lines = count_line(&known->lines, &known->counts, &line,
+			                            &(struct record_process){record->identity, line.line.process});
+			record->sampled_lines = MAX(record->sampled_lines, lines);
 		}
+	}
+}
+
+static void count_lines_of_all(struct usage *usage, const struct table *counts)
+{
+	for (size_t i = 0; i < counts->count; i++) {
+		const struct record_count *each = table_at(counts, i);
+		((struct record_usage *)table_find(&usage->records, &each->key.identity))->lines_of_all += each->count;
 	}
 }
 
 static void find_addresses(struct usage *usage)
 {
-	struct address_walk walk = {usage, TABLE_OF(struct site_addresses, site)};
-	VEC_EACH (input, &usage->profile->inputs)
-		machine_walk_in_order(input->machine, note_address, &walk);
-	AUTO_TABLE struct table record_lines = {sizeof(struct record_line), sizeof(struct record_line)};
-	for (size_t i = 0; i < walk.sites.count; i++) {
-		struct site_addresses *seen = table_at(&walk.sites, i);
-		add_addresses(usage, seen, &record_lines);
+	AUTO_TABLE struct table sites = TABLE_OF(struct site_addresses, site);
+	AUTO_TABLE struct table processes = {3 * sizeof(uint32_t), 3 * sizeof(uint32_t)};
+	VEC_EACH (sample, &usage->log)
+		note_address(usage, &sites, &processes, *sample);
+	struct record_lines known = {{sizeof(struct record_line), sizeof(struct record_line)},
+	                             TABLE_OF(struct record_count, key)};
+	for (size_t i = 0; i < sites.count; i++) {
+		struct site_addresses *seen = table_at(&sites, i);
+		add_addresses(usage, seen, &known);
 		table_free(&seen->lines);
+		table_free(&seen->line_counts);
 	}
-	table_free(&walk.sites);
+	count_lines_of_all(usage, &known.counts);
+	table_free(&known.lines);
+	table_free(&known.counts);
 }
 
-struct usage usage_collect(const struct advice_request *request, uint32_t event, struct arena *arena)
+struct usage usage_collect(const struct advice_request *request, uint64_t all_samples, struct arena *arena)
 {
-	const struct profile *profile = request->profile;
-	struct usage usage = {profile, event, ARENA_NEW(arena, uint64_t, profile->sites.count),
+	const struct profile *profile = request->selected->profile;
+	struct usage usage = {profile, selected_log(request->selected),
+	                      ARENA_NEW(arena, uint64_t, profile->sites.count),
 	                      .records = TABLE_OF(struct record_usage, identity), .arena = arena};
-	VEC_EACH (tally, &profile->tallies)
-		usage.site_samples[tally->site] += tally->event == event ? tally->counts.samples : 0;
-	choose_records(&usage, request);
+	VEC_EACH (slice, &request->selected->events)
+		VEC_EACH (tally, &slice->tallies)
+			usage.site_samples[tally->site] += request->events[tally->event] ? tally->counts.samples : 0;
+	choose_records(&usage, request, all_samples);
 	usage_find_threads(&usage);
 	usage_add_sharing(&usage, request->sharing);
-	if (request->sharing->can_address && usage.records.count)
+	if (usage.records.count)
 		find_addresses(&usage);
 	return usage;
 }
@@ -188,4 +240,5 @@ void usage_free(struct usage *usage)
 		table_free(&record->seen_conflicts);
 	}
 	table_free(&usage->records);
+	VEC_FREE(&usage->log);
 }

@@ -35,7 +35,8 @@ struct record_usage {
 	/* From the samples whose data address is known. */
 	uint64_t starts[START_STEPS];
 	uint64_t addressed_samples;
-	uint32_t sampled_lines; /* Distinct ones; it stops counting past FEW_LINES. */
+	uint32_t sampled_lines; /* Distinct ones, in the process with the most; it stops counting past FEW_LINES. */
+	uint64_t lines_of_all;  /* The sum over the processes. */
 	/* From the findings of sharing. */
 	struct table seen_conflicts; /* Of struct member_pair. */
 	double shared_samples[2];    /* By enum sharing_kind. */
@@ -44,7 +45,7 @@ struct record_usage {
 
 struct usage {
 	const struct profile *profile;
-	uint32_t event;
+	logged_list log;
 	uint64_t *site_samples;
 	struct thread_samples **site_threads; /* NULL for a site where no thread ran beside another. */
 	struct table records;                 /* Of struct record_usage. */
@@ -61,7 +62,7 @@ struct accessed_record {
 
 /* usage.c */
 /* Counts the samples of the records that the request asks for, and finds their threads and addresses. */
-struct usage usage_collect(const struct advice_request *request, uint32_t event, struct arena *arena);
+struct usage usage_collect(const struct advice_request *request, uint64_t all_samples, struct arena *arena);
 void usage_free(struct usage *usage);
 size_t accessed_records(const struct attribution *attribution, uint32_t line_size,
                         struct accessed_record records[FIELD_DEPTH_LIMIT]);
@@ -78,7 +79,7 @@ bool members_conflict(const struct record_usage *record, size_t one, size_t othe
 bool members_have_other_writers(const struct record_usage *record, size_t one, size_t other);
 
 /* visits.c */
-void usage_find_visits(struct usage *usage, const struct workers *workers);
+void usage_find_visits(struct usage *usage);
 
 /* lines_touched.c */
 /* Where a layout puts one member; `part` tells the halves of a split apart. */

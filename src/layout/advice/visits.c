@@ -14,27 +14,15 @@ struct search {
 	struct table functions;
 };
 
-static void find_argument_uses(void *context, size_t index, __attribute__((unused)) unsigned worker)
-{
-	struct search *search = context;
-	function_find_argument_uses(search->usage, table_at(&search->functions, index));
-}
-
-static void find_visits(void *context, size_t index, __attribute__((unused)) unsigned worker)
-{
-	struct search *search = context;
-	function_find_visits(search->usage, &search->functions, table_at(&search->functions, index));
-}
-
 static void find_functions(struct search *search)
 {
 	const struct profile *profile = search->usage->profile;
 	for (uint32_t i = 0; i < profile->sites.count; i++) {
-		const struct site *site = &profile->sites.items[i];
-		if (!site->symbol || !search->usage->site_samples[i])
+		uint32_t id = profile_whole_function(
+			profile, profile->locations.items[profile->sites.items[i].sampled].function);
+		if (id == NO_ID || !search->usage->site_samples[i])
 			continue;
-		struct function_key key = {site->image, cfg_function_of(site->image, site->symbol)};
-		struct visiting_function *function = table_add(&search->functions, &key, NULL);
+		struct visited_function *function = table_add(&search->functions, &id, NULL);
 		VEC_PUSH(&function->sites, i);
 		function->touches_record |= site_touches_records(search->usage, i);
 	}
@@ -55,7 +43,7 @@ struct handover {
 	double own_samples, call_samples;
 };
 
-static void note_handovers(struct table *handovers, const struct visiting_function *function)
+static void note_handovers(struct table *handovers, const struct visited_function *function)
 {
 	VEC_EACH (found, &function->visits) {
 		struct handover *handover = found->handed.function ? table_add(handovers, &found->handed, NULL) : NULL;
@@ -90,7 +78,7 @@ static uint64_t key_of(const struct found_visit *found)
 }
 
 /* Visits of one function that touch the same bytes are one. */
-static void merge_visits(struct usage *usage, const struct table *handovers, struct visiting_function *function)
+static void merge_visits(struct usage *usage, const struct table *handovers, struct visited_function *function)
 {
 	AUTO_TABLE struct table merged = TABLE_OF(struct merged_visit, key);
 	VEC_EACH (found, &function->visits) {
@@ -131,17 +119,19 @@ static int by_samples(const void *left, const void *right)
 	return COMPARE(b->samples, a->samples) ?: strcmp(a->function, b->function) ?: COMPARE(a->line.line, b->line.line) ?: COMPARE(a->uses.count, b->uses.count);
 }
 
-void usage_find_visits(struct usage *usage, const struct workers *workers)
+void usage_find_visits(struct usage *usage)
 {
-	struct search search = {usage, TABLE_OF(struct visiting_function, key)};
+	struct search search = {usage, TABLE_OF(struct visited_function, id)};
 	find_functions(&search);
-	workers_run(workers, "Following pointers into functions", search.functions.count, find_argument_uses, &search);
-	workers_run(workers, "Finding the fields that are used together", search.functions.count, find_visits, &search);
+	for (size_t i = 0; i < search.functions.count; i++)
+		function_find_argument_uses(usage, table_at(&search.functions, i));
+	for (size_t i = 0; i < search.functions.count; i++)
+		function_find_visits(usage, &search.functions, table_at(&search.functions, i));
 	AUTO_TABLE struct table handovers = TABLE_OF(struct handover, key);
 	for (size_t i = 0; i < search.functions.count; i++)
 		note_handovers(&handovers, table_at(&search.functions, i));
 	for (size_t i = 0; i < search.functions.count; i++) {
-		struct visiting_function *function = table_at(&search.functions, i);
+		struct visited_function *function = table_at(&search.functions, i);
 		merge_visits(usage, &handovers, function);
 		VEC_FREE(&function->argument_uses);
 		VEC_FREE(&function->sites);

@@ -1,20 +1,17 @@
 /* Inside layout/: the visits of one sampled function. */
 #pragma once
 #include "layout/advice/usage.h"
-#include "typeflow/typeflow.h"
-
-enum { NO_ARGUMENT = UINT8_MAX };
 
 /* An access through one of a function's arguments. */
 struct argument_use {
-	struct argument_access access;
+	link_addr address;
 	float chance;
 	uint64_t samples;
 };
 
 /* What a function is handed in one argument. */
 struct handed_object {
-	const struct visiting_function *function;
+	const struct visited_function *function;
 	const struct record_usage *record;
 	uint64_t argument;
 };
@@ -28,20 +25,16 @@ struct found_visit {
 	bool is_call; /* Then `visit.samples` only show that the call ran. */
 };
 
-/* A sampled function, with what it does to records. */
-struct visiting_function {
-	struct function_key {
-		struct image *image;
-		const struct symbol *symbol;
-	} key;
+struct visited_function {
+	uint32_t id; /* In the profile. */
 	VEC(uint32_t) sites;
 	bool touches_record;
-	VEC(struct argument_use) argument_uses;
+	VEC(struct argument_use) argument_uses; /* By address. */
 	VEC(struct found_visit) visits;
 	struct arena arena;
 };
 
 /* Sets its `argument_uses`. */
-void function_find_argument_uses(const struct usage *usage, struct visiting_function *function);
+void function_find_argument_uses(const struct usage *usage, struct visited_function *function);
 /* Sets its `visits`, once each of `functions` has its `argument_uses`. */
-void function_find_visits(const struct usage *usage, const struct table *functions, struct visiting_function *function);
+void function_find_visits(const struct usage *usage, const struct table *functions, struct visited_function *function);

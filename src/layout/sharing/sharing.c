@@ -1,9 +1,8 @@
 /* Tells false sharing from true in each contested line, and groups the lines that are alike. */
 #include "base/hash.h"
 #include "base/table.h"
-#include "image/own_code.h"
 #include "layout/sharing/sharing_lines.h"
-#include "profile/place.h"
+#include "query/type_names.h"
 
 /* A kind of sharing with a smaller share of a line's samples is most likely one that sampling saw only half of. */
 enum { LEAST_PERCENT_OF_LINE = 10, NAMES_SHOWN = 8 };
@@ -21,6 +20,7 @@ struct byte_users {
 enum verdict { SUFFERS_FALSELY = SHARING_FALSE, SUFFERS_TRULY = SHARING_TRUE, UNHARMED };
 
 struct judged_line {
+	const struct profile *profile;
 	const struct line_access *accesses;
 	size_t count;
 	enum verdict *verdicts;
@@ -100,11 +100,11 @@ static uint64_t signature_of(const struct judged_line *line, enum sharing_kind k
 	uint64_t signature = kind;
 	VEC_EACH (access, &involved) {
 		const struct site *site = (*access)->key.site;
-		const struct symbol *global =
-			site->is_linked ? image_data_symbol(site->image, (*access)->link_address) : NULL;
-		uint64_t field = attribution_is_typed(site->folded)
-		                         ? hash_mix(attribution_type_key(site->folded), site->folded->offset)
-		                         : site->charged.value;
+		const struct accessed_global *global = (*access)->global;
+		const struct attribution *folded = profile_answer(line->profile, site->folded);
+		uint64_t field = attribution_is_typed(folded)
+		                         ? hash_mix(attribution_type_key(folded), folded->offset)
+		                         : line->profile->locations.items[site->charged].address.value;
 		bool is_new;
 		field = hash_mix(field, global ? hash_string(global->name) : 0);
 		table_add(&seen, &field, &is_new);
@@ -137,17 +137,17 @@ static void group_line(struct table *groups, const struct judged_line *line, enu
 	group->contended += contended;
 }
 
-static void group_lines(struct sharing *sharing, struct table *groups, const line_accesses *found,
+static void group_lines(const struct profile *profile, struct table *groups, const line_accesses *found,
                         struct arena *scratch)
 {
-	const struct line_access *accesses = arena_copy(scratch, found->items, found->count, sizeof(*accesses));
+	const struct line_access *accesses = found->items;
 	for (size_t first = 0, end = 0; first < found->count; first = end) {
 		while (end < found->count &&
 		       memcmp(&accesses[end].key.line, &accesses[first].key.line, sizeof(struct line_key)) == 0)
 			end++;
-		struct judged_line line = {accesses + first, end - first,
+		struct judged_line line = {profile, accesses + first, end - first,
 		                           ARENA_NEW(scratch, enum verdict, end - first)};
-		judge_line(&line, sharing->line_size);
+		judge_line(&line, profile->cache_line_size);
 		group_line(groups, &line, SHARING_FALSE);
 		group_line(groups, &line, SHARING_TRUE);
 	}
@@ -172,14 +172,6 @@ static struct sharing_users users_of(struct arena *arena, const struct line_acce
 	return (struct sharing_users){users, distinct};
 }
 
-static struct place place_of_access(const struct profile *profile, const struct line_access *access)
-{
-	struct place place =
-		place_of_tally(profile, &(struct tally){.site = (uint32_t)(access->key.site - profile->sites.items)});
-	place.tally = NULL;
-	return place;
-}
-
 /* An access beside its source, so that those of one source line can be sorted together. */
 struct sourced_access {
 	const struct line_access *access;
@@ -194,8 +186,8 @@ static int compare_by_use(const void *left, const void *right)
 	       COMPARE(a->line.line, b->line.line) ?: strcmp(a->function ?: "", b->function ?: "");
 }
 
-static struct sharing_use make_use(struct arena *arena, const struct sourced_access *sourced, size_t count,
-                                   struct shared_object *object)
+static struct sharing_use make_use(const struct profile *profile, struct arena *arena,
+                                   const struct sourced_access *sourced, size_t count, struct shared_object *object)
 {
 	AUTO_VEC access_list accesses = {0};
 	struct sharing_use use = {
@@ -208,14 +200,14 @@ static struct sharing_use make_use(struct arena *arena, const struct sourced_acc
 		use.width = access->width > use.width ? access->width : use.width;
 		use.reads |= access->reads;
 		use.writes |= access->writes;
-		use.is_atomic |= site->access && site->access->is_atomic;
+		use.is_atomic |= site->access.is_atomic;
 		use.samples += access->samples;
 		use.contended += access->contended;
-		if (!attribution_is_typed(best_known->key.site->attribution))
+		if (!attribution_is_typed(profile_answer(profile, best_known->key.site->answer)))
 			best_known = access;
 	}
-	*object = shared_object_of(arena, best_known);
-	use.attribution = best_known->key.site->attribution;
+	*object = shared_object_of(profile, arena, best_known);
+	use.attribution = profile_answer(profile, best_known->key.site->answer);
 	use.object = object->name;
 	use.type_name = object->type_name;
 	use.field = object->field;
@@ -256,10 +248,9 @@ static struct sharing_finding make_finding(const struct profile *profile, struct
 	AUTO_VEC access_list involved = accesses_involved(&group->hottest, group->kind);
 	AUTO_VEC VEC(struct sourced_access) sourced = {0};
 	VEC_EACH (access, &involved) {
-		struct place place = place_of_access(profile, *access);
-		struct source_line line =
-			place.is_linked ? own_source_line(place.image, place.address) : (struct source_line){0};
-		VEC_PUSH(&sourced, (struct sourced_access){*access, place_function_name(&place), line});
+		const struct site *site = (*access)->key.site;
+		struct place place = place_at(profile, NULL, site->charged);
+		VEC_PUSH(&sourced, (struct sourced_access){*access, place_function_name(&place), site->own_line});
 	}
 	VEC_SORT(&sourced, compare_in_full);
 	struct sharing_use *uses = ARENA_NEW(arena, struct sharing_use, sourced.count);
@@ -268,7 +259,7 @@ static struct sharing_finding make_finding(const struct profile *profile, struct
 	for (size_t first = 0, end = 0; first < sourced.count; first = end, use_count++) {
 		while (end < sourced.count && compare_by_use(&sourced.items[first], &sourced.items[end]) == 0)
 			end++;
-		uses[use_count] = make_use(arena, &sourced.items[first], end - first, &objects[use_count]);
+		uses[use_count] = make_use(profile, arena, &sourced.items[first], end - first, &objects[use_count]);
 	}
 	const struct line_access *any = group->hottest.accesses;
 	struct sharing_finding finding = {group->kind,
@@ -292,15 +283,14 @@ static int compare_findings(const void *left, const void *right)
 	       COMPARE(a->address.value, b->address.value) ?: COMPARE(a->kind, b->kind) ?: strcmp(a->fields, b->fields);
 }
 
-struct sharing sharing_find(const struct profile *profile)
+struct sharing sharing_find(const struct selected *selected)
 {
-	struct sharing sharing = {.line_size = profile->cache_line_size};
+	const struct profile *profile = selected->profile;
+	struct sharing sharing = {.line_size = profile->cache_line_size, .profile = profile};
 	AUTO_TABLE struct table groups = TABLE_OF(struct line_group, signature);
 	AUTO_ARENA struct arena scratch = {0};
-	VEC_EACH (input, &profile->inputs) {
-		AUTO_VEC line_accesses accesses = contested_line_accesses(profile, input, &sharing);
-		group_lines(&sharing, &groups, &accesses, &scratch);
-	}
+	AUTO_VEC line_accesses accesses = contested_line_accesses(selected, &sharing);
+	group_lines(profile, &groups, &accesses, &scratch);
 	for (size_t i = 0; i < groups.count; i++)
 		VEC_PUSH(&sharing.findings, make_finding(profile, &sharing, table_at(&groups, i)));
 	VEC_SORT(&sharing.findings, compare_findings);

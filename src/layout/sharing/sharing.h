@@ -1,7 +1,7 @@
 /* Finds cache lines that threads take from one another: several use the line, in turns, and one of them writes.
  * It needs each sample's data address, which the hardware gives, or the sampled registers. */
 #pragma once
-#include "profile/profile.h"
+#include "query/selection.h"
 
 /* In false sharing the threads use different bytes of the line; in true sharing, the same ones. */
 enum sharing_kind { SHARING_FALSE, SHARING_TRUE };
@@ -58,13 +58,14 @@ struct sharing {
 	uint64_t contended;
 	bool can_address;      /* The recording has data addresses or registers. */
 	bool has_data_sources; /* So `contended` means something. */
+	const struct profile *profile;
 	struct arena arena;
 };
 
 #define AUTO_SHARING CLEANUP(sharing_free)
 
-/* For a profile with types, which must outlive the result. It reads the samples again. */
-struct sharing sharing_find(const struct profile *profile);
+/* For a profile with addresses, which must outlive the result. */
+struct sharing sharing_find(const struct selected *selected);
 void sharing_free(struct sharing *sharing);
 
 /* "false" or "true". */

@@ -3,7 +3,7 @@
 #include "layout/sharing/sharing.h"
 
 struct line_key {
-	uint64_t memory; /* Which address space the line is in. */
+	uint64_t input, memory; /* An address means something only in one address space of one recording. */
 	uint64_t line;
 };
 
@@ -17,7 +17,8 @@ struct line_access {
 	struct sharing_user user;
 	uint32_t pid, width;
 	runtime_addr address;
-	link_addr link_address; /* Meaningful where the address lies in the site's image. */
+	const struct accessed_global *global; /* That holds it, or NULL. */
+	uint64_t global_offset;
 	bool reads, writes;
 	uint64_t samples, contended;
 };
@@ -25,8 +26,7 @@ struct line_access {
 typedef VEC(struct line_access) line_accesses;
 
 /* Of the lines that changed hands, sorted by line and offset. Adds to the totals of `sharing`. */
-line_accesses contested_line_accesses(const struct profile *profile, const struct profile_input *input,
-                                      struct sharing *sharing);
+line_accesses contested_line_accesses(const struct selected *selected, struct sharing *sharing);
 
 /* What an access touches. */
 struct shared_object {
@@ -36,7 +36,8 @@ struct shared_object {
 	const struct type *type; /* Or NULL. */
 };
 
-struct shared_object shared_object_of(struct arena *arena, const struct line_access *access);
+struct shared_object shared_object_of(const struct profile *profile, struct arena *arena,
+                                      const struct line_access *access);
 /* `objects` lies beside finding->uses. */
 const char *sharing_fix(struct sharing *sharing, const struct sharing_finding *finding,
                         const struct shared_object *objects);

@@ -1,15 +1,14 @@
 /* Names the objects in a shared line, and says how to end the sharing. */
-#include "debuginfo/variables.h"
 #include "image/own_code.h"
 #include "layout/sharing/sharing_lines.h"
 
 #include <inttypes.h>
 
 /* "ports[2].rx" is the field "rx" of the object "ports[2]". */
-static struct shared_object object_in_global(struct arena *arena, const struct global *global, uint64_t offset,
-                                             uint32_t width)
+static struct shared_object object_in_global(struct arena *arena, const char *name, const struct type *type,
+                                             uint64_t offset, uint32_t width)
 {
-	struct shared_object object = {global->name, global->name, .type = type_resolve(global->type)};
+	struct shared_object object = {name, name, .type = type_resolve(type)};
 	for (unsigned depth = 0; object.type->kind == TYPE_ARRAY && depth < TYPE_DEPTH_LIMIT; depth++) {
 		object.type = type_resolve(object.type->target);
 		if (!object.type->size)
@@ -27,34 +26,19 @@ static struct shared_object object_in_global(struct arena *arena, const struct g
 	return object;
 }
 
-static bool find_global(struct arena *arena, const struct line_access *access, struct shared_object *object)
+struct shared_object shared_object_of(const struct profile *profile, struct arena *arena,
+                                      const struct line_access *access)
 {
-	const struct site *site = access->key.site;
-	link_addr address = access->link_address;
-	if (!site->is_linked || image_region(site->image, address) == REGION_NONE)
-		return false;
-	struct debuginfo *debuginfo = image_debuginfo(site->image);
-	const struct global *global =
-		debuginfo ? debuginfo_global_at(debuginfo, site->charged, STORAGE_STATIC, address.value) : NULL;
-	if (global) {
-		*object = object_in_global(arena, global, address.value - global->address, access->width);
-		return true;
-	}
-	const struct symbol *symbol = image_data_symbol(site->image, address);
-	if (!symbol)
-		return false;
-	const char *name = image_symbol_label(site->image, symbol);
-	uint64_t offset = address.value - symbol->range.start.value;
-	*object = (struct shared_object){offset ? arena_format(arena, "%s+%#" PRIx64, name, offset) : name, name};
-	return true;
-}
-
-struct shared_object shared_object_of(struct arena *arena, const struct line_access *access)
-{
-	const struct attribution *attribution = access->key.site->attribution;
-	struct shared_object object = {0};
-	if (find_global(arena, access, &object))
-		return object;
+	const struct attribution *attribution = profile_answer(profile, access->key.site->answer);
+	const struct accessed_global *global = access->global;
+	uint64_t offset = access->global_offset;
+	if (global && profile_type(profile, global->type))
+		return object_in_global(arena, global->name, profile_type(profile, global->type), offset,
+		                        access->width);
+	if (global)
+		return (struct shared_object){offset ? arena_format(arena, "%s+%#" PRIx64, global->name, offset)
+		                                     : global->name,
+		                              global->name};
 	if (!attribution_is_typed(attribution))
 		return (struct shared_object){arena_format(arena, "%#" PRIx64, access->address.value)};
 	uint64_t start = access->address.value - (attribution->kind == ATTRIBUTION_FIELD ? attribution->offset : 0);

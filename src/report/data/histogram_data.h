@@ -3,8 +3,12 @@
 #include "query/histogram.h"
 #include "report/data/json.h"
 
+/* The dimension's members, with their values at the place. */
+void dimension_add_json(struct json_object *row, const struct dimension *key, const struct place *place);
+
 /* "sort" and "filtered", for the document. */
-void histogram_options_add_json(struct json_object *document, const struct histogram_options *options);
+void histogram_options_add_json(struct json_object *document, const struct histogram_options *options,
+                                const struct selection *selection);
 /* "rows", for an event. */
 void histogram_add_json(struct json_object *event, const struct histogram *histogram);
 

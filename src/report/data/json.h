@@ -2,14 +2,12 @@
  * Each json_add_*() adds a member to an object, or with a NULL `key` an element to an array. Keys are literals. */
 #pragma once
 #include "base/memory.h"
+#include "base/schema.h"
 
 #include <json-c/json_object.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
-
-/* It rises when a member is removed or changes its meaning, not when one is added. */
-enum { JSON_SCHEMA_VERSION = 1 };
 
 #define AUTO_JSON CLEANUP(json_release)
 

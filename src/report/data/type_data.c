@@ -38,9 +38,9 @@ static struct json_object *add_row(struct json_object *object, const struct layo
 	return object;
 }
 
-static void add_lines(struct json_object *object, const struct profile *profile, const struct layout_row *row)
+static void add_lines(struct json_object *object, const struct selected *selected, const struct layout_row *row)
 {
-	AUTO_VEC hot_line_list lines = hot_lines(profile, row->own);
+	AUTO_VEC hot_line_list lines = hot_lines(selected, row->own);
 	struct json_object *array = json_add_array(object, "lines");
 	VEC_EACH (line, &lines) {
 		struct json_object *entry = json_add_object(array, NULL);
@@ -59,7 +59,7 @@ static struct json_object *add_identity(struct json_object *object, const struct
 	else
 		json_add_text(object, "type_id", NULL);
 	json_add_text(object, "kind", type->is_record ? "record" : "scalar");
-	json_add_text(object, "dso", type->image ? image_name(type->image) : NULL);
+	json_add_text(object, "dso", type->binary ? type->binary->name : NULL);
 	return object;
 }
 
@@ -75,7 +75,8 @@ void type_view_add_json(struct json_object *event, const struct hot_types *types
 		add_heat(object, &type->heat, types->total);
 		struct json_object *members = json_add_array(object, "members");
 		VEC_EACH (row, &type->rows)
-			add_lines(add_row(json_add_object(members, NULL), row, type->heat.total), types->profile, row);
+			add_lines(add_row(json_add_object(members, NULL), row, type->heat.total),
+			          types->slice->selected, row);
 	}
 }
 
@@ -94,7 +95,7 @@ void type_view_write_csv(FILE *out, const struct hot_types *types)
 	VEC_EACH (type, &types->list) {
 		VEC_EACH (row, &type->rows) {
 			AUTO_JSON struct json_object *object = add_identity(json_record(), type);
-			csv_text(&csv, types->profile->events.items[types->event].name);
+			csv_text(&csv, types->slice->event->name);
 			csv_values_of(&csv, add_row(object, row, type->heat.total));
 			csv_end_row(&csv);
 		}

@@ -1,15 +1,13 @@
 /* One self-contained page for a whole profile. Its sources are in page/; this side writes the data that they draw. */
 #pragma once
 #include "layout/advice/advice.h"
-#include "profile/place.h"
 
 #include <stdio.h>
 
 struct html_request {
-	const struct profile *profile; /* With types and threads, and stacks where there are any. */
+	const struct selected *selected; /* With layouts and threads, and stacks where there are any. */
 	const struct sharing *sharing;
 	const struct advice *advice;
-	struct place_filter filter;
 	double percent_limit; /* For types. */
 };
 

@@ -1,5 +1,6 @@
 #include "report/html/html_types.h"
 
+#include "query/chains.h"
 #include "report/source_text.h"
 #include "report/type_view.h"
 
@@ -21,7 +22,7 @@ static void add_cost(const struct writer *writer, struct json_object *object, co
 
 static void add_lines(struct writer *writer, struct json_object *array, struct tally_list tallies)
 {
-	AUTO_VEC hot_line_list lines = hot_lines(writer->types->profile, tallies);
+	AUTO_VEC hot_line_list lines = hot_lines(writer->types->slice->selected, tallies);
 	lines.count = MIN(lines.count, LINE_LIMIT);
 	VEC_EACH (line, &lines) {
 		struct json_object *object = json_add_object(array, NULL);
@@ -35,49 +36,26 @@ static void add_lines(struct writer *writer, struct json_object *array, struct t
 	}
 }
 
-struct chain {
-	const struct stack_function *functions[CHAIN_DEPTH]; /* The innermost first; NULL past the stack's end. */
-	struct sample_counts counts;
-	size_t first_seen;
-};
-
-static int hottest_chain_first(const void *left, const void *right)
-{
-	const struct chain *a = left, *b = right;
-	int order = counts_compare_falling(a->counts, b->counts);
-	return order ? order : COMPARE(a->first_seen, b->first_seen);
-}
-
 static void add_callers(const struct writer *writer, struct json_object *array, struct tally_list tallies)
 {
-	const struct stacks *stacks = &writer->types->profile->stacks;
-	AUTO_TABLE struct table table = TABLE_OF(struct chain, functions);
-	VEC_EACH (tally, &tallies) {
-		if ((*tally)->stack == NO_STACK)
-			continue;
-		const struct stack *stack = &stacks->list.items[(*tally)->stack];
-		const struct stack_function *functions[CHAIN_DEPTH] = {0};
-		for (uint32_t level = 0; level < MIN(stack->depth, CHAIN_DEPTH); level++)
-			functions[level] = stack_function_at(stacks, stack, level);
-		struct chain *chain = table_add(&table, functions, NULL);
-		chain->first_seen = table_index(&table, chain);
-		counts_add(&chain->counts, (*tally)->counts);
-	}
-	if (table.count)
-		qsort(table.entries, table.count, sizeof(struct chain), hottest_chain_first);
-	for (size_t i = 0; i < MIN(table.count, CHAIN_LIMIT); i++) {
-		const struct chain *chain = table_at(&table, i);
+	const struct stacks *stacks = &writer->types->slice->selected->stacks;
+	AUTO_CHAINS struct chain_set chains = {stacks, .depth_limit = CHAIN_DEPTH};
+	VEC_EACH (tally, &tallies)
+		if ((*tally)->stack != NO_ID)
+			chains_add(&chains, *tally, NULL);
+	chains_sort_hottest_first(&chains);
+	for (size_t i = 0; i < MIN(chains.found.count, CHAIN_LIMIT); i++) {
 		struct json_object *object = json_add_object(array, NULL), *names = json_add_array(object, "functions");
-		add_cost(writer, object, "cost", chain->counts);
-		for (size_t level = 0; level < CHAIN_DEPTH && chain->functions[level]; level++)
-			json_add_text(names, NULL, chain->functions[level]->name);
+		add_cost(writer, object, "cost", chains.found.items[i].counts);
+		VEC_EACH (function, &chains.found.items[i].nodes)
+			json_add_text(names, NULL, stacks->functions.items[*function].name);
 	}
 }
 
 static void add_heat(struct writer *writer, struct json_object *object, const struct layout_row *row)
 {
 	add_cost(writer, object, "cost", row->heat.total);
-	add_cost(writer, object, "own", heat_of(writer->types->profile, row->own).total);
+	add_cost(writer, object, "own", heat_of(writer->types->slice->profile, row->own).total);
 	json_add_unsigned(object, "samples", row->heat.total.samples);
 	json_add_unsigned(object, "reads", row->heat.reads.samples);
 	json_add_unsigned(object, "writes", row->heat.writes.samples);
@@ -104,12 +82,12 @@ static void add_row(struct writer *writer, struct json_object *array, const stru
 
 void html_write_types(FILE *out, const struct hot_types *types)
 {
-	struct writer writer = {types, .texts = {types->profile}};
+	struct writer writer = {types, .texts = {types->slice->selected}};
 	VEC_EACH (type, &types->list) {
 		AUTO_JSON struct json_object *object = json_record();
 		json_add_text(object, "name", type->name);
 		json_add_bool(object, "is_record", type->is_record);
-		json_add_text(object, "dso", image_name(type->image));
+		json_add_text(object, "dso", type->binary->name);
 		json_add_text(object, "file", type->declared_at.file);
 		json_add_unsigned(object, "line", type->declared_at.line);
 		struct json_object *rows = json_add_array(object, "rows");

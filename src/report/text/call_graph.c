@@ -39,13 +39,14 @@ void call_graph_free(struct call_graph *graph)
 static const struct stack_frame *node_frame(const struct call_graph *graph, const struct call_node *node,
                                             uint32_t index)
 {
-	return &graph->forest.histogram->profile->stacks.frames.items[node->frames.items[index]];
+	return &graph->forest.histogram->slice->selected->stacks.frames.items[node->frames.items[index]];
 }
 
 static const struct stack_function *node_function(const struct call_graph *graph, const struct call_node *node,
                                                   uint32_t index)
 {
-	return &graph->forest.histogram->profile->stacks.functions.items[node_frame(graph, node, index)->function];
+	return &graph->forest.histogram->slice->selected->stacks.functions
+	                .items[node_frame(graph, node, index)->function];
 }
 
 static void write_frame(const struct writer *writer, const struct call_node *node, uint32_t index)
@@ -55,8 +56,10 @@ static void write_frame(const struct writer *writer, const struct call_node *nod
 	text_put(writer->out, function->name);
 	if (writer->graph->style.key != CALL_KEY_FUNCTION && frame->line.file)
 		text_printf(writer->out, " %s:%u", basename(frame->line.file), frame->line.line);
-	else if (writer->graph->style.key != CALL_KEY_FUNCTION && frame->symbol)
-		fprintf(writer->out, " +0x%" PRIx64, frame->address.value - frame->symbol->range.start.value);
+	else if (writer->graph->style.key != CALL_KEY_FUNCTION && frame->location->function != NO_ID)
+		fprintf(writer->out, " +0x%" PRIx64,
+		        place_offset(&(struct place){writer->graph->forest.histogram->slice->profile, NULL,
+		                                     frame->location}));
 	if (function->is_inlined)
 		fputs(" (inlined)", writer->out);
 }
@@ -154,12 +157,12 @@ static void write_branches(struct writer *writer, const struct call_node *root)
 static bool repeats_row(const struct call_graph *graph, const struct call_node *node, uint32_t row)
 {
 	const struct histogram *histogram = graph->forest.histogram;
-	if (histogram->options.keys.items[0] != SORT_SYMBOL || graph->style.key != CALL_KEY_FUNCTION)
+	if (histogram->options.keys.items[0] != dimension_named("sym") || graph->style.key != CALL_KEY_FUNCTION)
 		return false;
 	const struct place *place = &histogram_cell(histogram, histogram_row(histogram, row), 0)->place;
 	const struct stack_function *function = node_function(graph, node, 0);
 	return place->inlined_name ? place->inlined_name == function->name
-	                           : place->symbol && place->symbol == function->symbol;
+	                           : function->function && place_function(place) == function->function;
 }
 
 static void write_graph(struct writer *writer, const struct call_node *root, uint32_t row)

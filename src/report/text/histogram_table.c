@@ -21,38 +21,40 @@ struct layout {
 	const struct histogram *histogram;
 	const struct table_style *style;
 	const char *gap;
-	struct column items[SORT_KEY_COUNT + COLUMN_KEY];
+	struct column items[DIMENSION_LIMIT + COLUMN_KEY];
 	size_t count, number_count;
 };
 
-static const char *only_value(const struct histogram_options *options, enum sort_key key)
+static const char *only_value(const struct selection *selection, const struct dimension *key)
 {
-	const struct name_list *lists[SORT_KEY_COUNT] = {[SORT_COMM] = &options->filter.comms,
-	                                                 [SORT_DSO] = &options->filter.dsos,
-	                                                 [SORT_SYMBOL] = &options->filter.symbols};
-	return lists[key] && lists[key]->count == 1 ? lists[key]->items[0] : NULL;
+	struct name_list names = selection_filter(selection, key);
+	/* A type's name may match several types, and those that lie around it. */
+	return names.count == 1 && key->basis != BASIS_SITE ? names.items[0] : NULL;
 }
 
 /* The value of a column that is left out, or NULL. One column always stays. */
-static const char *fixed_value(const struct histogram_options *options, enum sort_key key)
+static const char *fixed_value(const struct histogram_options *options, const struct selection *selection,
+                               const struct dimension *key)
 {
 	bool another_stays = false;
-	VEC_EACH (other, &options->keys)
-		another_stays |= !only_value(options, *other);
-	return another_stays && !options->hierarchy ? only_value(options, key) : NULL;
+	for (size_t i = 0; i < options->keys.count; i++)
+		another_stays |= !only_value(selection, options->keys.items[i]);
+	return another_stays && !options->hierarchy ? only_value(selection, key) : NULL;
 }
 
-void table_write_fixed_columns(FILE *out, const struct histogram_options *options)
+void table_write_fixed_columns(FILE *out, const struct histogram_options *options, const struct selection *selection)
 {
-	VEC_EACH (key, &options->keys)
-		if (fixed_value(options, *key))
-			text_line(out, "# %s: %s", *key == SORT_SYMBOL ? "symbol" : sort_key_names[*key],
-			          fixed_value(options, *key));
+	for (size_t i = 0; i < options->keys.count; i++) {
+		const struct dimension *key = options->keys.items[i];
+		if (fixed_value(options, selection, key))
+			text_line(out, "# %s: %s", key->alias ? key->alias : key->name,
+			          fixed_value(options, selection, key));
+	}
 }
 
 static size_t natural_width(const struct histogram *histogram, size_t key_index)
 {
-	size_t width = strlen(sort_key_title(histogram->options.keys.items[key_index]));
+	size_t width = strlen(histogram->options.keys.items[key_index]->title);
 	VEC_EACH (index, &histogram->shown) {
 		const struct histogram_row *row = histogram_row(histogram, *index);
 		size_t needed =
@@ -84,10 +86,9 @@ static void choose_columns(struct layout *layout)
 		add_column(layout, (struct column){COLUMN_PERIOD, "Period", COUNT_WIDTH});
 	layout->number_count = layout->count;
 	for (size_t i = 0; i < histogram->options.keys.count; i++) {
-		enum sort_key key = histogram->options.keys.items[i];
-		if (!fixed_value(&histogram->options, key))
-			add_column(layout,
-			           (struct column){COLUMN_KEY, sort_key_title(key), natural_width(histogram, i), i});
+		const struct dimension *key = histogram->options.keys.items[i];
+		if (!fixed_value(&histogram->options, &histogram->slice->selected->selection, key))
+			add_column(layout, (struct column){COLUMN_KEY, key->title, natural_width(histogram, i), i});
 	}
 }
 
@@ -150,8 +151,7 @@ static void write_label(const struct layout *layout, const struct column *column
 	for (char *at = label; separator && (at = strstr(at, separator)); at += strlen(separator))
 		memset(at, '.', strlen(separator));
 	/* As in perf, -w never cuts a type. */
-	bool clips =
-		column->width_was_given && !sort_key_is_type(layout->histogram->options.keys.items[column->key_index]);
+	bool clips = column->width_was_given && !layout->histogram->options.keys.items[column->key_index]->is_never_cut;
 	size_t used = text_clipped(layout->out, label, clips ? column->width : SIZE_MAX);
 	if (pads(layout, column) && used < column->width)
 		text_repeat(layout->out, ' ', column->width - used);

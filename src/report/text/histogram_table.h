@@ -9,7 +9,7 @@ enum { TABLE_WIDTH_LIMIT = 10000 };
 struct table_style {
 	const char *separator; /* -t; or NULL for aligned columns. */
 	struct {
-		size_t items[SORT_KEY_COUNT + 4];
+		size_t items[DIMENSION_LIMIT + 4];
 		size_t count;
 	} widths; /* -w: for the columns from the left; 0 leaves one as it is. */
 	bool show_samples, show_period, colour;
@@ -20,5 +20,5 @@ struct table_style {
 };
 
 /* "# dso: NAME" for each column that the table leaves out because the filter gives it one value. */
-void table_write_fixed_columns(FILE *out, const struct histogram_options *options);
+void table_write_fixed_columns(FILE *out, const struct histogram_options *options, const struct selection *selection);
 void table_write(FILE *out, const struct histogram *histogram, const struct table_style *style);

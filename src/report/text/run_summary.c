@@ -33,7 +33,7 @@ static const char *field_label(const struct hot_field *field, struct arena *aren
 {
 	const char *name = field->type->name;
 	if (!field->type->is_record)
-		return name;
+		return field->type->scope ? arena_format(arena, "%s in %s", name, field->type->scope) : name;
 	if (!*field->row->path)
 		return arena_format(arena, "%s +? (no field)", name);
 	return arena_format(arena, "%s +%#" PRIx64 " (%s)", name, field->row->offset, field->row->path);
@@ -44,7 +44,7 @@ static hot_field_list hottest_fields(const struct hot_types *types, struct arena
 	hot_field_list fields = {0};
 	VEC_EACH (type, &types->list) {
 		VEC_EACH (row, &type->rows) {
-			struct hot_field field = {type, row, heat_of(types->profile, row->own)};
+			struct hot_field field = {type, row, heat_of(types->slice->profile, row->own)};
 			if (counts_percent(field.heat.total, types->total) >= least_field_percent)
 				VEC_PUSH(&fields, field);
 		}
@@ -63,10 +63,9 @@ static void write_share(FILE *out, double percent, bool colour)
 	text_colour(out, colour, COLOUR_PLAIN);
 }
 
-static void write_hottest_line(FILE *out, const struct profile *profile, const struct hot_field *field,
-                               struct source_texts *texts)
+static void write_hottest_line(FILE *out, const struct hot_field *field, struct source_texts *texts)
 {
-	AUTO_VEC hot_line_list lines = hot_lines(profile, field->row->own);
+	AUTO_VEC hot_line_list lines = hot_lines(texts->selected, field->row->own);
 	const struct hot_line *hottest = lines.items;
 	const char *code = source_text_trimmed(texts, hottest->line),
 		   *function = hottest->function ? hottest->function : "?";
@@ -84,7 +83,7 @@ static void write_hottest_line(FILE *out, const struct profile *profile, const s
 static void write_fields(FILE *out, const struct hot_types *types, bool colour)
 {
 	AUTO_ARENA struct arena arena = {0};
-	AUTO_SOURCE_TEXTS struct source_texts texts = {types->profile};
+	AUTO_SOURCE_TEXTS struct source_texts texts = {types->slice->selected};
 	AUTO_VEC hot_field_list fields = hottest_fields(types, &arena);
 	size_t width = 0;
 	VEC_EACH (field, &fields)
@@ -98,7 +97,7 @@ static void write_fields(FILE *out, const struct hot_types *types, bool colour)
 		text_colour(out, colour, COLOUR_PLAIN);
 		fprintf(out, "  %s\n", direction);
 		text_colour(out, colour, COLOUR_DIM);
-		write_hottest_line(out, types->profile, field, &texts);
+		write_hottest_line(out, field, &texts);
 		text_colour(out, colour, COLOUR_PLAIN);
 		fputc('\n', out);
 	}
@@ -115,7 +114,7 @@ static void write_remainder(FILE *out, const struct hot_types *types, bool colou
 	if (counts_percent(types->by_class[SAMPLE_UNKNOWN], types->total) < much_unknown_percent)
 		return;
 	AUTO_ARENA struct arena arena = {0};
-	struct unknown_causes causes = unknown_causes_of(types->profile, types->event, least_cause_percent, &arena);
+	struct unknown_causes causes = unknown_causes_of(types->slice, least_cause_percent, &arena);
 	VEC_EACH (cause, &causes) {
 		write_share(out, cause->percent, colour);
 		text_line(out, "%s", cause->text);
@@ -126,12 +125,12 @@ static void write_remainder(FILE *out, const struct hot_types *types, bool colou
 
 void run_summary_write(FILE *out, const struct hot_types *types, bool colour)
 {
-	const struct profile_event *event = &types->profile->events.items[types->event];
-	text_printf(out, "%" PRIu64 " samples of %s", event->total.samples, event->name);
+	const struct profile_event *event = types->slice->event;
+	text_printf(out, "%" PRIu64 " samples of %s", types->total.samples, event->name);
 	if (event->period_is_nanoseconds)
-		fprintf(out, " (%.2f s)", (double)event->total.period / 1e9);
-	fprintf(out, ": %s.\n", event_precision_text(types->profile, types->event));
-	if (event->total.samples < FEW_SAMPLES)
+		fprintf(out, " (%.2f s)", (double)types->total.period / 1e9);
+	fprintf(out, ": %s.\n", event_precision_text(types->slice));
+	if (types->total.samples < FEW_SAMPLES)
 		fputs("That is few, so the shares are rough: run for longer, or raise -F.\n", out);
 	write_fields(out, types, colour);
 	write_remainder(out, types, colour);

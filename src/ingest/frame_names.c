@@ -1,4 +1,4 @@
-#include "profile/frame_names.h"
+#include "ingest/frame_names.h"
 
 #include "elf/demangle.h"
 
@@ -16,7 +16,7 @@ struct named_frames frames_name(struct image *image, link_addr address, const st
 	/* Without a debug file there may still be BTF, which is slow to open and knows no lines. */
 	bool reads_dwarf = image && (options->inlines || options->lines) && image_debug_file(image);
 	struct debuginfo *debuginfo = reads_dwarf ? image_debuginfo(image) : NULL;
-	struct source_frame found[INLINE_DEPTH_LIMIT];
+	struct source_frame found[INLINED_FRAMES_LIMIT];
 	size_t count =
 		debuginfo && options->inlines ? debuginfo_frames_at(debuginfo, address, found, COUNT_OF(found)) : 0;
 	if (!count)

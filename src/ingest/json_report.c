@@ -1,18 +1,14 @@
-#include "report/saved_report.h"
+#include "ingest/json_report.h"
 
-#include "report/data/json.h"
+#include "base/notices.h"
+#include "base/schema.h"
 
+#include <json-c/json_object.h>
 #include <json-c/json_tokener.h>
 
 #define SAVE_AGAIN "save it with 'hotfield report --format=json'"
 
 enum { SIZE_LIMIT = 256 << 20, DEPTH_LIMIT = 32 };
-
-const char *const cost_key_names[] = {[COST_BY_FIELD] = "typeoff",
-                                      [COST_BY_TYPE] = "type",
-                                      [COST_BY_SYMBOL] = "sym",
-                                      [COST_BY_DSO] = "dso",
-                                      [COST_KEY_COUNT] = NULL};
 
 /* Editors and shells may put a byte order mark and blank lines before it. */
 static struct span without_preamble(struct span text)
@@ -48,7 +44,7 @@ static bool read_counts(struct json_object *object, struct sample_counts *counts
 	return samples && period && json_object_get_int64(samples) >= 0 && json_object_get_int64(period) >= 0;
 }
 
-static struct error *check_schema(const struct saved_report *report)
+static struct error *check_schema(const struct json_report *report)
 {
 	const char *schema = text_member(report->document, "schema");
 	struct json_object *version = member(report->document, "schema_version", json_type_int);
@@ -63,7 +59,7 @@ static struct error *check_schema(const struct saved_report *report)
 	return NULL;
 }
 
-struct error *saved_report_parse(struct saved_report *report, struct span contents)
+struct error *json_report_parse(struct json_report *report, struct span contents)
 {
 	struct span text = without_preamble(contents);
 	if (text.size > SIZE_LIMIT)
@@ -84,31 +80,52 @@ struct error *saved_report_parse(struct saved_report *report, struct span conten
 	return error_cure(error_at(report->path, end, "is not valid JSON: %s", cause), SAVE_AGAIN);
 }
 
-void saved_report_free(struct saved_report *report)
+void json_report_free(struct json_report *report)
 {
-	json_release(&report->document);
+	json_object_put(report->document);
 }
 
-bool saved_report_has_key(const struct saved_report *report, enum cost_key key)
+bool json_report_has_key(const struct json_report *report, const char *key)
 {
-	static const char *const sources[COST_KEY_COUNT][4] = {
-		[COST_BY_FIELD] = {"typeoff"},
-		[COST_BY_TYPE] = {"type", "typeoff", "typecln"},
-		[COST_BY_SYMBOL] = {"sym", "symoff"},
-		[COST_BY_DSO] = {"dso", "sym", "symoff"},
-	};
+	static const char *const coarser[][2] = {
+		{"typeoff", "type"}, {"typecln", "type"}, {"symoff", "sym"}, {"sym", "dso"}, {"symoff", "dso"}};
 	struct json_object *sort = member(report->document, "sort", json_type_array);
 	for (size_t i = 0; i < json_object_array_length(sort); i++) {
 		const char *name = json_object_get_string(json_object_array_get_idx(sort, i));
-		for (const char *const *source = sources[key]; name && *source; source++)
-			if (strcmp(*source, name) == 0)
+		if (name && strcmp(name, key) == 0)
+			return true;
+		for (size_t pair = 0; name && pair < COUNT_OF(coarser); pair++)
+			if (strcmp(coarser[pair][0], name) == 0 && strcmp(coarser[pair][1], key) == 0)
 				return true;
 	}
 	return false;
 }
 
-static struct error *add_event(const struct saved_report *report, struct json_object *event, struct notices *notices,
-                               struct cost_sheet *sheet)
+static uint32_t add_site(struct profile *profile, struct json_object *row)
+{
+	const char *dso = text_member(row, "dso"), *symbol = text_member(row, "symbol");
+	struct code_location location = {NO_ID, .function = NO_ID};
+	dso = dso ? dso : "[unknown]";
+	location.binary = profile_add(profile, TABLE_BINARIES, &(struct binary){dso, 0, dso, dso});
+	if (symbol)
+		location.function = profile_add(profile, TABLE_FUNCTIONS,
+		                                &(struct function){location.binary, {0}, symbol, symbol, NO_ID});
+	struct answer_row answer = {NO_ID, .attribution = {ATTRIBUTION_NO_ACCESS,
+	                                                   .name = text_member(row, "type") ?: "(unknown)",
+	                                                   .field = text_member(row, "field")}};
+	uint32_t at = profile_add(profile, TABLE_LOCATIONS, &location),
+		 id = profile_add(profile, TABLE_ANSWERS, &answer);
+	return profile_add(profile, TABLE_SITES, &(struct site){at, at, id, id});
+}
+
+static void add_remark(const struct json_report *report, struct profile *profile, enum notice_level level,
+                       const char *text)
+{
+	AUTO_FREE char *whole = string_format("%s: %s", report->path, text);
+	profile_add(profile, TABLE_REMARKS, &(struct remark){level, whole});
+}
+
+static struct error *add_event(const struct json_report *report, struct json_object *event, struct profile *profile)
 {
 	const char *name = text_member(event, "name"), *unit = text_member(event, "period_unit");
 	struct json_object *rows = member(event, "rows", json_type_array);
@@ -116,37 +133,35 @@ static struct error *add_event(const struct saved_report *report, struct json_ob
 	if (!name || !unit || !rows || !read_counts(event, &total))
 		return error_cure(error_new("%s: an event lacks its name, unit, rows or counts", report->path),
 		                  SAVE_AGAIN);
-	if (!total.samples)
-		return NULL;
-	cost_sheet_add_event(sheet, name, strcmp(unit, "ns") == 0, total);
-	for (size_t i = 0; i < json_object_array_length(rows); i++) {
+	uint32_t id = (uint32_t)profile->events.count;
+	for (size_t i = 0; total.samples && i < json_object_array_length(rows); i++) {
 		struct json_object *row = json_object_array_get_idx(rows, i);
 		if (!read_counts(row, &counts))
 			return error_cure(
 				error_new("%s: row %zu of %s lacks its samples or period", report->path, i + 1, name),
 				SAVE_AGAIN);
-		struct cost_names names = {text_member(row, "type"), text_member(row, "field"),
-		                           text_member(row, "symbol"), text_member(row, "dso")};
-		if (counts.samples)
-			cost_sheet_add(sheet, &names, counts);
+		if (!counts.samples)
+			continue;
+		profile_add(profile, TABLE_TALLIES,
+		            &(struct tally){id, add_site(profile, row), NO_ID, NO_ID, NO_CPU, .counts = counts});
 		counts_add(&listed, counts);
 	}
+	profile_add(
+		profile, TABLE_EVENTS,
+		&(struct profile_event){name, id, 0, id, strcmp(unit, "ns") == 0,
+	                                .unlisted = {total.samples - listed.samples, total.period - listed.period}});
 	if (listed.samples < total.samples)
-		notices_add(notices, NOTICE_WARNING,
-		            "%s: was saved with a filter or a limit; the rows that it leaves out count as zero",
-		            report->path);
+		add_remark(report, profile, NOTICE_WARNING,
+		           "was saved with a filter or a limit; the rows that it leaves out count as zero");
 	return NULL;
 }
 
-struct error *saved_report_add_costs(const struct saved_report *report, struct notices *notices,
-                                     struct cost_sheet *sheet)
+struct error *json_report_to_profile(const struct json_report *report, struct profile *profile)
 {
-	const char *key = cost_key_names[sheet->key];
-	if (!saved_report_has_key(report, sheet->key))
-		return error_cure(error_new("%s: was not sorted by %s", report->path, key),
-		                  "save it with 'hotfield report --format=json -s %s'", key);
 	struct json_object *events = member(report->document, "events", json_type_array);
 	for (size_t i = 0; i < json_object_array_length(events); i++)
-		TRY(add_event(report, json_object_array_get_idx(events, i), notices, sheet));
-	return NULL;
+		TRY(add_event(report, json_object_array_get_idx(events, i), profile));
+	if (json_object_get_boolean(member(report->document, "partial", json_type_boolean)))
+		add_remark(report, profile, NOTICE_PARTIAL, "is partial: its recording was cut short or damaged");
+	return profile_finish(profile);
 }

@@ -1,29 +1,22 @@
-/* The distinct call stacks of a profile, with names. Every index is the same for any number of threads. */
+/* The call stacks of selected samples, frame by frame, as the view wants them: with or without inlined frames, cut at
+ * its depth, and starting where it shows the samples. */
 #pragma once
-#include "base/intern.h"
-#include "base/vec.h"
-#include "debuginfo/lines.h"
-#include "image/image.h"
-#include "unwind/stack_end.h"
-
-enum { NO_STACK = UINT32_MAX };
+#include "profile/profile.h"
 
 /* What a call tree or a flame graph has one node for. Inlined copies of a function are one, apart from its real body.
  */
 struct stack_function {
-	const char *name;    /* Demangled, without "(inlined)"; the address where there is no symbol. Untrusted. */
-	struct image *image; /* NULL where nothing was mapped. */
-	const struct symbol *symbol; /* NULL for an inlined function too. */
+	const char *name;                /* Demangled, without "(inlined)"; the address where there is no symbol. */
+	const struct binary *binary;     /* NULL where nothing was mapped. */
+	const struct function *function; /* NULL for an inlined function too. */
 	bool is_inlined, is_kernel;
 };
 
 /* One place in a function. An address in inlined code gives a frame for each level. */
 struct stack_frame {
-	uint32_t function;           /* In stacks->functions. */
-	const struct symbol *symbol; /* Around the address, so the host of an inlined function; or NULL. */
-	link_addr address;           /* The sampled instruction; in a caller, the last byte of the call. */
-	struct source_line line; /* Filled in only where stack_options.lines asked for it, or by looking for inlines. */
-	bool is_linked;          /* As for a site. */
+	uint32_t function; /* In stacks->functions. */
+	const struct code_location *location;
+	struct source_line line; /* Filled in only where lines were wanted, or by looking for inlines. */
 };
 
 struct stack {
@@ -32,19 +25,16 @@ struct stack {
 	enum stack_end end;
 };
 
-struct stack_options {
-	bool inlines, lines;
-	uint32_t max_depth; /* In real frames; 0 for no limit. */
-};
-
 struct stacks {
 	VEC(struct stack) list;
-	VEC(struct stack_frame) frames;
+	VEC(struct stack_frame) frames; /* Those of one location follow each other, the real function's last. */
 	VEC(struct stack_function) functions;
-	uint64_t copy_size; /* The largest copy of a stack that was cut, in bytes. */
-	struct interner names, frame_lists;
+	struct arena arena;
 };
 
+struct selected;
+/* Makes selected->stacks, and gives each of its tallies one of them. */
+void stacks_spell_out(struct selected *selected);
 void stacks_free(struct stacks *stacks);
 
 /* `level` counts from the sampled function, 0, outwards. */

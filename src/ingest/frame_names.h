@@ -1,9 +1,9 @@
 /* The frames that one address stands for. Thread-safe, given an arena of the thread's own. */
 #pragma once
 #include "base/arena.h"
-#include "profile/stacks.h"
-
-enum { INLINE_DEPTH_LIMIT = 128 };
+#include "debuginfo/lines.h"
+#include "image/image.h"
+#include "profile/wants.h"
 
 struct named_frame {
 	const char *name; /* Demangled; NULL where there is no symbol. */

@@ -1,0 +1,16 @@
+/* Recordings and saved profiles, into one finished profile. */
+#pragma once
+#include "ingest/ingest.h"
+
+struct load_options {
+	const char *const *inputs; /* "-" is standard input. */
+	size_t input_count;
+	bool ignores_order; /* Of the inputs, as a saved profile must. */
+	/* Its filter applies only to recordings: select with it too. */
+	struct ingest_options ingest;
+};
+
+/* A recording without samples gives an empty profile. Unless `live` is NULL it gets what the recordings came through,
+ * for showing their code, and a saved profile is refused. */
+MUST_CHECK struct error *profile_load(const struct load_options *options, struct profile **profile,
+                                      struct ingest **live);
