@@ -224,9 +224,9 @@ static void show_bursts(const uint64_t *ends)
 		text_line(stderr,
 		          "hotfield: %" PRIu64 " bursts, of which %" PRIu64 " ended early: %" PRIu64
 		          " at a system call, %" PRIu64 " at an instruction that cannot be emulated, %" PRIu64
-		          " at a fault, %" PRIu64 " in a long copy or computation",
+		          " at a fault, %" PRIu64 " in a long copy or computation, %" PRIu64 " at a thread that ran on",
 		          total, total - ends[BURST_FULL], ends[BURST_AT_SYSTEM_CALL], ends[BURST_AT_UNSUPPORTED],
-		          ends[BURST_AT_FAULT], ends[BURST_TOO_LONG]);
+		          ends[BURST_AT_FAULT], ends[BURST_TOO_LONG], ends[BURST_AT_ESCAPE]);
 }
 
 static void show_notices(void *invocation)

@@ -10,6 +10,7 @@
 /* Below these the counts are mostly chance. */
 enum { FEW_BRANCH_STACKS = 100, FEW_ADDRESSES = 1000, THIN_COUNT = 10 };
 #define THIN_SHARE_LIMIT 0.1
+#define CHANCE_SHARE_LIMIT 0.1
 #define IMPOSSIBLE_SHARE_LIMIT 0.05
 #define DESCRIBED_SHARE_WANTED 0.8
 
@@ -155,8 +156,11 @@ static void judge(const struct conversion *conversion)
 		notices_add(notices, NOTICE_NOTE, "with no branches, %s: hotfield record -b gives a better one",
 		            quality->basis == BY_BLOCKS ? "the profile only orders whole functions"
 		                                        : "the profile is a plain one of sampled addresses");
-	if (quality->matched_samples < (execution->has_branches ? FEW_BRANCH_STACKS : FEW_ADDRESSES) ||
-	    (execution->has_branches && thin_weight > THIN_SHARE_LIMIT * weight))
+	quality->has_enough_samples =
+		quality->matched_samples >= (execution->has_branches ? FEW_BRANCH_STACKS : FEW_ADDRESSES) &&
+		(!execution->has_branches || thin_weight <= THIN_SHARE_LIMIT * weight) &&
+		quality->chance_share <= CHANCE_SHARE_LIMIT;
+	if (!quality->has_enough_samples)
 		notices_add(notices, NOTICE_WARNING,
 		            "too few samples for a reliable profile (%" PRIu64
 		            "): record for longer, or at a higher rate (-F)",
@@ -222,7 +226,8 @@ static struct error *convert(struct image_set *images, const struct fdo_request 
 	TRY(observe_binary(binary, &request->recordings, &request->match, workers, notices, &observations));
 	*quality = (struct fdo_quality){.samples = observations.samples,
 	                                .matched_samples = observations.matched_samples,
-	                                .branches = observations.stacked_branches};
+	                                .branches = observations.stacked_branches,
+	                                .chance_share = observations.chance_share};
 	AUTO_EXECUTION struct execution execution = execution_from(binary, &observations);
 	CLEANUP(discard_outputs) struct conversion conversion = {request, &execution, notices, quality};
 	return write_outputs(&conversion);

@@ -31,6 +31,8 @@ struct fdo_quality {
 	uint64_t branches, ranges, impossible_ranges; /* None in a profile from sampled addresses alone. */
 	enum { BY_LINES, BY_FLOW_SENSITIVE_LINES, BY_PROBES, BY_BLOCKS } basis;
 	double described_share; /* Of the execution: what has lines, probes or blocks. */
+	double chance_share;    /* Of the counts: what chance alone is likely to have misplaced. */
+	bool has_enough_samples;
 	size_t profiled_functions, binary_functions;
 	struct propeller_result propeller;
 };

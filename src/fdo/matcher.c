@@ -1,7 +1,10 @@
 #include "fdo/matcher.h"
 
+#include "base/hash.h"
 #include "fdo/binary_identity.h"
 #include "process/walk.h"
+
+#include <math.h>
 
 /* A longer or a backward range comes from a branch that the hardware lost. */
 enum { RANGE_LIMIT = 1 << 20 };
@@ -10,22 +13,34 @@ enum { SINGLE_BRANCH_LOOP_LIMIT = 4096 };
 /* In the flags of a perf_branch_entry. */
 enum { SPECULATION_SHIFT = 24, SPECULATION_MASK = 3, SPECULATED_WRONGLY = 1 };
 
+/* So that a nanosecond can be shared among a burst's branches. */
+enum { TIME_PARTS = 64 };
+
+/* How often something was seen. Software bursts come at a varying rate, so they are weighed by the running time that
+ * they stand for. Each sample also falls into one of two halves at random, whose difference shows what is chance. */
+struct sightings {
+	uint64_t count, time;
+	uint64_t count_difference, time_difference; /* They wrap. */
+};
+
 /* A taken branch and where the next one was, so that one look-up counts both it and the range after it. */
 struct step {
 	struct {
 		uint64_t from, to, next_from;
 	} key;
-	uint64_t count;
+	struct sightings seen;
 };
 
 struct address_count {
-	uint64_t address, count;
+	uint64_t address;
+	struct sightings seen;
 };
 
 /* One for each worker. */
 struct tally {
 	struct table steps, addresses, files;
 	uint64_t samples, stacks, matched_addresses, matched_stacks, stacked_branches;
+	uint64_t timed_branches, time;
 	const struct mapping *last_mapping;
 	struct recorded_file *last_file;
 	char away_from_the_next_worker[64];
@@ -96,10 +111,38 @@ static bool starts_with_repeat(struct branches branches)
 	       latest.from.value - latest.to.value > SINGLE_BRANCH_LOOP_LIMIT;
 }
 
+static void add_sightings(struct sightings *sum, struct sightings more)
+{
+	sum->count += more.count;
+	sum->time += more.time;
+	sum->count_difference += more.count_difference;
+	sum->time_difference += more.time_difference;
+}
+
+/* `time` is 0 for what simply counts once. */
+static struct sightings sighting_in(const struct sample *sample, uint64_t time)
+{
+	uint64_t sign = hash_mix(sample->moment.time, sample->moment.position) >> 63 ? 1 : UINT64_MAX;
+	return time ? (struct sightings){.time = time, .time_difference = sign * time}
+	            : (struct sightings){.count = 1, .count_difference = sign};
+}
+
+/* Bursts without the mark have periods that say nothing of their branches. */
+static uint64_t time_of_each_branch(const struct sample *sample)
+{
+	const struct perf_event_attr *attr = &sample->event->attr;
+	bool is_burst = event_is_timer(attr) && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_NO_CYCLES);
+	return is_burst && sample->branches.count ? sample->period * TIME_PARTS / sample->branches.count : 0;
+}
+
 /* Returns whether any branch led into the binary. */
 static bool count_branches(const struct matcher *matcher, const struct located_sample *located)
 {
 	struct branches branches = located->sample->branches;
+	struct tally *tally = &matcher->tallies[located->worker];
+	struct sightings sighting = sighting_in(located->sample, time_of_each_branch(located->sample));
+	tally->timed_branches += sighting.time ? branches.count : 0;
+	tally->time += sighting.time * branches.count;
 	uint64_t next_from = ELSEWHERE;
 	bool matched = false;
 	for (size_t i = starts_with_repeat(branches); i < branches.count; i++) {
@@ -111,7 +154,7 @@ static bool count_branches(const struct matcher *matcher, const struct located_s
 		next_from = step.key.from;
 		if (step.key.to == ELSEWHERE)
 			continue;
-		((struct step *)table_add(&matcher->tallies[located->worker].steps, &step.key, NULL))->count++;
+		add_sightings(&((struct step *)table_add(&tally->steps, &step.key, NULL))->seen, sighting);
 		matched = true;
 	}
 	return matched;
@@ -126,7 +169,8 @@ static bool count_sample(void *context, const struct located_sample *located)
 		file_of(matcher, tally, located->mapping)->samples++;
 	uint64_t address = locate(matcher, located, located->sample->ip);
 	if (address != ELSEWHERE) {
-		((struct address_count *)table_add(&tally->addresses, &address, NULL))->count++;
+		add_sightings(&((struct address_count *)table_add(&tally->addresses, &address, NULL))->seen,
+		              sighting_in(located->sample, 0));
 		tally->matched_addresses++;
 	}
 	const struct perf_event_attr *attr = &located->sample->event->attr;
@@ -148,6 +192,8 @@ static struct tally sum_of_samples(const struct matcher *matcher)
 		sum.stacks += matcher->tallies[i].stacks;
 		sum.matched_addresses += matcher->tallies[i].matched_addresses;
 		sum.matched_stacks += matcher->tallies[i].matched_stacks;
+		sum.timed_branches += matcher->tallies[i].timed_branches;
+		sum.time += matcher->tallies[i].time;
 	}
 	return sum;
 }
@@ -197,23 +243,53 @@ static void merge_equal_pairs(address_pairs *pairs)
 	pairs->count = kept;
 }
 
-static void gather_steps(const struct table *steps, struct observations *observations)
+/* Turns sightings into counts. All the bursts together count as many as their branches are. */
+struct scale {
+	double count_per_time;
+	double total, total_difference;
+};
+
+static uint64_t weigh(struct scale *scale, struct sightings seen)
 {
+	double timed = (double)seen.time * scale->count_per_time;
+	scale->total += (double)seen.count + timed;
+	scale->total_difference += fabs((double)(int64_t)seen.count_difference +
+	                                (double)(int64_t)seen.time_difference * scale->count_per_time);
+	return seen.count + (seen.time ? (uint64_t)llround(fmax(timed, 1)) : 0);
+}
+
+/* Adds all to the first tally's, as rounding must not depend on which worker saw what. */
+static void gather_steps(const struct matcher *matcher, struct scale *scale, struct observations *observations)
+{
+	struct table *steps = &matcher->tallies[0].steps;
+	for (unsigned worker = 1; worker < matcher->tally_count; worker++)
+		for (size_t i = 0; i < matcher->tallies[worker].steps.count; i++) {
+			const struct step *step = table_at(&matcher->tallies[worker].steps, i);
+			add_sightings(&((struct step *)table_add(steps, &step->key, NULL))->seen, step->seen);
+		}
 	for (size_t i = 0; i < steps->count; i++) {
 		const struct step *step = table_at(steps, i);
 		link_addr from = {step->key.from}, to = {step->key.to}, next_from = {step->key.next_from};
-		VEC_PUSH(&observations->branches, (struct address_pair){from, to, step->count});
+		uint64_t count = weigh(scale, step->seen);
+		VEC_PUSH(&observations->branches, (struct address_pair){from, to, count});
 		if (next_from.value != ELSEWHERE && next_from.value - to.value <= RANGE_LIMIT)
-			VEC_PUSH(&observations->ranges, (struct address_pair){to, next_from, step->count});
+			VEC_PUSH(&observations->ranges, (struct address_pair){to, next_from, count});
 	}
 }
 
-static void gather_addresses(const struct table *addresses, struct observations *observations)
+static void gather_addresses(const struct matcher *matcher, struct scale *scale, struct observations *observations)
 {
+	struct table *addresses = &matcher->tallies[0].addresses;
+	for (unsigned worker = 1; worker < matcher->tally_count; worker++)
+		for (size_t i = 0; i < matcher->tallies[worker].addresses.count; i++) {
+			const struct address_count *at = table_at(&matcher->tallies[worker].addresses, i);
+			add_sightings(&((struct address_count *)table_add(addresses, &at->address, NULL))->seen,
+			              at->seen);
+		}
 	for (size_t i = 0; i < addresses->count; i++) {
-		const struct address_count *seen = table_at(addresses, i);
+		const struct address_count *at = table_at(addresses, i);
 		VEC_PUSH(&observations->addresses,
-		         (struct address_pair){{seen->address}, {seen->address}, seen->count});
+		         (struct address_pair){{at->address}, {at->address}, weigh(scale, at->seen)});
 	}
 }
 
@@ -235,11 +311,12 @@ static void gather(const struct matcher *matcher, struct observations *observati
 	for (unsigned i = 0; i < matcher->tally_count; i++) {
 		observations->stacked_branches += matcher->tallies[i].stacked_branches;
 		gather_files(&matcher->tallies[i].files, files);
-		if (sum.matched_stacks)
-			gather_steps(&matcher->tallies[i].steps, observations);
-		else
-			gather_addresses(&matcher->tallies[i].addresses, observations);
 	}
+	struct scale scale = {sum.time ? (double)sum.timed_branches / (double)sum.time : 0};
+	(sum.matched_stacks ? gather_steps : gather_addresses)(matcher, &scale, observations);
+	/* A count's error is as large as the difference of its halves, and what is too much here is too little there.
+	 */
+	observations->chance_share = scale.total > 0 ? scale.total_difference / scale.total / 2 : 0;
 	merge_equal_pairs(&observations->ranges);
 	merge_equal_pairs(&observations->branches);
 	merge_equal_pairs(&observations->addresses);

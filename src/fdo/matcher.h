@@ -27,6 +27,7 @@ struct observations {
 	address_pairs addresses; /* Sampled addresses, as both `from` and `to`. */
 	uint64_t samples, matched_samples;
 	uint64_t stacked_branches; /* All those of the matched samples. */
+	double chance_share;       /* How much of the counts is likely to be in the wrong place by chance alone. */
 };
 
 #define AUTO_OBSERVATIONS CLEANUP(observations_free)

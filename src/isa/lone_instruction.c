@@ -17,6 +17,8 @@ static bool only_computes(const ZydisDecodedInstruction *instruction)
 	case ZYDIS_MNEMONIC_VLDMXCSR:
 	case ZYDIS_MNEMONIC_VSTMXCSR:
 		return false;
+	case ZYDIS_MNEMONIC_RDTSC:
+	case ZYDIS_MNEMONIC_RDTSCP:
 	case ZYDIS_MNEMONIC_POPCNT:
 	case ZYDIS_MNEMONIC_FISTTP:
 	case ZYDIS_MNEMONIC_RCPPS:
@@ -134,6 +136,8 @@ bool lone_instruction_decode(struct span code, struct lone_instruction *lone)
 	    !only_computes(&instruction))
 		return false;
 	*lone = (struct lone_instruction){.original_size = instruction.length};
+	lone->reads_clock =
+		instruction.mnemonic == ZYDIS_MNEMONIC_RDTSC || instruction.mnemonic == ZYDIS_MNEMONIC_RDTSCP;
 	for (const ZydisDecodedOperand *operand = operands; operand < operands + instruction.operand_count; operand++) {
 		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && !is_data_register(operand->reg.value))
 			return false;

@@ -1,5 +1,5 @@
 /* x86-64 instructions that can be taken out of a program and run alone: vector, x87 and bit instructions that touch
- * nothing but data registers, the flags and one memory operand. */
+ * nothing but data registers, the flags and one memory operand; and those that read the time stamp counter. */
 #pragma once
 #include "base/cursor.h"
 
@@ -16,6 +16,7 @@ struct lone_operand {
 
 struct lone_instruction {
 	uint8_t original_size;
+	bool reads_clock;
 	struct lone_operand memory;
 	/* The same instruction, but with its operand relative to its own end, by 32 bits that the user fills in. */
 	uint8_t bytes[INSTRUCTION_SIZE_LIMIT], size, displacement_offset;

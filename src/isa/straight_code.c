@@ -98,7 +98,7 @@ static enum straight_end classify(const ZydisDecodedInstruction *instruction, co
 	return instruction->meta.category == ZYDIS_CATEGORY_COND_BR ? STRAIGHT_TO_CONDITION : STRAIGHT_TO_JUMP;
 }
 
-struct straight_code straight_code_decode(struct span code)
+struct straight_code straight_code_decode(struct span code, effect_list *effects)
 {
 	ZydisDecoder decoder;
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -119,6 +119,8 @@ struct straight_code straight_code_decode(struct span code)
 		    lone_instruction_decode((struct span){code.bytes + straight.size, instruction.length},
 		                            &(struct lone_instruction){0}))
 			straight.end = STRAIGHT_TO_LONE_INSTRUCTION;
+		VEC_PUSH(effects, instruction_effect_of(&instruction, operands));
+		VEC_LAST(effects)->offset = straight.size;
 		straight.size += instruction.length;
 	}
 	return straight;

@@ -1,5 +1,6 @@
 /* Decodes x86-64 code up to its next branch, and says whether the emulator will run it exactly as the CPU does. */
 #pragma once
+#include "isa/instruction_effect.h"
 #include "isa/lone_instruction.h"
 
 /* No less than the emulator translates at once. */
@@ -21,4 +22,5 @@ struct straight_code {
 	uint16_t last_offset; /* Of the last instruction. */
 };
 
-struct straight_code straight_code_decode(struct span code);
+/* Appends the effect of each instruction. */
+struct straight_code straight_code_decode(struct span code, effect_list *effects);

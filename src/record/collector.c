@@ -66,10 +66,6 @@ static void collect_sample(struct collector *collector, const struct perf_event_
 	binaries_note_sampled(collector->binaries, start->pid);
 	if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
 		binaries_note_sampled(collector->binaries, NO_TASK);
-	if (collector->bursts && event == 0) {
-		bursts_tick(collector->bursts, (pid_t)start->pid, (pid_t)start->tid, start->cpu);
-		return;
-	}
 	collector->samples++;
 	writer_add(collector->writer,
 	           event_copies_whole_stacks(attr) ? stack_trim(&collector->trimmer, attr, record) : record);
@@ -124,9 +120,12 @@ void collect_record(void *context, const struct perf_event_header *record, size_
 void collect_burst(void *context, const struct sample *sample)
 {
 	struct collector *collector = context;
+	struct sample in_order = *sample;
+	in_order.time = MAX(sample->time, collector->settled_time);
+	binaries_note_sampled(collector->binaries, sample->pid);
 	collector->samples++;
 	collector->latest_time = MAX(collector->latest_time, sample->time);
-	writer_add(collector->writer, encode_sample(&collector->scratch, collector->burst_event, sample));
+	writer_add(collector->writer, encode_sample(&collector->scratch, collector->burst_event, &in_order));
 }
 
 void collect_lost_total(struct collector *collector, uint64_t total)

@@ -15,6 +15,7 @@ struct collector {
 	struct stack_trimmer trimmer;
 	byte_buffer scratch;
 	uint64_t samples, lost, dropped_by_hardware, throttled, latest_time;
+	uint64_t settled_time; /* The rounds that have ended promise that nothing older is to come. */
 };
 
 /* A record_visitor. */

@@ -85,6 +85,10 @@ static struct error *open_counters(struct session *session)
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 	struct counter_target target = {tasks, is_command, request->buffer_pages, session->workload->signals};
+	/* Their small buffers come first, as the others take all the locked memory that they can. */
+	if (session->plan.has_bursts)
+		TRY(bursts_new(&request->sampling, &session->plan.events.items[0], &target,
+		               &session->collector.bursts));
 	return counters_open(&session->plan, &target, &session->counters);
 }
 
@@ -147,12 +151,12 @@ static struct error *start(struct session *session)
 {
 	const struct record_request *request = session->request;
 	TRY(plan_events(session));
-	if (session->plan.has_bursts)
-		TRY(bursts_new(&request->sampling, &session->collector.bursts));
 	TRY(open_counters(session));
 	TRY(open_writer(session));
 	if (session->whole_system || request->process_count)
 		counters_enable(session->counters, true);
+	if (request->process_count && session->collector.bursts)
+		bursts_enable(session->collector.bursts);
 	describe_existing(session);
 	if (request->starting)
 		request->starting(request->context);
@@ -169,6 +173,7 @@ static struct error *collect_round(struct session *session)
 	/* Ending a round promises that nothing older than the round before is still to come. */
 	if (oldest_burst <= session->last_round_time)
 		return NULL;
+	collector->settled_time = session->last_round_time;
 	session->last_round_time = collector->latest_time;
 	return writer_end_round(collector->writer);
 }
@@ -193,7 +198,7 @@ static struct error *finish(struct session *session, struct record_summary *summ
 	if (collector->bursts) {
 		bursts_stop(collector->bursts);
 		bursts_collect(collector->bursts, collect_burst, collector);
-		TRY(bursts_summarize(collector->bursts, session->notices, summary));
+		bursts_summarize(collector->bursts, session->notices, summary);
 	}
 	collect_lost_total(collector, counters_lost(session->counters));
 	binaries_finish(collector->binaries, collector->writer);
@@ -221,10 +226,8 @@ struct error *record(const struct record_request *request, struct notices *notic
 	for (bool is_over = false; !is_over;) {
 		bool has_tasks = counters_wait(session.counters, ROUND_MILLISECONDS);
 		TRY(collect_round(&session));
-		bool is_futile =
-			!has_tasks || (session.collector.bursts && bursts_are_impossible(session.collector.bursts));
 		/* A command of the recorder's own is left to finish. */
-		is_over = workload_check(&workload) || (request->process_count && is_futile);
+		is_over = workload_check(&workload) || (request->process_count && !has_tasks);
 	}
 	return finish(&session, summary);
 }

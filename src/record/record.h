@@ -1,6 +1,6 @@
 /* Samples a live program through perf_event_open and writes a perf.data file.
  *
- * While it runs it owns the process's handling of SIGINT, SIGTERM, SIGHUP, SIGCHLD and SIGALRM. Software bursts
+ * While it runs it owns the process's handling of SIGINT, SIGTERM, SIGHUP and SIGCHLD. Software bursts
  * also see SIGILL and SIGSEGV first: see host_cpu.h. */
 #pragma once
 #include "base/notices.h"
@@ -57,9 +57,11 @@ struct record_request {
 enum burst_end {
 	BURST_FULL,
 	BURST_AT_SYSTEM_CALL,
-	BURST_AT_UNSUPPORTED, /* An instruction that cannot be emulated exactly. */
+	BURST_AT_UNSUPPORTED, /* An instruction that cannot be emulated exactly, or without registers that samples lack.
+	                       */
 	BURST_AT_FAULT,       /* Memory that cannot be read, or an exception. */
 	BURST_TOO_LONG,       /* Many instructions without a taken branch. */
+	BURST_AT_ESCAPE,      /* The thread ran on before its memory was read. */
 	BURST_END_COUNT,
 };
 

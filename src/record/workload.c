@@ -82,15 +82,11 @@ struct error *workload_start(struct workload *workload)
 	return error;
 }
 
-/* Looks first without taking: the stops of software bursts show here too, and are another thread's. */
 static void reap(struct workload *workload)
 {
 	siginfo_t child = {0};
-	if (!workload->pid || waitid(P_PID, (id_t)workload->pid, &child, WEXITED | WNOHANG | WNOWAIT) != 0)
+	if (!workload->pid || waitid(P_PID, (id_t)workload->pid, &child, WEXITED | WNOHANG) != 0 || !child.si_pid)
 		return;
-	if (!child.si_pid || child.si_code == CLD_TRAPPED || child.si_code == CLD_STOPPED)
-		return;
-	waitpid(workload->pid, NULL, 0);
 	workload->exit_status = child.si_code == CLD_EXITED ? child.si_status : 128 + child.si_status;
 	workload->pid = 0;
 }

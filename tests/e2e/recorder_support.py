@@ -1,6 +1,7 @@
 """What the tests of recording share. perf is their independent reader."""
 import contextlib
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -8,11 +9,16 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from permissions import need_permission_for
 from support import HOTFIELD, build, hotfield, need, run
 
 NOBODY = 65534
 LONG = 20_000  # Milliseconds, for a subject that something else ends.
+needs_bursts = pytest.mark.skipif(
+    platform.machine() != "x86_64" or any(Path("/sys/bus/event_source/devices").glob("*/caps/branches")),
+    reason="needs an x86-64 machine without branch records")
 
 
 def subject():
@@ -22,11 +28,6 @@ def subject():
 def record(*arguments, **options):
     """Records user space alone, which spares perf reading the kernel's symbols."""
     return hotfield("record", "--all-user", *arguments, **options)
-
-
-def until_stopped():
-    """An environment in which each of the subject's threads spins until it has had ten bursts."""
-    return {**os.environ, "STOPS": "10"}
 
 
 def written(messages):

@@ -1,23 +1,54 @@
 """record -b without branch hardware. tests/unit/test_emulator.c checks the branches against single-stepping."""
 import ctypes
 import os
-import platform
 import re
+import resource
+import shutil
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
 
+from fdo_support import convert, read_profile
 from permissions import need_tracing
-from recorder_support import (LONG, perf_script, record, recorder, started, subject, symbols, thread_states,
-                              until_stopped, wait_for_size, wait_until, written)
-from support import build, hotfield, need, outside, run
+from recorder_support import (LONG, needs_bursts, perf_script, record, recorder, started, subject, symbols,
+                              thread_states, unprivileged, wait_for_size, wait_until, written)
+from support import HOTFIELD, build, hotfield, need, outside, run
 
-pytestmark = pytest.mark.skipif(
-    platform.machine() != "x86_64" or any(Path("/sys/bus/event_source/devices").glob("*/caps/branches")),
-    reason="needs an x86-64 machine without branch records")
+pytestmark = needs_bursts
 OFTEN = ("-b", "-F", 2000)
+BRIEFLY = 40  # Milliseconds: 80 bursts.
 PTRACE_TRACEME, PTRACE_CONT = 0, 7
+
+
+def fairness():
+    return build("burst_fairness.c", flags=("-O2", "-g", "-pthread"))
+
+
+def bursts(messages):
+    return int(re.search(r"(\d+) bursts, of which", messages)[1])
+
+
+def record_as_user(*arguments):
+    """Leaves perf.data here, and returns the messages."""
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("needs kernel.perf_event_paranoid=2 or less")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        for program in (HOTFIELD, fairness()):
+            shutil.copy(program, folder)
+        done = run(f"./{HOTFIELD.name}", "record", "-N", *OFTEN, f"./{fairness().name}", *arguments, cwd=folder,
+                   **unprivileged())
+        shutil.copy(Path(folder, "perf.data"), ".")
+    return done.stderr
+
+
+def assert_fair():
+    convert(fairness(), "perf.data")
+    profile = read_profile()
+    assert profile["last"].entries > 100 and 0.8 < profile["first"].entries / profile["last"].entries < 1.25
+    assert "never" not in profile
 
 
 def record_many_bursts(mode, *arguments):
@@ -34,7 +65,7 @@ def record_many_bursts(mode, *arguments):
 @pytest.mark.parametrize("version", ["installed", "6.12"])
 def test_bursts_are_ordinary_branch_stacks(version):
     perf = "perf" if version == "installed" else outside("HOTFIELD_PERF_612")
-    done = record(*OFTEN, subject(), "family", LONG, env=until_stopped())
+    done = record(*OFTEN, subject(), "family", BRIEFLY)
     assert "taking software bursts" in done.stderr
     stacks = [line.split() for line in perf_script("brstacksym", perf=perf).splitlines()]
     assert len(stacks) == written(done.stderr) and max(map(len, stacks)) == 512
@@ -44,7 +75,7 @@ def test_bursts_are_ordinary_branch_stacks(version):
 def test_llvm_profgen_reads_bursts_in_a_shared_library():
     need("llvm-profgen-19", "perf")
     library = build("record_subject.c", flags=("-O2", "-g", "-shared", "-fPIC"), name="libsubject.so")
-    record(*OFTEN, subject(), "library", LONG, library, env=until_stopped())
+    record(*OFTEN, subject(), "library", BRIEFLY, library)
     run("llvm-profgen-19", f"--binary={library}", "--perfdata=perf.data", "--format=text", "--output=profile")
     assert int(re.search(r"^in_library:(\d+):", Path("profile").read_text(), re.M)[1]) > 1000
 
@@ -60,21 +91,61 @@ def test_every_signal_arrives_and_no_other():
     assert written(record_many_bursts("signals", 4, 1_000_000)) > 30
 
 
-def test_bursts_outlast_frequent_signals():
-    assert "cancelled" not in record_many_bursts("signals", 2, 20_000)
+@pytest.mark.parametrize("obstacle", ["clock", "counter", "call", "read", "instruction", "float", "local"])
+def test_code_after_an_obstacle_is_seen_as_often_as_any(obstacle):
+    messages = record(*OFTEN, fairness(), obstacle, 100).stderr
+    if "no hardware breakpoint" in messages:
+        pytest.skip("needs hardware breakpoints")
+    assert_fair()
 
 
-def test_bursts_that_signals_cancel_are_counted():
-    """A program with handlers for SIGWINCH and SIGURG leaves no signal that is safe to send into a handler."""
-    messages = record(*OFTEN, subject(), "signals", 500, 4, 64).stderr
-    cancelled, tried = map(int, re.search(r"own signals cancelled (\d+) of (\d+) bursts", messages).groups())
-    assert tried / 2 < cancelled <= tried - written(messages)
+def test_an_unprivileged_user_gets_fair_bursts():
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) in [(6, minor) for minor in range(6, 12)]:
+        pytest.skip("needs a scheduler that lets an ordinary thread preempt")
+    record_as_user("read", 200)
+    assert_fair()
+
+
+def test_many_threads_get_the_rate_of_one():
+    one, many = (bursts(record("-b", "-F", 500, fairness(), "local", 400, threads).stderr) for threads in (1, 100))
+    assert many > one / 2 > 30
+
+
+def test_many_mappings_do_not_stand_in_the_way():
+    record(*OFTEN, fairness(), "clock", 100, 1, 40_000)
+    assert_fair()
+
+
+def test_a_throttled_rate_is_told():
+    """Python's start is all new code, and translating that takes milliseconds for each burst."""
+    assert "were throttled to" in record("-b", "/usr/bin/python3", "-c", "import json, argparse, asyncio").stderr
+    assert "costly" not in record("-b", "-F", 100, "/usr/bin/python3", "-c", "import json, argparse").stderr
+
+
+def test_a_program_that_may_not_be_read_gets_plain_samples():
+    messages = record_as_user("secret", 100)
+    assert re.search(r"took \d+ plain samples in place of bursts, as there is no permission", messages)
+    assert "with no branches" in convert(fairness(), "perf.data").stderr
+
+
+def test_a_program_that_cannot_be_preempted_gets_plain_samples():
+    if run("chrt", "-f", 2, "true", status=None).returncode:
+        pytest.skip("needs real-time priority")
+    assert "the scheduler let the program run on" in record(*OFTEN, "chrt", "-f", 2, fairness(), "local", 60).stderr
+    assert "with no branches" in convert(fairness(), "perf.data").stderr
+
+
+@pytest.mark.parametrize("megabytes, outcome", [(2000, "bursts, of which"), (600, "raise 'ulimit -v'")])
+def test_a_limit_on_address_space_loses_no_samples(megabytes, outcome):
+    if b"san.so" in HOTFIELD.read_bytes():
+        pytest.skip("a sanitizer needs more address space")
+    done = record(*OFTEN, fairness(), "local", 200, 2,
+                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20,) * 2))
+    assert outcome in done.stderr and symbols()["serve"] > 30
 
 
 def test_threads_that_block_all_signals_are_sampled():
-    """They are blocked from the start, since blocking them just before a burst is a stated limit."""
-    record(*OFTEN, subject(), "masked", LONG, env=until_stopped(),
-           preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGWINCH, signal.SIGURG}))
+    record(*OFTEN, subject(), "masked", BRIEFLY)
     assert symbols()["in_main"] and symbols()["in_thread"]
 
 
@@ -84,10 +155,10 @@ def test_call_stacks_come_from_a_second_event():
 
 
 def test_fdo_counts_only_the_bursts_among_other_samples():
-    messages = record(*OFTEN, "-g", subject(), "spin", LONG, env=until_stopped()).stderr
+    record(*OFTEN, "-g", subject(), "spin", BRIEFLY)
     summary = hotfield("fdo", f"--binary={subject()}", "--out=profile").stderr
-    bursts = int(re.search(r"(\d+) bursts, of which", messages)[1])
-    assert 0 < int(re.search(r"matched: +\d+ of (\d+)", summary)[1]) <= bursts
+    events = perf_script("event").split()
+    assert 0 < int(re.search(r"matched: +\d+ of (\d+)", summary)[1]) == events.count("cpu-clock:u:") < len(events)
 
 
 def test_job_control():
@@ -115,7 +186,7 @@ def test_program_survives_the_recorder_being_killed():
         assert server.stdout.read() == "finished\n" and server.wait() == 0
 
 
-def test_program_under_a_debugger_is_explained():
+def test_program_under_a_debugger_gets_bursts():
     need_tracing()
 
     def trace_me():
@@ -123,4 +194,7 @@ def test_program_under_a_debugger_is_explained():
     with started(subject(), "spin", LONG, preexec_fn=trace_me) as traced:
         os.waitpid(traced.pid, 0)
         ctypes.CDLL(None).ptrace(PTRACE_CONT, traced.pid, 0, 0)
-        assert "no permission to stop the program" in record(*OFTEN, "-p", traced.pid, status=1).stderr
+        with recorder(*OFTEN, "-p", traced.pid) as recording:
+            wait_for_size("perf.data", 200_000)
+            recording.send_signal(signal.SIGINT)
+            assert bursts(recording.stderr.read()) > 5

@@ -12,6 +12,7 @@ from perf_file import BRANCH_ANY, BRANCH_CALL_STACK, KERNEL_MODE, USER_MODE, Eve
 from support import HOTFIELD, PROGRAMS, build, hotfield, need, outside, run
 
 RUNS = 200
+BRANCH_NO_CYCLES = 1 << 15
 OUTSIDE = 0x7f00_0000_1000
 MAPPED = (*FOR_PROFILING, "-fuse-ld=lld", "-fbasic-block-address-map")
 
@@ -272,7 +273,32 @@ def test_the_quality_summary():
     message = convert(binary, recording.write(Path("perf.data"))).stderr
     for part in ["30 of 40 (75.0%)", "100.0% with line information", "functions covered: 2 of", "too few samples"]:
         assert part in message
-    assert "too few" not in convert(binary, record_calls(binary)).stderr
+    assert "enough data:       no" in message
+    message = convert(binary, record_calls(binary)).stderr
+    assert "too few" not in message and "enough data:       yes" in message
+
+
+def test_samples_that_share_nothing_are_not_enough():
+    binary = calls_program()
+    recording = Recording()
+    bias = recording.load(binary).bias
+    branches = branches_of_one_run(binary, bias)
+    recording.sample(branches[0][0], count=RUNS, branches=branches)
+    recording.sample(branches[0][0], branches=branches * 500)
+    message = convert(binary, recording.write(Path("perf.data"))).stderr
+    assert "enough data:       no" in message and float(re.search(r"about (\S+)% of the counts", message)[1]) > 25
+
+
+@pytest.mark.parametrize("mark, entries", [(0, (100, 200)), (BRANCH_NO_CYCLES, (150, 200))])
+def test_bursts_weigh_as_much_as_the_time_that_they_stand_for(mark, entries):
+    """caller() and leaf() are entered in the first kind of burst, and caller() alone in the second."""
+    binary = calls_program()
+    recording = Recording(Event(branch_type=BRANCH_ANY | mark))
+    branches = branches_of_one_run(binary, recording.load(binary).bias)
+    recording.sample(branches[0][0], count=100, branches=branches, period=3_000_000)
+    recording.sample(branches[0][0], count=100, branches=[(OUTSIDE, OUTSIDE)] * 3 + branches[3:], period=1_000_000)
+    convert(binary, recording.write(Path("perf.data")))
+    assert (read_profile()["leaf"].entries, read_profile()["caller"].entries) == entries
 
 
 def test_the_threshold_drops_small_functions():

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from recorder_support import (LONG, perf_script, record, recorder, started, subject, symbols, thread_states,
-                              unprivileged, until_stopped, wait_for_size, wait_until, written)
+                              unprivileged, wait_for_size, wait_until, written)
 from support import HOTFIELD, build, hotfield, need, outside, run
 
 
@@ -213,14 +213,14 @@ def as_user():
         os.chmod(folder, 0o777)
         for program in (HOTFIELD, subject()):
             shutil.copy(program, folder)
-        options = {"cwd": folder, "env": {**until_stopped(), "HOME": folder}, **unprivileged()}
+        options = {"cwd": folder, "env": {**os.environ, "HOME": folder}, **unprivileged()}
         yield Path(folder), lambda *words, **more: run(f"./{HOTFIELD.name}", "record", *words, **options, **more)
 
 
 @pytest.mark.parametrize("options", [[], ["-g"], ["--call-graph", "dwarf"], ["-b"]])
 def test_unprivileged_user_records_user_space(as_user, options):
     folder, record_as_user = as_user
-    record_as_user(*options, "./record_subject", "spin", LONG if "-b" in options else 20)
+    record_as_user(*options, "./record_subject", "spin", 300 if "-b" in options else 20)
     assert symbols("-i", folder / "perf.data")["in_main"] > 0
     assert re.fullmatch(r"\S+[:/]P?u:", perf_script("event", "-i", folder / "perf.data").split()[0])
 

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -24,14 +23,6 @@ static long cpu_milliseconds(void)
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* A thread that only computes gives up its CPU of its own accord only when it is stopped. */
-static long times_stopped(void)
-{
-	struct rusage usage;
-	getrusage(RUSAGE_THREAD, &usage);
-	return usage.ru_nvcsw;
-}
-
 /* Counts in memory, so that a burst that wrote to the real memory would spoil the sum. */
 static inline __attribute__((always_inline)) void count_to(long limit)
 {
@@ -41,12 +32,10 @@ static inline __attribute__((always_inline)) void count_to(long limit)
 	EXPECT(sum == limit * (limit - 1) / 2);
 }
 
-/* With $STOPS set, it ends after that many bursts, however slow the recorder is. */
 static inline __attribute__((always_inline)) void spin(void)
 {
 	long end = cpu_milliseconds() + milliseconds;
-	long last_stop = getenv("STOPS") ? times_stopped() + atol(getenv("STOPS")) : 0;
-	while (cpu_milliseconds() < end && !told_to_end && !(last_stop && times_stopped() >= last_stop))
+	while (cpu_milliseconds() < end && !told_to_end)
 		count_to(100000);
 }
 

@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,16 +21,19 @@
 #define TRACED __attribute__((noinline, no_sanitize("address", "undefined", "thread")))
 
 struct prediction {
-	struct burst burst;
+	struct leg leg;
 	size_t matched;
+	uint64_t passes; /* Of the sequel's address, so far. */
+	bool is_over;
 };
 
 struct outcome {
-	size_t branches, wrong;
+	size_t branches, sequels, wrong;
 	size_t ends[BURST_END_COUNT];
 };
 
 static struct emulator *emulator;
+static struct thread_memory child_memory;
 static char **outside_command;
 static __thread uint64_t thread_local_word;
 
@@ -183,17 +187,61 @@ static TRACED void machine_dependent_work(void)
 {
 	uint64_t *memory = fresh_memory();
 	for (int round = 0; round < 8; round++) {
-		CHECK("rdtsc; test $16, %%eax", "z");
 		CHECK("mov $1, %%eax; cpuid; test %%ecx, %%ecx", "s");
 		CHECK("stmxcsr (%%rsi); test %%eax, %%eax", "s");
 		CHECK("movq %%rax, %%mm0; paddb (%%rsi), %%mm0; movq %%mm0, %%rbx; emms; test %%eax, %%eax", "s");
 		CHECK("popcnt %%rsp, %%rcx", "z");
 		if (__builtin_cpu_supports("avx2"))
 			CHECK_VECTOR("pxor %%xmm1, %%xmm1; vpgatherdd %%xmm0, (%%rsi,%%xmm1), %%xmm15");
-		/* In the vdso. clock_gettime() there would start again for ever when it is stepped slowly. */
-		branch_on((uint64_t)time(NULL));
 		branch_on((uint64_t)syscall(SYS_getpid));
 	}
+}
+
+/* Real time may pass between a leg and its check, so no branch here depends on it. */
+static TRACED void clock_work(void)
+{
+	for (int round = 0; round < 150; round++) {
+		__asm__ volatile("rdtsc; lfence; rdtscp" : : : "rax", "rcx", "rdx");
+		/* In the vdso. clock_gettime() there would start again for ever when it is stepped slowly. */
+		branch_on(time(NULL) > 1700000000);
+	}
+}
+
+/* Each value is in its register from before the system call, where the leg starts, and reaches a branch another way. */
+#define CHECK_CARRIED(before, after)                                                                                   \
+	CHECK(before "; mov $39, %%eax; push %%r11; syscall; pop %%r11;" after "; test $1, %%al", "z")
+
+static TRACED void carried_work(void)
+{
+	for (int round = 0; round < 12; round++) {
+		uint64_t *memory = fresh_memory();
+		CHECK_CARRIED("movq %%rbx, %%xmm0", "movq %%xmm0, %%rax");
+		CHECK_CARRIED("movq %%rbx, %%xmm0", "movq %%xmm0, (%%rsi); mov (%%rsi), %%rax");
+		CHECK_CARRIED("movq %%rbx, %%xmm0",
+		              "movq %%xmm0, (%%rsi); jmp 2f; 2: movb $0, 7(%%rsi); jmp 3f; 3: mov (%%rsi), %%rax");
+		CHECK_CARRIED("movq %%rbx, %%xmm0", "movq %%xmm0, %%rax; and $8, %%eax; mov (%%rsi,%%rax), %%rax");
+		CHECK_CARRIED("pinsrq $1, %%rbx, %%xmm0", "cvtsi2sd %%edx, %%xmm0; pextrq $1, %%xmm0, %%rax");
+		CHECK_CARRIED("pinsrq $1, %%rbx, %%xmm0", "movlps (%%rsi), %%xmm0; pextrq $1, %%xmm0, %%rax");
+		CHECK_CARRIED("cvtsi2sd %%ebx, %%xmm0",
+		              "pxor %%xmm1, %%xmm1; ucomisd %%xmm0, %%xmm1; inc %%edx; setc %%al");
+		CHECK_CARRIED("fildl (%%rsi)", "fistpl 8(%%rsi); mov 8(%%rsi), %%eax");
+		if (__builtin_cpu_supports("avx2"))
+			CHECK_CARRIED("vpbroadcastq (%%rsi), %%ymm0",
+			              "pxor %%xmm0, %%xmm0; vextracti128 $1, %%ymm0, %%xmm0; movq %%xmm0, %%rax");
+		if (__builtin_cpu_supports("avx512f"))
+			CHECK_CARRIED("kmovw %%ebx, %%k1", "kmovw %%k1, %%eax");
+	}
+}
+
+/* The sum is unknown, but decides nothing. The other values are made anew. */
+static TRACED void floating_point_work(void)
+{
+	uint64_t *memory = fresh_memory();
+	for (int round = 0; round < 300; round++)
+		CHECK("jmp 4f; 4: addsd (%%rsi), %%xmm1; movsd %%xmm1, 16(%%rsi); jmp 2f; 2: pxor %%xmm0, %%xmm0; "
+		      "cvtsi2sd %%eax, %%xmm0;"
+		      "ucomisd (%%rsi), %%xmm0; ja 3f; 3: movsd 8(%%rsi), %%xmm0; ucomisd (%%rsi), %%xmm0",
+		      "a");
 }
 
 /* Blocks that start with an instruction whose constant lies across the end of a page. */
@@ -220,6 +268,9 @@ static TRACED uint8_t *first_distant_region(void)
 static TRACED void distant_lone_work(void)
 {
 	uint8_t *at = first_distant_region();
+	for (long region = 0; region < 12; region++)
+		at[region * SHADOW_REGION_SIZE] = 1;
+	syscall(SYS_getpid);
 	__asm__ volatile(".rept 12; popcnt 64(%0), %%rax; jz 1f; nop; 1: add %1, %0; .endr"
 	                 : "+r"(at)
 	                 : "i"(SHADOW_REGION_SIZE)
@@ -293,6 +344,36 @@ static TRACED void faulting_lone_work(void)
 	}
 }
 
+/* All that a sample would give. */
+static struct thread_state state_of(pid_t child)
+{
+	struct user_regs_struct in = {0};
+	ptrace(PTRACE_GETREGS, child, 0, &in);
+	return (struct thread_state){{in.rax, in.rdx, in.rcx, in.rbx, in.rsi, in.rdi, in.rbp, in.rsp, in.r8, in.r9,
+	                              in.r10, in.r11, in.r12, in.r13, in.r14, in.r15},
+	                             in.rip,
+	                             in.eflags & ~(1ULL << 16),
+	                             in.fs_base};
+}
+
+static void predict(pid_t child, struct prediction *prediction)
+{
+	struct thread_state state = state_of(child);
+	child_memory.ranges_expire = 0;
+	if (thread_memory_open(&child_memory, child, child) != 0) {
+		kill(child, SIGKILL);
+		print_message("needs perf_event_open, which is not allowed here\n");
+		skip();
+	}
+	assert_true(outside_command ||
+	            thread_memory_find_pointer(&child_memory, state.general[X86_RSP]) == state.fs_base);
+	assert_true(emulator_prepare(emulator));
+	emulator_run(emulator, &child_memory, &state, BURST_BRANCH_LIMIT, &prediction->leg);
+	thread_memory_close(&child_memory);
+	prediction->matched = prediction->passes = 0;
+	prediction->is_over = false;
+}
+
 /* Runs one instruction, and says whether it was a taken branch. `*pc` is 0 once the child has gone. */
 static bool step(pid_t child, uint64_t *pc, struct branch *taken)
 {
@@ -303,9 +384,7 @@ static bool step(pid_t child, uint64_t *pc, struct branch *taken)
 		ptrace(PTRACE_SINGLESTEP, child, 0, (long)signal);
 		assert_int_equal(waitpid(child, &status, 0), child);
 	} while (WIFSTOPPED(status) && (signal = WSTOPSIG(status)) != SIGTRAP);
-	struct thread_state state = {0};
-	thread_state_read(child, &state);
-	*pc = state.pc;
+	*pc = state_of(child).pc;
 	ZydisDecoder decoder;
 	ZydisDecodedInstruction instruction;
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -318,35 +397,47 @@ static bool step(pid_t child, uint64_t *pc, struct branch *taken)
 
 static void check_branch(struct prediction *prediction, struct branch taken, struct outcome *outcome)
 {
-	if (prediction->matched == prediction->burst.count)
+	if (prediction->matched == prediction->leg.count)
 		return;
-	struct branch expected = prediction->burst.branches[prediction->matched++];
+	struct branch expected = prediction->leg.branches[prediction->matched++];
 	outcome->branches++;
 	if (expected.from.value == taken.from.value && expected.to.value == taken.to.value)
 		return;
 	print_error("branch %zu: emulated %#lx -> %#lx, but ran %#lx -> %#lx\n", prediction->matched - 1,
 	            expected.from.value, expected.to.value, taken.from.value, taken.to.value);
 	outcome->wrong++;
-	prediction->matched = prediction->burst.count;
+	prediction->is_over = true;
 }
 
-/* Steps the stopped child, with a new burst as soon as the last is used up. */
+/* Does as the breakpoint would, before the instruction at `pc`. */
+static void check_sequel(pid_t child, uint64_t pc, struct prediction *prediction, struct outcome *outcome)
+{
+	const struct leg *leg = &prediction->leg;
+	prediction->is_over |= !leg->sequel.address && prediction->matched == leg->count;
+	if (prediction->is_over || pc != leg->sequel.address || prediction->passes++ < leg->sequel.passes)
+		return;
+	assert_int_equal(prediction->matched, leg->count);
+	assert_true(!leg->sequel.stack_pointer || leg->sequel.stack_pointer == state_of(child).general[X86_RSP]);
+	outcome->sequels++;
+	prediction->is_over = true;
+}
+
+/* Steps the stopped child, with a new leg as soon as the last is used up. */
 static void compare(pid_t child, size_t steps, struct outcome *outcome)
 {
 	static struct prediction prediction;
-	struct thread_state state;
 	struct branch taken;
-	prediction.matched = prediction.burst.count = 0;
-	thread_state_read(child, &state);
-	for (uint64_t pc = state.pc, pause = 0; pc && steps; steps--) {
-		if (pause) {
-			pause--;
-		} else if (prediction.matched == prediction.burst.count && thread_state_read(child, &state)) {
-			emulator_run(emulator, child, &state, &prediction.burst);
-			prediction.matched = 0;
-			outcome->ends[prediction.burst.end]++;
-			pause = prediction.burst.count ? 0 : 4;
+	prediction.is_over = true;
+	for (uint64_t pc = state_of(child).pc, before = 0; pc && steps; steps--) {
+		/* A repeated string instruction is stepped once for each round, but meets its breakpoint once. */
+		if (!prediction.is_over && pc != before)
+			check_sequel(child, pc, &prediction, outcome);
+		if (prediction.is_over) {
+			predict(child, &prediction);
+			outcome->ends[prediction.leg.end]++;
+			check_sequel(child, pc, &prediction, outcome);
 		}
+		before = pc;
 		if (step(child, &pc, &taken))
 			check_branch(&prediction, taken, outcome);
 	}
@@ -359,6 +450,8 @@ static pid_t start_traced(void (*work)(void))
 		if (ptrace(PTRACE_TRACEME, 0, 0, 0) != 0)
 			_exit(1);
 		kill(getpid(), SIGSTOP);
+		for (int page = 0; page < 64; page++)
+			*(volatile uint64_t *)fresh_memory() = 0;
 		work();
 		syscall(SYS_exit_group, 0);
 	}
@@ -379,18 +472,21 @@ static struct outcome check_work(void (*work)(void))
 	return outcome;
 }
 
+/* A leg ends at a page that is not yet present: each of fresh_memory()'s, and a few more. */
+enum { FIRST_TOUCHES = 64 + 16 };
+
 TEST(bursts_equal_single_stepping)
 {
 	struct outcome outcome = check_work(ordinary_work);
 	assert_true(outcome.branches > 5000 && outcome.ends[BURST_FULL] >= 10);
-	assert_int_equal(outcome.ends[BURST_AT_FAULT], 0);
+	assert_in_range(outcome.ends[BURST_AT_FAULT], 0, FIRST_TOUCHES);
 }
 
 TEST(bursts_go_on_through_avx_x87_and_bit_instructions)
 {
 	struct outcome outcome = check_work(library_work);
 	assert_true(outcome.branches > 1000 && outcome.ends[BURST_FULL] >= 1);
-	assert_int_equal(outcome.ends[BURST_AT_FAULT], 0);
+	assert_in_range(outcome.ends[BURST_AT_FAULT], 0, FIRST_TOUCHES);
 	/* The dynamic linker's XSAVE, where a function is first called. */
 	assert_in_range(outcome.ends[BURST_AT_UNSUPPORTED], 0, 40);
 }
@@ -407,8 +503,24 @@ TEST(bursts_end_before_what_only_the_machine_knows)
 {
 	struct outcome outcome = check_work(machine_dependent_work);
 	assert_int_equal(outcome.ends[BURST_FULL], 0);
-	assert_true(outcome.branches > 200 && outcome.ends[BURST_AT_UNSUPPORTED] >= 32);
+	assert_true(outcome.branches > 200 && outcome.ends[BURST_AT_UNSUPPORTED] >= 24 && outcome.sequels >= 32);
 	assert_true(outcome.ends[BURST_AT_SYSTEM_CALL] >= 8);
+}
+
+TEST(bursts_go_on_through_clock_reads)
+{
+	assert_true(check_work(clock_work).ends[BURST_FULL] >= 1);
+}
+
+TEST(no_branch_is_taken_on_a_register_that_samples_lack)
+{
+	assert_true(check_work(carried_work).ends[BURST_AT_UNSUPPORTED] >= 12 * 8);
+}
+
+TEST(unknown_values_that_decide_nothing_end_no_leg)
+{
+	struct outcome outcome = check_work(floating_point_work);
+	assert_true(outcome.ends[BURST_FULL] >= 4 && outcome.ends[BURST_AT_UNSUPPORTED] <= outcome.ends[BURST_FULL]);
 }
 
 TEST(bursts_go_on_across_the_end_of_a_page)
@@ -424,7 +536,8 @@ TEST(bursts_go_on_into_distant_memory)
 	assert_true(syscall(SYS_getpid) > 0 && kill(getpid(), 0) == 0);
 	struct outcome outcome = check_work(distant_lone_work);
 	assert_true(outcome.branches >= 10);
-	assert_int_equal(outcome.ends[BURST_AT_UNSUPPORTED] + outcome.ends[BURST_AT_FAULT], 0);
+	assert_int_equal(outcome.ends[BURST_AT_UNSUPPORTED], 0);
+	assert_in_range(outcome.ends[BURST_AT_FAULT], 0, FIRST_TOUCHES + 12);
 	assert_true(check_work(region_crossing_work).branches >= 10);
 }
 
@@ -465,6 +578,9 @@ int main(int argc, char **argv)
 		cmocka_unit_test(bursts_go_on_through_avx_x87_and_bit_instructions),
 		cmocka_unit_test(an_instruction_that_faults_on_the_host_ends_the_burst),
 		cmocka_unit_test(bursts_end_before_what_only_the_machine_knows),
+		cmocka_unit_test(bursts_go_on_through_clock_reads),
+		cmocka_unit_test(no_branch_is_taken_on_a_register_that_samples_lack),
+		cmocka_unit_test(unknown_values_that_decide_nothing_end_no_leg),
 		cmocka_unit_test(bursts_go_on_across_the_end_of_a_page),
 		cmocka_unit_test(bursts_go_on_into_distant_memory),
 		cmocka_unit_test(rewritten_code_is_translated_again),
@@ -476,6 +592,7 @@ int main(int argc, char **argv)
 	int failures =
 		argc > 1 ? cmocka_run_group_tests(outside, NULL, NULL) : cmocka_run_group_tests(tests, NULL, NULL);
 	emulator_free(emulator);
+	thread_memory_free(&child_memory);
 	return failures;
 }
 

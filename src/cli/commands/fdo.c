@@ -221,6 +221,8 @@ static void show_quality(const struct fdo_request *request, const struct fdo_qua
 	if (quality->branches)
 		text_line(stderr, "  branches:          %" PRIu64 ", with %" PRIu64 " ranges (%" PRIu64 " impossible)",
 		          quality->branches, quality->ranges, quality->impossible_ranges);
+	text_line(stderr, "  enough data:       %s; chance misplaces about %.1f%% of the counts",
+	          quality->has_enough_samples ? "yes" : "no", 100 * quality->chance_share);
 	text_line(stderr, "  counts described:  %.1f%% with %s", 100 * quality->described_share, bases[quality->basis]);
 	text_line(stderr, "  functions covered: %zu of %zu", quality->profiled_functions, quality->binary_functions);
 	const struct propeller_result *layout = &quality->propeller;

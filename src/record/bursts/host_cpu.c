@@ -2,12 +2,10 @@
 
 #ifdef __x86_64__
 
-#include <elf.h>
+#include <cpuid.h>
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/user.h>
 
 enum {
@@ -16,7 +14,8 @@ enum {
 	VECTOR_COMPONENTS = 0xe7,
 	ARITHMETIC_FLAGS = 0x8d5,
 	ALL_X87_EXCEPTIONS_MASKED = 0x3f,
-	DEFAULT_VECTOR_CONTROL = 0x1f80,
+	DEFAULT_X87_CONTROL = 0x37f,
+	X87_STACK_FAULT = 0x40,
 	RETURN_INSTRUCTION = 0xc3,
 };
 
@@ -33,7 +32,7 @@ struct host_cpu {
 	struct saved_vectors program, clean;
 	uint8_t operand[2 * LONE_OPERAND_LIMIT];
 	size_t code_size;
-	bool has_vectors;
+	bool has_xsave;
 	volatile sig_atomic_t has_faulted;
 };
 
@@ -90,6 +89,9 @@ struct error *host_cpu_new(struct host_cpu **created)
 		return error_cure(error_system(errno, "software bursts need memory that is writable and executable"),
 		                  "allow hotfield that: see SELinux's execmem, or systemd's MemoryDenyWriteExecute");
 	host->clean.legacy.mxcsr = DEFAULT_VECTOR_CONTROL;
+	host->clean.legacy.cwd = DEFAULT_X87_CONTROL;
+	unsigned ignored, features;
+	host->has_xsave = __get_cpuid(1, &ignored, &ignored, &features, &ignored) && (features & bit_OSXSAVE);
 	for (size_t index = 0; index < COUNT_OF(fault_signals); index++) {
 		struct sigaction ours = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO}, earlier;
 		sigaction(fault_signals[index], &ours, &earlier);
@@ -107,15 +109,7 @@ void host_cpu_free(struct host_cpu *host)
 
 void host_cpu_start(struct host_cpu *host)
 {
-	host->has_vectors = false;
-}
-
-/* Fails on a CPU without XSAVE. */
-static bool read_vectors(struct host_cpu *host, pid_t tid)
-{
-	struct iovec area = {&host->program, sizeof(host->program)};
-	host->has_vectors = host->has_vectors || ptrace(PTRACE_GETREGSET, tid, (long)NT_X86_XSTATE, &area) == 0;
-	return host->has_vectors;
+	host->program = host->clean;
 }
 
 static uint64_t address_of(const struct lone_operand *operand, const struct thread_state *state)
@@ -127,7 +121,7 @@ static uint64_t address_of(const struct lone_operand *operand, const struct thre
 		address += state->general[operand->index] * operand->scale;
 	if (operand->has_short_address)
 		address = (uint32_t)address;
-	return address + (operand->segment == IN_FS ? state->fs_base : operand->segment == IN_GS ? state->gs_base : 0);
+	return address + (operand->segment == IN_FS ? state->fs_base : 0);
 }
 
 static void place_code(struct host_cpu *host, const struct lone_instruction *lone, const uint8_t *operand)
@@ -158,9 +152,10 @@ static bool run_code(struct host_cpu *host, struct thread_state *state)
 }
 
 enum host_result host_cpu_step(struct host_cpu *host, const struct lone_instruction *lone, struct thread_state *state,
-                               struct shadow_memory *memory)
+                               struct shadow_memory *memory, struct unknown_values *unknown)
 {
-	if (!read_vectors(host, memory->tid) || (~host->program.legacy.cwd & ALL_X87_EXCEPTIONS_MASKED))
+	if (!host->has_xsave || lone->memory.segment == IN_GS ||
+	    (~host->program.legacy.cwd & ALL_X87_EXCEPTIONS_MASKED))
 		return HOST_CANNOT_RUN;
 	uint64_t address = address_of(&lone->memory, state);
 	/* Aligned as the original is, or as badly. */
@@ -169,6 +164,11 @@ enum host_result host_cpu_step(struct host_cpu *host, const struct lone_instruct
 	bool has_run =
 		shadow_copy(memory, address, operand, lone->memory.size, PROT_READ) && run_code(host, state) &&
 		(!lone->memory.is_written || shadow_copy(memory, address, operand, lone->memory.size, PROT_WRITE));
+	unknown_values_note_load(unknown, address, lone->memory.size);
+	if (lone->memory.is_written)
+		unknown_values_note_store(unknown, address, lone->memory.size);
+	if (host->program.legacy.swd & X87_STACK_FAULT)
+		unknown->registers |= register_run(SET_X87, 1);
 	return has_run ? HOST_RAN : HOST_FAULTED;
 }
 
@@ -190,7 +190,8 @@ void host_cpu_start(__attribute__((unused)) struct host_cpu *host)
 enum host_result host_cpu_step(__attribute__((unused)) struct host_cpu *host,
                                __attribute__((unused)) const struct lone_instruction *lone,
                                __attribute__((unused)) struct thread_state *state,
-                               __attribute__((unused)) struct shadow_memory *memory)
+                               __attribute__((unused)) struct shadow_memory *memory,
+                               __attribute__((unused)) struct unknown_values *unknown)
 {
 	return HOST_CANNOT_RUN;
 }

@@ -2,9 +2,8 @@
 
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/uio.h>
 
-enum { REGIONS_LIMIT = 64, PAGES_LIMIT = 16384 };
+enum { REGIONS_LIMIT = 64, PAGES_LIMIT = 16384, SPARE_ROOM = 128 << 20 };
 
 struct region {
 	uint64_t address;
@@ -16,6 +15,13 @@ struct page {
 	uint8_t *bytes;
 	uint32_t generation, protection;
 };
+
+bool has_room_for(size_t size)
+{
+	void *trial = mmap(NULL, size + SPARE_ROOM, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+	                   -1, 0);
+	return trial != MAP_FAILED && munmap(trial, size + SPARE_ROOM) == 0;
+}
 
 void shadow_init(struct shadow_memory *shadow)
 {
@@ -33,37 +39,17 @@ void shadow_free(struct shadow_memory *shadow)
 	}
 	table_free(&shadow->regions);
 	table_free(&shadow->pages);
-	VEC_FREE(&shadow->ranges);
 }
 
 bool shadow_is_crowded(const struct shadow_memory *shadow)
 {
-	return shadow->regions.count > REGIONS_LIMIT || shadow->pages.count > PAGES_LIMIT;
+	return shadow->lacks_room || shadow->regions.count > REGIONS_LIMIT || shadow->pages.count > PAGES_LIMIT;
 }
 
-/* Reading a device may change it, and the vdso's data changes under the reader. */
-static bool is_volatile(const struct mapped_range *range)
+void shadow_start(struct shadow_memory *shadow, struct thread_memory *original)
 {
-	const char *name = range->name;
-	if (strncmp(name, "/dev/", 5) == 0)
-		return strncmp(name, "/dev/shm/", 9) != 0 && strncmp(name, "/dev/zero", 9) != 0 &&
-		       strncmp(name, "/dev/hugepages/", 15) != 0;
-	return strncmp(name, "[vvar", 5) == 0 || strncmp(name, "/sys/", 5) == 0;
-}
-
-void shadow_start(struct shadow_memory *shadow, pid_t tid)
-{
-	shadow->tid = tid;
+	shadow->original = original;
 	shadow->generation++;
-	shadow->ranges.count = 0;
-	AUTO_FREE char *text = system_file_text("/proc/%d/maps", tid);
-	struct mapped_range range;
-	for (char *rest = text; next_mapped_range(&rest, &range);) {
-		if (is_volatile(&range))
-			continue;
-		range.name = NULL;
-		VEC_PUSH(&shadow->ranges, range);
-	}
 }
 
 static uint8_t *place_of(struct shadow_memory *shadow, uint64_t address)
@@ -72,6 +58,9 @@ static uint8_t *place_of(struct shadow_memory *shadow, uint64_t address)
 	struct region *region = table_find(&shadow->regions, &start);
 	if (region)
 		return region->bytes + (address - start);
+	shadow->lacks_room = !has_room_for(SHADOW_REGION_SIZE);
+	if (shadow->lacks_room)
+		return NULL;
 	uint8_t *bytes = mmap(NULL, SHADOW_REGION_SIZE, PROT_READ | PROT_WRITE,
 	                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (bytes == MAP_FAILED)
@@ -83,16 +72,10 @@ static uint8_t *place_of(struct shadow_memory *shadow, uint64_t address)
 
 static void refresh(struct shadow_memory *shadow, struct page *page)
 {
-	const struct mapped_range *range = VEC_FLOOR(&shadow->ranges, start, page->address);
 	page->generation = shadow->generation;
-	page->protection = 0;
-	if (!range || page->address >= range->end)
-		return;
 	if (!page->bytes)
 		page->bytes = place_of(shadow, page->address);
-	struct iovec copy = {page->bytes, SHADOW_PAGE_SIZE}, original = {(void *)page->address, SHADOW_PAGE_SIZE};
-	if (page->bytes && process_vm_readv(shadow->tid, &copy, 1, &original, 1, 0) == SHADOW_PAGE_SIZE)
-		page->protection = range->protection;
+	page->protection = page->bytes ? thread_memory_read_page(shadow->original, page->address, page->bytes) : 0;
 }
 
 uint8_t *shadow_touch(struct shadow_memory *shadow, uint64_t address, uint32_t protection)

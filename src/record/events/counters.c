@@ -55,7 +55,9 @@ static struct error *open_on_cpu(struct counters *counters, pid_t task, int cpu,
 		struct perf_event_attr attr = event->attr;
 		attr.disabled = leads;
 		attr.enable_on_exec = leads && starts_at_exec;
-		attr.wakeup_events = index == 0 && counters->plan->has_bursts;
+		/* Bursts run that timer themselves. Here it gives ids, and may report mappings. */
+		if (index == 0 && counters->plan->has_bursts)
+			attr.config = PERF_COUNT_SW_DUMMY;
 		int descriptor = perf_event_open(&attr, task, cpu, leads ? -1 : leader);
 		if (descriptor < 0)
 			return errno == ESRCH ? NULL : perf_event_refusal(event, errno, task == -1);
@@ -182,6 +184,12 @@ void counters_enable(struct counters *counters, bool enabled)
 		const struct counter *counter = table_at(&counters->opened, index);
 		ioctl(counter->descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 	}
+}
+
+bool counters_share_buffer(const struct counters *counters, int cpu, int descriptor)
+{
+	const struct ring *ring = table_find(&counters->rings, &cpu);
+	return ring && ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) == 0;
 }
 
 const uint64_t *counters_ids(const struct counters *counters, size_t event, size_t *count)

@@ -18,6 +18,8 @@ MUST_CHECK struct error *counters_open(const struct event_plan *plan, const stru
                                        struct counters **counters);
 void counters_close(struct counters **counters);
 void counters_enable(struct counters *counters, bool enabled);
+/* Sends the records of another event on that CPU to its buffer. */
+bool counters_share_buffer(const struct counters *counters, int cpu, int descriptor);
 /* The ids that the records of one planned event carry; none if it is on no CPU. */
 const uint64_t *counters_ids(const struct counters *counters, size_t event, size_t *count);
 
