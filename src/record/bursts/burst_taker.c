@@ -2,6 +2,7 @@
 
 #include "base/input_file.h"
 
+#include <errno.h>
 #include <semaphore.h>
 #include <sys/param.h>
 
@@ -10,6 +11,8 @@ enum {
 	LEGS_LIMIT = 16,
 	/* How often a burst's breakpoint may catch the thread at another depth of stack, or fail to hold it. */
 	RETRIES_LIMIT = 16,
+	/* A thread that runs this long without meeting its breakpoint has left that code. */
+	SEQUEL_NANOSECONDS_LIMIT = 5000000,
 	/* Threads that have blocked in the middle of a burst. */
 	WAITING_LIMIT = 8,
 	/* Branches that have waited this long are written, so that the file does not fall behind. */
@@ -26,7 +29,7 @@ struct burst {
 	uint64_t began, interval;
 	size_t branches_left;
 	unsigned legs, retries;
-	uint64_t time_written;
+	uint64_t time_written, time_without_sequel;
 	enum burst_end end;
 	struct sequel sequel;
 	int breakpoint;
@@ -82,11 +85,12 @@ static void finish(struct burst_taker *taker, struct burst *burst)
 static void await_sequel(struct burst_taker *taker, struct burst *burst, uint64_t passes)
 {
 	close_descriptor(&burst->breakpoint);
+	burst->time_without_sequel = 0;
 	burst->breakpoint = catcher_set_breakpoint(taker->catcher, burst->tid, burst->sequel.address, passes);
 	taker->interrupts += passes;
 	if (burst->breakpoint >= 0)
 		return;
-	taker->totals.unfollowed++;
+	taker->totals.unfollowed += burst->breakpoint != -ESRCH;
 	finish(taker, burst);
 }
 
@@ -207,7 +211,9 @@ static void on_tick(struct burst_taker *taker, const struct caught_thread *caugh
 {
 	enum plain_cause cause;
 	taker->totals.running_time += taker->pace.tick_period;
-	if (!burst_pace_tick(&taker->pace))
+	struct burst *earlier = burst_of(taker, caught->tid);
+	bool awaits_sequel = earlier && (earlier->time_without_sequel += taker->pace.tick_period) < SEQUEL_NANOSECONDS_LIMIT;
+	if (!burst_pace_tick(&taker->pace) || awaits_sequel)
 		return;
 	if (run_leg(taker, caught, BURST_BRANCH_LIMIT, 0, &cause)) {
 		taker->misses_in_a_row = 0;

@@ -21,6 +21,8 @@ enum {
 	PREEMPTION_NANOSECONDS_LIMIT = 60000,
 	/* Since Linux 6.12 a waking thread preempts one with a longer slice, and the default is 700 us or more. */
 	SLICE_NANOSECONDS = 600000,
+	/* Nine ordinary threads' weight, so that one leg does not use up the turn of the next. */
+	WANTED_NICE = -10,
 	STAT_FIELDS_FROM_STATE_TO_CPU = 36,
 };
 
@@ -103,6 +105,8 @@ bool catcher_move_in(const struct catcher *catcher)
 	if (needs_real_time() &&
 	    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){sched_get_priority_min(SCHED_FIFO)}) == 0)
 		return true;
+	/* On Linux this is for one thread. Without the privilege, threads are missed more often under load. */
+	setpriority(PRIO_PROCESS, 0, MIN(getpriority(PRIO_PROCESS, 0), WANTED_NICE));
 	/* The kernel's struct sched_attr, which glibc lacks before 2.41. */
 	struct {
 		uint32_t size, policy;
@@ -236,6 +240,7 @@ int catcher_set_breakpoint(const struct catcher *catcher, pid_t tid, uint64_t ad
 	if (breakpoint >= 0 && counters_share_buffer(catcher->counters, catcher->cpu, breakpoint) &&
 	    ioctl(breakpoint, PERF_EVENT_IOC_REFRESH, 1) == 0)
 		return breakpoint;
+	int errnum = errno;
 	close_descriptor(&breakpoint);
-	return -1;
+	return -errnum;
 }

@@ -42,5 +42,5 @@ enum hold_result { HOLD_HELD, HOLD_MISSED, HOLD_FORBIDDEN, HOLD_FOREIGN /* It is
 enum hold_result catcher_hold(struct catcher *catcher, const struct caught_thread *caught, struct thread_memory *memory,
                               struct thread_state *state);
 /* Samples the thread once, when it has passed the address `passes` times on this CPU and comes to it again. Returns a
- * descriptor, to close afterwards, or -1. */
+ * descriptor, to close afterwards, or a negated errno. */
 int catcher_set_breakpoint(const struct catcher *catcher, pid_t tid, uint64_t address, uint64_t passes);
