@@ -4,6 +4,7 @@
 #include "perfdata/feature_writer.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -17,6 +18,8 @@ struct writer {
 	char *old_path; /* While an earlier file waits there for this one to be finished. */
 	struct file_header header;
 	uint64_t position;
+	size_t time_offset; /* In every sample, or 0. */
+	uint64_t first_time, last_time;
 	int errnum; /* Of the first write that failed. */
 	ZSTD_CCtx *compressor;
 	byte_buffer uncompressed, scratch, binaries;
@@ -110,10 +113,24 @@ static void write_event_names(struct writer *writer)
 	}
 }
 
+/* Where every event's samples have their time; 0 if they differ or have none. */
+static size_t common_time_offset(const struct recording_description *description)
+{
+	const uint64_t fields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	uint64_t common = description->event_count ? description->events[0].attr.sample_type & fields : 0;
+	for (size_t index = 1; index < description->event_count; index++)
+		if ((description->events[index].attr.sample_type & fields) != common)
+			return 0;
+	/* The header takes the place of the time in the count of words. */
+	return common & PERF_SAMPLE_TIME ? sizeof(uint64_t) * (size_t)__builtin_popcountll(common) : 0;
+}
+
 struct error *writer_open(const char *path, const struct recording_description *description, struct writer **opened)
 {
 	struct writer *writer = *opened = memory_zeroed(1, sizeof(*writer));
 	writer->description = description;
+	writer->time_offset = common_time_offset(description);
+	writer->first_time = UINT64_MAX;
 	memcpy(writer->header.magic, PERF_FILE_MAGIC, sizeof(writer->header.magic));
 	TRY(output_open_replacing(path, FILE_RECORDING, &writer->output));
 	FILE *stream = writer->output.stream;
@@ -174,8 +191,19 @@ static void compress_pending(struct writer *writer)
 	writer->uncompressed.count = 0;
 }
 
+static void note_sample_time(struct writer *writer, const struct perf_event_header *record)
+{
+	struct cursor sample = cursor_over(record, record->size);
+	cursor_seek(&sample, writer->time_offset);
+	uint64_t time = cursor_u64(&sample);
+	writer->first_time = MIN(writer->first_time, time);
+	writer->last_time = MAX(writer->last_time, time);
+}
+
 void writer_add(struct writer *writer, const struct perf_event_header *record)
 {
+	if (record->type == PERF_RECORD_SAMPLE && writer->time_offset)
+		note_sample_time(writer, record);
 	writer->round_has_records = true;
 	if (!writer->compressor) {
 		write_record(writer, record);
@@ -217,6 +245,8 @@ static void write_features(struct writer *writer)
 		size_t start = contents->count;
 		if (feature == FEATURE_BUILD_ID)
 			put_bytes(contents, writer->binaries.items, writer->binaries.count);
+		else if (feature == FEATURE_SAMPLE_TIME && writer->last_time) /* For perf's --time 20%-45%. */
+			put_bytes(contents, (uint64_t[]){writer->first_time, writer->last_time}, 2 * sizeof(uint64_t));
 		else if (!put_feature(contents, feature, writer->description))
 			continue;
 		writer->header.features[0] |= UINT64_C(1) << feature;
