@@ -1,12 +1,16 @@
 # Each tests/fuzz/fuzz_NAME.c is a libFuzzer target. It needs clang; scripts/fuzz sets it all up.
 option(HOTFIELD_FUZZ "Build the libFuzzer targets" OFF)
+file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
 if(HOTFIELD_FUZZ)
   target_compile_options(hotfield_core PUBLIC -fsanitize=fuzzer-no-link)
-  file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
   foreach(source IN LISTS fuzz_targets)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source} tests/fuzz/support.c tests/fuzz/views.c)
     target_link_libraries(${name} PRIVATE hotfield_core)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   endforeach()
+elseif(HOTFIELD_TESTS)
+  # Any compiler can tell that they still fit the interfaces that they call.
+  add_library(fuzz_objects OBJECT ${fuzz_targets} tests/fuzz/support.c)
+  target_link_libraries(fuzz_objects PRIVATE hotfield_core)
 endif()
