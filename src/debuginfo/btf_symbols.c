@@ -1,5 +1,6 @@
 /* Prototypes and variables from BTF, which knows them by name: the symbol table gives their addresses. */
 #include "debuginfo/btf_types.h"
+#include "elf/symbol_suffix.h"
 
 static struct btf_types *btf_of(struct debuginfo_types *common)
 {
@@ -21,21 +22,11 @@ static const struct prototype *read_prototype(struct btf_types *types, const str
 	return arena_copy(&types->common.source.arena, &prototype, 1, sizeof(prototype));
 }
 
-/* Clones such as "f.isra.0" take other parameters than the source says, so only suffixes that rename are dropped. */
-static size_t source_name_length(const char *symbol)
-{
-	size_t length = strcspn(symbol, ".");
-	const char *suffix = symbol + length;
-	bool only_renames =
-		!strncmp(suffix, ".llvm.", strlen(".llvm.")) || !strncmp(suffix, ".lto_priv.", strlen(".lto_priv."));
-	return only_renames ? length : strlen(symbol);
-}
-
 static const struct prototype *prototype_named(struct debuginfo_types *common, __attribute__((unused)) link_addr user,
                                                const char *symbol)
 {
 	struct btf_types *types = btf_of(common);
-	uint32_t id = btf_find(types, BTF_FUNCTION_NAMES, symbol, source_name_length(symbol));
+	uint32_t id = btf_find(types, BTF_FUNCTION_NAMES, symbol, length_before_renaming(symbol));
 	if (id && !types->slots[id].prototype)
 		types->slots[id].prototype = read_prototype(types, btf__type_by_id(types->btf, id));
 	return id ? types->slots[id].prototype : NULL;
@@ -74,7 +65,7 @@ static const struct type *global_named(struct debuginfo_types *common, __attribu
                                        const char *symbol)
 {
 	struct btf_types *types = btf_of(common);
-	uint32_t id = btf_find(types, BTF_VARIABLE_NAMES, symbol, source_name_length(symbol));
+	uint32_t id = btf_find(types, BTF_VARIABLE_NAMES, symbol, length_before_renaming(symbol));
 	return id ? btf_type_of(types, btf__type_by_id(types->btf, id)->type) : NULL;
 }
 
@@ -98,7 +89,7 @@ static const struct global *global_at(struct debuginfo_types *common, __attribut
 	if (storage == STORAGE_THREAD)
 		return NULL;
 	const struct symbol *symbol = host->data_at(host->context, (link_addr){address});
-	uint32_t id = symbol ? btf_find(types, BTF_VARIABLE_NAMES, symbol->name, source_name_length(symbol->name)) : 0;
+	uint32_t id = symbol ? btf_find(types, BTF_VARIABLE_NAMES, symbol->name, length_before_renaming(symbol->name)) : 0;
 	uint64_t start = id ? symbol->range.start.value : 0;
 	id = id ? id : per_cpu_variable_at(types, address, &start);
 	const struct btf_type *variable = id ? btf__type_by_id(types->btf, id) : NULL;
