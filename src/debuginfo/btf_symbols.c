@@ -89,7 +89,8 @@ static const struct global *global_at(struct debuginfo_types *common, __attribut
 	if (storage == STORAGE_THREAD)
 		return NULL;
 	const struct symbol *symbol = host->data_at(host->context, (link_addr){address});
-	uint32_t id = symbol ? btf_find(types, BTF_VARIABLE_NAMES, symbol->name, length_before_renaming(symbol->name)) : 0;
+	uint32_t id =
+		symbol ? btf_find(types, BTF_VARIABLE_NAMES, symbol->name, length_before_renaming(symbol->name)) : 0;
 	uint64_t start = id ? symbol->range.start.value : 0;
 	id = id ? id : per_cpu_variable_at(types, address, &start);
 	const struct btf_type *variable = id ? btf__type_by_id(types->btf, id) : NULL;
