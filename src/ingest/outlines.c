@@ -283,11 +283,15 @@ static void outline_function(void *context, size_t index, __attribute__((unused)
 		return;
 	analysed.block_rows = memory_zeroed(cfg->blocks.count, sizeof(*analysed.block_rows));
 	AUTO_FREE bool *has_samples = memory_zeroed(cfg->insns.count, sizeof(*has_samples));
+	AUTO_TABLE struct table with_field = {sizeof(uint32_t), sizeof(uint32_t)};
+	VEC_EACH (sampled, &function->sites)
+		if (is_field(outlining, sampled->site))
+			table_add(&with_field, &sampled->input, NULL);
 	VEC_EACH (sampled, &function->sites) {
 		uint32_t insn = insn_of(outlining, cfg, sampled->site);
 		if (insn == NO_INDEX)
 			continue;
-		has_samples[insn] = true;
+		has_samples[insn] |= table_find(&with_field, &sampled->input) != NULL;
 		block_row(function, &analysed, insn);
 	}
 	bool is_of_interest = function->has_field;

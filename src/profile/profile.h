@@ -325,3 +325,10 @@ static inline const struct attribution *tally_attribution(const struct profile *
 {
 	return profile_answer(profile, profile->sites.items[tally->site].answer);
 }
+
+/* All that the sample stands for. */
+static inline struct sample_counts logged_counts(const struct profile *profile, const struct logged_sample *sample)
+{
+	unsigned shift = profile->log_thinning;
+	return (struct sample_counts){UINT64_C(1) << shift, sample->period << shift, sample->weight << shift};
+}

@@ -104,11 +104,6 @@ static void apply_filters(struct selected *selected)
 			passes_once(selected, tally, &(uint8_t){UNDECIDED}, 1 << BASIS_TALLY);
 }
 
-static bool chooses_times(const struct selection *selection)
-{
-	return selection->samples.times.count && !selection->times_are_chosen;
-}
-
 /* The chosen spans of each input, and the part of the log that holds them all. */
 struct window {
 	VEC(struct time_span) spans;
@@ -122,7 +117,7 @@ static struct window window_of(const struct selected *selected)
 	const struct profile *profile = selected->profile;
 	const struct time_ranges *ranges = &selected->selection.samples.times;
 	struct window window = {.items = profile->log.items, .count = profile->log.count};
-	if (!chooses_times(&selected->selection))
+	if (!selection_reads_times(&selected->selection))
 		return window;
 	struct time_span all = {UINT64_MAX, 0};
 	window.per_input = ranges->count;
@@ -161,12 +156,6 @@ logged_list selected_log(const struct selected *selected)
 	return list;
 }
 
-static struct sample_counts counts_of(const struct profile *profile, const struct logged_sample *sample)
-{
-	unsigned shift = profile->log_thinning;
-	return (struct sample_counts){UINT64_C(1) << shift, sample->period << shift, sample->weight << shift};
-}
-
 /* A tally's samples in the chosen times, or in one quantum of those. */
 struct timed_part {
 	uint64_t tally, time;
@@ -197,7 +186,7 @@ static timed_parts count_log(const struct selected *selected)
 			VEC_PUSH(&parts, (struct timed_part){sample->tally, start});
 			*number = (uint32_t)parts.count;
 		}
-		counts_add(&parts.items[*number - 1].counts, counts_of(profile, sample));
+		counts_add(&parts.items[*number - 1].counts, logged_counts(profile, sample));
 	}
 	VEC_SORT_BY(&parts, tally);
 	return parts;
@@ -262,7 +251,7 @@ struct selected *select_samples(const struct profile *profile, const struct sele
 	selected->selection.wants = selection_wants(selection);
 	const struct profile_wants *wants = &selected->selection.wants;
 	apply_filters(selected);
-	bool reads_log = wants->quanta || chooses_times(selection);
+	bool reads_log = wants->quanta || selection_reads_times(selection);
 	AUTO_VEC timed_parts parts = reads_log ? count_log(selected) : (timed_parts){0};
 	selected->is_estimated = reads_log && profile->log_thinning;
 	make_slices(selected, reads_log ? (struct tally_source){&parts, parts.count}
@@ -285,27 +274,4 @@ void selected_free(struct selected *selected)
 	VEC_FREE(&selected->tallies);
 	free(selected->passes);
 	free(selected);
-}
-
-void profile_keep_selected(struct profile *profile, const struct selected *selected)
-{
-	AUTO_VEC logged_list log = selected_log(selected);
-	bool counts_anew = chooses_times(&selected->selection);
-	for (size_t i = 0; counts_anew && i < profile->tallies.count; i++)
-		profile->tallies.items[i].counts = (struct sample_counts){0};
-	for (size_t i = 0; counts_anew && i < log.count; i++)
-		counts_add(&profile->tallies.items[log.items[i]->tally].counts, counts_of(profile, log.items[i]));
-	AUTO_FREE uint32_t *new_id = memory_zeroed(profile->tallies.count, sizeof(*new_id));
-	size_t kept = 0;
-	for (size_t i = 0; i < profile->tallies.count; i++) {
-		new_id[i] = (uint32_t)kept;
-		if (selected->passes[i] && profile->tallies.items[i].counts.samples)
-			profile->tallies.items[kept++] = profile->tallies.items[i];
-	}
-	profile->tallies.count = kept;
-	profile->log.count = log.count;
-	for (size_t i = 0; i < log.count; i++) {
-		profile->log.items[i] = *log.items[i];
-		profile->log.items[i].tally = new_id[profile->log.items[i].tally];
-	}
 }

@@ -60,6 +60,12 @@ void selection_add_filter(struct selection *selection, const char *dimension, st
 /* The names of the filter for a dimension; none where there is no such filter. */
 struct name_list selection_filter(const struct selection *selection, const struct dimension *dimension);
 bool selection_is_filtered(const struct selection *selection);
+
+static inline bool selection_reads_times(const struct selection *selection)
+{
+	return selection->samples.times.count && !selection->times_are_chosen;
+}
+
 /* What a profile must hold for it. */
 struct profile_wants selection_wants(const struct selection *selection);
 
@@ -103,6 +109,3 @@ typedef VEC(const struct logged_sample *) logged_list;
 /* The selected ones of the single samples, by time. Each stands for 2 ^ profile->log_thinning. The caller frees the
  * vector. */
 logged_list selected_log(const struct selected *selected);
-
-/* Drops all other samples from the profile, which is then to be finished again. */
-void profile_keep_selected(struct profile *profile, const struct selected *selected);

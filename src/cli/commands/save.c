@@ -1,6 +1,7 @@
 #include "base/output_file.h"
 #include "cli/profile_options.h"
 #include "profile/saved.h"
+#include "query/narrowing.h"
 #include "report/unknown_causes.h"
 
 #include <inttypes.h>

@@ -328,7 +328,10 @@ void function_find_visits(const struct usage *usage, const struct table *functio
 {
 	CLEANUP(analysis_free) struct analysis analysis = analysis_of(usage, function);
 	find_accesses(&analysis, functions);
-	if (analysis.accesses.count)
+	bool is_of_interest = function->touches_record;
+	VEC_EACH (access, &analysis.accesses)
+		is_of_interest |= access->callee != NULL;
+	if (is_of_interest && analysis.accesses.count)
 		add_visits(&analysis);
 }
 
