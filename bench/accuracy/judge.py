@@ -56,7 +56,11 @@ def is_scalar(layout: Layout) -> bool:
 
 
 def is_same(first: Layout, second: Layout) -> bool:
-    return first.members is not None and (first.name, first.size) == (second.name, second.size)
+    """Go compiles a generic type once for each shape of its arguments, and the code knows no more than that."""
+    if first.members is None or first.size != second.size:
+        return False
+    is_shape = "[go.shape." in first.name + second.name
+    return first.name == second.name or (is_shape and first.name.partition("[")[0] == second.name.partition("[")[0])
 
 
 def holds(outer: Layout, outer_offset: int, inner: Layout, inner_offset: Optional[int]) -> bool:

@@ -14,6 +14,15 @@ static uintptr_t declared_position(struct debuginfo *debuginfo, Dwarf_Die *param
 	return (uintptr_t)die_first_declaration(debuginfo, parameter).addr;
 }
 
+/* Go lists a function's results among its parameters. */
+static bool is_result(struct debuginfo *debuginfo, Dwarf_Die *parameter)
+{
+	Dwarf_Attribute attribute;
+	bool is_set = false;
+	return die_inherited(debuginfo, parameter, DW_AT_variable_parameter, &attribute) &&
+	       dwarf_formflag(&attribute, &is_set) == 0 && is_set;
+}
+
 struct found_parameter {
 	uintptr_t position;
 	struct parameter parameter;
@@ -33,8 +42,13 @@ static const struct prototype *read_prototype(struct debuginfo *debuginfo, Dwarf
 	AUTO_VEC VEC(struct found_parameter) found = {0};
 	die_walk(unit, function, collect_parameter, &places);
 	bool are_all_instances = true;
+	const struct type *result = NULL;
 	VEC_EACH (place, &places) {
 		Dwarf_Die die = die_at(*place);
+		if (is_result(debuginfo, &die)) {
+			result = result ? result : die_type(debuginfo, &die);
+			continue;
+		}
 		uint8_t reg = entry ? parameter_register_at(unit, &die, *entry) : NO_PARAMETER_REGISTER;
 		are_all_instances &= dwarf_hasattr(&die, DW_AT_abstract_origin);
 		VEC_PUSH(&found, (struct found_parameter){declared_position(debuginfo, &die),
@@ -46,8 +60,8 @@ static const struct prototype *read_prototype(struct debuginfo *debuginfo, Dwarf
 	for (size_t i = 0; i < found.count; i++)
 		parameters[i] = found.items[i].parameter;
 	const char *name = die_name(debuginfo, function);
-	struct prototype prototype = {name ? name : "(anonymous)", die_type(debuginfo, function), parameters,
-	                              found.count};
+	struct prototype prototype = {name ? name : "(anonymous)", result ? result : die_type(debuginfo, function),
+	                              parameters, found.count};
 	return arena_copy(types_arena(debuginfo), &prototype, 1, sizeof(prototype));
 }
 

@@ -1,5 +1,6 @@
 /* Which of an ELF file's symbols name code and data, and names for the PLT stubs, which have none. */
 #include "elf/elf_reader.h"
+#include "elf/go_table.h"
 #include "elf/symbol_table.h"
 
 #include <inttypes.h>
@@ -57,9 +58,22 @@ static void add_symbol(struct symbol_table *table, const struct elf_file *file, 
 	symbol_table_add(table, &entry);
 }
 
+static void add_go_functions(struct symbol_table *table, struct elf_file *file)
+{
+	AUTO_FREE struct go_table *functions = go_table_open(file);
+	struct go_function function;
+	for (size_t i = 0; functions && i < go_function_count(functions); i++) {
+		if (go_function_number(functions, i, &function))
+			symbol_table_add(table, &(struct symbol_entry){{function.range, function.name, true},
+			                                               .binding = STB_GLOBAL});
+	}
+}
+
 void symbol_table_add_file(struct symbol_table *table, struct elf_file *file)
 {
 	struct elf_symbols all = elf_file_symbols(file, SHT_SYMTAB), dynamic = elf_file_symbols(file, SHT_DYNSYM);
+	if (!all.count)
+		add_go_functions(table, file);
 	VEC_EACH (symbol, &all)
 		add_symbol(table, file, symbol);
 	VEC_EACH (symbol, &dynamic)

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/lock.h"
 #include "base/table.h"
+#include "image/go_code.h"
 
 static struct cfi *open_section(struct elf_file *file, const char *name, bool is_debug_frame)
 {
@@ -50,6 +51,8 @@ static const struct image_attachment tables[] = {{open_eh_frame, close_table}, {
 enum cfi_answer image_cfi_row(struct image *image, link_addr address, struct cfi_row *row)
 {
 	enum cfi_answer failure = CFI_NOT_COVERED;
+	if (go_cfi_row(image, address, row))
+		return CFI_FOUND;
 	for (size_t i = 0; i < COUNT_OF(tables); i++) {
 		const struct cfi *cfi = image_attached(image, &tables[i]);
 		enum cfi_answer answer = cfi ? cfi_row_at(cfi, address, row) : CFI_NOT_COVERED;

@@ -1,5 +1,7 @@
 #include "image/own_code.h"
 
+#include "image/source_lines.h"
+
 #include "base/memory.h"
 
 #include <ctype.h>
@@ -47,9 +49,8 @@ bool is_own_record(const struct image *image, const struct type *record)
 
 bool own_source_frame(struct image *image, link_addr address, struct source_frame *frame)
 {
-	struct debuginfo *debuginfo = image_is_runtime(image) ? NULL : image_debuginfo(image);
 	struct source_frame frames[INLINED_FRAME_LIMIT];
-	size_t count = debuginfo ? debuginfo_frames_at(debuginfo, address, frames, COUNT_OF(frames)) : 0;
+	size_t count = image_is_runtime(image) ? 0 : image_frames_at(image, address, frames, COUNT_OF(frames));
 	for (size_t i = 0; i < count; i++) {
 		if (frames[i].at.file && !is_system_header(frames[i].at.file)) {
 			*frame = frames[i];
@@ -61,8 +62,7 @@ bool own_source_frame(struct image *image, link_addr address, struct source_fram
 
 struct source_line own_source_line(struct image *image, link_addr address)
 {
-	struct debuginfo *debuginfo = image_debuginfo(image);
-	struct source_line line = debuginfo ? debuginfo_line_at(debuginfo, address) : (struct source_line){0};
+	struct source_line line = image_line_at(image, address);
 	struct source_frame own;
 	return is_system_header(line.file) && own_source_frame(image, address, &own) ? own.at : line;
 }

@@ -1,6 +1,7 @@
 #include "ingest/frame_names.h"
 
 #include "elf/demangle.h"
+#include "image/source_lines.h"
 
 static const char *inlined_name(const struct source_frame *frame, struct arena *arena)
 {
@@ -13,21 +14,18 @@ static const char *inlined_name(const struct source_frame *frame, struct arena *
 struct named_frames frames_name(struct image *image, link_addr address, const struct stack_options *options,
                                 struct arena *arena)
 {
-	/* Without a debug file there may still be BTF, which is slow to open and knows no lines. */
-	bool reads_dwarf = image && (options->inlines || options->lines) && image_debug_file(image);
-	struct debuginfo *debuginfo = reads_dwarf ? image_debuginfo(image) : NULL;
+	bool has_lines = image && (options->inlines || options->lines) && image_has_lines(image);
 	struct source_frame found[INLINED_FRAMES_LIMIT];
-	size_t count =
-		debuginfo && options->inlines ? debuginfo_frames_at(debuginfo, address, found, COUNT_OF(found)) : 0;
+	size_t count = has_lines && options->inlines ? image_frames_at(image, address, found, COUNT_OF(found)) : 0;
 	if (!count)
-		found[count++].at =
-			debuginfo && options->lines ? debuginfo_line_at(debuginfo, address) : (struct source_line){0};
+		found[count++] = (struct source_frame){.at = has_lines && options->lines ? image_line_at(image, address)
+		                                                                         : (struct source_line){0}};
 
 	struct named_frame *frames = ARENA_NEW(arena, struct named_frame, count);
 	for (size_t i = 0; i + 1 < count; i++)
-		frames[i] = (struct named_frame){inlined_name(&found[i], arena), found[i].at};
+		frames[i] = (struct named_frame){inlined_name(&found[i], arena), found[i].at, found[i].declared_line};
 	const struct symbol *symbol = image ? image_function_symbol(image, address) : NULL;
-	frames[count - 1] =
-		(struct named_frame){symbol ? image_symbol_label(image, symbol) : NULL, found[count - 1].at};
+	frames[count - 1] = (struct named_frame){symbol ? image_symbol_label(image, symbol) : NULL, found[count - 1].at,
+	                                         found[count - 1].declared_line};
 	return (struct named_frames){frames, count, symbol};
 }

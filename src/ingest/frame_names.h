@@ -8,6 +8,7 @@
 struct named_frame {
 	const char *name; /* Demangled; NULL where there is no symbol. */
 	struct source_line line;
+	uint32_t first_line; /* Of the function, or 0. */
 };
 
 /* Inlined functions, innermost first, then the real one. */

@@ -1,5 +1,6 @@
 /* Binaries, functions and locations. */
 #include "code/cfg.h"
+#include "image/source_lines.h"
 #include "ingest/frame_names.h"
 #include "ingest/freezer.h"
 
@@ -117,7 +118,7 @@ static void name_run(void *context, size_t index, __attribute__((unused)) unsign
 		naming->named[*id] = frames_name(run->image, location->key.address, &options, &run->arena);
 		run->has_lines |= options.lines;
 	}
-	run->has_lines = run->has_lines && image_debug_file(run->image) && image_debuginfo(run->image);
+	run->has_lines = run->has_lines && image_has_lines(run->image);
 }
 
 static void name_locations(struct naming *naming)

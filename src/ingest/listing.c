@@ -1,5 +1,6 @@
 #include "ingest/listing.h"
 
+#include "image/source_lines.h"
 #include "ingest/freeze.h"
 #include "typeflow/typeflow.h"
 
@@ -81,9 +82,8 @@ struct listing listing_build(const struct ingest *ingest, const struct listing_r
 	}
 	for (; sampled < sampled_end; sampled++)
 		VEC_PUSH(&listing.insns, (struct listed_insn){*sampled});
-	struct debuginfo *debuginfo = image_debuginfo(image);
-	for (size_t i = 0; debuginfo && i < listing.insns.count; i++)
-		listing.insns.items[i].line = debuginfo_line_at(debuginfo, listing.insns.items[i].address);
+	for (size_t i = 0; i < listing.insns.count; i++)
+		listing.insns.items[i].line = image_line_at(image, listing.insns.items[i].address);
 	if (types)
 		function_types_free(types);
 	cfg_free(cfg);

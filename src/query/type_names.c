@@ -1,6 +1,7 @@
 #include "query/type_names.h"
 
 #include "base/hash.h"
+#include "types/short_name.h"
 
 #include <inttypes.h>
 
@@ -15,16 +16,25 @@ static const char *after_prefix(const char *text, const char *prefix)
 	return text;
 }
 
-bool type_name_matches(const char *full_name, const char *wanted)
+static bool spelling_matches(const char *full_name, const char *wanted)
 {
-	const char *arguments = strchrnul(full_name, '<');
+	const char *arguments = full_name + strcspn(full_name, "<[");
 	for (const char *start = full_name; start <= arguments; start++) {
-		bool starts_word = start == full_name || start[-1] == ' ' || start[-1] == ':';
+		bool starts_word = start == full_name || strchr(" :./", start[-1]);
 		const char *end = starts_word ? after_prefix(start, wanted) : NULL;
-		if (end && (!*end || end == arguments))
+		if (end && (!*end || (end == arguments && end[1] != ']')))
 			return true;
 	}
 	return false;
+}
+
+bool type_name_matches(const char *full_name, const char *wanted)
+{
+	if (spelling_matches(full_name, wanted))
+		return true;
+	/* It may have been copied from a view that shortens names. */
+	AUTO_FREE char *shortened = strpbrk(wanted, "<[:") ? short_name(full_name, SIZE_MAX) : NULL;
+	return shortened && spelling_matches(shortened, wanted);
 }
 
 const struct type *attribution_type_named(const struct attribution *attribution, const char *wanted)

@@ -120,7 +120,8 @@ static bool learn_from_meeting(struct solution *solution, const struct meeting *
 		       learn_from_comparison(solution, meeting->other, meeting->value, meeting->insn);
 	const struct prototype *prototype = solution->function->prototype;
 	const struct type *result = prototype ? type_resolve(prototype->return_type) : NULL;
-	if (!result || result->kind != TYPE_POINTER || strchr(solution->graph->cfg->symbol->name, '.'))
+	if (!result || result->kind != TYPE_POINTER ||
+	    (solution->graph->cfg->convention->has_clones && strchr(solution->graph->cfg->symbol->name, '.')))
 		return false;
 	return learn(solution, meeting->value, view_of_type(result->target, EVIDENCE_LATER_USE), meeting->insn);
 }

@@ -1,4 +1,5 @@
 /* Carries types forwards: into loads from typed fields, into the results of calls, and through merges. */
+#include "typeflow/go_maps.h"
 #include "typeflow/signature.h"
 #include "typeflow/stride.h"
 #include "typeflow/summaries.h"
@@ -293,11 +294,19 @@ static void derive_result(struct solution *solution, uint32_t id, struct views *
 	const struct call *call = values_call_at(solution->graph, node->insn);
 	uint64_t offset = node->place == solution->graph->cfg->convention->result_registers[0] ? 0 : WORD;
 	struct signature signature;
+	if (call && offset == 0 && views_of_map_element(solution, call, views)) {
+		VEC_EACH (view, views) {
+			view->source = view->base = id;
+			view->insn = node->insn;
+		}
+		return;
+	}
 	if (!call || (offset == 0 && derive_thread_local(solution, call, views)) ||
 	    !signature_of_call(solution, call, &signature))
 		return;
 	if (signature.result_place == RESULT_IN_REGISTERS && offset >= signature.result->size) {
-		views_of(solution, node->operand, node->insn, views);
+		if (node->keeps_registers)
+			views_of(solution, node->operand, node->insn, views);
 		return;
 	}
 	if (signature.result_place != RESULT_UNCLEAR &&
@@ -353,7 +362,9 @@ static uint32_t inputs_changed_at(const struct solution *solution, const struct 
 	for (uint32_t i = 0; i < node->input_count; i++)
 		time = later_of(solution, time, graph->inputs.items[node->first_input + i].value.node);
 	const struct call *call = node->kind == KIND_RESULT ? values_call_at(graph, node->insn) : NULL;
-	return call ? later_of(solution, time, call->target.node) : time;
+	return call ? later_of(solution, later_of(solution, time, map_looked_up(solution, call).node),
+	                       call->target.node)
+	            : time;
 }
 
 static bool derive(struct solution *solution, uint32_t id)

@@ -99,10 +99,19 @@ static void note_slot_read(struct seeding *seeding, uint32_t index, const struct
 		VEC_PUSH(&seeding->slot_reads, (struct slot_read){address, state[place], index});
 }
 
+/* Go's ranges run on over the padding after the instruction that overwrites their register. */
+static bool is_overrun(const struct cfg *cfg, const struct tracked *span)
+{
+	uint32_t insn = span->since;
+	while (insn <= span->last && cfg->insns.items[insn].is_filler)
+		insn++;
+	return span->since > span->first && insn > span->last;
+}
+
 static void finish(const struct seeding *seeding, struct tracked span, uint32_t last)
 {
 	span.last = last;
-	if (span.since <= last)
+	if (span.since <= last && !is_overrun(seeding->solution->graph->cfg, &span))
 		bind(seeding, &span);
 }
 

@@ -21,11 +21,47 @@ static bool is_plain_words(const struct type *record)
 	return !has_float && record->size && record->size <= LARGEST_IN_REGISTERS;
 }
 
+/* Notes the offsets of a value's integers and pointers. False for a value that never goes in registers. */
+static bool split(const struct type *type, uint64_t offset, struct signature *words, unsigned *budget)
+{
+	if (!*budget || (type->kind == TYPE_ARRAY && type->count > 1))
+		return false;
+	--*budget;
+	if (!type->size || type->kind == TYPE_FLOAT)
+		return true;
+	if (type->kind == TYPE_ARRAY)
+		return split(type_resolve(type->target), offset, words, budget);
+	if (!type_is_record(type)) {
+		if (words->count == ARGUMENT_REGISTER_LIMIT || offset > UINT8_MAX)
+			return false;
+		words->items[words->count++].offset = (uint8_t)offset;
+		return true;
+	}
+	struct member_list members = type_members(type);
+	VEC_EACH (member, &members) {
+		if (!split(type_resolve(member->type), offset + member->offset, words, budget))
+			return false;
+	}
+	return true;
+}
+
+/* Results are followed only where their first words are in the first registers. */
+static bool splits_into_words(const struct type *type)
+{
+	struct signature words = {0};
+	bool is_plain = split(type, 0, &words, &(unsigned){TYPE_DEPTH_LIMIT}) && (words.count || !type->size);
+	for (size_t i = 0; i < words.count && i < RESULT_REGISTER_COUNT; i++)
+		is_plain &= words.items[i].offset == i * WORD;
+	return is_plain;
+}
+
 static void start(const struct convention *convention, const struct type *result, struct signature *signature)
 {
 	signature->count = 0;
 	signature->result = result = type_resolve(result);
-	if (!type_is_record(result) && result->kind != TYPE_ARRAY)
+	if (convention->splits_records)
+		signature->result_place = splits_into_words(result) ? RESULT_IN_REGISTERS : RESULT_UNCLEAR;
+	else if (!type_is_record(result) && result->kind != TYPE_ARRAY)
 		signature->result_place = RESULT_IN_REGISTERS;
 	else if (result->size > convention->largest_register_result)
 		signature->result_place = RESULT_IN_MEMORY;
@@ -51,7 +87,7 @@ static void add_result_address(const struct convention *convention, struct signa
 /* The first argument register that is left for parameters, or none where that is unclear. */
 static unsigned first_register(const struct convention *convention, const struct signature *signature)
 {
-	if (convention->result_address_register != convention->argument_registers[0] ||
+	if (convention->splits_records || convention->result_address_register != convention->argument_registers[0] ||
 	    signature->result_place == RESULT_IN_REGISTERS)
 		return 0;
 	return signature->result_place == RESULT_IN_MEMORY ? 1 : convention->argument_count;
@@ -63,12 +99,27 @@ static bool is_wide_pointer(const struct type *record)
 	return signs && record->size == LARGEST_IN_REGISTERS && strchr(signs, type_bare_name(record)[0]);
 }
 
+static unsigned place_split(const struct convention *convention, const struct type *type, const char *name,
+                            unsigned next, struct signature *signature)
+{
+	struct signature words = {0};
+	/* On arm64 there are more registers than are followed, so it is unclear where a long parameter went. */
+	if (!split(type, 0, &words, &(unsigned){TYPE_DEPTH_LIMIT}) || next + words.count > convention->argument_count)
+		return words.count ? convention->argument_count : next;
+	VEC_EACH (word, &words)
+		add(signature,
+		    (struct argument){type, name, convention->argument_registers[next++], word->offset, false});
+	return next;
+}
+
 /* Returns the next register. Stops, by returning the last, at a parameter whose passing is not certain. */
 static unsigned place_by_abi(const struct convention *convention, const struct type *declared, const char *name,
                              unsigned next, struct signature *signature)
 {
 	const struct type *type = type_resolve(declared);
 	unsigned words = (unsigned)((type->size + WORD - 1) / WORD), end = convention->argument_count;
+	if (convention->splits_records)
+		return place_split(convention, type, name, next, signature);
 	if (type->kind == TYPE_FLOAT)
 		return next;
 	bool is_certain = type_is_record(type) ? (language_of_type(type)->passes_plain_data && is_plain_words(type)) ||
@@ -98,7 +149,8 @@ static void place_by_locations(const struct convention *convention, const struct
 		return;
 	if (!first_register_is_taken)
 		add_result_address(convention, signature);
-	else if (signature->result_place == RESULT_UNCLEAR && is_plain_words(signature->result))
+	else if (!convention->splits_records && signature->result_place == RESULT_UNCLEAR &&
+	         is_plain_words(signature->result))
 		signature->result_place = RESULT_IN_REGISTERS;
 }
 
@@ -127,8 +179,9 @@ void signature_of_prototype(const struct convention *convention, const struct pr
 	start(convention, prototype->return_type, signature);
 	signature->name = prototype->name;
 	place_by_locations(convention, prototype, signature);
-	/* A clone, such as f.isra.0, has other parameters than its prototype. */
-	if (memchr(symbol, '.', length_before_renaming(symbol)) && !strstr(symbol, ".."))
+	/* Go's assembly takes its arguments on the stack. */
+	if ((convention->has_clones && memchr(symbol, '.', length_before_renaming(symbol)) && !strstr(symbol, "..")) ||
+	    strstr(symbol, ".abi0"))
 		return;
 	if (language_names_closure(prototype->name))
 		return;

@@ -290,12 +290,10 @@ static void store(const struct step *step)
 	}
 }
 
-/* gcc keeps values in registers that it knows a callee of the same unit to leave alone. Code reads such a register
- * after the call only where it was left alone, so only calls out of the binary need to clobber. */
 static bool may_keep_registers(const struct cfg *cfg, const struct insn *insn)
 {
 	const struct symbol *callee = insn->flow == FLOW_CALL ? image_function_symbol(cfg->image, insn->target) : NULL;
-	return callee && !strchr(callee->name, '@');
+	return callee && cfg->convention->may_keep_registers(callee->name);
 }
 
 static void call(const struct step *step)

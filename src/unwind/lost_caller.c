@@ -2,6 +2,7 @@
 
 #include "code/callers.h"
 #include "code/cfg.h"
+#include "image/go_code.h"
 #include "unwind/frames.h"
 
 enum {
@@ -147,7 +148,17 @@ static void add_suspect(struct search *search, struct loaded_function place, con
 	VEC_PUSH(&search->suspects, place);
 }
 
-/* What is called directly by a return address on the stack, and where that may have jumped to. */
+/* What `owner` calls, and where that may have jumped to. */
+static void suspect_target(struct search *search, struct loaded_function owner, const struct symbol *target)
+{
+	add_suspect(search, owner, target);
+	exit_list exits = exits_of(search->unwinder, owner.image, target);
+	VEC_EACH (exit, &exits)
+		if (exit->is_jump)
+			add_suspect(search, owner, exit->target);
+}
+
+/* What is called directly by a return address on the stack. */
 static void suspect_called_functions(struct search *search)
 {
 	struct cursor stack = cursor_of(search->walk->stack);
@@ -156,11 +167,7 @@ static void suspect_called_functions(struct search *search)
 		const struct exit *call = call_before(search->unwinder, cursor_u64(&stack), &owner);
 		if (!call || !call->target)
 			continue;
-		add_suspect(search, owner, call->target);
-		exit_list exits = exits_of(search->unwinder, owner.image, call->target);
-		VEC_EACH (exit, &exits)
-			if (exit->is_jump)
-				add_suspect(search, owner, exit->target);
+		suspect_target(search, owner, call->target);
 	}
 }
 
@@ -251,5 +258,63 @@ bool pass_lost_caller(struct unwinder *unwinder, struct frame_walk *walk, uint32
 		return false;
 	add_caller(&search);
 	*walk = search.outer;
+	return true;
+}
+
+static int64_t go_frame_size(const struct loaded_function *function, link_addr address)
+{
+	const struct go_table *table = image_go_table(function->image);
+	struct go_function found;
+	return table && go_function_at(table, address, &found) ? go_frame_size_at(table, &found, address) : -1;
+}
+
+/* `frame_size` is negative where it is not known. */
+static void try_go_calls(struct search *search, enum reach least_reach, int64_t frame_size)
+{
+	VEC_EACH (suspect, &search->suspects) {
+		exit_list exits = exits_of(search->unwinder, suspect->image, suspect->symbol);
+		VEC_EACH (call, &exits) {
+			if (call->is_jump ||
+			    reach_of(search->unwinder, suspect->image, call->target, &search->callee, 0) <
+			            least_reach ||
+			    (frame_size >= 0 &&
+			     go_frame_size(suspect, (link_addr){call->next.value - 1}) != frame_size))
+				continue;
+			search->is_ambiguous |= search->fitting_calls++ && search->caller.symbol != suspect->symbol;
+			search->caller = *suspect;
+			search->return_address.value = call->next.value + suspect->load_bias;
+		}
+	}
+}
+
+bool add_caller_of_go_leaf(struct unwinder *unwinder, const struct located_sample *located, uint32_t leaf,
+                           runtime_addr address, runtime_addr outer_return)
+{
+	struct search search = {unwinder,
+	                        .callee = function_at(waypoint_at(&unwinder->waypoints, leaf), address.value)};
+	int64_t own_size = search.callee.symbol
+	                           ? go_frame_size(&search.callee, (link_addr){address.value - search.callee.load_bias})
+	                           : -1;
+	if (own_size < 0 || located->recording->arch != ARCH_X86_64)
+		return false;
+	struct registers registers;
+	int64_t frame_size = -1;
+	if (sample_registers(&located->sample->user_registers, ARCH_X86_64, &registers) &&
+	    registers.known >> X86_RBP & registers.known >> X86_RSP & 1)
+		frame_size = (int64_t)(registers.values[X86_RBP] - registers.values[X86_RSP] - (uint64_t)own_size);
+	struct loaded_function outer;
+	const struct exit *call = call_before(unwinder, outer_return.value, &outer);
+	if (call && call->target) {
+		suspect_target(&search, outer, call->target);
+	} else if (frame_size >= 0) {
+		suspect_direct_callers(&search);
+	}
+	try_go_calls(&search, REACHES_SURELY, frame_size);
+	if (!search.fitting_calls && call && call->target)
+		try_go_calls(&search, REACHES_MAYBE, frame_size);
+	VEC_FREE(&search.suspects);
+	if (!search.fitting_calls || search.is_ambiguous)
+		return false;
+	add_caller(&search);
 	return true;
 }

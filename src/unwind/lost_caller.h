@@ -9,5 +9,11 @@
  * walk on to its caller. Where several calls in it fit, the frame has the function's first address. */
 bool pass_lost_caller(struct unwinder *unwinder, struct frame_walk *walk, uint32_t returning);
 
+/* A chain of frame pointers skips the caller of a function that has no frame. In Go every other function has one, so
+ * just one is missing: the one that `outer_return`'s call entered or, where that is not known, the one that calls the
+ * function with a frame of the size that the registers show. `leaf` is the waypoint of `address`. Adds its frame. */
+bool add_caller_of_go_leaf(struct unwinder *unwinder, const struct located_sample *located, uint32_t leaf,
+                           runtime_addr address, runtime_addr outer_return);
+
 /* Frees unwinder->exits. */
 void function_exits_free(struct table *exits);

@@ -148,13 +148,19 @@ static enum stack_end add_user_chain(struct unwinder *unwinder, const struct loc
 		return STACK_DEPTH_LIMIT;
 	add_caller_of_leaf(unwinder, located, chain);
 	uint32_t first_walked = unwinder->depth - 1;
+	const struct unwind_abi *abi = unwind_abi_for(located->recording->arch);
+	if (abi && chain.count > 1 &&
+	    lacks_frame_record(waypoint_rule(&unwinder->waypoints, frame_waypoint(unwinder, first)), abi) &&
+	    add_caller_of_go_leaf(unwinder, located, unwinder->frames[first], (runtime_addr){word_at(chain, 0)},
+	                          (runtime_addr){word_at(chain, 1)}))
+		first_walked = unwinder->depth;
 	for (size_t i = 1; i < chain.count; i++)
 		add_address(unwinder, word_at(chain, i), WAYPOINT_RETURN);
 	/* Past the last real frame the kernel has read data as return addresses. */
 	if (frame_waypoint(unwinder, first)->key.is_executable)
 		while (!frame_waypoint(unwinder, unwinder->depth - 1)->key.is_executable)
 			unwinder->depth--;
-	return judge_chain(unwinder, unwind_abi_for(located->recording->arch), first_walked);
+	return judge_chain(unwinder, abi, first_walked);
 }
 
 /* Each entry is a call that has not returned. */

@@ -1,8 +1,8 @@
 /* An ELF file, with its symbols, DWARF or BTF and call frames, through the analysis of its first functions. */
-#include "debuginfo/lines.h"
 #include "fuzz.h"
 #include "image/frames.h"
 #include "image/image_set.h"
+#include "image/source_lines.h"
 #include "typeflow/typeflow.h"
 
 enum { FUNCTION_LIMIT = 24, FRAME_LIMIT = 4, WINDOW_SIZE = 16, MOVING_MUTATION_ODDS = 16 };
@@ -11,8 +11,7 @@ static void look_up(struct image *image, link_addr address)
 {
 	struct source_frame frames[FRAME_LIMIT];
 	struct cfi_row row;
-	struct debuginfo *debuginfo = image_debuginfo(image);
-	for (size_t i = debuginfo ? debuginfo_frames_at(debuginfo, address, frames, FRAME_LIMIT) : 0; i--;) {
+	for (size_t i = image_frames_at(image, address, frames, FRAME_LIMIT); i--;) {
 		read_text(frames[i].name);
 		read_text(frames[i].at.file);
 	}

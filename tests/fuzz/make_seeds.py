@@ -70,6 +70,7 @@ def binaries():
     yield build("kernel_image/module.c", flags=("-O2", "-g", "-r", "-mcmodel=kernel", "-fno-pie"))
     yield build("kernel_image/kernel.c", flags=("-O2", "-gbtf", "-static", "-nostdlib", "-mcmodel=kernel", "-fno-pie",
                                                 "-Wl,-n", "-T", PROGRAMS / "kernel_image/kernel.lds"))
+    yield build("go/table.S", flags=(*SMALL, "-s"))
     if shutil.which("aarch64-linux-gnu-gcc"):
         yield ledger("-Wl,-z,max-page-size=4096", compiler="aarch64-linux-gnu-gcc")
 
