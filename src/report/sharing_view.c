@@ -3,6 +3,7 @@
 #include "report/data/csv.h"
 #include "report/event_summary.h"
 #include "report/text.h"
+#include "types/short_name.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -49,8 +50,11 @@ static const char *field_text(struct arena *arena, const struct sharing_finding 
 {
 	if (!use->field)
 		return use->object;
-	return strcmp(finding->objects, use->object) == 0 ? use->field
-	                                                  : arena_format(arena, "%s: %s", use->object, use->field);
+	AUTO_FREE char *path = short_path_with_indexes(
+		use->field, use->attribution->type ? use->attribution->type->language : LANGUAGE_CXX);
+	AUTO_FREE char *object = short_name(use->object, SIZE_MAX);
+	return strcmp(finding->objects, use->object) == 0 ? arena_string(arena, path)
+	                                                  : arena_format(arena, "%s: %s", object, path);
 }
 
 static void write_uses(FILE *out, const struct sharing *sharing, const struct sharing_finding *finding,
@@ -85,8 +89,9 @@ static void write_finding(FILE *out, const struct sharing *sharing, const struct
 	text_printf(out, " of %s", finding->fields);
 	if (strcmp(finding->fields, finding->objects) != 0)
 		text_printf(out, " in %s", finding->objects);
-	if (first->type_name && !strstr(finding->objects, first->type_name))
-		text_printf(out, " (%s)", first->type_name);
+	AUTO_FREE char *type = first->type_name ? short_name(first->type_name, SIZE_MAX) : NULL;
+	if (type && !strstr(finding->objects, first->type_name))
+		text_printf(out, " (%s)", type);
 	fprintf(out, "\n    Cache line %#" PRIx64, finding->address.value);
 	if (finding->line_count > 1)
 		fprintf(out, ", the hottest of %" PRIu64 " like it", finding->line_count);

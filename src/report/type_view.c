@@ -1,6 +1,7 @@
 #include "report/type_view.h"
 
 #include "report/text.h"
+#include "types/short_name.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -20,10 +21,17 @@ char *layout_row_text(const struct layout_row *row)
 	if (row->kind != LAYOUT_MEMBER)
 		return string_format("%" PRIu64 "-byte %s", row->size, row->kind == LAYOUT_HOLE ? "hole" : "padding");
 	const struct member *member = row->member;
-	if (!member || !member->name)
-		return string_copy(type_name(row->type));
-	AUTO_FREE char *declaration = type_declaration(member->type, member->name, NULL);
-	return member->bit_size ? string_format("%s:%u", declaration, member->bit_size) : string_copy(declaration);
+	AUTO_FREE char *full = member && member->name ? type_declaration(member->type, member->name, NULL)
+	                                              : string_copy(type_name(row->type));
+	AUTO_FREE char *text = strchr(full, ':') ? short_name(full, SIZE_MAX) : string_copy(full);
+	return member && member->name && member->bit_size ? string_format("%s:%u", text, member->bit_size)
+	                                                  : string_copy(text);
+}
+
+char *hot_type_short_name(const struct hot_type *type, size_t room)
+{
+	return type->is_record ? short_name(type->name, room)
+	                       : short_data_name(type->name, type->type ? type->type->language : LANGUAGE_C, room);
 }
 
 /* Rounding must not turn "a few" into "none", nor "nearly all" into "all". */

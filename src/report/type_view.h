@@ -18,5 +18,7 @@ void type_view_write_csv(FILE *out, const struct hot_types *types);
 
 /* "char name[56]", "unsigned int dirty:1", "4-byte hole". The caller frees it. */
 char *layout_row_text(const struct layout_row *row);
+/* See types/short_name.h. */
+char *hot_type_short_name(const struct hot_type *type, size_t room);
 /* "reads", "writes" or "61% reads, 39% writes". The caller frees it. */
 char *heat_direction(const struct heat *heat);

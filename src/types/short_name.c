@@ -173,7 +173,8 @@ static const struct respelling *run_at(const char *path, enum type_language lang
 }
 
 /* One member with its indexes, or a run of them. Returns what follows it. */
-static const char *append_member(text_buffer *text, size_t path_start, const char *path, enum type_language language)
+static const char *append_member(text_buffer *text, size_t path_start, const char *path, enum type_language language,
+                                 bool keeps_indexes)
 {
 	const struct respelling *run = run_at(path, language);
 	size_t length = run ? strlen(run->from) : strcspn(path, ".|[");
@@ -184,19 +185,21 @@ static const char *append_member(text_buffer *text, size_t path_start, const cha
 		append(text, ".", 1);
 	append(text, run ? run->to : path, run ? strlen(run->to) : length);
 	for (path += length; *path == '['; path += *path == ']') {
-		append(text, "[]", 2);
-		path += strcspn(path, "]");
+		length = strcspn(path, "]");
+		append(text, path, keeps_indexes ? length : 1);
+		append(text, "]", 1);
+		path += length;
 	}
 	return path;
 }
 
-char *short_field_path(const char *path, enum type_language language)
+static char *shorten_path(const char *path, enum type_language language, bool keeps_indexes)
 {
 	text_buffer text = {0};
 	append(&text, "", 0);
 	/* A union's members stand between bars, and "..." ends a long list of them. */
 	for (size_t path_start = 0; *path && strcmp(path, "...") != 0;) {
-		path = append_member(&text, path_start, path, language);
+		path = append_member(&text, path_start, path, language, keeps_indexes);
 		if (*path == '|') {
 			append(&text, "|", 1);
 			path_start = text.count;
@@ -205,6 +208,16 @@ char *short_field_path(const char *path, enum type_language language)
 	}
 	append(&text, path, strlen(path));
 	return text.items;
+}
+
+char *short_field_path(const char *path, enum type_language language)
+{
+	return shorten_path(path, language, false);
+}
+
+char *short_path_with_indexes(const char *path, enum type_language language)
+{
+	return shorten_path(path, language, true);
 }
 
 static char *short_member_name(const char *name, enum type_language language, size_t room)

@@ -10,6 +10,8 @@ char *short_name(const char *name, size_t room);
 
 /* A path such as "levels[3]._M_payload._M_value.volume" without the library's wrappers: "levels[].volume". */
 char *short_field_path(const char *path, enum type_language language);
+/* For where it matters which element was touched. */
+char *short_path_with_indexes(const char *path, enum type_language language);
 
 /* Both, for data that is named by a member: "std::vector<int, std::allocator<int> >._M_impl._M_start[]". A plain name
  * of a type or variable will do too, and so will several names between bars. */

@@ -65,6 +65,7 @@ TEST(paths_lose_wrappers_and_indexes)
 {
 	assert_gives(short_field_path("_M_payload._M_payload._M_value.volume", LANGUAGE_CXX), "volume");
 	assert_gives(short_field_path("rows._M_elems[12].cells[3][4].key", LANGUAGE_CXX), "rows[].cells[][].key");
+	assert_gives(short_path_with_indexes("hits._M_elems[12]._M_i", LANGUAGE_CXX), "hits[12]");
 	assert_gives(short_field_path("rows._M_impl._M_finish", LANGUAGE_CXX), "rows._M_finish");
 	assert_gives(short_field_path("_M_t._M_t._M_head_impl", LANGUAGE_CXX), "_M_head_impl");
 	assert_gives(short_field_path("a._M_i|b[2]._M_i|...", LANGUAGE_CXX), "a|b[]|...");

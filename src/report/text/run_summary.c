@@ -5,11 +5,19 @@
 #include "report/text.h"
 #include "report/type_view.h"
 #include "report/unknown_causes.h"
+#include "types/short_name.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { SHOWN_FIELDS = 7, SCREEN_WIDTH = 110, LABEL_WIDTH_LIMIT = 60, INDENT = 10, FEW_SAMPLES = 200 };
+enum {
+	SHOWN_FIELDS = 7,
+	SCREEN_WIDTH = 110,
+	LABEL_WIDTH_LIMIT = 60,
+	FUNCTION_WIDTH = 40,
+	INDENT = 10,
+	FEW_SAMPLES = 200
+};
 static const double least_field_percent = 0.1, much_unknown_percent = 10, least_cause_percent = 2;
 
 struct hot_field {
@@ -31,12 +39,14 @@ static int hottest_first(const void *left, const void *right)
 
 static const char *field_label(const struct hot_field *field, struct arena *arena)
 {
-	const char *name = field->type->name;
+	AUTO_FREE char *name = hot_type_short_name(field->type, LABEL_WIDTH_LIMIT);
+	AUTO_FREE char *scope = field->type->scope ? short_name(field->type->scope, FUNCTION_WIDTH) : NULL;
 	if (!field->type->is_record)
-		return field->type->scope ? arena_format(arena, "%s in %s", name, field->type->scope) : name;
+		return scope ? arena_format(arena, "%s in %s", name, scope) : arena_string(arena, name);
 	if (!*field->row->path)
 		return arena_format(arena, "%s +? (no field)", name);
-	return arena_format(arena, "%s +%#" PRIx64 " (%s)", name, field->row->offset, field->row->path);
+	AUTO_FREE char *path = short_field_path(field->row->path, field->type->type->language);
+	return arena_format(arena, "%s +%#" PRIx64 " (%s)", name, field->row->offset, path);
 }
 
 static hot_field_list hottest_fields(const struct hot_types *types, struct arena *arena)
@@ -67,14 +77,15 @@ static void write_hottest_line(FILE *out, const struct hot_field *field, struct 
 {
 	AUTO_VEC hot_line_list lines = hot_lines(texts->selected, field->row->own);
 	const struct hot_line *hottest = lines.items;
-	const char *code = source_text_trimmed(texts, hottest->line),
-		   *function = hottest->function ? hottest->function : "?";
-	AUTO_FREE char *text =
-		hottest->line.file ? string_format("%s:%u in %.40s%s%s", basename(hottest->line.file),
-	                                           hottest->line.line, function, code ? ":  " : "", code ? code : "")
-				   : string_format("in %s", function);
+	const char *code = source_text_trimmed(texts, hottest->line);
+	AUTO_FREE char *function = short_name(hottest->function ? hottest->function : "?", FUNCTION_WIDTH);
+	AUTO_FREE char *place = hottest->line.file ? string_format("%s:%u in %s", basename(hottest->line.file),
+	                                                           hottest->line.line, function)
+	                                           : string_format("in %s", function);
+	AUTO_FREE char *text = string_format("%s%s%s", place, code ? ":  " : "", code ? code : "");
 	text_repeat(out, ' ', INDENT + 2);
-	size_t room = SCREEN_WIDTH - INDENT - 2;
+	/* Only the source is ever cut. */
+	size_t room = MAX(SCREEN_WIDTH - INDENT - 2, text_width(place) + strlen("..."));
 	const char *cut_mark = text_width(text) > room ? "..." : "";
 	text_clipped(out, text, room - strlen(cut_mark));
 	fputs(cut_mark, out);

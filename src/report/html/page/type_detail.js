@@ -95,7 +95,7 @@ function showType(type, event, lineSize, rowIndex, onChoice) {
     onChoice(row.index);
   }
   fill(article,
-    make("div", null, make("div.title", null, make("h2", null, type.name), adviceLink(type.name)), make("p.soft", { title: type.file ?? "" }, typeFacts(type, event, lineSize))),
+    make("div", null, make("div.title", null, make("h2", { title: type.name }, type.label), adviceLink(type.name)), make("p.soft", { title: type.file ?? "" }, typeFacts(type, event, lineSize))),
     type.rows.length > 1 && cacheMap(type, lineSize, choose),
     make("div.columns", null, memberTable(type, lineSize, choose), field));
   article.scrollTop = 0;
