@@ -21,12 +21,13 @@ def await_rounds(program):
     assert program.poll() is None, program.stderr.read()
 
 
-def torment(program, chance):
-    """One recorder's life. Returns how many bursts it wrote."""
+def torment(program, chance, stretch):
+    """One recorder's life, with `stretch` bursts before each suspension. Returns how many it wrote."""
     with recorder("-b", "-N", "-F", chance.choice([2000, 5000, "max"]), "-p", program.pid) as recording:
         for suspension in range(1, chance.randint(2, 5)):
+            size = suspension * stretch * BURST_SIZE
             wait_until(lambda: program.poll() is not None
-                       or os.path.exists("perf.data") and os.path.getsize("perf.data") > suspension * 100 * BURST_SIZE)
+                       or os.path.exists("perf.data") and os.path.getsize("perf.data") > size)
             recording.send_signal(signal.SIGSTOP)
             await_rounds(program)
             recording.send_signal(signal.SIGCONT)
@@ -49,7 +50,7 @@ def test_program_cannot_tell():
     with started("sh", "-c", 'exec "$0" "$1" >rounds', torture, seed) as program:
         wait_for_size("rounds", 0)
         while bursts < wanted:
-            bursts, recorders = bursts + torment(program, chance), recorders + 1
+            bursts, recorders = bursts + torment(program, chance, max(100, wanted // 100)), recorders + 1
         program.send_signal(signal.SIGUSR2)
         assert program.wait() == 0, program.stderr.read()
     print(f"{bursts} bursts by {recorders} recorders in {os.path.getsize('rounds')} rounds")

@@ -6,6 +6,7 @@
 #include "base/vec.h"
 #include "record/bursts/emulator.h"
 #include "record/bursts/shadow_memory.h"
+#include "record/bursts/unknown_values.h"
 
 #include <Zydis/Zydis.h>
 #include <signal.h>
@@ -523,6 +524,19 @@ TEST(unknown_values_that_decide_nothing_end_no_leg)
 	assert_true(outcome.ends[BURST_FULL] >= 4 && outcome.ends[BURST_AT_UNSUPPORTED] <= outcome.ends[BURST_FULL]);
 }
 
+/* As thread-local storage is, where the base of FS was not found. */
+TEST(unknown_values_are_followed_at_the_end_of_the_address_space)
+{
+	struct unknown_values unknown = {0};
+	unknown_values_start(&unknown);
+	unknown_values_note_store(&unknown, (uint64_t)-8, 4);
+	assert_true(unknown_values_follow(
+		&unknown, &(struct instruction_effect){register_run(SET_VECTORS, 1), .stores = true}, 1));
+	unknown_values_note_load(&unknown, (uint64_t)-8, 4);
+	assert_false(unknown_values_follow(&unknown, &(struct instruction_effect){.loads = true, .steers = true}, 1));
+	unknown_values_free(&unknown);
+}
+
 TEST(bursts_go_on_across_the_end_of_a_page)
 {
 	assert_true(check_work(page_crossing_work).ends[BURST_FULL] >= 2);
@@ -581,6 +595,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(bursts_go_on_through_clock_reads),
 		cmocka_unit_test(no_branch_is_taken_on_a_register_that_samples_lack),
 		cmocka_unit_test(unknown_values_that_decide_nothing_end_no_leg),
+		cmocka_unit_test(unknown_values_are_followed_at_the_end_of_the_address_space),
 		cmocka_unit_test(bursts_go_on_across_the_end_of_a_page),
 		cmocka_unit_test(bursts_go_on_into_distant_memory),
 		cmocka_unit_test(rewritten_code_is_translated_again),

@@ -9,6 +9,10 @@
 enum {
 	/* Only the first leg starts at a random place, so the rest make a burst this many times fairer. */
 	LEGS_LIMIT = 16,
+	/* Samples crowd at slow instructions and just after system calls. So up to this many branches, in up to this
+	   many legs, are passed over before a burst begins. */
+	LEAD_IN_LIMIT = LEG_BRANCH_LIMIT - BURST_BRANCH_LIMIT,
+	LEAD_IN_LEGS_LIMIT = 4,
 	/* How often a burst's breakpoint may catch the thread at another depth of stack, or fail to hold it. */
 	RETRIES_LIMIT = 16,
 	/* A thread that runs this long without meeting its breakpoint has left that code. */
@@ -27,7 +31,7 @@ enum {
 struct burst {
 	pid_t tid; /* 0 for a free place. */
 	uint64_t began, interval;
-	size_t branches_left;
+	size_t lead_in, branches_left;
 	unsigned legs, retries;
 	uint64_t time_written, time_without_sequel;
 	enum burst_end end;
@@ -106,9 +110,11 @@ static void add_leg(struct burst_taker *taker, struct burst *burst, const struct
 	const struct leg *leg = &taker->leg;
 	if (!burst->sample.count)
 		burst->sample.start = *caught;
-	memcpy(burst->sample.branches + burst->sample.count, leg->branches, leg->count * sizeof(*leg->branches));
-	burst->sample.count += leg->count;
-	burst->branches_left -= leg->count;
+	size_t passed = MIN(burst->lead_in, leg->count), kept = MIN(leg->count - passed, burst->branches_left);
+	memcpy(burst->sample.branches + burst->sample.count, leg->branches + passed, kept * sizeof(*leg->branches));
+	burst->sample.count += kept;
+	burst->branches_left -= kept;
+	burst->lead_in = burst->legs + 1 < LEAD_IN_LEGS_LIMIT ? burst->lead_in - passed : 0;
 	burst->end = leg->end;
 	burst->sequel = leg->sequel;
 	burst->retries = 0;
@@ -168,7 +174,7 @@ static void on_breakpoint(struct burst_taker *taker, const struct caught_thread 
 		return;
 	enum plain_cause cause;
 	uint64_t stack_pointer = burst->retries < RETRIES_LIMIT / 2 ? burst->sequel.stack_pointer : 0;
-	if (run_leg(taker, caught, burst->branches_left, stack_pointer, &cause))
+	if (run_leg(taker, caught, burst->lead_in + burst->branches_left, stack_pointer, &cause))
 		add_leg(taker, burst, caught);
 	else if (++burst->retries < RETRIES_LIMIT)
 		await_sequel(taker, burst, 0);
@@ -198,12 +204,17 @@ static void account_for_cost(struct burst_taker *taker)
 	taker->interrupts = 0;
 }
 
-static void begin_burst(struct burst_taker *taker, const struct caught_thread *caught)
+static void begin_burst(struct burst_taker *taker, const struct caught_thread *caught, size_t lead_in)
 {
 	struct burst *burst = place_for(taker, caught->tid);
 	account_for_cost(taker);
-	*burst = (struct burst){caught->tid,        caught->time,     burst_pace_take(&taker->pace),
-	                        BURST_BRANCH_LIMIT, .breakpoint = -1, .sample.cpu = taker->cpu};
+	*burst = (struct burst){.tid = caught->tid,
+	                        .began = caught->time,
+	                        .interval = burst_pace_take(&taker->pace),
+	                        .lead_in = lead_in,
+	                        .branches_left = BURST_BRANCH_LIMIT,
+	                        .breakpoint = -1,
+	                        .sample.cpu = taker->cpu};
 	add_leg(taker, burst, caught);
 }
 
@@ -212,12 +223,14 @@ static void on_tick(struct burst_taker *taker, const struct caught_thread *caugh
 	enum plain_cause cause;
 	taker->totals.running_time += taker->pace.tick_period;
 	struct burst *earlier = burst_of(taker, caught->tid);
-	bool awaits_sequel = earlier && (earlier->time_without_sequel += taker->pace.tick_period) < SEQUEL_NANOSECONDS_LIMIT;
+	bool awaits_sequel =
+		earlier && (earlier->time_without_sequel += taker->pace.tick_period) < SEQUEL_NANOSECONDS_LIMIT;
 	if (!burst_pace_tick(&taker->pace) || awaits_sequel)
 		return;
-	if (run_leg(taker, caught, BURST_BRANCH_LIMIT, 0, &cause)) {
+	size_t lead_in = (size_t)nrand48(taker->pace.random_state) % LEAD_IN_LIMIT;
+	if (run_leg(taker, caught, lead_in + BURST_BRANCH_LIMIT, 0, &cause)) {
 		taker->misses_in_a_row = 0;
-		begin_burst(taker, caught);
+		begin_burst(taker, caught, lead_in);
 		return;
 	}
 	bool may_pass = cause == PLAIN_NOT_HELD || cause == PLAIN_NO_EMULATOR;
@@ -243,7 +256,7 @@ static uint64_t write_overdue_branches(struct burst_taker *taker)
 static void *take_bursts(void *context)
 {
 	struct burst_taker *taker = context;
-	taker->pace.yields_half = catcher_move_in(taker->catcher);
+	catcher_move_in(taker->catcher);
 	sem_post(&taker->has_moved_in);
 	while (!taker->commons->is_over) {
 		catcher_wait(taker->catcher, taker->oldest == UINT64_MAX ? -1 : PATIENCE_MILLISECONDS);

@@ -121,8 +121,8 @@ static const char *explain_plain_samples(enum plain_cause cause)
 {
 	switch (cause) {
 	case PLAIN_NOT_HELD:
-		return "the scheduler let the program run on: record on its own CPUs, do not give it a real-time "
-		       "priority, and on Linux 6.6 to 6.11 record as root";
+		return "the scheduler let the program run on: record on its own CPUs, and do not give it a real-time "
+		       "priority";
 	case PLAIN_FORBIDDEN:
 		return kernel_setting("yama/ptrace_scope", 0) > 0 ? "there is no permission to read the program's "
 		                                                    "memory: run as root, or run 'sudo sysctl "
@@ -142,9 +142,10 @@ static void report_rate(const struct bursts *bursts, uint64_t taken, struct noti
 	/* The last interval on each CPU may not have had its burst. */
 	if ((double)(taken + bursts->commons.emulator_count) >= THROTTLED_SHARE * asked)
 		return;
-	notices_add(notices, NOTICE_NOTE, "bursts were throttled to %.0f a second, as %s", 1e9 * (double)taken / time,
-	            bursts->pace.adapts ? "they are costly in this program: record for longer, or fix the rate with -F"
-	                                : "threads often could not be held: record for longer, or under less load");
+	const char *cause = bursts->pace.adapts ? "they are costly in this program, or its CPUs are crowded"
+	                                        : "threads often could not be held on their crowded CPUs";
+	notices_add(notices, NOTICE_NOTE, "bursts were throttled to %.0f a second, as %s: record for longer%s",
+	            1e9 * (double)taken / time, cause, bursts->pace.adapts ? ", or fix the rate with -F" : "");
 }
 
 void bursts_summarize(const struct bursts *bursts, struct notices *notices, struct record_summary *summary)

@@ -11,7 +11,6 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -21,9 +20,8 @@ enum {
 	PREEMPTION_NANOSECONDS_LIMIT = 60000,
 	/* Since Linux 6.12 a waking thread preempts one with a longer slice, and the default is 700 us or more. */
 	SLICE_NANOSECONDS = 600000,
-	/* Nine ordinary threads' weight, so that one leg does not use up the turn of the next. */
-	WANTED_NICE = -10,
-	STAT_FIELDS_FROM_STATE_TO_CPU = 36,
+	/* The weight of 29 ordinary threads, so that its fair share is enough among a few hundred of them. */
+	WANTED_NICE = -15,
 };
 
 struct catcher {
@@ -89,22 +87,12 @@ void catcher_enable(struct catcher *catcher, bool enabled)
 	counters_enable(catcher->counters, enabled);
 }
 
-/* From Linux 6.6 to 6.11 no ordinary thread preempts one that has some of its slice left. */
-static bool needs_real_time(void)
-{
-	struct utsname system;
-	uname(&system);
-	return strverscmp(system.release, "6.6") >= 0 && strverscmp(system.release, "6.12") < 0;
-}
-
-bool catcher_move_in(const struct catcher *catcher)
+/* Never a real-time priority: the scheduler must stay free to give the rest of the machine its share. */
+void catcher_move_in(const struct catcher *catcher)
 {
 	cpu_set_t cpus[CPU_LIMIT / CPU_SETSIZE] = {0};
 	CPU_SET_S(catcher->cpu, sizeof(cpus), cpus);
 	sched_setaffinity(0, sizeof(cpus), cpus);
-	if (needs_real_time() &&
-	    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){sched_get_priority_min(SCHED_FIFO)}) == 0)
-		return true;
 	/* On Linux this is for one thread. Without the privilege, threads are missed more often under load. */
 	setpriority(PRIO_PROCESS, 0, MIN(getpriority(PRIO_PROCESS, 0), WANTED_NICE));
 	/* The kernel's struct sched_attr, which glibc lacks before 2.41. */
@@ -116,7 +104,6 @@ bool catcher_move_in(const struct catcher *catcher)
 		uint64_t slice, deadline, period;
 	} ordinary = {sizeof(ordinary), SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0), .slice = SLICE_NANOSECONDS};
 	syscall(SYS_sched_setattr, 0, &ordinary, 0);
-	return false;
 }
 
 bool catcher_wait(struct catcher *catcher, int milliseconds)
@@ -185,18 +172,6 @@ static bool last_is_preempted(struct catcher *catcher)
 	return catcher->taken == catcher->samples.count && catcher->last == LAST_IS_PREEMPTED;
 }
 
-/* The records here would not show that another CPU had taken it. */
-static bool waits_here(const struct catcher *catcher, const struct caught_thread *caught)
-{
-	AUTO_FREE char *text = system_file_text("/proc/%d/task/%d/stat", caught->pid, caught->tid);
-	const char *field = text ? strrchr(text, ')') : NULL;
-	if (!field || strncmp(field, ") R", 3) != 0)
-		return false;
-	for (int skipped = 0; field && skipped <= STAT_FIELDS_FROM_STATE_TO_CPU; skipped++)
-		field = strchr(field + 1, ' ');
-	return field && strtol(field, NULL, 10) == catcher->cpu;
-}
-
 static bool take_state(const struct caught_thread *caught, struct thread_state *state)
 {
 	struct sampled_registers sampled = {
@@ -220,8 +195,8 @@ enum hold_result catcher_hold(struct catcher *catcher, const struct caught_threa
 	int errnum = thread_memory_open(memory, caught->pid, caught->tid);
 	if (!errnum)
 		errnum = thread_memory_read(memory, state->general[X86_RSP], stack, caught->stack_size);
-	/* From the opening on, the memory itself knows whether the thread has run. */
-	if (!errnum && waits_here(catcher, caught) && last_is_preempted(catcher) &&
+	/* The records here would not show that another CPU had taken it. From the opening on, the memory knows. */
+	if (!errnum && memory->waiting_cpu == catcher->cpu && last_is_preempted(catcher) &&
 	    memcmp(stack, caught->stack, caught->stack_size) == 0) {
 		state->fs_base = thread_memory_find_pointer(memory, state->general[X86_RSP]);
 		return HOLD_HELD;

@@ -28,9 +28,8 @@ MUST_CHECK struct error *catcher_new(const struct chosen_event *timer, uint32_t 
 void catcher_free(struct catcher *catcher);
 void catcher_enable(struct catcher *catcher, bool enabled);
 
-/* The rest are for the one thread that calls this, which moves to the CPU and asks to be run first there.
- * True if that took a real-time priority, so that the scheduler no longer limits its share. */
-bool catcher_move_in(const struct catcher *catcher);
+/* The rest are for the one thread that calls this, which moves to the CPU and asks to be run first there. */
+void catcher_move_in(const struct catcher *catcher);
 /* Until a sample, the target's alarm or the time is up; -1 is no limit. False once every task has gone. */
 bool catcher_wait(struct catcher *catcher, int milliseconds);
 /* Takes the oldest sample that has not been taken. */

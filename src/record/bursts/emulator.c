@@ -123,7 +123,7 @@ static const struct block *runnable_block(struct emulator *emulator, uint64_t ad
 	}
 	emulator->reached = *block;
 	if (block->checked_generation != emulator->memory.generation) {
-		block->is_writable = shadow_touch(&emulator->memory, address, PROT_WRITE);
+		block->is_writable = shadow_is_writable(&emulator->memory, address);
 		block->checked_generation = block->is_writable ? 0 : emulator->memory.generation;
 	}
 	if (block->code.end == STRAIGHT_TO_SYSTEM_CALL)

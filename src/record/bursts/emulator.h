@@ -6,11 +6,11 @@
 #include "record/bursts/thread_state.h"
 #include "record/record.h"
 
-enum { BURST_BRANCH_LIMIT = 512 };
+enum { BURST_BRANCH_LIMIT = 512, LEG_BRANCH_LIMIT = 768 };
 
 /* As much of a burst as one run of the emulator can tell. */
 struct leg {
-	struct branch branches[BURST_BRANCH_LIMIT]; /* The earliest first. */
+	struct branch branches[LEG_BRANCH_LIMIT]; /* The earliest first. */
 	size_t count;
 	enum burst_end end;
 	/* Where it ended early, the real thread comes to this address before its next branch; or 0. On the way it

@@ -64,8 +64,7 @@ uint64_t burst_pace_take(struct burst_pace *pace)
 {
 	uint64_t ended = pace->interval;
 	pace->position -= (int64_t)ended;
-	pace->interval =
-		MAX(pace->asked_interval, pace->mean_cost * (pace->adapts ? RUNNING_TIME_PER_COST : pace->yields_half));
+	pace->interval = MAX(pace->asked_interval, pace->adapts ? pace->mean_cost * RUNNING_TIME_PER_COST : 0);
 	pace->chosen = (uint64_t)(erand48(pace->random_state) * (double)pace->interval);
 	return ended;
 }

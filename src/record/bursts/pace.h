@@ -9,7 +9,6 @@
 struct burst_pace {
 	uint64_t tick_period, asked_interval;
 	bool adapts;
-	bool yields_half; /* Even at a given rate, bursts take no more time than the program does. */
 	uint64_t mean_cost, costs_seen;
 	uint64_t interval;
 	int64_t position; /* In the interval. Negative while the one before, which has had its burst, goes on. */

@@ -14,6 +14,7 @@ struct page {
 	uint64_t address;
 	uint8_t *bytes;
 	uint32_t generation, protection;
+	uint64_t version;
 };
 
 bool has_room_for(size_t size)
@@ -72,13 +73,17 @@ static uint8_t *place_of(struct shadow_memory *shadow, uint64_t address)
 
 static void refresh(struct shadow_memory *shadow, struct page *page)
 {
+	uint64_t version = thread_memory_page_version(shadow->original, page->address);
 	page->generation = shadow->generation;
+	if (version && version == page->version && page->protection)
+		return;
+	page->version = version;
 	if (!page->bytes)
 		page->bytes = place_of(shadow, page->address);
 	page->protection = page->bytes ? thread_memory_read_page(shadow->original, page->address, page->bytes) : 0;
 }
 
-uint8_t *shadow_touch(struct shadow_memory *shadow, uint64_t address, uint32_t protection)
+static struct page *fresh_page(struct shadow_memory *shadow, uint64_t address)
 {
 	uint64_t start = address & -(uint64_t)SHADOW_PAGE_SIZE;
 	uint32_t *recent = &shadow->recent_pages[address / SHADOW_PAGE_SIZE % COUNT_OF(shadow->recent_pages)];
@@ -89,7 +94,21 @@ uint8_t *shadow_touch(struct shadow_memory *shadow, uint64_t address, uint32_t p
 	}
 	if (page->generation != shadow->generation)
 		refresh(shadow, page);
-	return page->protection & protection ? page->bytes + (address - start) : NULL;
+	return page;
+}
+
+bool shadow_is_writable(struct shadow_memory *shadow, uint64_t address)
+{
+	return fresh_page(shadow, address)->protection & PROT_WRITE;
+}
+
+uint8_t *shadow_touch(struct shadow_memory *shadow, uint64_t address, uint32_t protection)
+{
+	struct page *page = fresh_page(shadow, address);
+	/* Unicorn finishes a store that it is told to stop at, which spoils the copy. */
+	if (protection == PROT_WRITE && !(page->protection & PROT_WRITE))
+		page->version = 0;
+	return page->protection & protection ? page->bytes + address % SHADOW_PAGE_SIZE : NULL;
 }
 
 bool shadow_copy(struct shadow_memory *shadow, uint64_t address, uint8_t *bytes, size_t size, uint32_t protection)

@@ -21,8 +21,9 @@ void shadow_init(struct shadow_memory *shadow);
 void shadow_free(struct shadow_memory *shadow);
 /* Whether it has grown so large that it should be made anew. */
 bool shadow_is_crowded(const struct shadow_memory *shadow);
-/* Makes every copy stale. */
+/* Makes every copy stale, but those of code and read-only data. */
 void shadow_start(struct shadow_memory *shadow, struct thread_memory *original);
+bool shadow_is_writable(struct shadow_memory *shadow, uint64_t address);
 /* The copy of the address's page, at the address; NULL unless the thread may use it with `protection` (PROT_*). */
 uint8_t *shadow_touch(struct shadow_memory *shadow, uint64_t address, uint32_t protection);
 /* Copies out of the shadow with PROT_READ, and into it with PROT_WRITE. False where the thread could not. */

@@ -1,5 +1,6 @@
 #include "record/bursts/thread_memory.h"
 
+#include "base/hash.h"
 #include "base/input_file.h"
 #include "record/bursts/pace.h"
 #include "record/events/perf_event.h"
@@ -20,6 +21,14 @@ enum {
 	MAPS_TEXT_LIMIT = 64 << 10,
 	/* Reading the mappings again then takes half a percent of the time. */
 	MAPS_LIFE_PER_COST = 200,
+	/* Code can be patched with no change to the mappings, so it is read again in each period of 2^30 ns. */
+	CONSTANT_LIFE_SHIFT = 30,
+	/* In /proc/PID/stat. */
+	STAT_STATE = 3,
+	STAT_CODE_START = 26,
+	STAT_STACK_START = 28,
+	STAT_CPU = 39,
+	STAT_TEXT_LIMIT = 1024,
 	PAGE_IS_PRESENT_BIT = 63,
 	AUXILIARY_ENTRIES_LIMIT = 64,
 	ANY_USE = PROT_READ | PROT_WRITE | PROT_EXEC,
@@ -72,12 +81,37 @@ static void read_ranges(struct thread_memory *memory)
 	*(last_line_end ? last_line_end : text) = '\0';
 	memory->ranges.count = 0;
 	struct mapped_range range;
-	for (char *rest = text; next_mapped_range(&rest, &range);)
+	memory->constant_hash = hash_mix(memory->program, clock_nanoseconds(CLOCK_MONOTONIC) >> CONSTANT_LIFE_SHIFT);
+	for (char *rest = text; next_mapped_range(&rest, &range);) {
 		VEC_PUSH(&memory->ranges,
 		         (struct known_range){range.start, range.end, range.protection, is_constant(&range)});
+		if (is_constant(&range))
+			memory->constant_hash =
+				hash_mix(hash_mix(memory->constant_hash, range.start), range.inode + range.offset);
+	}
 	memory->vdso = find_vdso(memory->tid);
 	memory->ranges_expire = clock_nanoseconds(CLOCK_MONOTONIC) +
 	                        (clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began) * MAPS_LIFE_PER_COST;
+}
+
+/* Returns a hash of where the process's program and stack were loaded. */
+static uint64_t read_stat(struct thread_memory *memory)
+{
+	AUTO_FREE char *name = string_format("task/%d/stat", memory->tid);
+	char text[STAT_TEXT_LIMIT] = "";
+	read_start_of(memory->tid, name, text, sizeof(text) - 1);
+	char *rest = strrchr(text, ')');
+	bool is_ready = rest && strncmp(rest, ") R", 3) == 0;
+	uint64_t program = (uint64_t)memory->pid;
+	memory->waiting_cpu = -1;
+	for (int number = STAT_STATE - 1; rest && number <= STAT_CPU; number++) {
+		const char *field = strsep(&rest, " ");
+		if (number >= STAT_CODE_START && number <= STAT_STACK_START)
+			program = hash_mix(program, hash_string(field));
+		if (number == STAT_CPU && is_ready)
+			memory->waiting_cpu = (int)strtol(field, NULL, 10);
+	}
+	return program;
 }
 
 int thread_memory_open(struct thread_memory *memory, pid_t pid, pid_t tid)
@@ -87,15 +121,17 @@ int thread_memory_open(struct thread_memory *memory, pid_t pid, pid_t tid)
 	                                .config = PERF_COUNT_SW_TASK_CLOCK,
 	                                .exclude_kernel = 1,
 	                                .exclude_hv = 1};
+	memory->pid = pid;
 	memory->tid = tid;
 	memory->has_run = false;
 	memory->running_time = perf_event_open(&clock, tid, -1, -1);
 	memory->page_table = memory->running_time < 0 ? -1 : open_in_proc(tid, "pagemap");
 	if (memory->page_table < 0)
 		return errno;
-	if (pid != memory->pid || clock_nanoseconds(CLOCK_MONOTONIC) > memory->ranges_expire)
+	uint64_t earlier_program = memory->program;
+	memory->program = read_stat(memory);
+	if (memory->program != earlier_program || clock_nanoseconds(CLOCK_MONOTONIC) > memory->ranges_expire)
 		read_ranges(memory);
-	memory->pid = pid;
 	return 0;
 }
 
@@ -161,6 +197,12 @@ static const struct known_range *range_at(const struct thread_memory *memory, ui
 {
 	const struct known_range *range = VEC_FLOOR(&memory->ranges, start, address);
 	return range && address < range->end ? range : NULL;
+}
+
+uint64_t thread_memory_page_version(const struct thread_memory *memory, uint64_t address)
+{
+	const struct known_range *range = range_at(memory, address);
+	return range && range->is_constant ? hash_mix(memory->constant_hash, range->protection) | 1 : 0;
 }
 
 uint32_t thread_memory_read_page(struct thread_memory *memory, uint64_t address, uint8_t *bytes)

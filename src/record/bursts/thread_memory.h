@@ -10,11 +10,14 @@ enum { THREAD_PAGE_SIZE = 4096 };
 struct thread_memory {
 	pid_t pid, tid;
 	int running_time, page_table; /* Descriptors. */
+	int waiting_cpu;              /* Where it was ready to run just after the opening; or -1. */
 	bool has_run;                 /* Since it was opened, as far as the last read could tell. */
 
 	VEC(struct known_range) ranges;
-	uint64_t vdso; /* 0 where its clocks are not the recorder's. */
+	uint64_t vdso;    /* 0 where its clocks are not the recorder's. */
+	uint64_t program; /* A hash that an exec changes. */
 	uint64_t ranges_expire;
+	uint64_t constant_hash; /* Of the constant ranges. */
 };
 
 struct known_range {
@@ -30,6 +33,8 @@ void thread_memory_free(struct thread_memory *memory);
 
 /* Returns what the thread may do with the page (PROT_*), or 0 if it cannot be had as it was at the opening. */
 uint32_t thread_memory_read_page(struct thread_memory *memory, uint64_t address, uint8_t *bytes);
+/* Nonzero for a page of code or read-only data, and the same for as long as a copy of it may be kept. */
+uint64_t thread_memory_page_version(const struct thread_memory *memory, uint64_t address);
 /* For bytes that the thread is known to have used. Returns 0 or an errno. */
 int thread_memory_read(const struct thread_memory *memory, uint64_t address, void *bytes, size_t size);
 /* The base of FS, which no sample has; or 0. */
