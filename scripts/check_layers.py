@@ -7,7 +7,7 @@ from pathlib import Path
 ROWS = [
     ["base"],
     ["perfdata", "elf", "types", "isa"],
-    ["debuginfo", "record"],
+    ["debuginfo", "record", "source"],
     ["image"],
     ["code"],
     ["process", "typeflow"],

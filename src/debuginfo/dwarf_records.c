@@ -188,24 +188,23 @@ struct type_list dwarf_records_near(struct debuginfo_types *types, link_addr use
 
 struct typedef_search {
 	struct gathering gathering;
-	struct typedef_list *list;
+	struct unit_types *own;
 };
 
 static bool find_typedef(void *context, Dwarf_Die *die, __attribute__((unused)) unsigned depth)
 {
 	struct typedef_search *search = context;
 	const char *name = dwarf_tag(die) == DW_TAG_typedef ? die_own_string(die, DW_AT_name) : NULL;
-	if (typedef_is_wanted(search->list, name))
-		VEC_PUSH(&search->list->found, type_at_die(search->gathering.debuginfo, die));
+	if (name)
+		VEC_PUSH(&search->own->typedefs, (struct named_place){name, place_of(die)});
 	return dwarf_tag(die) == DW_TAG_namespace;
 }
 
-void dwarf_typedefs_near(struct debuginfo_types *types, link_addr user, struct typedef_list *list)
+static void list_typedefs(struct unit *own)
 {
-	struct unit *own = source_unit_at(types->debuginfo, user);
-	struct typedef_search search = {{types->debuginfo, TABLE_OF(struct seen_key, key)}, list};
-	if (own)
-		gather_unit(&search.gathering, own);
+	struct typedef_search search = {{own->debuginfo, TABLE_OF(struct seen_key, key)}, unit_types_of(own)};
+	search.own->has_typedefs = true;
+	gather_unit(&search.gathering, own);
 	for (size_t i = 0; i < search.gathering.units.count; i++) {
 		struct unit *unit = search.gathering.units.items[i];
 		die_walk(unit, &unit->die, find_typedef, &search);
@@ -215,4 +214,18 @@ void dwarf_typedefs_near(struct debuginfo_types *types, link_addr user, struct t
 	}
 	table_free(&search.gathering.seen);
 	VEC_FREE(&search.gathering.units);
+}
+
+void dwarf_typedefs_near(struct debuginfo_types *types, link_addr user, struct typedef_list *list)
+{
+	struct unit *own = source_unit_at(types->debuginfo, user);
+	if (!own)
+		return;
+	if (!unit_types_of(own)->has_typedefs)
+		list_typedefs(own);
+	VEC_EACH (alias, &own->types->typedefs) {
+		Dwarf_Die die = die_at(alias->place);
+		if (typedef_is_wanted(list, alias->name))
+			VEC_PUSH(&list->found, type_at_die(types->debuginfo, &die));
+	}
 }

@@ -51,6 +51,11 @@ struct placed_variables {
 	VEC(struct placed_variable) statics, thread_locals;
 };
 
+struct named_place {
+	const char *name;
+	struct die_place place;
+};
+
 struct unit_types {
 	struct unit *unit;
 	enum type_language language;
@@ -58,8 +63,9 @@ struct unit_types {
 	struct outline outlines[OUTLINE_PART_COUNT];
 	struct placed_variables placed[OUTLINE_PART_COUNT];
 	unit_vec with_imports;
-	bool has_symbols, has_records;
+	bool has_symbols, has_records, has_typedefs;
 	struct table symbols; /* Functions and variables, by the hash of their symbol's name. */
+	VEC(struct named_place) typedefs;
 	struct type_list records;
 };
 

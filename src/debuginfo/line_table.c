@@ -39,6 +39,7 @@ struct line_table {
 	const uint8_t *operand_counts;
 	entry_vec folders, files;
 	struct cursor program;
+	struct unit_sources sources; /* Made on first use. */
 	bool has_checkpoints;
 	VEC(struct checkpoint) checkpoints;
 };
@@ -186,6 +187,26 @@ static const char *path_from(struct arena *arena, const char *folder, const char
 	return name[0] == '/' || !folder || !folder[0] ? name : arena_format(arena, "%s/%s", folder, name);
 }
 
+/* Folder 0 is the compiler's own, which the others may be relative to. */
+static const char *root_of(struct unit_state *unit, const struct line_table *table)
+{
+	return table->folders.count && table->folders.items[0].name[0] ? table->folders.items[0].name
+	                                                               : die_own_string(&unit->unit.die, DW_AT_comp_dir);
+}
+
+struct unit_sources unit_sources(struct unit_state *unit)
+{
+	struct line_table *table = table_of(unit);
+	if (table->sources.folders || !table->folders.count)
+		return table->sources;
+	struct arena *arena = &unit->unit.debuginfo->arena;
+	const char **folders = ARENA_NEW(arena, const char *, table->folders.count);
+	const char *root = root_of(unit, table), *name = die_own_string(&unit->unit.die, DW_AT_name);
+	for (size_t i = 0; i < table->folders.count; i++)
+		folders[i] = path_from(arena, root, table->folders.items[i].name);
+	return table->sources = (struct unit_sources){name ? path_from(arena, root, name) : NULL, folders, table->folders.count};
+}
+
 const char *unit_file_name(struct unit_state *unit, uint64_t index)
 {
 	unit = unit->skeleton ? unit->skeleton : unit;
@@ -194,13 +215,9 @@ const char *unit_file_name(struct unit_state *unit, uint64_t index)
 	if (!file || file->path || !file->name[0])
 		return file ? file->path : NULL;
 	struct arena *arena = &unit->unit.debuginfo->arena;
-	/* Folder 0 is the compiler's own, which the others may be relative to. */
-	const char *root = table->folders.count && table->folders.items[0].name[0]
-	                           ? table->folders.items[0].name
-	                           : die_own_string(&unit->unit.die, DW_AT_comp_dir);
 	const char *folder =
 		file->folder && file->folder < table->folders.count ? table->folders.items[file->folder].name : NULL;
-	return file->path = path_from(arena, root, path_from(arena, folder, file->name));
+	return file->path = path_from(arena, root_of(unit, table), path_from(arena, folder, file->name));
 }
 
 enum step { STEP_ROW, STEP_SEQUENCE_END, STEP_PROGRAM_END };

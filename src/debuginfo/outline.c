@@ -30,6 +30,7 @@ static void dwarf_types_free(struct debuginfo_types *common)
 		}
 		table_free(&(*unit)->types);
 		table_free(&(*unit)->symbols);
+		VEC_FREE(&(*unit)->typedefs);
 		VEC_FREE(&(*unit)->with_imports);
 	}
 	VEC_FREE(&types->units);

@@ -4,6 +4,7 @@
 #include "debuginfo/die_reader.h"
 #include "debuginfo/dwarf_file.h"
 #include "debuginfo/lines.h"
+#include "debuginfo/unit_origin.h"
 #include "debuginfo/units.h"
 
 struct subprogram_range {
@@ -111,4 +112,6 @@ bool die_walk(struct unit *unit, Dwarf_Die *root, bool (*visit)(void *context, D
 /* line_table.c */
 struct source_line unit_line_at(struct unit_state *unit, link_addr address);
 const char *unit_file_name(struct unit_state *unit, uint64_t index);
+/* All but the language. */
+struct unit_sources unit_sources(struct unit_state *unit);
 void line_table_free(struct line_table *table);

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/address.h"
 #include "debuginfo/debuginfo.h"
+#include "types/type.h"
 
 /* Either is NULL where DWARF does not say. */
 struct unit_origin {
@@ -10,3 +11,12 @@ struct unit_origin {
 };
 
 struct unit_origin debuginfo_origin_at(struct debuginfo *debuginfo, link_addr address);
+
+struct unit_sources {
+	const char *main_file;      /* The full path, or NULL. */
+	const char *const *folders; /* That its line table names, in full. */
+	size_t folder_count;
+	enum type_language language;
+};
+
+struct unit_sources debuginfo_sources_at(struct debuginfo *debuginfo, link_addr address);

@@ -120,5 +120,5 @@ struct typedef_visitor {
 	void *context;
 };
 
-/* The typedefs of the unit holding `user`. It reads the whole unit. */
+/* The typedefs of the unit holding `user`. The first call reads the whole unit. */
 void debuginfo_typedefs_near(struct debuginfo *debuginfo, link_addr user, const struct typedef_visitor *visitor);

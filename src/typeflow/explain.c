@@ -101,6 +101,9 @@ static void tell_evidence(const struct story *story, const struct view *view, un
 	else if (view->evidence == EVIDENCE_CALLER)
 		fprintf(story->out, "every direct caller, such as %s, passes a pointer into %s\n", name,
 		        type_name(view->type));
+	else if (view->evidence == EVIDENCE_SOURCE)
+		fprintf(story->out, "%#" PRIx64 ": its source line names a member of %s, at this offset and of this size\n", at,
+		        type_name(view->type));
 	else if (view->evidence == EVIDENCE_CONTAINER)
 		fprintf(story->out,
 		        "the declared type does not hold the accesses; of the records that it could be, they and the "

@@ -81,6 +81,7 @@ void solution_widen(struct solution *wide, const struct solution *local)
 {
 	solution_start(wide, local->function, &local->frame, local->node_count);
 	wide->depth = DEPTH_WIDE;
+	wide->reads_source = true;
 	wide->clock = wide->looked_back_at = local->clock;
 	VEC_EACH (fact, &local->facts)
 		VEC_PUSH(&wide->facts, *fact);
@@ -113,4 +114,5 @@ void solution_free(struct solution *solution)
 	free(solution->unexplained);
 	frame_free(&solution->frame);
 	table_free(&solution->containers);
+	table_free(&solution->readings);
 }

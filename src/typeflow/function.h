@@ -56,6 +56,7 @@ struct solution {
 	struct function *function;
 	struct value_graph *graph;
 	enum depth depth;
+	bool reads_source; /* Not while a local solution is found, since most of its accesses are never asked about. */
 	struct arena arena;
 	VEC(struct fact) facts;
 	VEC(struct binding) bindings;
@@ -65,7 +66,7 @@ struct solution {
 	uint32_t *first_facts;   /* For each node: its first fact's index plus one. */
 	struct derived *derived; /* For each node. */
 	struct frame frame;      /* The function's, and the objects that uses reveal. */
-	struct table containers;
+	struct table containers, readings;
 	VEC(struct meeting) frame_stores; /* By address. */
 };
 
@@ -121,9 +122,16 @@ struct target {
 	struct attribution miss;
 	enum space space;    /* That the object was looked for in. */
 	struct view address; /* Where, unless that is SPACE_TYPED. */
-	bool is_pending;
+	bool is_pending, is_disputed;
 };
 struct target target_of(struct solution *solution, struct value address, uint32_t insn, const struct ir_access *access);
+
+/* The same by the views of the address alone, and whether that is weak enough to ask the source. */
+struct target target_by_types(const struct solution *solution, struct value address, uint32_t insn, const struct ir_access *access);
+bool target_is_doubtful(const struct target *target, unsigned width);
+
+/* source.c: where the source says that `address` points, if that is the address of the instruction's own access. */
+bool view_from_source(struct solution *solution, struct value address, uint32_t insn, struct view *view);
 
 /* seeds.c */
 void seed_variables(struct solution *solution);

@@ -173,17 +173,64 @@ static uint32_t function_scope_of(const struct function_variables *variables, ui
 	return scope;
 }
 
+static uint32_t innermost_scope(const struct function *function, uint32_t insn)
+{
+	uint32_t innermost = (uint32_t)function->variables->scopes.count - 1;
+	while (innermost && !nearness(function->variables, innermost, function->cfg->insns.items[insn].address))
+		innermost--;
+	return innermost;
+}
+
+const struct type *hint_variable_named(const struct function *function, uint32_t insn, const char *name)
+{
+	const struct function_variables *variables = function->variables;
+	const struct type *found = NULL;
+	uint32_t own = NO_SCOPE;
+	unsigned nearest = 0;
+	VEC_EACH (variable, &variables->variables) {
+		unsigned near = strcmp(variable->name, name) ? 0 : nearness(variables, variable->scope, function->cfg->insns.items[insn].address);
+		if (near <= nearest)
+			continue;
+		own = own == NO_SCOPE ? function_scope_of(variables, innermost_scope(function, insn)) : own;
+		if (function_scope_of(variables, variable->scope) == own) {
+			found = variable->type;
+			nearest = near;
+		}
+	}
+	return found;
+}
+
+const struct type *hint_result_named(const struct function *function, const char *name)
+{
+	const struct type *found = NULL;
+	size_t length = strlen(name);
+	VEC_EACH (scope, &function->variables->scopes) {
+		if (!scope->name || !scope->return_type || strncmp(scope->name, name, length) != 0 ||
+		    (scope->name[length] && scope->name[length] != '<'))
+			continue;
+		if (found && !type_same(pointee_of(found), pointee_of(scope->return_type)))
+			return NULL;
+		found = scope->return_type;
+	}
+	return found;
+}
+
+const struct type *hint_own_class(const struct function *function, uint32_t insn)
+{
+	const struct function_variables *variables = function->variables;
+	const struct type *owner = variables->scopes.count ? variables->scopes.items[function_scope_of(variables, innermost_scope(function, insn))].owner : NULL;
+	return owner ? type_resolve(owner) : NULL;
+}
+
 size_t hint_unlocated(const struct function *function, uint32_t insn, bool is_argument, const struct type **pointees,
                       size_t limit)
 {
 	const struct function_variables *variables = function->variables;
 	link_addr address = function->cfg->insns.items[insn].address;
-	uint32_t innermost = 0;
 	size_t count = 0;
 	if (!variables || !variables->scopes.count)
 		return 0;
-	for (uint32_t i = 1; i < variables->scopes.count; i++)
-		innermost = nearness(variables, i, address) ? i : innermost;
+	uint32_t innermost = innermost_scope(function, insn);
 	AUTO_FREE bool *is_located = memory_zeroed(variables->variables.count, sizeof(*is_located));
 	VEC_EACH (location, &variables->locations)
 		is_located[location->variable] = true;

@@ -15,3 +15,9 @@ size_t hint_unlocated(const struct function *function, uint32_t insn, bool is_ar
                       size_t limit);
 /* What the innermost inlined call around instruction `insn` returns a pointer to, resolved; or NULL. */
 const struct type *hint_returned(const struct function *function, uint32_t insn);
+/* The type of the variable of this name in scope at `insn`, in the innermost function there; or NULL. */
+const struct type *hint_variable_named(const struct function *function, uint32_t insn, const char *name);
+/* What the inlined functions of this name return, if they agree; or NULL. */
+const struct type *hint_result_named(const struct function *function, const char *name);
+/* The class that the innermost function around `insn` is a member of, resolved; or NULL. */
+const struct type *hint_own_class(const struct function *function, uint32_t insn);

@@ -6,6 +6,7 @@
 
 struct typeflow {
 	bool hides_variables;
+	struct sources *sources; /* It has a lock of its own. */
 	pthread_mutex_t lock;
 	struct interner texts; /* Names and field paths of answers. */
 	struct arena arena;

@@ -224,38 +224,88 @@ static bool choose_container(struct solution *solution, struct target *target, c
 	return placement.fit >= FIT_LOOSE && choose(target, (struct candidate){&container, placement});
 }
 
-struct target target_of(struct solution *solution, struct value address, uint32_t insn, const struct ir_access *access)
-{
-	struct target target = {.miss = attribution_unknown(REASON_NONE)};
+/* The views of an address with its objects looked up, and the scalar that is left if no record is found. */
+struct evidence_at {
 	struct views views;
-	views_of(solution, address, insn, &views);
-	target.is_pending = views.is_pending;
-	VEC_EACH (view, &views) {
+	const struct view *scalar;
+};
+
+static bool choose_by_types(const struct solution *solution, struct target *target, struct evidence_at *known,
+                            struct value address, uint32_t insn, const struct ir_access *access)
+{
+	struct views *views = &known->views;
+	*target = (struct target){.miss = attribution_unknown(REASON_NONE)};
+	views_of(solution, address, insn, views);
+	target->is_pending = views->is_pending;
+	VEC_EACH (view, views) {
 		if (view->space != SPACE_TYPED) {
-			target.space = view->space;
-			target.address = *view;
-			view_find_object(solution, view, insn, &target.miss);
+			target->space = view->space;
+			target->address = *view;
+			view_find_object(solution, view, insn, &target->miss);
 		}
 	}
 
 	struct field_of_views sorted = {0};
-	sort_views(&views, access, &sorted);
-	const struct view *scalar = best_scalar(&views, access);
+	sort_views(views, access, &sorted);
+	const struct view *scalar = known->scalar = best_scalar(views, access);
 	bool scalar_is_sure = scalar && scalar->trust <= TRUST_SURE && scalar->type->size == access->width;
 	/* A reference to a scalar may lie in a larger record than another view knows of. */
-	bool is_in_record = views_have_record(&views, TRUST_SURE);
-	if (choose_winner(&target, &sorted.by_trust[TRUST_SURE]) ||
-	    choose_winner(&target, &sorted.by_trust[TRUST_LIKELY]) ||
-	    (scalar_is_sure && !is_in_record && choose_scalar(&target, scalar)) ||
-	    choose_element(solution, &target, sorted.without_field.view, address, access) ||
-	    ((!scalar_is_sure || steps_among_fields(sorted.without_field.view)) &&
-	     choose(&target, sorted.without_field)) ||
-	    (!sorted.by_trust[TRUST_LIKELY].is_disputed && !is_polymorphic(&views) &&
-	     choose_winner(&target, &sorted.by_trust[TRUST_ELSEWHERE])) ||
-	    choose_container(solution, &target, &views, address, insn, access) || choose_scalar(&target, scalar))
+	bool is_in_record = views_have_record(views, TRUST_SURE);
+	if (choose_winner(target, &sorted.by_trust[TRUST_SURE]) || choose_winner(target, &sorted.by_trust[TRUST_LIKELY]) ||
+	    (scalar_is_sure && !is_in_record && choose_scalar(target, scalar)) ||
+	    choose_element(solution, target, sorted.without_field.view, address, access) ||
+	    ((!scalar_is_sure || steps_among_fields(sorted.without_field.view)) && choose(target, sorted.without_field)) ||
+	    (!sorted.by_trust[TRUST_LIKELY].is_disputed && !is_polymorphic(views) &&
+	     choose_winner(target, &sorted.by_trust[TRUST_ELSEWHERE])))
+		return true;
+	target->is_disputed = sorted.by_trust[TRUST_LIKELY].is_disputed || sorted.by_trust[TRUST_ELSEWHERE].is_disputed;
+	return false;
+}
+
+struct target target_by_types(const struct solution *solution, struct value address, uint32_t insn, const struct ir_access *access)
+{
+	struct target target;
+	struct evidence_at known;
+	choose_by_types(solution, &target, &known, address, insn, access);
+	return target;
+}
+
+bool target_is_doubtful(const struct target *target, unsigned width)
+{
+	const struct view *view = &target->view;
+	if (!view->type)
+		return target->miss.kind == ATTRIBUTION_UNKNOWN && target->space == SPACE_TYPED;
+	if (!view_is_record(view))
+		return view->type->size != width || (width == 1 && view->offset);
+	bool is_beside = !view->stride && (uint64_t)view->offset != target->placement.offset;
+	bool is_partial = target->placement.fit != FIT_EXACT && (width <= WORD || target->placement.fit == FIT_NO_FIELD || target->placement.leaf->size == 1);
+	return view->trust > TRUST_SURE || is_beside || is_partial || target->placement.is_beyond || (view->open_step == 1 && width > 1);
+}
+
+/* What types say stands where the source agrees with it, since they may know of a larger record. */
+static bool choose_from_source(struct solution *solution, struct target *target, struct value address, uint32_t insn,
+                               const struct ir_access *access)
+{
+	struct view named, found = target->view;
+	if (!solution->reads_source || (target->is_pending && !found.type) || !target_is_doubtful(target, access->width) ||
+	    !view_from_source(solution, address, insn, &named))
+		return false;
+	struct placement placement = view_place(&named, access);
+	found.offset = (int64_t)target->placement.offset;
+	return (target->placement.fit >= FIT_LOOSE && view_contains(&found, &named)) ||
+	       (placement.fit >= FIT_LOOSE && choose(target, (struct candidate){&named, placement}));
+}
+
+struct target target_of(struct solution *solution, struct value address, uint32_t insn, const struct ir_access *access)
+{
+	struct target target;
+	struct evidence_at known;
+	bool is_typed = choose_by_types(solution, &target, &known, address, insn, access);
+	if (choose_from_source(solution, &target, address, insn, access) || is_typed ||
+	    choose_container(solution, &target, &known.views, address, insn, access) || choose_scalar(&target, known.scalar))
 		return target;
-	views.is_conflict |= sorted.by_trust[TRUST_LIKELY].is_disputed || sorted.by_trust[TRUST_ELSEWHERE].is_disputed;
+	known.views.is_conflict |= target.is_disputed;
 	if (target.miss.kind == ATTRIBUTION_UNKNOWN && target.miss.reason == REASON_NONE)
-		target.miss.reason = reason_for(solution, &views, address.node);
+		target.miss.reason = reason_for(solution, &known.views, address.node);
 	return target;
 }

@@ -1,6 +1,7 @@
 /* Answers from the function's own evidence, and looks wider only for the accesses that this leaves open. */
 #include "typeflow/typeflow.h"
 
+#include "source/sources.h"
 #include "typeflow/shared.h"
 #include "typeflow/summaries.h"
 
@@ -16,6 +17,7 @@ struct typeflow *typeflow_new(void)
 {
 	struct typeflow *typeflow = memory_zeroed(1, sizeof(*typeflow));
 	pthread_mutex_init(&typeflow->lock, NULL);
+	typeflow->sources = sources_new();
 	return typeflow;
 }
 
@@ -30,6 +32,7 @@ void typeflow_free(struct typeflow *typeflow)
 {
 	if (!typeflow)
 		return;
+	sources_free(typeflow->sources);
 	interner_free(&typeflow->texts);
 	arena_free(&typeflow->arena);
 	table_free(&typeflow->summaries);
@@ -58,6 +61,7 @@ struct function_types *typeflow_analyse(struct typeflow *typeflow, const struct 
 	if (types->function.is_solved) {
 		solution_find(&types->local, &types->function);
 		summary_keep(&types->local);
+		types->local.reads_source = true;
 	}
 	return types;
 }

@@ -131,3 +131,6 @@ seed("expressions", expressions())
 seed("saved_json", [saved_report()])
 seed("saved_profile", saved_profiles())
 seed("lists", lists())
+seed("source", ["#define AT(b, ...) ((struct t##b *)((char *)(__VA_ARGS__) - sizeof(T)) + 1)\n#define S(x) #x\n"
+                "AT(8, p)->items[i - 1]->next = f(a < b, S(p))->next;\nif (static_cast<n::T<U> *>(*p)[2].next)\n"
+                "return ({ &p->items[offsetof(T, next) * 2]; });"])

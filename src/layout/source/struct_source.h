@@ -3,7 +3,7 @@
 #pragma once
 #include "base/arena.h"
 #include "base/intern.h"
-#include "layout/source/source_tokens.h"
+#include "source/source_tokens.h"
 #include "types/type.h"
 
 /* One arm of a preprocessor conditional. */

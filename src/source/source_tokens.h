@@ -1,4 +1,4 @@
-/* Inside layout/: C and C++ source as tokens, without preprocessing. Comments lie in the gaps between them. */
+/* C and C++ source as tokens, without preprocessing. Comments lie in the gaps between them. */
 #pragma once
 #include "base/cursor.h"
 #include "base/vec.h"
@@ -12,11 +12,20 @@ struct token {
 	enum token_kind kind;
 };
 
+typedef VEC(struct token) token_vec;
+
 /* A TOKEN_END stands before the first token and after the last. */
 struct source_file {
 	char *text;
-	VEC(struct token) tokens;
+	token_vec tokens;
 };
+
+/* Without carriage returns; NULL where the file cannot be read. The caller frees it. */
+char *source_text_read(const char *path);
+/* The tokens that start before `end`, in a text that ends with a NUL. In a macro's definition `#` is a sign. */
+void source_tokenize(const char *at, const char *end, uint32_t line, bool is_definition, token_vec *tokens);
+/* Where the directive that `at` lies in ends. */
+const char *source_directive_end(const char *at);
 
 /* It has no tokens where the file cannot be read. */
 struct source_file source_file_read(const char *path);

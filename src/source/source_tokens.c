@@ -1,4 +1,4 @@
-#include "layout/source/source_tokens.h"
+#include "source/source_tokens.h"
 
 #include "base/input_file.h"
 
@@ -39,7 +39,7 @@ static const char *after_raw_string(const char *quote)
 	return end ? end + strlen(closing) : quote + strlen(quote);
 }
 
-static const char *after_directive(const char *at)
+const char *source_directive_end(const char *at)
 {
 	while (*at && *at != '\n') {
 		if (after_comment(at) != at)
@@ -59,7 +59,7 @@ static const char *after_token(const char *at, enum token_kind *kind)
 		return after_quoted(at);
 	if (!is_word_character(*at)) {
 		*kind = *at == '#' ? TOKEN_DIRECTIVE : TOKEN_SIGN;
-		return *at == '#' ? after_directive(at) : at + 1 + (at[0] == ':' && at[1] == ':');
+		return *at == '#' ? source_directive_end(at) : at + 1 + (at[0] == ':' && at[1] == ':');
 	}
 	bool is_number = isdigit((unsigned char)*at);
 	const char *start = at;
@@ -71,33 +71,45 @@ static const char *after_token(const char *at, enum token_kind *kind)
 	return at;
 }
 
-struct source_file source_file_read(const char *path)
+char *source_text_read(const char *path)
 {
 	/* Mapping it keeps out /proc and /sys, which a binary could name. */
 	AUTO_UNMAP struct span contents = {0};
 	error_free(input_map(path, &contents));
 	if (!contents.size || contents.size > SOURCE_SIZE_LIMIT)
-		return (struct source_file){0};
-	struct source_file file = {memory_zeroed(contents.size + 1, 1)};
-	for (size_t from = 0, to = 0; from < contents.size; from++)
-		if (contents.bytes[from] != '\r')
-			file.text[to++] = (char)contents.bytes[from];
+		return NULL;
 	static const char byte_order_mark[] = "\xef\xbb\xbf";
-	const char *at = file.text +
-	                 (strncmp(file.text, byte_order_mark, strlen(byte_order_mark)) ? 0 : strlen(byte_order_mark));
-	uint32_t line = 1;
-	VEC_PUSH(&file.tokens, (struct token){at});
-	while (*at) {
-		const char *end = isspace((unsigned char)*at) ? at + 1 : after_comment(at);
-		if (end == at) {
-			enum token_kind kind;
-			end = after_token(at, &kind);
-			VEC_PUSH(&file.tokens, (struct token){at, (uint32_t)(end - at), line, kind});
+	size_t mark_size = strlen(byte_order_mark);
+	size_t from = contents.size >= mark_size && !memcmp(contents.bytes, byte_order_mark, mark_size) ? mark_size : 0;
+	char *text = memory_zeroed(contents.size + 1, 1);
+	for (size_t to = 0; from < contents.size; from++)
+		if (contents.bytes[from] != '\r')
+			text[to++] = (char)contents.bytes[from];
+	return text;
+}
+
+void source_tokenize(const char *at, const char *end, uint32_t line, bool is_definition, token_vec *tokens)
+{
+	VEC_PUSH(tokens, (struct token){at});
+	while (at < end) {
+		bool is_gap = isspace((unsigned char)*at) || (is_definition && *at == '\\');
+		const char *next = is_gap ? at + 1 : after_comment(at);
+		if (next == at) {
+			enum token_kind kind = TOKEN_SIGN;
+			next = is_definition && *at == '#' ? at + 1 : after_token(at, &kind);
+			VEC_PUSH(tokens, (struct token){at, (uint32_t)(next - at), line, kind});
 		}
-		while (at < end)
+		while (at < next)
 			line += *at++ == '\n';
 	}
-	VEC_PUSH(&file.tokens, (struct token){at, 0, line});
+	VEC_PUSH(tokens, (struct token){at, 0, line});
+}
+
+struct source_file source_file_read(const char *path)
+{
+	struct source_file file = {source_text_read(path)};
+	if (file.text)
+		source_tokenize(file.text, file.text + strlen(file.text), 1, false, &file.tokens);
 	return file;
 }
 

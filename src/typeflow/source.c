@@ -1,0 +1,286 @@
+/* Debug information says nothing of a cast, but it says where each instruction stands in the source. A member that is
+ * named there, and whose offset and size are the access's, is the one that it touches. */
+#include "base/input_file.h"
+#include "debuginfo/lines.h"
+#include "debuginfo/unit_origin.h"
+#include "source/mentions.h"
+#include "typeflow/function.h"
+#include "typeflow/hints.h"
+#include "typeflow/shared.h"
+#include "typeflow/stride.h"
+#include "types/language.h"
+
+#include <sys/param.h>
+
+enum {
+	NEIGHBOURHOOD = 24, /* Instructions on either side, among which the rest of a statement's accesses lie. */
+	INDEX_SLACK = 2,    /* Elements: `items[i - 1]` is folded into the displacement. */
+};
+
+struct question {
+	struct solution *solution;
+	const struct views *views; /* Of the address. */
+	const struct ir_access *access;
+	struct value address;
+	uint32_t insn;
+	struct source_line line;
+};
+
+static link_addr address_of(const struct question *question, uint32_t insn)
+{
+	return question->solution->graph->cfg->insns.items[insn].address;
+}
+
+static const struct type *variable_named(void *context, const char *name)
+{
+	const struct question *question = context;
+	return hint_variable_named(question->solution->function, question->insn, name);
+}
+
+static struct type_list records_near(const struct question *question)
+{
+	return debuginfo_records_near(question->solution->function->debuginfo, function_entry(question->solution->function));
+}
+
+static void take_first(void *context, const struct type *alias)
+{
+	const struct type **found = context;
+	*found = *found ? *found : alias;
+}
+
+static const struct type *type_named(void *context, const char *name, bool is_tag)
+{
+	const struct function *function = ((const struct question *)context)->solution->function;
+	const struct type *found = NULL;
+	if (!is_tag)
+		debuginfo_typedefs_near(function->debuginfo, function_entry(function),
+		                        &(struct typedef_visitor){(const char *[]){name, NULL}, take_first, &found});
+	struct type_list records = found ? (struct type_list){0} : records_near(context);
+	VEC_EACH (record, &records) {
+		if (!type_tag(*record) || strcmp(type_tag(*record), name) != 0)
+			continue;
+		if (found && !type_same(found, *record))
+			return NULL;
+		found = *record;
+	}
+	return found;
+}
+
+static const struct type *result_of(void *context, const char *name)
+{
+	const struct function *function = ((const struct question *)context)->solution->function;
+	const struct type *inlined = hint_result_named(function, name);
+	const struct prototype *prototype =
+		inlined ? NULL : debuginfo_prototype_named(function->debuginfo, function_entry(function), name);
+	return prototype ? prototype->return_type : inlined;
+}
+
+static bool covers(uint64_t start, uint64_t size, int64_t offset)
+{
+	return (uint64_t)offset - start < size;
+}
+
+/* The one record that has a member of this name where the access is. Of a class and those derived from it, the first. */
+static const struct type *owner_of(void *context, const char *name)
+{
+	const struct question *question = context;
+	const struct type *found = NULL;
+	struct type_list records = records_near(question);
+	VEC_EACH (record, &records) {
+		struct member_list members = type_members(*record);
+		VEC_EACH (member, &members) {
+			if (!member->name || strcmp(member->name, name) != 0 ||
+			    !(covers(member->offset, member->type->size, question->address.offset) ||
+			      covers(member->offset, member->type->size, question->access->address.constant)))
+				continue;
+			if (found && !type_same(found, *record))
+				return NULL;
+			found = *record;
+		}
+	}
+	return found;
+}
+
+static bool width_agrees(const struct mention *mention, const struct ir_access *access)
+{
+	if (mention->is_aggregate || mention->is_bit_field)
+		return access->width <= mention->size;
+	/* A test of some bits is narrowed to the byte that has them. */
+	return !mention->size || access->width == mention->size || (access->bit_mask && access->width < mention->size) ||
+	       (access->is_vector && mention->is_focused);
+}
+
+/* Whether an access `distance` from where the mention's record starts is to what it names. */
+static bool lies_at(const struct mention *mention, const struct ir_access *access, int64_t distance, int64_t *offset)
+{
+	int64_t beyond = wrapping_subtract(distance, mention->offset), reach = INDEX_SLACK * (int64_t)mention->stride;
+	if (mention->stride && beyond >= -reach && beyond <= reach)
+		beyond = offset_modulo(beyond, mention->stride);
+	*offset = wrapping_add(mention->offset, beyond);
+	return !beyond || ((mention->is_aggregate || access->bit_mask) && covers(0, mention->size, beyond));
+}
+
+/* Gives the offset in the mention's record. */
+static bool offset_agrees(const struct question *question, const struct mention *mention, int64_t *offset)
+{
+	const struct ir_access *access = question->access;
+	int64_t from_node = question->address.offset, from_register = access->address.constant;
+	if (lies_at(mention, access, wrapping_subtract(from_node, mention->bias), offset) ||
+	    lies_at(mention, access, wrapping_subtract(from_register, mention->bias), offset) ||
+	    (from_register != from_node && lies_at(mention, access, from_register, offset)))
+		return true;
+	/* A loop may keep its pointer anywhere in an element, or some elements ahead. */
+	uint64_t size = mention->record ? mention->record->size : mention->size;
+	VEC_EACH (view, question->views) {
+		if (mention->is_element && size && view->stride && view->stride % size == 0 &&
+		    lies_at(mention, access, offset_modulo(wrapping_subtract(view->offset, mention->bias), size), offset))
+			return true;
+	}
+	return false;
+}
+
+static struct view view_of_mention(const struct question *question, const struct mention *mention, int64_t offset)
+{
+	struct view view = view_of_type(mention->record, EVIDENCE_SOURCE);
+	view.offset = offset;
+	view.stride = mention->stride;
+	view.source = view.base = question->address.node;
+	view.insn = question->insn;
+	return view;
+}
+
+/* Whether the instruction can be the mention's access. For one in a record it gives the view of the address. */
+static bool matches(const struct question *question, const struct mention *mention, struct view *view)
+{
+	const struct value_graph *graph = question->solution->graph;
+	int64_t offset;
+	*view = (struct view){0};
+	if (mention->is_untouched || (mention->is_only_written && !question->access->writes && !mention->is_bit_field) ||
+	    !width_agrees(mention, question->access) || !offset_agrees(question, mention, &offset))
+		return false;
+	if (!mention->record)
+		return true;
+	*view = view_of_mention(question, mention, offset);
+	struct placement placement = view_place(view, question->access);
+	if (!placement_is_plausible(placement, question->access))
+		return false;
+	/* Code follows a narrow number nowhere, and a guess needs the pointer that it names to fit as well. */
+	for (uint32_t i = node_at(graph, question->address.node)->first_use; mention->is_guessed && i != NO_INDEX; i = graph->uses.items[i].next) {
+		struct use use = graph->uses.items[i];
+		use.offset = 0;
+		if (use.insn == question->insn)
+			return use_fit(question->solution, view, &use) != FIT_NONE;
+	}
+	return true;
+}
+
+static bool is_answer(const struct target *target, const struct mention *mention, unsigned width)
+{
+	if (!target->view.type || target_is_doubtful(target, width))
+		return false;
+	if (!mention->record)
+		return !view_is_record(&target->view) && (!mention->size || mention->size == width);
+	struct view named = {.type = mention->record, .offset = mention->offset}, found = target->view;
+	found.offset = (int64_t)target->placement.offset;
+	return view_contains(&found, &named);
+}
+
+/* Whether another instruction of the line is known to be the mention's access. */
+static bool is_taken(const struct question *question, const struct mention *mention)
+{
+	const struct function *function = question->solution->function;
+	const struct cfg *cfg = function->cfg;
+	for (uint32_t i = question->insn - MIN(question->insn, NEIGHBOURHOOD);
+	     i < cfg->insns.count && i <= question->insn + NEIGHBOURHOOD; i++) {
+		const struct insn *insn = &cfg->insns.items[i];
+		const struct ir_access *access = &cfg->accesses.items[insn->first_access];
+		if (i == question->insn || !insn->access_count || access->role != ACCESS_EXPLICIT)
+			continue;
+		struct source_line line = debuginfo_line_at(function->debuginfo, insn->address);
+		if (line.line != question->line.line || line.file != question->line.file)
+			continue;
+		struct target target = target_by_types(question->solution, function->graph.addresses[insn->first_access], i, access);
+		if (is_answer(&target, mention, access->width))
+			return true;
+	}
+	return false;
+}
+
+static bool is_same_field(const struct view *a, const struct view *b)
+{
+	return a->type && b->type && (view_contains(a, b) || view_contains(b, a));
+}
+
+/* An access that types explain is unlikely to be in doubt here, and the column often points at the very member. */
+static struct view choose_mention(const struct question *question, const mention_vec *mentions)
+{
+	struct view best = {0}, view;
+	int best_rank = -1;
+	bool is_disputed = false;
+	VEC_EACH (mention, mentions) {
+		if (!matches(question, mention, &view))
+			continue;
+		bool is_free = !is_taken(question, mention);
+		if (!is_free && !mention->is_cast)
+			continue;
+		int rank = 2 * is_free + (mention->is_focused || !mention->record);
+		if (rank > best_rank) {
+			best = view;
+			best_rank = rank;
+			is_disputed = false;
+		} else if (rank == best_rank) {
+			is_disputed |= !is_same_field(&best, &view);
+		}
+	}
+	return is_disputed ? (struct view){0} : best;
+}
+
+static uint64_t built_at(struct image *image)
+{
+	const struct elf_file *file = image_debug_file(image);
+	return file ? file_changed_at(file->path) : 0;
+}
+
+static struct view read_source(struct question *question)
+{
+	const struct function *function = question->solution->function;
+	link_addr address = address_of(question, question->insn);
+	question->line = debuginfo_line_at(function->debuginfo, address);
+	struct unit_sources unit = debuginfo_sources_at(function->debuginfo, address);
+	if (!question->line.file || !language_facts(unit.language)->has_c_expressions)
+		return (struct view){0};
+	struct compilation compilation = {unit.main_file, unit.folders, unit.folder_count, built_at(function->cfg->image)};
+	CLEANUP(statement_free) struct statement statement;
+	if (!sources_statement_at(function->typeflow->sources, &compilation, question->line.file, question->line.line,
+	                          question->line.column, &statement))
+		return (struct view){0};
+	struct names names = {question, variable_named, type_named, result_of, owner_of, hint_own_class(function, question->insn)};
+	AUTO_VEC mention_vec mentions = {0};
+	mentions_in(&statement, &names, &mentions);
+	return choose_mention(question, &mentions);
+}
+
+struct known_reading {
+	uint64_t insn;
+	struct view view;
+};
+
+bool view_from_source(struct solution *solution, struct value address, uint32_t insn, struct view *view)
+{
+	const struct function *function = solution->function;
+	const struct insn *at = &function->cfg->insns.items[insn];
+	if (!function->variables || !at->access_count || node_is_anchor(solution->graph, address.node) ||
+	    !value_equals(address, solution->graph->addresses[at->first_access]))
+		return false;
+	if (!solution->readings.entry_size)
+		solution->readings = TABLE_OF(struct known_reading, insn);
+	bool added;
+	struct known_reading *known = table_add(&solution->readings, &(uint64_t){insn}, &added);
+	if (added) {
+		struct views views;
+		views_of(solution, address, insn, &views);
+		known->view = read_source(&(struct question){solution, &views, &function->cfg->accesses.items[at->first_access], address, insn});
+	}
+	*view = known->view;
+	return view->type != NULL;
+}
