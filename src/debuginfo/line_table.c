@@ -190,8 +190,9 @@ static const char *path_from(struct arena *arena, const char *folder, const char
 /* Folder 0 is the compiler's own, which the others may be relative to. */
 static const char *root_of(struct unit_state *unit, const struct line_table *table)
 {
-	return table->folders.count && table->folders.items[0].name[0] ? table->folders.items[0].name
-	                                                               : die_own_string(&unit->unit.die, DW_AT_comp_dir);
+	return table->folders.count && table->folders.items[0].name[0]
+	               ? table->folders.items[0].name
+	               : die_own_string(&unit->unit.die, DW_AT_comp_dir);
 }
 
 struct unit_sources unit_sources(struct unit_state *unit)
@@ -204,7 +205,8 @@ struct unit_sources unit_sources(struct unit_state *unit)
 	const char *root = root_of(unit, table), *name = die_own_string(&unit->unit.die, DW_AT_name);
 	for (size_t i = 0; i < table->folders.count; i++)
 		folders[i] = path_from(arena, root, table->folders.items[i].name);
-	return table->sources = (struct unit_sources){name ? path_from(arena, root, name) : NULL, folders, table->folders.count};
+	return table->sources =
+	               (struct unit_sources){name ? path_from(arena, root, name) : NULL, folders, table->folders.count};
 }
 
 const char *unit_file_name(struct unit_state *unit, uint64_t index)

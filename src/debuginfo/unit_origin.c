@@ -17,7 +17,8 @@ struct unit_origin debuginfo_origin_at(struct debuginfo *debuginfo, link_addr ad
 struct unit_sources debuginfo_sources_at(struct debuginfo *debuginfo, link_addr address)
 {
 	HOLD_LOCK(&debuginfo->lock);
-	struct unit_state *unit = debuginfo->units && debuginfo->types ? debuginfo_main_unit_at(debuginfo, address) : NULL;
+	struct unit_state *unit =
+		debuginfo->units && debuginfo->types ? debuginfo_main_unit_at(debuginfo, address) : NULL;
 	struct unit *full = unit_in_full(unit);
 	if (!full)
 		return (struct unit_sources){0};

@@ -3,9 +3,9 @@
 #include "base/hash.h"
 
 enum {
-	NESTING_LIMIT = 24,     /* Macros inside macros and their arguments: accessors go a third as deep. */
-	TOKEN_LIMIT = 1 << 15,  /* In all steps together: a whole hash table's insertion takes a few thousand. */
-	PARAMETER_LIMIT = 32,   /* A macro with more is left as it is. */
+	NESTING_LIMIT = 24,    /* Macros inside macros and their arguments: accessors go a third as deep. */
+	TOKEN_LIMIT = 1 << 15, /* In all steps together: a whole hash table's insertion takes a few thousand. */
+	PARAMETER_LIMIT = 32,  /* A macro with more is left as it is. */
 };
 
 struct run {
@@ -114,7 +114,8 @@ static void paste(struct expander *expander, struct run right, token_vec *out)
 		put(expander, *right.first, out);
 }
 
-static void substitute(struct expander *expander, const struct token *body, const struct invocation *call, token_vec *out)
+static void substitute(struct expander *expander, const struct token *body, const struct invocation *call,
+                       token_vec *out)
 {
 	bool pastes = false;
 	for (const struct token *token = body; token->kind != TOKEN_END && expander->made < TOKEN_LIMIT; token++) {
@@ -148,9 +149,9 @@ static const struct token *invoke(struct expander *expander, const struct macro 
 	expander->made += definition.count;
 	const struct token *name = definition.items + 1, *body = name + 1, *after = run.first + 1;
 	struct invocation call = {0};
-	if (name->kind != TOKEN_WORD ||
-	    (token_is(body, "(") && body->text == token_end(name) &&
-	     (!(body = read_parameters(body, &call)) || !(after = read_arguments((struct run){after, run.end}, &call)))))
+	if (name->kind != TOKEN_WORD || (token_is(body, "(") && body->text == token_end(name) &&
+	                                 (!(body = read_parameters(body, &call)) ||
+	                                  !(after = read_arguments((struct run){after, run.end}, &call)))))
 		return NULL;
 	expander->active[expander->depth++] = NULL;
 	substitute(expander, body, &call, &replaced);
@@ -169,7 +170,8 @@ static void expand(struct expander *expander, struct run run, token_vec *out)
 		const struct token *after = macro ? invoke(expander, macro, run, out) : NULL;
 		if (!after && run.first->kind != TOKEN_DIRECTIVE)
 			put(expander, *run.first, out);
-		if (run.first->text == expander->focus && out == &expander->statement->tokens && !expander->statement->focus) {
+		if (run.first->text == expander->focus && out == &expander->statement->tokens &&
+		    !expander->statement->focus) {
 			expander->statement->focus = start;
 			expander->statement->focus_end = out->count;
 		}

@@ -26,7 +26,8 @@ static int64_t plus_product(int64_t sum, int64_t a, uint64_t b)
 static bool is_sign(const struct token *token, const char *sign)
 {
 	return token->kind == TOKEN_SIGN && token->text[0] == sign[0] &&
-	       (!sign[1] || (token[1].kind == TOKEN_SIGN && token[1].text == token->text + 1 && token[1].text[0] == sign[1]));
+	       (!sign[1] ||
+	        (token[1].kind == TOKEN_SIGN && token[1].text == token->text + 1 && token[1].text[0] == sign[1]));
 }
 
 static struct mention *mention_of(const struct reader *reader, struct operand operand)
@@ -91,11 +92,14 @@ static struct operand follow(const struct reader *reader, struct operand pointer
 	if (is_array(pointer))
 		return element_of(reader, pointer, index);
 	pointer = add(pointer, index, 1);
-	struct operand pointee = pointer.pointers ? (struct operand){pointer.type, pointer.size, .pointers = pointer.pointers - 1} : unknown;
-	VEC_PUSH(reader->mentions, (struct mention){.record = !pointee.pointers && is_record(pointee) ? pointee.type : NULL,
-	                                            .bias = pointer.constant,
-	                                            .is_element = pointer.is_element || !index.is_constant,
-	                                            .is_cast = pointer.is_cast});
+	struct operand pointee =
+		pointer.pointers ? (struct operand){pointer.type, pointer.size, .pointers = pointer.pointers - 1}
+				 : unknown;
+	VEC_PUSH(reader->mentions,
+	         (struct mention){.record = !pointee.pointers && is_record(pointee) ? pointee.type : NULL,
+	                          .bias = pointer.constant,
+	                          .is_element = pointer.is_element || !index.is_constant,
+	                          .is_cast = pointer.is_cast});
 	pointee.mention = reader->mentions->count;
 	return pointee;
 }
@@ -109,7 +113,8 @@ static struct operand read_call(struct reader *reader, const char *name)
 }
 
 /* `object` is a record, or a pointer or reference to one. The reader is past the member's name. */
-static struct operand select_member(struct reader *reader, struct operand object, bool through_pointer, const char *name)
+static struct operand select_member(struct reader *reader, struct operand object, bool through_pointer,
+                                    const char *name)
 {
 	uint64_t offset;
 	bool is_direct = is_record(object) && (object.pointers == 1 || (!object.pointers && !through_pointer));
@@ -207,14 +212,18 @@ static struct operand read_postfixes(struct reader *reader, struct operand opera
 		bool is_arrow = is_sign(first, "->");
 		if ((is_arrow || token_is(first, ".")) && first[1 + is_arrow].kind == TOKEN_WORD) {
 			reader->at += 2 + is_arrow;
-			operand = settle(reader, select_member(reader, operand, is_arrow, token_name(reader->at - 1, name)), first);
+			operand = settle(reader,
+			                 select_member(reader, operand, is_arrow, token_name(reader->at - 1, name)),
+			                 first);
 		} else if (token_is(first, "[")) {
 			struct operand index = read_group(reader);
 			bool is_overloaded = is_record(operand) && !operand.pointers;
 			operand = settle(reader, is_overloaded ? unknown : follow(reader, operand, index), reader->at);
 		} else if (token_is(first, "(")) {
 			read_group(reader);
-			operand = operand.type && operand.type->kind == TYPE_FUNCTION ? operand_of_type(operand.type->target) : unknown;
+			operand = operand.type && operand.type->kind == TYPE_FUNCTION
+			                  ? operand_of_type(operand.type->target)
+			                  : unknown;
 		} else if (is_sign(first, "++") || is_sign(first, "--")) {
 			reader->at += 2;
 			operand.mention = 0;
@@ -228,7 +237,8 @@ static struct operand read_postfixes(struct reader *reader, struct operand opera
 static bool read_bracketed_type(struct reader *reader, struct operand *type)
 {
 	bool is_sure;
-	const struct token *end = token_is(reader->at, "(") ? type_name_read(reader->at + 1, reader->names, type, &is_sure) : NULL;
+	const struct token *end =
+		token_is(reader->at, "(") ? type_name_read(reader->at + 1, reader->names, type, &is_sure) : NULL;
 	if (!end || !token_is(end, ")") || !(is_sure || end[1].kind == TOKEN_WORD || token_is(end + 1, "(")))
 		return false;
 	reader->at = end + 1;
@@ -286,8 +296,12 @@ static struct operand read_prefixed(struct reader *reader)
 	if (steps)
 		return operand;
 	if (token_is(first, "*"))
-		return is_record(operand) && !operand.pointers ? unknown : settle(reader, follow(reader, operand, zero), reader->at);
-	return token_is(first, "&") ? address_of(reader, operand) : token_is(first, "-") ? add(zero, operand, -1) : unknown;
+		return is_record(operand) && !operand.pointers
+		               ? unknown
+		               : settle(reader, follow(reader, operand, zero), reader->at);
+	return token_is(first, "&")   ? address_of(reader, operand)
+	       : token_is(first, "-") ? add(zero, operand, -1)
+	                              : unknown;
 }
 
 static struct operand read_unary(struct reader *reader)
@@ -312,7 +326,10 @@ static struct operand read_product(struct reader *reader)
 		bool multiplies = token_is(reader->at++, "*");
 		struct operand factor = read_unary(reader);
 		bool is_constant = multiplies && product.is_constant && factor.is_constant;
-		product = is_constant ? (struct operand){.constant = plus_product(0, product.constant, (uint64_t)factor.constant), .is_constant = true} : unknown;
+		product = is_constant ? (struct operand){.constant = plus_product(0, product.constant,
+		                                                                  (uint64_t)factor.constant),
+		                                         .is_constant = true}
+		                      : unknown;
 	}
 	return product;
 }
@@ -327,7 +344,8 @@ static struct operand read_sum(struct reader *reader)
 	return sum;
 }
 
-/* Up to a closing bracket. A list, a choice and a block have the value of their last part; other operators give numbers. */
+/* Up to a closing bracket. A list, a choice and a block have the value of their last part; other operators give
+ * numbers. */
 static struct operand read_sequence(struct reader *reader)
 {
 	struct operand value = unknown;

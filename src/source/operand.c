@@ -38,7 +38,8 @@ const char *token_name(const struct token *token, char name[NAME_SIZE])
 static const struct member *find_member(const struct type *record, const char *name, uint64_t *offset, unsigned depth,
                                         unsigned *budget)
 {
-	struct member_list members = type_is_record(record) && depth < TYPE_DEPTH_LIMIT ? type_members(record) : (struct member_list){0};
+	struct member_list members =
+		type_is_record(record) && depth < TYPE_DEPTH_LIMIT ? type_members(record) : (struct member_list){0};
 	VEC_EACH (member, &members) {
 		*offset = member->offset;
 		if (member->name && strcmp(member->name, name) == 0)
@@ -46,8 +47,9 @@ static const struct member *find_member(const struct type *record, const char *n
 	}
 	*budget -= members.count < *budget ? (unsigned)members.count : *budget;
 	VEC_EACH (member, &members) {
-		const struct member *inner =
-			member->name || !*budget ? NULL : find_member(type_resolve(member->type), name, offset, depth + 1, budget);
+		const struct member *inner = member->name || !*budget ? NULL
+		                                                      : find_member(type_resolve(member->type), name,
+		                                                                    offset, depth + 1, budget);
 		if (inner) {
 			*offset += member->offset;
 			return inner;
@@ -113,15 +115,18 @@ static const struct token *read_named(const struct token *token, const struct na
 		if (!is_tag && names->variable(names->context, token_name(word, name)))
 			return NULL;
 		/* Only what may end a type's name is worth looking up. */
-		bool may_be_type = token == word + 1 && (token_is_any(token, "* & ) > ,") || token_is_any(token, qualifiers));
-		*type = operand_of_type(may_be_type ? names->type(names->context, token_name(word, name), is_tag) : NULL);
+		bool may_be_type =
+			token == word + 1 && (token_is_any(token, "* & ) > ,") || token_is_any(token, qualifiers));
+		*type = operand_of_type(may_be_type ? names->type(names->context, token_name(word, name), is_tag)
+		                                    : NULL);
 		*is_sure |= type->type != NULL;
 		return token;
 	}
 	return NULL;
 }
 
-const struct token *type_name_read(const struct token *token, const struct names *names, struct operand *type, bool *is_sure)
+const struct token *type_name_read(const struct token *token, const struct names *names, struct operand *type,
+                                   bool *is_sure)
 {
 	const struct token *first = token;
 	*type = (struct operand){0};

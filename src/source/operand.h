@@ -23,6 +23,7 @@ const char *token_name(const struct token *token, char name[NAME_SIZE]);
 
 /* Returns the token after the type's name that starts at `token`, or NULL. `is_sure` says that no expression reads
  * the same. */
-const struct token *type_name_read(const struct token *token, const struct names *names, struct operand *type, bool *is_sure);
+const struct token *type_name_read(const struct token *token, const struct names *names, struct operand *type,
+                                   bool *is_sure);
 /* The token after the template arguments that `token` opens, or `token` where it is a sign of comparison. */
 const struct token *after_template_arguments(const struct token *token);

@@ -9,9 +9,9 @@
 #include <sys/param.h>
 
 enum {
-	LINES_AROUND = 4,   /* Few statements are longer, and only this much of a file is cut into tokens. */
+	LINES_AROUND = 4,    /* Few statements are longer, and only this much of a file is cut into tokens. */
 	BYTES_AROUND = 2048, /* The same, for generated code with very long lines. */
-	HEADER_LIMIT = 512, /* Files whose macros one unit sees; the nearest come first. */
+	HEADER_LIMIT = 512,  /* Files whose macros one unit sees; the nearest come first. */
 };
 
 struct file {
@@ -73,7 +73,8 @@ static const char *note_directive(struct file *file, const char *line)
 	if (strncmp(at, "define", strlen("define")) != 0)
 		return line;
 	const char *name = after_blanks(at + strlen("define")), *end = source_directive_end(name);
-	VEC_PUSH(&file->macros, (struct macro){hash_bytes(name, strcspn(name, "( \t\n\\/")), name, (uint32_t)(end - name)});
+	VEC_PUSH(&file->macros,
+	         (struct macro){hash_bytes(name, strcspn(name, "( \t\n\\/")), name, (uint32_t)(end - name)});
 	return end;
 }
 
@@ -97,7 +98,8 @@ static const struct file *file_at(struct sources *sources, const char *path)
 	return file;
 }
 
-static const struct file *file_in(struct sources *sources, const char *folder, size_t folder_size, const char *name, size_t size)
+static const struct file *file_in(struct sources *sources, const char *folder, size_t folder_size, const char *name,
+                                  size_t size)
 {
 	AUTO_FREE char *path = string_format("%.*s/%.*s", (int)folder_size, folder, (int)size, name);
 	const struct file *file = file_at(sources, path);
@@ -112,8 +114,9 @@ static const struct file *included_file(struct sources *sources, const struct co
 	size_t size = *include == '"' || *include == '<' ? strcspn(name, "\">\n") : 0;
 	if (!size || !memchr(name, '.', size) || strncmp(name, "bits/", strlen("bits/")) == 0)
 		return NULL;
-	const struct file *file =
-		*include == '"' && slash ? file_in(sources, includer->path, (size_t)(slash - includer->path), name, size) : NULL;
+	const struct file *file = *include == '"' && slash ? file_in(sources, includer->path,
+	                                                             (size_t)(slash - includer->path), name, size)
+	                                                   : NULL;
 	for (size_t i = 0; !file && i < compilation->folder_count; i++)
 		file = file_in(sources, compilation->folders[i], strlen(compilation->folders[i]), name, size);
 	return file;
@@ -127,15 +130,18 @@ static void add_file(file_vec *files, const struct file *file, uint64_t built_at
 	if (!file || !file->text || file->changed_at > built_at || files->count == HEADER_LIMIT)
 		return;
 	VEC_EACH (known, files) {
-		if (*known == file || ((*known)->lines.count == file->lines.count && !strcmp((*known)->text, file->text)))
+		if (*known == file ||
+		    ((*known)->lines.count == file->lines.count && !strcmp((*known)->text, file->text)))
 			return;
 	}
 	VEC_PUSH(files, file);
 }
 
-static const struct table *macros_seen_by(struct sources *sources, const struct compilation *compilation, const struct file *root)
+static const struct table *macros_seen_by(struct sources *sources, const struct compilation *compilation,
+                                          const struct file *root)
 {
-	uint64_t key[] = {(uintptr_t)root, compilation->built_at, compilation->main_file ? hash_string(compilation->main_file) : 0};
+	uint64_t key[] = {(uintptr_t)root, compilation->built_at,
+	                  compilation->main_file ? hash_string(compilation->main_file) : 0};
 	for (size_t i = 0; i < compilation->folder_count; i++)
 		key[2] = hash_mix(key[2], hash_string(compilation->folders[i]));
 	uint32_t id = intern_bytes(&sources->units, key, sizeof(key));
@@ -143,11 +149,13 @@ static const struct table *macros_seen_by(struct sources *sources, const struct 
 		return &sources->macros.items[id];
 	AUTO_VEC file_vec files = {0};
 	add_file(&files, root, compilation->built_at);
-	add_file(&files, compilation->main_file ? file_at(sources, compilation->main_file) : NULL, compilation->built_at);
+	add_file(&files, compilation->main_file ? file_at(sources, compilation->main_file) : NULL,
+	         compilation->built_at);
 	for (size_t i = 0; i < files.count; i++) {
 		const struct file *includer = files.items[i];
 		VEC_EACH (include, &includer->includes)
-			add_file(&files, included_file(sources, compilation, includer, *include), compilation->built_at);
+			add_file(&files, included_file(sources, compilation, includer, *include),
+			         compilation->built_at);
 	}
 	struct table macros = TABLE_OF(struct macro, name_hash);
 	for (size_t i = files.count; i--;) {

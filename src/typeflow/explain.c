@@ -102,7 +102,8 @@ static void tell_evidence(const struct story *story, const struct view *view, un
 		fprintf(story->out, "every direct caller, such as %s, passes a pointer into %s\n", name,
 		        type_name(view->type));
 	else if (view->evidence == EVIDENCE_SOURCE)
-		fprintf(story->out, "%#" PRIx64 ": its source line names a member of %s, at this offset and of this size\n", at,
+		fprintf(story->out,
+		        "%#" PRIx64 ": its source line names a member of %s, at this offset and of this size\n", at,
 		        type_name(view->type));
 	else if (view->evidence == EVIDENCE_CONTAINER)
 		fprintf(story->out,

@@ -127,7 +127,8 @@ struct target {
 struct target target_of(struct solution *solution, struct value address, uint32_t insn, const struct ir_access *access);
 
 /* The same by the views of the address alone, and whether that is weak enough to ask the source. */
-struct target target_by_types(const struct solution *solution, struct value address, uint32_t insn, const struct ir_access *access);
+struct target target_by_types(const struct solution *solution, struct value address, uint32_t insn,
+                              const struct ir_access *access);
 bool target_is_doubtful(const struct target *target, unsigned width);
 
 /* source.c: where the source says that `address` points, if that is the address of the instruction's own access. */

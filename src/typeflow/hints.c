@@ -188,7 +188,9 @@ const struct type *hint_variable_named(const struct function *function, uint32_t
 	uint32_t own = NO_SCOPE;
 	unsigned nearest = 0;
 	VEC_EACH (variable, &variables->variables) {
-		unsigned near = strcmp(variable->name, name) ? 0 : nearness(variables, variable->scope, function->cfg->insns.items[insn].address);
+		unsigned near = strcmp(variable->name, name) ? 0
+		                                             : nearness(variables, variable->scope,
+		                                                        function->cfg->insns.items[insn].address);
 		if (near <= nearest)
 			continue;
 		own = own == NO_SCOPE ? function_scope_of(variables, innermost_scope(function, insn)) : own;
@@ -218,7 +220,10 @@ const struct type *hint_result_named(const struct function *function, const char
 const struct type *hint_own_class(const struct function *function, uint32_t insn)
 {
 	const struct function_variables *variables = function->variables;
-	const struct type *owner = variables->scopes.count ? variables->scopes.items[function_scope_of(variables, innermost_scope(function, insn))].owner : NULL;
+	const struct type *owner =
+		variables->scopes.count
+			? variables->scopes.items[function_scope_of(variables, innermost_scope(function, insn))].owner
+			: NULL;
 	return owner ? type_resolve(owner) : NULL;
 }
 

@@ -13,13 +13,13 @@
 #include <sys/param.h>
 
 enum {
-	NEIGHBOURHOOD = 24, /* Instructions on either side, among which the rest of a statement's accesses lie. */
-	INDEX_SLACK = 2,    /* Elements: `items[i - 1]` is folded into the displacement. */
+	NEIGHBOURHOOD = 24,   /* Instructions on either side, among which the rest of a statement's accesses lie. */
+	LOOP_DEPTH_LIMIT = 6, /* Merges and sums between an array and its element: an unrolled loop and its rest. */
+	INDEX_SLACK = 2,      /* Elements: `items[i - 1]` is folded into the displacement. */
 };
 
 struct question {
 	struct solution *solution;
-	const struct views *views; /* Of the address. */
 	const struct ir_access *access;
 	struct value address;
 	uint32_t insn;
@@ -39,7 +39,8 @@ static const struct type *variable_named(void *context, const char *name)
 
 static struct type_list records_near(const struct question *question)
 {
-	return debuginfo_records_near(question->solution->function->debuginfo, function_entry(question->solution->function));
+	return debuginfo_records_near(question->solution->function->debuginfo,
+	                              function_entry(question->solution->function));
 }
 
 static void take_first(void *context, const struct type *alias)
@@ -80,7 +81,8 @@ static bool covers(uint64_t start, uint64_t size, int64_t offset)
 	return (uint64_t)offset - start < size;
 }
 
-/* The one record that has a member of this name where the access is. Of a class and those derived from it, the first. */
+/* The one record that has a member of this name where the access is. Of a class and those derived from it, the first.
+ */
 static const struct type *owner_of(void *context, const char *name)
 {
 	const struct question *question = context;
@@ -106,8 +108,8 @@ static bool width_agrees(const struct mention *mention, const struct ir_access *
 	if (mention->is_aggregate || mention->is_bit_field)
 		return access->width <= mention->size;
 	/* A test of some bits is narrowed to the byte that has them. */
-	return !mention->size || access->width == mention->size || (access->bit_mask && access->width < mention->size) ||
-	       (access->is_vector && mention->is_focused);
+	return !mention->size || access->width == mention->size ||
+	       (access->bit_mask && access->width < mention->size) || (access->is_vector && mention->is_focused);
 }
 
 /* Whether an access `distance` from where the mention's record starts is to what it names. */
@@ -120,6 +122,27 @@ static bool lies_at(const struct mention *mention, const struct ir_access *acces
 	return !beyond || ((mention->is_aggregate || access->bit_mask) && covers(0, mention->size, beyond));
 }
 
+/* A loop may keep its pointer anywhere in an element, or some elements ahead. Returns how far the address is from the
+ * pointer that the loop started with, give or take whole elements. */
+static int64_t offset_from_array(const struct value_graph *graph, struct value address, uint64_t size)
+{
+	for (unsigned depth = 0; depth < LOOP_DEPTH_LIMIT; depth++) {
+		const struct node *node = node_at(graph, address.node);
+		struct congruence index = node_at(graph, node->index)->congruence;
+		if (node->kind == KIND_MERGE && node->input_count) {
+			address = value_plus(graph->inputs.items[node->first_input].value, address.offset);
+		} else if (node->kind == KIND_SUM &&
+		           !offset_modulo(wrapping_multiply(index.stride, node->constant), size)) {
+			address = value_plus(
+				node->operand,
+				wrapping_add(address.offset, wrapping_multiply(index.residue, node->constant)));
+		} else {
+			break;
+		}
+	}
+	return address.offset;
+}
+
 /* Gives the offset in the mention's record. */
 static bool offset_agrees(const struct question *question, const struct mention *mention, int64_t *offset)
 {
@@ -129,14 +152,14 @@ static bool offset_agrees(const struct question *question, const struct mention 
 	    lies_at(mention, access, wrapping_subtract(from_register, mention->bias), offset) ||
 	    (from_register != from_node && lies_at(mention, access, from_register, offset)))
 		return true;
-	/* A loop may keep its pointer anywhere in an element, or some elements ahead. */
 	uint64_t size = mention->record ? mention->record->size : mention->size;
-	VEC_EACH (view, question->views) {
-		if (mention->is_element && size && view->stride && view->stride % size == 0 &&
-		    lies_at(mention, access, offset_modulo(wrapping_subtract(view->offset, mention->bias), size), offset))
-			return true;
-	}
-	return false;
+	return mention->is_element && size &&
+	       lies_at(mention, access,
+	               offset_modulo(
+			       wrapping_subtract(offset_from_array(question->solution->graph, question->address, size),
+	                                         mention->bias),
+			       size),
+	               offset);
 }
 
 static struct view view_of_mention(const struct question *question, const struct mention *mention, int64_t offset)
@@ -155,7 +178,8 @@ static bool matches(const struct question *question, const struct mention *menti
 	const struct value_graph *graph = question->solution->graph;
 	int64_t offset;
 	*view = (struct view){0};
-	if (mention->is_untouched || (mention->is_only_written && !question->access->writes && !mention->is_bit_field) ||
+	if (mention->is_untouched ||
+	    (mention->is_only_written && !question->access->writes && !mention->is_bit_field) ||
 	    !width_agrees(mention, question->access) || !offset_agrees(question, mention, &offset))
 		return false;
 	if (!mention->record)
@@ -164,8 +188,9 @@ static bool matches(const struct question *question, const struct mention *menti
 	struct placement placement = view_place(view, question->access);
 	if (!placement_is_plausible(placement, question->access))
 		return false;
-	/* Code follows a narrow number nowhere, and a guess needs the pointer that it names to fit as well. */
-	for (uint32_t i = node_at(graph, question->address.node)->first_use; mention->is_guessed && i != NO_INDEX; i = graph->uses.items[i].next) {
+	/* A guess must also agree with what the loaded value is used for. */
+	for (uint32_t i = node_at(graph, question->address.node)->first_use; mention->is_guessed && i != NO_INDEX;
+	     i = graph->uses.items[i].next) {
 		struct use use = graph->uses.items[i];
 		use.offset = 0;
 		if (use.insn == question->insn)
@@ -199,7 +224,8 @@ static bool is_taken(const struct question *question, const struct mention *ment
 		struct source_line line = debuginfo_line_at(function->debuginfo, insn->address);
 		if (line.line != question->line.line || line.file != question->line.file)
 			continue;
-		struct target target = target_by_types(question->solution, function->graph.addresses[insn->first_access], i, access);
+		struct target target =
+			target_by_types(question->solution, function->graph.addresses[insn->first_access], i, access);
 		if (is_answer(&target, mention, access->width))
 			return true;
 	}
@@ -249,12 +275,14 @@ static struct view read_source(struct question *question)
 	struct unit_sources unit = debuginfo_sources_at(function->debuginfo, address);
 	if (!question->line.file || !language_facts(unit.language)->has_c_expressions)
 		return (struct view){0};
-	struct compilation compilation = {unit.main_file, unit.folders, unit.folder_count, built_at(function->cfg->image)};
+	struct compilation compilation = {unit.main_file, unit.folders, unit.folder_count,
+	                                  built_at(function->cfg->image)};
 	CLEANUP(statement_free) struct statement statement;
 	if (!sources_statement_at(function->typeflow->sources, &compilation, question->line.file, question->line.line,
 	                          question->line.column, &statement))
 		return (struct view){0};
-	struct names names = {question, variable_named, type_named, result_of, owner_of, hint_own_class(function, question->insn)};
+	struct names names = {question,  variable_named, type_named,
+	                      result_of, owner_of,       hint_own_class(function, question->insn)};
 	AUTO_VEC mention_vec mentions = {0};
 	mentions_in(&statement, &names, &mentions);
 	return choose_mention(question, &mentions);
@@ -276,11 +304,9 @@ bool view_from_source(struct solution *solution, struct value address, uint32_t 
 		solution->readings = TABLE_OF(struct known_reading, insn);
 	bool added;
 	struct known_reading *known = table_add(&solution->readings, &(uint64_t){insn}, &added);
-	if (added) {
-		struct views views;
-		views_of(solution, address, insn, &views);
-		known->view = read_source(&(struct question){solution, &views, &function->cfg->accesses.items[at->first_access], address, insn});
-	}
+	if (added)
+		known->view = read_source(
+			&(struct question){solution, &function->cfg->accesses.items[at->first_access], address, insn});
 	*view = known->view;
 	return view->type != NULL;
 }

@@ -251,10 +251,12 @@ static bool choose_by_types(const struct solution *solution, struct target *targ
 	bool scalar_is_sure = scalar && scalar->trust <= TRUST_SURE && scalar->type->size == access->width;
 	/* A reference to a scalar may lie in a larger record than another view knows of. */
 	bool is_in_record = views_have_record(views, TRUST_SURE);
-	if (choose_winner(target, &sorted.by_trust[TRUST_SURE]) || choose_winner(target, &sorted.by_trust[TRUST_LIKELY]) ||
+	if (choose_winner(target, &sorted.by_trust[TRUST_SURE]) ||
+	    choose_winner(target, &sorted.by_trust[TRUST_LIKELY]) ||
 	    (scalar_is_sure && !is_in_record && choose_scalar(target, scalar)) ||
 	    choose_element(solution, target, sorted.without_field.view, address, access) ||
-	    ((!scalar_is_sure || steps_among_fields(sorted.without_field.view)) && choose(target, sorted.without_field)) ||
+	    ((!scalar_is_sure || steps_among_fields(sorted.without_field.view)) &&
+	     choose(target, sorted.without_field)) ||
 	    (!sorted.by_trust[TRUST_LIKELY].is_disputed && !is_polymorphic(views) &&
 	     choose_winner(target, &sorted.by_trust[TRUST_ELSEWHERE])))
 		return true;
@@ -262,7 +264,8 @@ static bool choose_by_types(const struct solution *solution, struct target *targ
 	return false;
 }
 
-struct target target_by_types(const struct solution *solution, struct value address, uint32_t insn, const struct ir_access *access)
+struct target target_by_types(const struct solution *solution, struct value address, uint32_t insn,
+                              const struct ir_access *access)
 {
 	struct target target;
 	struct evidence_at known;
@@ -278,8 +281,10 @@ bool target_is_doubtful(const struct target *target, unsigned width)
 	if (!view_is_record(view))
 		return view->type->size != width || (width == 1 && view->offset);
 	bool is_beside = !view->stride && (uint64_t)view->offset != target->placement.offset;
-	bool is_partial = target->placement.fit != FIT_EXACT && (width <= WORD || target->placement.fit == FIT_NO_FIELD || target->placement.leaf->size == 1);
-	return view->trust > TRUST_SURE || is_beside || is_partial || target->placement.is_beyond || (view->open_step == 1 && width > 1);
+	bool is_partial = target->placement.fit != FIT_EXACT &&
+	                  (width <= WORD || target->placement.fit == FIT_NO_FIELD || target->placement.leaf->size == 1);
+	return view->trust > TRUST_SURE || is_beside || is_partial || target->placement.is_beyond ||
+	       (view->open_step == 1 && width > 1);
 }
 
 /* What types say stands where the source agrees with it, since they may know of a larger record. */
@@ -287,8 +292,8 @@ static bool choose_from_source(struct solution *solution, struct target *target,
                                const struct ir_access *access)
 {
 	struct view named, found = target->view;
-	if (!solution->reads_source || (target->is_pending && !found.type) || !target_is_doubtful(target, access->width) ||
-	    !view_from_source(solution, address, insn, &named))
+	if (!solution->reads_source || (target->is_pending && !found.type) ||
+	    !target_is_doubtful(target, access->width) || !view_from_source(solution, address, insn, &named))
 		return false;
 	struct placement placement = view_place(&named, access);
 	found.offset = (int64_t)target->placement.offset;
@@ -302,7 +307,8 @@ struct target target_of(struct solution *solution, struct value address, uint32_
 	struct evidence_at known;
 	bool is_typed = choose_by_types(solution, &target, &known, address, insn, access);
 	if (choose_from_source(solution, &target, address, insn, access) || is_typed ||
-	    choose_container(solution, &target, &known.views, address, insn, access) || choose_scalar(&target, known.scalar))
+	    choose_container(solution, &target, &known.views, address, insn, access) ||
+	    choose_scalar(&target, known.scalar))
 		return target;
 	known.views.is_conflict |= target.is_disputed;
 	if (target.miss.kind == ATTRIBUTION_UNKNOWN && target.miss.reason == REASON_NONE)

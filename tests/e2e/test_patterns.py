@@ -16,6 +16,10 @@ BUILDS = [
     ("pointers.c", "gcc", "-O2 -fdebug-types-section"),
     ("classes.cc", "g++", "-O2"),
     ("classes.cc", "clang++-19", f"-O2 {LLD}"),
+    ("casts.c", "gcc", "-O2"),
+    ("casts.c", "clang-19", f"-O2 {LLD}"),
+    ("objects.cc", "g++", "-O2"),
+    ("objects.cc", "clang++-19", f"-O2 {LLD}"),
     ("owners.rs", "rustc", "-O"),
 ]
 

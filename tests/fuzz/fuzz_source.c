@@ -43,7 +43,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (uint32_t line = 1; line <= LINE_LIMIT; line++) {
 		CLEANUP(statement_free) struct statement statement;
 		AUTO_VEC mention_vec mentions = {0};
-		if (sources_statement_at(sources, &(struct compilation){.built_at = UINT64_MAX}, path, line, line % 2, &statement))
+		if (sources_statement_at(sources, &(struct compilation){.built_at = UINT64_MAX}, path, line, line % 2,
+		                         &statement))
 			mentions_in(&statement, &names, &mentions);
 		VEC_EACH (mention, &mentions)
 			EXPECT(!mention->record || mention->record == &record.type);

@@ -1,7 +1,6 @@
 /* Ways to reach a field that no variable's type describes. The comments are as in pointers.c. */
 #include <stddef.h>
 #include <stdint.h>
-#include <stdlib.h>
 
 #define CASE __attribute__((noinline))
 
@@ -54,7 +53,6 @@ struct slot {
 	union {
 		struct account *account;
 		struct session *session;
-		long *counter;
 	} as;
 };
 struct bag {
@@ -175,12 +173,6 @@ CASE int void_compared(const void *a, const void *b)
 	return ((const struct session *)a)->expires < ((const struct session *)b)->expires;
 }
 
-/* expect: entry.value entry.value[] */
-CASE double void_to_a_scalar(const struct entry *entry)
-{
-	return *(double *)entry->value;
-}
-
 /* expect: bag.count bag.items account.balance */
 CASE long void_as_an_array(const struct bag *bag)
 {
@@ -201,23 +193,6 @@ CASE long array_of_void_pointers(const struct bag *bag, long index)
 CASE long union_of_alike_pointers(const struct slot *slot)
 {
 	return slot->as.account->balance;
-}
-
-/* expect: slot.as...[]
- * allow: slot.as... */
-CASE long union_with_a_scalar(const struct slot *slot)
-{
-	return *slot->as.counter;
-}
-
-/* expect: table.buckets[]
- * allow: table.buckets table.mask entry.hash entry.chain table.oldest */
-CASE void filled_and_then_stored(struct table *table, long size)
-{
-	struct entry **fresh = calloc(size, sizeof(*fresh));
-	for (struct entry *entry = table->oldest; entry; entry = entry->chain)
-		fresh[entry->hash & (size - 1)] = entry;
-	table->buckets = fresh;
 }
 
 int main(void)

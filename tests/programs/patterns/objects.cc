@@ -25,14 +25,23 @@ Order *Job::order() const
 template <class Value> struct Small {
 	std::size_t size;
 	alignas(Value) unsigned char bytes[4 * sizeof(Value)];
-	Value *data() { return reinterpret_cast<Value *>(bytes); }
-	Value &operator[](std::size_t index) { return data()[index]; }
+	Value *data()
+	{
+		return reinterpret_cast<Value *>(bytes);
+	}
+	Value &operator[](std::size_t index)
+	{
+		return data()[index];
+	}
 };
 
 template <class Value> struct Maybe {
 	bool is_set;
 	typename std::aligned_storage<sizeof(Value), alignof(Value)>::type storage;
-	Value *operator->() { return reinterpret_cast<Value *>(&storage); }
+	Value *operator->()
+	{
+		return reinterpret_cast<Value *>(&storage);
+	}
 };
 
 struct Erased {
@@ -40,7 +49,10 @@ struct Erased {
 	unsigned size;
 };
 template <class Value> struct Typed : Erased {
-	Value &at(unsigned index) { return static_cast<Value *>(begin)[index]; }
+	Value &at(unsigned index)
+	{
+		return static_cast<Value *>(begin)[index];
+	}
 };
 
 /* expect: Counted.owner
