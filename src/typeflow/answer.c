@@ -6,6 +6,8 @@
 
 /* More of a union's members would not fit a column. */
 enum { ALTERNATIVE_LIMIT = 3 };
+/* A loop has one merge for its pointer, and one more for each way out and each peeled turn. */
+enum { MERGE_LIMIT = 6 };
 
 static char *holder_label(const struct view *view)
 {
@@ -170,19 +172,127 @@ static uint32_t object_of(const struct target *target)
 	return (uint32_t)hash_mix((uint64_t)start, (uint64_t)target->view.first_offset) | 1;
 }
 
+struct choices {
+	struct solution *solution;
+	const struct ir_access *access;
+	const char *names[ALTERNATIVE_LIMIT];
+	uint32_t merges[MERGE_LIMIT];
+	unsigned name_count, merge_count;
+	bool has_field;
+};
+
+/* "entry.next" for the field itself, "table.buckets[]" for what one points to, "head" for a variable; or NULL. */
+static char *place_label(const struct target *target)
+{
+	struct view view = target->view;
+	if (!view_is_record(&view))
+		return view.type && (view.holder || view.is_object) ? scalar_label(&view) : NULL;
+	view.holder = view.type;
+	view.holder_offset = (uint32_t)target->placement.offset;
+	view.type = NULL;
+	return target->placement.fit == FIT_EXACT ? holder_label(&view) : NULL;
+}
+
+static bool add_choices(struct choices *choices, uint32_t merge, int64_t offset)
+{
+	const struct value_graph *graph = choices->solution->graph;
+	const struct node *node = node_at(graph, merge);
+	for (unsigned i = 0; i < choices->merge_count; i++) {
+		if (choices->merges[i] == merge)
+			return true;
+	}
+	if (node->kind != KIND_MERGE || choices->merge_count == MERGE_LIMIT)
+		return false;
+	choices->merges[choices->merge_count++] = merge;
+	for (const struct merge_input *input = graph->inputs.items + node->first_input,
+	                              *end = input + node->input_count;
+	     input < end; input++) {
+		struct target target = target_by_types(choices->solution, value_plus(input->value, offset), input->insn,
+		                                       choices->access);
+		AUTO_FREE char *label = place_label(&target);
+		if (!label && input->value.node != NODE_ZERO &&
+		    (input->value.offset || !add_choices(choices, input->value.node, offset)))
+			return false;
+		const char *name = typeflow_keep_text(choices->solution->function->typeflow, label);
+		for (unsigned i = 0; i < choices->name_count; i++)
+			name = choices->names[i] == name ? NULL : name;
+		if (name && choices->name_count == ALTERNATIVE_LIMIT)
+			return false;
+		if (name)
+			choices->names[choices->name_count++] = name;
+		choices->has_field |= view_is_record(&target.view);
+	}
+	return true;
+}
+
+/* A `T **` that walks a list is at its head or in a node: "table.buckets[]|entry.next". */
+static void name_by_inputs(struct solution *solution, struct value address, const struct ir_access *access,
+                           struct attribution *answer)
+{
+	struct choices choices = {solution, access};
+	if (!add_choices(&choices, address.node, address.offset) || !choices.has_field)
+		return;
+	answer->name = choices.names[0];
+	answer->scope = NULL;
+	for (unsigned i = 1; i < choices.name_count; i++) {
+		AUTO_FREE char *longer = string_format("%s|%s", answer->name, choices.names[i]);
+		answer->name = typeflow_keep_text(solution->function->typeflow, longer);
+	}
+}
+
+/* gcc describes a constant table by its value, and leaves out where it is. The symbol table still has its name. */
+static struct attribution answer_by_symbol(const struct function *function, const struct target *target)
+{
+	const struct view *address = &target->address;
+	struct image *image = function->cfg->image;
+	link_addr start = {(uint64_t)(address->stride ? address->first_offset : address->offset)};
+	const struct symbol *symbol = image_data_symbol(image, start);
+	if (!symbol || image_region(image, start) != REGION_READ_ONLY ||
+	    (address->stride && symbol->range.start.value != start.value))
+		return target->miss;
+	struct view view = view_of_type(type_void(), EVIDENCE_GLOBAL);
+	struct attribution answer = {.is_indexed = address->stride != 0};
+	view.name = image_symbol_label(image, symbol);
+	view.is_object = true;
+	view.in_array = answer.is_indexed;
+	answer_name_object(function->typeflow, &answer, &view);
+	return answer;
+}
+
+/* Variables of one name in two functions have nothing to do with each other. */
+static const char *scope_of(const struct function *function, const struct view *view)
+{
+	const struct function_variables *variables = function->variables;
+	if (view_is_record(view) || view->holder || !view->name || view->evidence == EVIDENCE_GLOBAL ||
+	    view->evidence == EVIDENCE_RETURNED)
+		return NULL;
+	bool is_local = view->evidence != EVIDENCE_LOADED || view->location != NO_INDEX;
+	for (size_t i = 0; variables && !is_local && i < variables->variables.count; i++)
+		is_local = variables->variables.items[i].name == view->name;
+	return is_local ? image_symbol_label(function->cfg->image, function->cfg->symbol) : NULL;
+}
+
 struct attribution solution_answer(struct solution *solution, uint32_t insn)
 {
 	const struct cfg *cfg = solution->graph->cfg;
 	uint32_t access_index = cfg->insns.items[insn].first_access;
 	const struct ir_access *access = &cfg->accesses.items[access_index];
 	struct target target = target_of(solution, solution->graph->addresses[access_index], insn, access);
+	if (!target.view.type && target.miss.reason == REASON_NO_GLOBAL && target.space == SPACE_IMAGE &&
+	    solution->function->variables)
+		return answer_by_symbol(solution->function, &target);
 	if (!target.view.type)
 		return miss_of(solution->function, target.miss);
 	struct attribution answer = {
 		.pointer = target.view.base, .object = object_of(&target), .is_indexed = target.placement.is_indexed};
 	answer_name_object(solution->function->typeflow, &answer, &target.view);
-	if (answer.kind == ATTRIBUTION_SCALAR)
+	if (answer.kind == ATTRIBUTION_SCALAR) {
+		answer.scope =
+			typeflow_keep_text(solution->function->typeflow, scope_of(solution->function, &target.view));
+		if (!target.view.holder && !target.view.is_object)
+			name_by_inputs(solution, solution->graph->addresses[access_index], access, &answer);
 		return answer;
+	}
 	if (target.placement.fit != FIT_NO_FIELD)
 		name_field(solution, &target, insn, access_index, &answer);
 	if (answer.is_indexed)

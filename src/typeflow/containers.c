@@ -100,7 +100,8 @@ struct search {
 	int64_t lowest, highest; /* Of the uses' offsets. */
 	VEC(struct candidate) fitting;
 	unsigned trials;
-	unsigned headed_records; /* That start with the member. */
+	unsigned headed_records, derived_records; /* That start with the member; and those that have it as a base. */
+	uint32_t node;
 };
 
 /* Accesses in other branches may follow other casts. */
@@ -166,6 +167,7 @@ static void try_around(struct search *search, const struct view *member, unsigne
 		bool spans = spans_uses(search, &outer);
 		bool is_direct = wrapping_subtract(outer.offset, search->member_offset) == embedding->offset;
 		search->headed_records += nesting == 1 && !embedding->offset;
+		search->derived_records += nesting == 1 && embedding->is_base;
 		if (!is_hopeless && spans && try_view(search, &outer))
 			VEC_LAST(&search->fitting)->kinship = !is_direct           ? KINSHIP_DISTANT
 			                                      : embedding->is_base ? KINSHIP_DERIVED
@@ -174,6 +176,49 @@ static void try_around(struct search *search, const struct view *member, unsigne
 			try_around(search, &outer, nesting + 1,
 			           spans && (uint64_t)wrapping_add(outer.offset, search->highest) < outer.type->size);
 	}
+}
+
+static bool is_element_away(struct value value, uint32_t node, const struct type *element)
+{
+	return value.node == node && value.offset && offset_modulo(value.offset, element->size) == 0;
+}
+
+/* A record with two ways to one type, such as a stack's base and top, has an array of it. */
+static bool bounds_array(const struct type *holder, const struct type *element, unsigned depth, unsigned *count)
+{
+	struct member_list members =
+		depth < NESTING_LIMIT && type_is_record(holder) ? type_members(holder) : (struct member_list){0};
+	VEC_EACH (member, &members) {
+		const struct type *type = type_resolve(member->type);
+		if (type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY)
+			*count += type_same(type_resolve(type->target), element);
+		if (*count > 1 || (!member->name && bounds_array(type, element, depth + 1, count)))
+			return true;
+	}
+	return false;
+}
+
+/* A header before an array, or a payload after a record, fits a neighbour as well. So something must show that
+ * there are neighbours: the pointer is stepped, or it is one end of an array. */
+static bool has_neighbours(const struct search *search, const struct view *member)
+{
+	const struct value_graph *graph = search->solution->graph;
+	struct field_path path;
+	if (member->holder && field_find(member->holder, member->holder_offset, NULL, &path) &&
+	    bounds_array(path.depth > 1 ? path.steps[path.depth - 2].type : member->holder, member->type, 0,
+	                 &(unsigned){0}))
+		return true;
+	VEC_EACH (input, &graph->inputs) {
+		if (is_element_away(input->value, search->node, member->type))
+			return true;
+	}
+	VEC_EACH (meeting, &graph->meetings) {
+		if (meeting->kind != MEETING_RETURN && is_element_away(meeting->value, search->node, member->type) &&
+		    member->holder)
+			return true;
+	}
+	/* No header is as long as two elements and has their shape. */
+	return search->lowest < -(int64_t)member->type->size || search->highest >= 2 * (int64_t)member->type->size;
 }
 
 /* The access may also be to a neighbour in an array of the member's own type. */
@@ -221,8 +266,12 @@ static void try_records_around(struct search *search, const struct view *member,
 {
 	try_around(search, member, 1, false);
 	size_t containers = search->fitting.count;
-	if ((containers && !may_be_in_array(search, member, insn)) || !try_neighbours(search, member) || !containers)
+	if ((containers && !may_be_in_array(search, member, insn)) || !try_neighbours(search, member))
 		return;
+	if (!containers) {
+		search->fitting.count = has_neighbours(search, member);
+		return;
+	}
 	/* Where a field points to the elements, that settles it. Else the two dispute the access. */
 	search->fitting.items[0] = *VEC_LAST(&search->fitting);
 	search->fitting.count = member->holder != NULL;
@@ -417,11 +466,46 @@ static bool is_coincidence(const struct search *search, const struct view *view,
 	return false;
 }
 
+static bool is_unlocated(const struct search *search, const struct view *view, uint32_t insn)
+{
+	const struct type *records[UNLOCATED_LIMIT];
+	size_t count = hint_unlocated(search->solution->function, insn, false, records, COUNT_OF(records));
+	for (size_t i = 0; i < count; i++) {
+		if (type_same(records[i], view->type))
+			return true;
+	}
+	return type_same(hint_returned(search->solution->function, insn), view->type);
+}
+
+/* Any of the records with a common header may be behind a pointer to it, and anything behind a `void *`. That one
+ * of those that the unit defines fits is not enough: the source must have a pointer to it that is nowhere else, or a
+ * second field must single it out, or a pointer in it must lead to what fits too. */
+static bool is_confirmed(const struct search *search, const struct view *view, const struct view *member, uint32_t insn,
+                         bool is_by_shape)
+{
+	bool has_common_header =
+		search->headed_records >= COMMON_HEADER_USES && !search->derived_records && search->lowest >= 0;
+	if ((!is_by_shape && !has_common_header) || view->in_array || is_unlocated(search, view, insn))
+		return true;
+	const struct use *beyond = NULL;
+	bool has_second = false;
+	for (size_t i = 0; i < search->use_count; i++) {
+		const struct use *use = search->uses[i];
+		if (!is_by_shape && (uint64_t)wrapping_add(member->offset, use->offset) < member->type->size)
+			continue;
+		has_second |= !is_by_shape && beyond && beyond->offset != use->offset;
+		has_second |= use->loaded && node_at(search->solution->graph, use->loaded)->first_use != NO_INDEX &&
+		              use_fit(search->solution, view, use) == FIT_EXACT;
+		beyond = use;
+	}
+	return has_second || (is_by_shape && hint_is_named(search->solution->function, insn, view->type));
+}
+
 static struct view find_container(const struct solution *solution, const struct views *known, const struct view *member,
                                   uint32_t node, uint32_t insn)
 {
 	const struct function *function = solution->function;
-	struct search search = {.solution = solution, .known = known};
+	struct search search = {.solution = solution, .known = known, .node = node};
 	bool is_by_shape = false;
 	gather_uses(&search, node, insn);
 	if (!search.use_count)
@@ -434,7 +518,10 @@ static struct view find_container(const struct solution *solution, const struct 
 		is_by_shape = search_untyped(&search, member, insn);
 	}
 	const struct view *sole = search.trials < TRIAL_LIMIT ? sole_candidate(&search, insn, is_by_shape) : NULL;
-	struct view found = sole && !is_coincidence(&search, sole, insn) ? *sole : (struct view){0};
+	struct view found =
+		sole && !is_coincidence(&search, sole, insn) && is_confirmed(&search, sole, member, insn, is_by_shape)
+			? *sole
+			: (struct view){0};
 	VEC_FREE(&search.fitting);
 	return found;
 }

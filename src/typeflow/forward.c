@@ -50,7 +50,8 @@ struct merging {
 	const struct solution *solution;
 	struct views *merged;
 	struct view opaque; /* A `void *` among the inputs, kept to say why there is no type. */
-	bool has_input, has_untyped_input;
+	uint32_t insn;      /* Where the latest frame address was handed over. */
+	bool has_input, has_untyped_input, may_be_elsewhere;
 };
 
 /* Keeps the views that say something, and those from other branches only where there are no better. */
@@ -118,10 +119,11 @@ static void merge_value(struct merging *merging, struct value value, uint32_t in
 		return;
 	keep_informative(merging, &input);
 	if (!input.count) {
-		merging->has_untyped_input = true;
+		merging->has_untyped_input = merging->may_be_elsewhere = true;
 		merging->merged->is_conflict |= input.is_conflict;
 		return;
 	}
+	merging->insn = input.items->space == SPACE_FRAME ? insn : merging->insn;
 	if (!merging->has_input) {
 		input.is_conflict = merging->merged->is_conflict;
 		*merging->merged = input;
@@ -135,11 +137,41 @@ static void merge_value(struct merging *merging, struct value value, uint32_t in
 	*merging->merged = joined;
 }
 
+/* A pointer that is a frame address or else something unknown, as a tree's header or one of its nodes, has the type
+ * of what is there. It is not that object, and the variables beside it are not beside the other. */
+static void keep_only_type(const struct merging *merging, struct view *view)
+{
+	struct attribution miss;
+	struct field_path path;
+	if (!view_find_object(merging->solution, view, merging->insn, &miss))
+		*view = view_of_type(type_void(), EVIDENCE_LOADED);
+	if (!view_is_record(view) || view->in_array || view->offset < 0)
+		return;
+	field_find(view->type, (uint64_t)view->offset, NULL, &path);
+	struct view member = *view;
+	for (unsigned i = 0; i < path.depth; i++) {
+		if (type_is_record(path.steps[i].type) && path.steps[i].offset == (uint64_t)view->offset) {
+			member.type = path.steps[i].type;
+			member.offset = 0;
+		}
+	}
+	*view = member;
+	view->name = NULL;
+	view->location = NO_INDEX;
+	view->is_object = false;
+	view->evidence = EVIDENCE_LOADED;
+	view->source = view->base = NO_INDEX;
+}
+
 static void finish_merging(const struct merging *merging)
 {
 	struct views *merged = merging->merged;
 	if (merged->is_conflict)
 		merged->count = 0;
+	VEC_EACH (view, merged) {
+		if (view->space == SPACE_FRAME && !view->stride && merging->may_be_elsewhere)
+			keep_only_type(merging, view);
+	}
 	put_best_first(merged);
 	VEC_EACH (view, merged)
 		view->trust = MAX(view->trust, merging->has_untyped_input ? TRUST_LIKELY : TRUST_SURE);
@@ -173,7 +205,10 @@ static int by_address(const void *left, const void *right)
 /* A frame word that is not followed, and that no variable types, holds one of the values stored in it. */
 static void derive_from_stores(const struct solution *solution, struct value address, struct views *views)
 {
-	struct merging merging = {.solution = solution, .merged = views, .has_untyped_input = true};
+	struct merging merging = {.solution = solution,
+	                          .merged = views,
+	                          .has_untyped_input = true,
+	                          .may_be_elsewhere = frame_word_may_change(&solution->function->frame, address)};
 	size_t low = 0, high = solution->frame_stores.count;
 	while (low < high) {
 		size_t middle = (low + high) / 2;

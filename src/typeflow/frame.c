@@ -156,4 +156,5 @@ void frame_free(struct frame *frame)
 	VEC_FREE(&frame->spans);
 	VEC_FREE(&frame->escapes);
 	VEC_FREE(&frame->canaries);
+	VEC_FREE(&frame->self_links);
 }

@@ -36,11 +36,14 @@ struct frame {
 	VEC(struct frame_span) spans;
 	VEC(struct value) escapes; /* Addresses that leave the function or are indexed, in order. */
 	VEC(struct value) canaries;
+	VEC(struct value) self_links; /* Words that are given the address of the object that they lie in. */
 };
 
 /* Solves the function's values with every frame word that nothing else can change as a slot. */
 bool frame_solve(struct frame *frame, struct value_graph *graph, const struct cfg *cfg,
                  const struct function_variables *variables);
+/* Whether other functions can reach a word. */
+bool frame_word_may_change(const struct frame *frame, struct value word);
 void frame_copy(struct frame *copy, const struct frame *frame);
 void frame_free(struct frame *frame);
 

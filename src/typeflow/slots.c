@@ -1,6 +1,9 @@
 /* Surveys how a function uses its frame, with registers alone followed, and chooses the words to follow as slots. */
 #include "typeflow/frame.h"
 
+/* An empty list or tree points to its own header, which no variable need describe. The links are its first words. */
+enum { SELF_LINK_REACH = 3 * WORD };
+
 struct tally {
 	struct tally_key {
 		int64_t offset;
@@ -50,6 +53,11 @@ static void survey_op(struct survey *survey, uint32_t index, const struct ir_op 
 	if (!moves_stack)
 		count(&survey->bases, state[op->sum.base], op->sum.base);
 	struct value address = value_plus(state[op->sum.base], op->sum.constant);
+	struct value stored =
+		op->opcode == IR_STORE && op->target != IR_NO_REGISTER ? state[op->target] : (struct value){0};
+	if (stored.node == address.node && !moves_stack &&
+	    (uint64_t)wrapping_subtract(address.offset, stored.offset) <= SELF_LINK_REACH)
+		VEC_PUSH(&survey->frame->self_links, address);
 	if (op->sum.index != IR_NO_REGISTER && op->opcode != IR_COMPARE && !moves_stack)
 		note_escape(survey, address);
 	else if (op->opcode == IR_LOAD && op->width == WORD && op->target != IR_NO_REGISTER &&
@@ -130,9 +138,10 @@ struct frame_key frame_key_of(const struct function_variables *variables, const 
 	                                  location->is_single || is_whole_aggregate ? FRAME_DECLARED : FRAME_SPILLED};
 }
 
-static bool has_escaped(const struct frame *frame, struct value word)
+bool frame_word_may_change(const struct frame *frame, struct value word)
 {
-	if (frame_has(frame->escapes.items, frame->escapes.count, word))
+	if (frame_has(frame->escapes.items, frame->escapes.count, word) ||
+	    frame_has(frame->self_links.items, frame->self_links.count, word))
 		return true;
 	for (size_t i = 0; i < frame->objects.count; i++) {
 		const struct frame_key *object = &((struct frame_object *)table_at(&frame->objects, i))->key;
@@ -164,7 +173,7 @@ static size_t choose_slots(struct survey *survey, struct value *slots)
 	for (size_t i = 0; i < survey->loads.count && chosen < SLOT_LIMIT; i++) {
 		const struct tally *tally = table_at(&survey->loads, i);
 		struct value word = {tally->key.offset, tally->key.node};
-		if (!has_escaped(survey->frame, word))
+		if (!frame_word_may_change(survey->frame, word))
 			slots[chosen++] = word;
 	}
 	return frame_sort(slots, chosen);
@@ -179,6 +188,7 @@ bool frame_solve(struct frame *frame, struct value_graph *graph, const struct cf
 	values_walk(graph, survey_insn, &survey);
 	frame->escapes.count = frame_sort(frame->escapes.items, frame->escapes.count);
 	frame->canaries.count = frame_sort(frame->canaries.items, frame->canaries.count);
+	frame->self_links.count = frame_sort(frame->self_links.items, frame->self_links.count);
 	if (variables)
 		add_declared(&survey, variables);
 	struct value slots[SLOT_LIMIT];

@@ -23,6 +23,7 @@ struct question {
 	const struct ir_access *access;
 	struct value address;
 	uint32_t insn;
+	bool is_among_fields; /* Types give the record, and a step that is not a whole one. */
 	struct source_line line;
 };
 
@@ -128,14 +129,18 @@ static int64_t offset_from_array(const struct value_graph *graph, struct value a
 {
 	for (unsigned depth = 0; depth < LOOP_DEPTH_LIMIT; depth++) {
 		const struct node *node = node_at(graph, address.node);
+		struct value pointer = node->operand;
 		struct congruence index = node_at(graph, node->index)->congruence;
+		if (node->kind == KIND_SUM && node->constant == 1 && index.stride == 1) {
+			index = node_at(graph, pointer.node)->congruence;
+			pointer.node = node->index;
+		}
 		if (node->kind == KIND_MERGE && node->input_count) {
 			address = value_plus(graph->inputs.items[node->first_input].value, address.offset);
 		} else if (node->kind == KIND_SUM &&
 		           !offset_modulo(wrapping_multiply(index.stride, node->constant), size)) {
-			address = value_plus(
-				node->operand,
-				wrapping_add(address.offset, wrapping_multiply(index.residue, node->constant)));
+			address = value_plus(pointer, wrapping_add(address.offset,
+			                                           wrapping_multiply(index.residue, node->constant)));
 		} else {
 			break;
 		}
@@ -184,6 +189,10 @@ static bool matches(const struct question *question, const struct mention *menti
 		return false;
 	if (!mention->record)
 		return true;
+	/* Without a cast or an index in the source, one in the code chooses between fields, as in `less ? a->x : a->y`.
+	 */
+	if (question->is_among_fields && !mention->is_cast && !mention->is_element && !mention->stride)
+		return false;
 	*view = view_of_mention(question, mention, offset);
 	struct placement placement = view_place(view, question->access);
 	if (!placement_is_plausible(placement, question->access))
@@ -305,8 +314,10 @@ bool view_from_source(struct solution *solution, struct value address, uint32_t 
 	bool added;
 	struct known_reading *known = table_add(&solution->readings, &(uint64_t){insn}, &added);
 	if (added)
-		known->view = read_source(
-			&(struct question){solution, &function->cfg->accesses.items[at->first_access], address, insn});
+		known->view = read_source(&(struct question){
+			solution, &function->cfg->accesses.items[at->first_access], address, insn,
+			target_by_types(solution, address, insn, &function->cfg->accesses.items[at->first_access])
+					.placement.fit == FIT_NO_FIELD});
 	*view = known->view;
 	return view->type != NULL;
 }

@@ -140,6 +140,12 @@ struct field_of_views {
 	struct candidate without_field;
 };
 
+/* Nothing chooses between a record's two words by a number of bytes: the address lies beyond it. */
+static bool is_left_behind(const struct view *view)
+{
+	return view->open_step == 1 && !view->offset && !view->in_array && view->type->size <= 2 * WORD;
+}
+
 static void sort_views(const struct views *views, const struct ir_access *access, struct field_of_views *sorted)
 {
 	VEC_EACH (view, views) {
@@ -150,7 +156,7 @@ static void sort_views(const struct views *views, const struct ir_access *access
 		if (is_sure ? candidate.placement.fit >= FIT_LOOSE
 		            : placement_is_plausible(candidate.placement, access))
 			enter(&sorted->by_trust[is_sure ? TRUST_SURE : view->trust], candidate);
-		else if (candidate.placement.fit == FIT_NO_FIELD &&
+		else if (candidate.placement.fit == FIT_NO_FIELD && !is_left_behind(view) &&
 		         (is_sure || (view->trust == TRUST_LIKELY && !sorted->without_field.view)))
 			sorted->without_field = candidate;
 	}

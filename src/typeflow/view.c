@@ -104,6 +104,14 @@ static struct view join_same_type(const struct view *a, const struct view *b)
 	return joined;
 }
 
+static void forget_origin(struct view *view)
+{
+	view->holder = NULL;
+	view->name = NULL;
+	view->indirections = 0;
+	view->is_object = false;
+}
+
 /* The outermost member of `a`, around where it points, that `b` points into at the same place. */
 static bool join_in_member(const struct view *a, const struct view *b, struct view *joined)
 {
@@ -121,6 +129,8 @@ static bool join_in_member(const struct view *a, const struct view *b, struct vi
 		inner.is_object = false;
 		if (inner.type->kind != TYPE_ARRAY && view_contains(b, &inner)) {
 			*joined = inner;
+			if (!view_is_record(joined))
+				forget_origin(joined);
 			return true;
 		}
 	}
@@ -140,6 +150,9 @@ static bool join_places(const struct view *a, const struct view *b, struct view 
 	}
 	if (view_contains(a, b) || view_contains(b, a)) {
 		*joined = view_contains(a, b) ? *b : *a;
+		/* A `T **` into a table or into a node is not known by either. */
+		if (!view_is_record(joined))
+			forget_origin(joined);
 		return true;
 	}
 	return join_in_member(a, b, joined);

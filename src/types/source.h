@@ -70,7 +70,6 @@ static inline struct type_node *type_node_of(const struct type *type)
 }
 
 /* These are for the source's functions too. */
-NEVER_NULL const struct type *type_void(void);
 NEVER_NULL struct type_node *type_node_new(struct type_source *source, enum type_kind kind);
 /* Without typedefs and qualifiers; a declaration stays one. */
 NEVER_NULL const struct type *type_strip(const struct type *type);

@@ -81,6 +81,8 @@ struct record_traits {
 	bool has_other_declarations; /* Functions, static members or nested typedefs. */
 };
 
+const struct type *type_void(void);
+
 /* The slow part of type_resolve(). */
 const struct type *type_follow(const struct type *type);
 

@@ -44,6 +44,7 @@ def sample_everything(binary, functions, path):
 def test_every_pattern_gets_its_fields(source, compiler, flags, tmp_path):
     cases = cases_in(PROGRAMS / "patterns" / source)
     binary = build(f"patterns/{source}", compiler=compiler, flags=("-g", *flags.split()))
+    binary.touch()  # A cached build may be older than its unchanged source, which would then not be read.
     faults = faults_in(cases, sample_everything(binary, cases, tmp_path / "perf.data"))
     assert not faults, faults
 

@@ -117,6 +117,20 @@ CASE long map_on_the_stack(long id)
 	return sum + orders.lower_bound(id)->second.quantity;
 }
 
+// A temporary has no variable to show that `fill` can change its header.
+/* expect: ...quantity
+ * allow: std::... */
+CASE long map_in_a_temporary()
+{
+	auto filled = [](std::map<long, Order> &&orders) -> std::map<long, Order> & {
+		fill(orders);
+		return orders;
+	};
+	struct Order beside[2] = {};
+	asm volatile("" : : "r"(beside) : "memory");
+	return filled({}).begin()->second.quantity;
+}
+
 int main()
 {
 	return !new Job;
