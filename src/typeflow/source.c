@@ -230,8 +230,12 @@ static bool is_taken(const struct question *question, const struct mention *ment
 		const struct ir_access *access = &cfg->accesses.items[insn->first_access];
 		if (i == question->insn || !insn->access_count || access->role != ACCESS_EXPLICIT)
 			continue;
+		/* A load that is moved out of a loop may get the loop's line. */
+		bool may_have_moved = mention->record && !mention->is_cast &&
+		                      cfg->blocks.items[cfg->block_of_insn.items[i]].loop !=
+		                              cfg->blocks.items[cfg->block_of_insn.items[question->insn]].loop;
 		struct source_line line = debuginfo_line_at(function->debuginfo, insn->address);
-		if (line.line != question->line.line || line.file != question->line.file)
+		if (!may_have_moved && (line.line != question->line.line || line.file != question->line.file))
 			continue;
 		struct target target =
 			target_by_types(question->solution, function->graph.addresses[insn->first_access], i, access);

@@ -126,7 +126,7 @@ CASE long map_in_a_temporary()
 		fill(orders);
 		return orders;
 	};
-	struct Order beside[2] = {};
+	long beside[8] = {};
 	asm volatile("" : : "r"(beside) : "memory");
 	return filled({}).begin()->second.quantity;
 }
