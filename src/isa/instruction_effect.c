@@ -109,6 +109,21 @@ static bool gives_constant(const ZydisDecodedInstruction *instruction, const Zyd
 	       last[-1].type == ZYDIS_OPERAND_TYPE_REGISTER && last[0].reg.value == last[-1].reg.value;
 }
 
+static void add_lanes(const ZydisDecodedInstruction *instruction, struct instruction_effect *effect)
+{
+	if (instruction->avx.mask.mode <= ZYDIS_MASK_MODE_DISABLED)
+		return;
+	effect->lane_mask = (uint8_t)(SET_MASKS + ZydisRegisterGetId(instruction->avx.mask.reg));
+	if (instruction->mnemonic == ZYDIS_MNEMONIC_VMOVDQU8 && effect->loads && !effect->stores)
+		effect->lanes = LOADS_MASKED_BYTES;
+	if (instruction->mnemonic != ZYDIS_MNEMONIC_VPCMPUB && instruction->mnemonic != ZYDIS_MNEMONIC_VPCMPB &&
+	    instruction->mnemonic != ZYDIS_MNEMONIC_VPCMPEQB)
+		return;
+	effect->lanes = COMPARES_MASKED_BYTES;
+	effect->overwrites = effect->writes;
+	effect->reads = (effect->reads & ~effect->writes) | register_run(effect->lane_mask, 1);
+}
+
 struct instruction_effect instruction_effect_of(const ZydisDecodedInstruction *instruction,
                                                 const ZydisDecodedOperand *operands)
 {
@@ -127,6 +142,7 @@ struct instruction_effect instruction_effect_of(const ZydisDecodedInstruction *i
 		else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
 			add_memory(operand, &effect);
 	add_flags(instruction, &effect);
+	add_lanes(instruction, &effect);
 	if (gives_constant(instruction, operands))
 		effect.reads = 0;
 	if (instruction->meta.isa_ext == ZYDIS_ISA_EXT_X87 || instruction->mnemonic == ZYDIS_MNEMONIC_FISTTP) {

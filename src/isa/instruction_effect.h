@@ -23,6 +23,9 @@ struct instruction_effect {
 	bool loads, stores, moves_stack;
 	bool steers; /* What it reads decides what runs next: a branch, or a repeated string instruction. */
 	bool is_call;
+	/* glibc's memcmp loads some bytes into a register, and compares only those. */
+	enum { ALL_LANES, LOADS_MASKED_BYTES, COMPARES_MASKED_BYTES } lanes;
+	uint8_t lane_mask; /* Its member. */
 };
 
 typedef VEC(struct instruction_effect) effect_list;

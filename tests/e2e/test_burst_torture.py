@@ -51,6 +51,6 @@ def test_program_cannot_tell():
         wait_for_size("rounds", 0)
         while bursts < wanted:
             bursts, recorders = bursts + torment(program, chance, max(100, wanted // 100)), recorders + 1
+            print(f"{bursts} bursts by {recorders} recorders", flush=True)
         program.send_signal(signal.SIGUSR2)
         assert program.wait() == 0, program.stderr.read()
-    print(f"{bursts} bursts by {recorders} recorders in {os.path.getsize('rounds')} rounds")

@@ -24,10 +24,10 @@ TEST(cheap_bursts_come_at_the_default_rate)
 	assert_in_range(bursts_a_second((struct sampling){0}, 100000), 97, 103);
 }
 
-TEST(costly_bursts_take_about_a_fourteenth_of_the_time)
+TEST(costly_bursts_take_about_a_tenth_of_the_time)
 {
 	for (uint64_t cost = 1000000; cost <= 16000000; cost *= 2)
-		assert_in_range(bursts_a_second((struct sampling){0}, cost) * cost, SECOND / 16, SECOND / 13);
+		assert_in_range(bursts_a_second((struct sampling){0}, cost) * cost, SECOND / 11, SECOND / 9);
 }
 
 TEST(a_given_rate_holds_whatever_bursts_cost)
@@ -46,7 +46,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cheap_bursts_come_at_the_default_rate),
-		cmocka_unit_test(costly_bursts_take_about_a_fourteenth_of_the_time),
+		cmocka_unit_test(costly_bursts_take_about_a_tenth_of_the_time),
 		cmocka_unit_test(a_given_rate_holds_whatever_bursts_cost),
 		cmocka_unit_test(a_thread_that_runs_for_two_milliseconds_ticks),
 	};

@@ -229,9 +229,23 @@ static TRACED void carried_work(void)
 		if (__builtin_cpu_supports("avx2"))
 			CHECK_CARRIED("vpbroadcastq (%%rsi), %%ymm0",
 			              "pxor %%xmm0, %%xmm0; vextracti128 $1, %%ymm0, %%xmm0; movq %%xmm0, %%rax");
+		if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
+			CHECK_CARRIED("vpbroadcastb (%%rsi), %%ymm18",
+			              "mov $2, %%eax; kmovd %%eax, %%k2; vmovdqu8 (%%rsi), %%ymm18%{%%k2%};"
+			              "knotd %%k2, %%k2; vpcmpeqb (%%rsi), %%ymm18, %%k1%{%%k2%}; kmovd %%k1, %%eax");
 		if (__builtin_cpu_supports("avx512f"))
 			CHECK_CARRIED("kmovw %%ebx, %%k1", "kmovw %%k1, %%eax");
 	}
+}
+
+/* As glibc's memcmp does it. */
+static TRACED void masked_comparison_work(void)
+{
+	uint64_t *memory = fresh_memory();
+	for (int round = 0; round < 100; round++)
+		CHECK("movzbl %%cl, %%ecx; kmovd %%ecx, %%k2; vmovdqu8 (%%rsi), %%ymm18%{%%k2%};"
+		      "vpcmpnequb 1(%%rsi), %%ymm18, %%k1%{%%k2%}; kmovd %%k1, %%eax; test $1, %%al",
+		      "z");
 }
 
 /* The sum is unknown, but decides nothing. The other values are made anew. */
@@ -522,6 +536,8 @@ TEST(unknown_values_that_decide_nothing_end_no_leg)
 {
 	struct outcome outcome = check_work(floating_point_work);
 	assert_true(outcome.ends[BURST_FULL] >= 4 && outcome.ends[BURST_AT_UNSUPPORTED] <= outcome.ends[BURST_FULL]);
+	if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
+		assert_in_range(check_work(masked_comparison_work).ends[BURST_AT_UNSUPPORTED], 0, 1);
 }
 
 /* As thread-local storage is, where the base of FS was not found. */

@@ -11,7 +11,7 @@ enum {
 	LEGS_LIMIT = 16,
 	/* Samples crowd at slow instructions and just after system calls. So up to this many branches, in up to this
 	   many legs, are passed over before a burst begins. */
-	LEAD_IN_LIMIT = LEG_BRANCH_LIMIT - BURST_BRANCH_LIMIT,
+	LEAD_IN_LIMIT = 256,
 	LEAD_IN_LEGS_LIMIT = 4,
 	/* How often a burst's breakpoint may catch the thread at another depth of stack, or fail to hold it. */
 	RETRIES_LIMIT = 16,
@@ -31,9 +31,9 @@ enum {
 struct burst {
 	pid_t tid; /* 0 for a free place. */
 	uint64_t began, interval;
-	size_t lead_in, branches_left;
+	size_t lead_in, length, branches_left;
 	unsigned legs, retries;
-	uint64_t time_written, time_without_sequel;
+	uint64_t time_without_sequel;
 	enum burst_end end;
 	struct sequel sequel;
 	int breakpoint;
@@ -65,22 +65,22 @@ static void hand_over(struct burst_taker *taker, const struct burst_sample *samp
 	pthread_mutex_unlock(&taker->commons->lock);
 }
 
-/* Each branch stands for the same part of the interval, unless `takes_rest`. */
-static void write_branches(struct burst_taker *taker, struct burst *burst, bool takes_rest)
+static void write_branches(struct burst_taker *taker, struct burst *burst)
 {
 	if (!burst->sample.count)
 		return;
-	burst->sample.period = takes_rest ? burst->interval - burst->time_written
-	                                  : burst->interval / BURST_BRANCH_LIMIT * burst->sample.count;
-	burst->time_written += burst->sample.period;
+	burst->sample.period = burst->interval / burst->length * burst->sample.count +
+	                       burst->interval % burst->length * burst->sample.count / burst->length;
 	hand_over(taker, &burst->sample);
 	burst->sample.count = 0;
 }
 
-/* One that has had all of its legs is short but fair, and so stands for its whole interval. */
 static void finish(struct burst_taker *taker, struct burst *burst)
 {
-	write_branches(taker, burst, burst->end == BURST_FULL || burst->legs == LEGS_LIMIT);
+	/* One that has had all of its legs is short but fair, and so stands for its whole interval. */
+	if (burst->legs == LEGS_LIMIT)
+		burst->length -= burst->branches_left;
+	write_branches(taker, burst);
 	close_descriptor(&burst->breakpoint);
 	taker->totals.ends[burst->end]++;
 	burst->tid = 0;
@@ -108,12 +108,14 @@ static bool is_traced(const struct caught_thread *caught)
 static void add_leg(struct burst_taker *taker, struct burst *burst, const struct caught_thread *caught)
 {
 	const struct leg *leg = &taker->leg;
-	if (!burst->sample.count)
-		burst->sample.start = *caught;
-	size_t passed = MIN(burst->lead_in, leg->count), kept = MIN(leg->count - passed, burst->branches_left);
-	memcpy(burst->sample.branches + burst->sample.count, leg->branches + passed, kept * sizeof(*leg->branches));
-	burst->sample.count += kept;
-	burst->branches_left -= kept;
+	size_t passed = MIN(burst->lead_in, leg->count);
+	for (size_t index = passed; index < leg->count && burst->branches_left; index++, burst->branches_left--) {
+		if (burst->sample.count == BURST_BRANCH_LIMIT)
+			write_branches(taker, burst);
+		if (!burst->sample.count)
+			burst->sample.start = *caught;
+		burst->sample.branches[burst->sample.count++] = leg->branches[index];
+	}
 	burst->lead_in = burst->legs + 1 < LEAD_IN_LEGS_LIMIT ? burst->lead_in - passed : 0;
 	burst->end = leg->end;
 	burst->sequel = leg->sequel;
@@ -204,7 +206,7 @@ static void account_for_cost(struct burst_taker *taker)
 	taker->interrupts = 0;
 }
 
-static void begin_burst(struct burst_taker *taker, const struct caught_thread *caught, size_t lead_in)
+static void begin_burst(struct burst_taker *taker, const struct caught_thread *caught, size_t lead_in, size_t length)
 {
 	struct burst *burst = place_for(taker, caught->tid);
 	account_for_cost(taker);
@@ -212,7 +214,8 @@ static void begin_burst(struct burst_taker *taker, const struct caught_thread *c
 	                        .began = caught->time,
 	                        .interval = burst_pace_take(&taker->pace),
 	                        .lead_in = lead_in,
-	                        .branches_left = BURST_BRANCH_LIMIT,
+	                        .length = length,
+	                        .branches_left = length,
 	                        .breakpoint = -1,
 	                        .sample.cpu = taker->cpu};
 	add_leg(taker, burst, caught);
@@ -228,9 +231,12 @@ static void on_tick(struct burst_taker *taker, const struct caught_thread *caugh
 	if (!burst_pace_tick(&taker->pace) || awaits_sequel)
 		return;
 	size_t lead_in = (size_t)nrand48(taker->pace.random_state) % LEAD_IN_LIMIT;
-	if (run_leg(taker, caught, lead_in + BURST_BRANCH_LIMIT, 0, &cause)) {
+	/* Catching a thread costs more than emulating it, so throttled bursts make up in length. */
+	size_t length = BURST_BRANCH_LIMIT * MIN(taker->pace.interval / taker->pace.asked_interval,
+	                                         (LEG_BRANCH_LIMIT - LEAD_IN_LIMIT) / BURST_BRANCH_LIMIT);
+	if (run_leg(taker, caught, lead_in + length, 0, &cause)) {
 		taker->misses_in_a_row = 0;
-		begin_burst(taker, caught, lead_in);
+		begin_burst(taker, caught, lead_in, length);
 		return;
 	}
 	bool may_pass = cause == PLAIN_NOT_HELD || cause == PLAIN_NO_EMULATOR;
@@ -246,7 +252,7 @@ static uint64_t write_overdue_branches(struct burst_taker *taker)
 	uint64_t oldest = UINT64_MAX, now = clock_nanoseconds(CLOCK_MONOTONIC);
 	for (struct burst *burst = taker->bursts; burst < taker->bursts + WAITING_LIMIT; burst++) {
 		if (burst->sample.count && now - burst->began > PATIENCE_MILLISECONDS * UINT64_C(1000000))
-			write_branches(taker, burst, false);
+			write_branches(taker, burst);
 		if (burst->sample.count)
 			oldest = MIN(oldest, burst->sample.start.time);
 	}

@@ -6,7 +6,7 @@
 #include "record/bursts/thread_state.h"
 #include "record/record.h"
 
-enum { BURST_BRANCH_LIMIT = 512, LEG_BRANCH_LIMIT = 768 };
+enum { BURST_BRANCH_LIMIT = 512, LEG_BRANCH_LIMIT = 4 * BURST_BRANCH_LIMIT + 256 };
 
 /* As much of a burst as one run of the emulator can tell. */
 struct leg {

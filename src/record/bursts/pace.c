@@ -12,7 +12,7 @@ enum {
 	LONGEST_TICK = 1973000,
 	/* A short program must still wake it. */
 	TICKS_PER_WAKING_LIMIT = 2,
-	RUNNING_TIME_PER_COST = 14,
+	RUNNING_TIME_PER_COST = 10,
 	COSTS_AVERAGED = 32,
 	/* Bursts that are made up later than this would stand for other code. */
 	INTERVALS_OWED_LIMIT = 4,

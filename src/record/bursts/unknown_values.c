@@ -13,6 +13,7 @@ void unknown_values_start(struct unknown_values *unknown)
 	unknown->words = TABLE_OF(struct word, number);
 	/* x87's stack is empty at nearly every moment, and the CPU tells when it was not: see host_cpu.h. */
 	unknown->registers = register_run(SET_MASKS, SET_END - SET_MASKS);
+	unknown->known_under_mask = 0;
 	unknown->stores.count = 0;
 	unknown->has_loaded_unknown = unknown->has_loaded_own_store = false;
 }
@@ -51,13 +52,31 @@ static void mark_words(struct table *words, struct stored_bytes store, bool is_u
 	}
 }
 
+/* Returns the registers that matter of those that it reads. */
+static register_set follow_lanes(struct unknown_values *unknown, const struct instruction_effect *effect,
+                                 bool loads_unknown)
+{
+	bool has_same_mask = effect->lanes == COMPARES_MASKED_BYTES && effect->lane_mask == unknown->mask;
+	register_set reads = effect->reads & ~(has_same_mask ? unknown->known_under_mask : 0);
+	if (effect->writes & (unknown->known_under_mask | register_run(unknown->mask, 1)))
+		unknown->known_under_mask = 0;
+	if (effect->lanes == LOADS_MASKED_BYTES && !loads_unknown && !(reads & ~effect->writes & unknown->registers)) {
+		unknown->known_under_mask = effect->writes;
+		unknown->mask = effect->lane_mask;
+	}
+	return reads;
+}
+
 bool unknown_values_follow(struct unknown_values *unknown, const struct instruction_effect *effects, size_t count)
 {
 	bool has_stored_unknown = false;
 	for (const struct instruction_effect *effect = effects; effect < effects + count; effect++) {
 		bool loads_unknown =
 			unknown->has_loaded_unknown || (has_stored_unknown && unknown->has_loaded_own_store);
-		bool is_unknown = (effect->reads & unknown->registers) || (effect->loads && loads_unknown);
+		register_set reads = effect->lanes || unknown->known_under_mask
+		                             ? follow_lanes(unknown, effect, loads_unknown)
+		                             : effect->reads;
+		bool is_unknown = (reads & unknown->registers) || (effect->loads && loads_unknown);
 		if ((effect->addresses & unknown->registers) || (effect->steers && is_unknown))
 			return false;
 		unknown->registers = (unknown->registers & ~effect->overwrites) | (is_unknown ? effect->writes : 0);

@@ -11,6 +11,8 @@ struct stored_bytes {
 
 struct unknown_values {
 	register_set registers;
+	register_set known_under_mask; /* Of those, the last that a masked load has filled in part. */
+	uint8_t mask;
 	struct table words; /* Those that have held an unknown value. */
 	/* Of the block that is running. */
 	VEC(struct stored_bytes) stores;
