@@ -106,10 +106,23 @@ static struct operand follow(const struct reader *reader, struct operand pointer
 
 static const struct operand zero = {.is_constant = true};
 
+/* A reference stands for what it refers to. */
+static struct operand value_of(const struct reader *reader, const struct type *type)
+{
+	struct operand value = operand_of_type(type);
+	return value.is_reference ? settle(reader, follow(reader, value, zero), reader->focus_end) : value;
+}
+
+static void note_written(const struct reader *reader, struct operand operand)
+{
+	if (operand.mention)
+		mention_of(reader, operand)->is_written = true;
+}
+
 static struct operand read_call(struct reader *reader, const char *name)
 {
 	read_group(reader);
-	return operand_of_type(reader->names->result(reader->names->context, name));
+	return value_of(reader, reader->names->result(reader->names->context, name));
 }
 
 /* `object` is a record, or a pointer or reference to one. The reader is past the member's name. */
@@ -121,8 +134,13 @@ static struct operand select_member(struct reader *reader, struct operand object
 	if (is_array(object) && through_pointer)
 		return select_member(reader, element_of(reader, object, zero), false, name);
 	const struct member *member = is_direct ? member_named(object.type, name, &offset) : NULL;
-	if (!member && token_is(reader->at, "("))
+	if (!member && token_is(reader->at, "(")) {
+		/* The function may be virtual, and then the object's first word is read. */
+		if (object.mention && !object.pointers)
+			mention_of(reader, object)->is_untouched = true;
+		VEC_PUSH(reader->mentions, (struct mention){.size = sizeof(uint64_t)});
 		return read_call(reader, name);
+	}
 	if (!member) {
 		/* An element of unknown type is this member's record, not an access of its own. */
 		struct mention *element = through_pointer ? NULL : mention_of(reader, object);
@@ -193,7 +211,7 @@ static struct operand read_word(struct reader *reader)
 		return read_offset_of(reader);
 	const struct type *variable = names->variable(names->context, token_name(word, name));
 	if (variable)
-		return operand_of_type(variable);
+		return value_of(reader, variable);
 	if (names->own_class && member_named(names->own_class, name, &offset)) {
 		struct operand self = operand_of_type(names->own_class);
 		self.pointers = 1;
@@ -226,6 +244,7 @@ static struct operand read_postfixes(struct reader *reader, struct operand opera
 			                  : unknown;
 		} else if (is_sign(first, "++") || is_sign(first, "--")) {
 			reader->at += 2;
+			note_written(reader, operand);
 			operand.mention = 0;
 		} else {
 			return operand;
@@ -293,8 +312,10 @@ static struct operand read_prefixed(struct reader *reader)
 	bool steps = is_sign(first, "++") || is_sign(first, "--");
 	reader->at += 1 + steps;
 	operand = read_unary(reader);
-	if (steps)
+	if (steps) {
+		note_written(reader, operand);
 		return operand;
+	}
 	if (token_is(first, "*"))
 		return is_record(operand) && !operand.pointers
 		               ? unknown
@@ -344,6 +365,13 @@ static struct operand read_sum(struct reader *reader)
 	return sum;
 }
 
+static bool is_compound_assignment(const struct token *token)
+{
+	return is_sign(token, "<<") || is_sign(token, ">>")
+	               ? token_is(token + 2, "=")
+	               : token_is_any(token, "+ - * / % & | ^") && token_is(token + 1, "=");
+}
+
 /* Up to a closing bracket. A list, a choice and a block have the value of their last part; other operators give
  * numbers. */
 static struct operand read_sequence(struct reader *reader)
@@ -358,6 +386,8 @@ static struct operand read_sequence(struct reader *reader)
 			is_number = !token_is_any(reader->at++, ", ; ? : = ::");
 			continue;
 		}
+		if (is_assigned || is_compound_assignment(reader->at))
+			note_written(reader, part);
 		if (is_assigned && part.mention)
 			mention_of(reader, part)->is_only_written = true;
 		value = is_number ? unknown : part;

@@ -27,7 +27,7 @@ struct mention {
 	bool is_cast;    /* A cast gave the pointer its type. */
 	bool is_guessed; /* `owner` did. */
 	bool is_focused; /* The column points at it. */
-	bool is_only_written;
+	bool is_written, is_only_written;
 	bool is_untouched; /* Only its address or size is taken. */
 };
 

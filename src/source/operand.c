@@ -15,6 +15,7 @@ struct operand operand_of_type(const struct type *type)
 	struct operand operand = {0};
 	if (!type)
 		return operand;
+	operand.is_reference = type_is_reference(type_resolve(type));
 	for (type = type_resolve(type); type->kind == TYPE_POINTER; type = type_resolve(type->target))
 		operand.pointers++;
 	operand.type = type;

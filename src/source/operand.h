@@ -12,6 +12,7 @@ struct operand {
 	size_t mention;          /* Its index plus one, where the operand lies in one. */
 	unsigned pointers;
 	bool is_constant, is_element, is_cast;
+	bool is_reference; /* The first of its pointers is one. */
 };
 
 /* `type` may be NULL. */

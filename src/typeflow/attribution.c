@@ -38,7 +38,7 @@ static const struct {
 	[REASON_NO_VARIABLE] = {"no_variable", "no variable describes the pointer or the stack object"},
 	[REASON_NO_GLOBAL] = {"no_global", "the debug information has no variable at this address"},
 	[REASON_VOID_POINTER] = {"void_pointer", "the pointer is void *, and no use gives it a type",
-                                 "assign it to a typed variable instead of casting it in place"},
+                                 "keep the source where it was built, or assign the pointer to a typed variable"},
 	[REASON_INCOMPLETE_TYPE] = {"incomplete_type", "the struct is declared, but has no one definition here",
                                     "build with clang's -fstandalone-debug or gcc's -femit-class-debug-always"},
 	[REASON_UNTYPED_LOAD] = {"untyped_load", "the pointer was loaded from memory that is not a known pointer"},

@@ -498,7 +498,8 @@ static bool is_confirmed(const struct search *search, const struct view *view, c
 		              use_fit(search->solution, view, use) == FIT_EXACT;
 		beyond = use;
 	}
-	return has_second || (is_by_shape && hint_is_named(search->solution->function, insn, view->type));
+	return (has_second && search->fitting.count == 1) ||
+	       (is_by_shape && hint_is_named(search->solution->function, insn, view->type));
 }
 
 static struct view find_container(const struct solution *solution, const struct views *known, const struct view *member,

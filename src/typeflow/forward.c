@@ -367,7 +367,8 @@ static bool update(struct solution *solution, struct derived *derived, const str
 		derived->count != count || derived->is_known != is_known || derived->is_conflict != views->is_conflict;
 	for (size_t i = 0; i < count && !changed; i++)
 		changed = !view_same_place(&derived->items[i], &views->items[i]) ||
-		          derived->items[i].trust != views->items[i].trust;
+		          derived->items[i].trust != views->items[i].trust ||
+		          (derived->items[i].holder && !views->items[i].holder);
 	if (!changed)
 		return false;
 	if (count > derived->capacity) {

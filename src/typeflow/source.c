@@ -15,6 +15,7 @@
 enum {
 	NEIGHBOURHOOD = 24,   /* Instructions on either side, among which the rest of a statement's accesses lie. */
 	LOOP_DEPTH_LIMIT = 6, /* Merges and sums between an array and its element: an unrolled loop and its rest. */
+	SMALL_STATEMENT = 16, /* Mentions. A larger one is a macro's body, which touches a field many times. */
 	INDEX_SLACK = 2,      /* Elements: `items[i - 1]` is folded into the displacement. */
 };
 
@@ -183,7 +184,7 @@ static bool matches(const struct question *question, const struct mention *menti
 	const struct value_graph *graph = question->solution->graph;
 	int64_t offset;
 	*view = (struct view){0};
-	if (mention->is_untouched ||
+	if (mention->is_untouched || (question->access->writes && !mention->is_written) ||
 	    (mention->is_only_written && !question->access->writes && !mention->is_bit_field) ||
 	    !width_agrees(mention, question->access) || !offset_agrees(question, mention, &offset))
 		return false;
@@ -259,7 +260,7 @@ static struct view choose_mention(const struct question *question, const mention
 	VEC_EACH (mention, mentions) {
 		if (!matches(question, mention, &view))
 			continue;
-		bool is_free = !is_taken(question, mention);
+		bool is_free = mentions->count > SMALL_STATEMENT || !is_taken(question, mention);
 		if (!is_free && !mention->is_cast)
 			continue;
 		int rank = 2 * is_free + (mention->is_focused || !mention->record);

@@ -222,3 +222,8 @@ const char *type_tag(const struct type *type)
 {
 	return type_is_record(type) || type->kind == TYPE_ENUM ? type_node_of(type)->name : NULL;
 }
+
+bool type_is_reference(const struct type *type)
+{
+	return type->kind == TYPE_POINTER && type_node_of(type)->name && type_node_of(type)->name[0] == '&';
+}

@@ -102,6 +102,7 @@ const char *type_name(const struct type *type);
 const char *type_bare_name(const struct type *type);
 /* The name in a record's or enum's own declaration, without its scope; NULL where it has none. */
 const char *type_tag(const struct type *type);
+bool type_is_reference(const struct type *type);
 /* The type that a C declaration of `type` starts with: what its pointers, arrays and functions end in. */
 const struct type *type_specifier(const struct type *type);
 /* A C declaration of `name`: "int (*name)[4]". `specifier`, unless NULL, is written in place of type_specifier().

@@ -164,6 +164,8 @@ def ran_last(function, label, flags=None):
     ("diamond", "join", 0, "found", ["store"]),
     ("diamond", "unclear", 0, "found", ["add"]),
     ("diamond", "unclear", CARRY, "ambiguous", ["add", "join"]),
+    ("search", "next", 0, "ambiguous", ["hash"]),
+    ("search", "done", None, "ambiguous", ["skip"]),
 ])
 def test_skid(function, label, flags, kind, candidates):
     assert ran_last(function, label, flags)[:2] == (kind, candidates)

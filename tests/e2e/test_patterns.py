@@ -31,9 +31,11 @@ def instructions(binary, functions):
             yield from (int(address, 16) for address in re.findall(r"^ +([0-9a-f]+):\t", body, re.M))
 
 
-def sample_everything(binary, functions, path):
+def sample_everything(binary, functions, path, libraries=()):
     recording = Recording(Event("cycles:pp", HARDWARE, precise=2))
     program = recording.load(binary)
+    for number, library in enumerate(libraries, 1):
+        recording.load(library, base=program.bias + (number << 32))
     for address in instructions(binary, functions):
         recording.sample(program.bias + address, exact=True)
     recording.write(path)

@@ -40,6 +40,20 @@ unclear:
 	ret
 end diamond
 
+function search
+	jmp hash
+next:	mov (%rdi), %rdi
+hash:	cmp %esi, 8(%rdi)
+	jne next
+	call walk
+	test %eax, %eax
+	jne next
+skip:	test %rdx, %rdx
+	je done
+	call walk
+done:	ret
+end search
+
 function main
 	ret
 end main
