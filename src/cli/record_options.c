@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/perf_event.h>
+#include <time.h>
 #include <unistd.h>
 
 #define SETTING(member) offsetof(struct record_settings, member)
@@ -17,6 +18,12 @@
 enum { HIGHEST_COMPRESSION_LEVEL = 19, BUFFER_PAGES_LIMIT = 1 << 20 };
 
 static const char *const call_graph_names[] = {"none", "fp", "dwarf", "lbr", NULL};
+/* perf's spellings, and what they stand for. */
+static const char *const clock_names[] = {"monotonic", "mono",     "monotonic_raw", "raw", "realtime",
+                                          "real",      "boottime", "boot",          "tai", NULL};
+static const clockid_t clocks[] = {CLOCK_MONOTONIC,     CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW,
+                                   CLOCK_MONOTONIC_RAW, CLOCK_REALTIME,  CLOCK_REALTIME,
+                                   CLOCK_BOOTTIME,      CLOCK_BOOTTIME,  CLOCK_TAI};
 /* In the order of the PERF_SAMPLE_BRANCH_* bits. */
 static const char *const branch_filter_names[] = {"u",       "k",        "hv",       "any",   "any_call",
                                                   "any_ret", "ind_call", "abort_tx", "in_tx", "no_tx",
@@ -126,6 +133,18 @@ static struct error *read_call_graph(struct invocation *invocation, const struct
 	return NULL;
 }
 
+/* By name, in any case and with or without CLOCK_, or by number. */
+static struct error *read_clock(struct invocation *invocation, const char *text, struct sampling *sampling)
+{
+	const char *name = text + (strncasecmp(text, "CLOCK_", strlen("CLOCK_")) == 0 ? strlen("CLOCK_") : 0);
+	for (size_t i = 0; i < COUNT_OF(clocks) && !sampling->has_clock; i++) {
+		sampling->clock = clocks[i];
+		sampling->has_clock = strcasecmp(name, clock_names[i]) == 0 ||
+		                      strcmp(text, arena_format(&invocation->arena, "%d", clocks[i])) == 0;
+	}
+	return sampling->has_clock ? NULL : unknown_word_error(invocation, "clock", text, clock_names);
+}
+
 static char *joined(struct invocation *invocation, const string_list *words)
 {
 	char *text = NULL;
@@ -158,6 +177,7 @@ static struct error *read_sampling(struct invocation *invocation, const struct r
 	}
 	if (sampling->branch_filter && !(sampling->branch_filter & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL))
 		sampling->branch_filter |= PERF_SAMPLE_BRANCH_ANY;
+	TRY(settings->clock ? read_clock(invocation, settings->clock, sampling) : NULL);
 	TRY(read_rate(invocation, settings, sampling));
 	return read_call_graph(invocation, settings, sampling);
 }

@@ -6,7 +6,7 @@
 /* All zero is the default. */
 struct record_settings {
 	string_list events, processes, branch_filter;
-	const char *frequency, *call_graph, *cpus, *buffer_size, *compression;
+	const char *frequency, *call_graph, *cpus, *buffer_size, *compression, *clock;
 	const char *cache_folder; /* The command has the option for it. */
 	uint64_t period, load_latency;
 	bool whole_system, frame_pointers, memory, data_addresses, branches;

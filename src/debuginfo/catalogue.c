@@ -84,13 +84,23 @@ static bool is_definition(const struct raw_die *die)
 	       !raw_die_has(die, KEY_DECLARATION);
 }
 
+static bool is_template_parameter(uint16_t tag)
+{
+	return tag == DW_TAG_template_type_parameter || tag == DW_TAG_template_value_parameter ||
+	       tag == DW_TAG_GNU_template_parameter_pack;
+}
+
 static void add_record(struct scanner *scanner, const struct raw_die *die, struct name name, uint64_t scope_hash)
 {
 	struct raw_die member;
 	uint64_t key = hash_mix(hash_mix(scope_hash, name.identity), number_of(scanner, die, KEY_BYTE_SIZE));
 	key = hash_mix(key, number_of(scanner, die, KEY_LINE));
-	if (die_reader_first_child(&scanner->reader, die, &member))
+	bool has_child = die_reader_first_child(&scanner->reader, die, &member);
+	if (has_child)
 		key = hash_mix(key, name_of(scanner, &member).identity);
+	/* With -gsimple-template-names the instances of a template differ only in their arguments. */
+	if (has_child && is_template_parameter(member.abbreviation->tag) && name.text && !strchr(name.text, '<'))
+		key = hash_mix(key, (uintptr_t)die->start);
 	if (!table_find(&scanner->seen, &key))
 		VEC_PUSH(&scanner->finding->found.records,
 		         (struct catalogued_record){{&scanner->finding->unit->unit, die->start}, name.text, key});

@@ -1,4 +1,4 @@
-/* From a type's DIE to its node, and to its name. */
+/* From a type's DIE to its node. */
 #include "debuginfo/dwarf_types.h"
 
 enum { DIMENSION_LIMIT = 32 };
@@ -232,56 +232,6 @@ const struct type *type_at_die(struct debuginfo *debuginfo, Dwarf_Die *die)
 const struct type *die_type(struct debuginfo *debuginfo, Dwarf_Die *die)
 {
 	return read_target(debuginfo, die, 0);
-}
-
-static bool find_naming_typedef(struct debuginfo *debuginfo, Dwarf_Die *die, Dwarf_Die *alias)
-{
-	struct unit *unit = die_unit(debuginfo, die);
-	for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++) {
-		const struct outline *outline = unit_outline(unit, part);
-		const struct outlined_typedef *found = table_find(&outline->typedefs, &die->addr);
-		if (found) {
-			*alias = die_at(found->place);
-			return true;
-		}
-		/* What lies outside functions takes no name from inside one. */
-		const struct die_place *record = VEC_FLOOR(&outline->records, addr, (uintptr_t)die->addr);
-		if (record && record->addr == die->addr)
-			break;
-	}
-	return false;
-}
-
-/* Moves to the DIE that gives a scope or type its name, and returns that. */
-static const char *own_name(struct debuginfo *debuginfo, Dwarf_Die *die, bool *is_typedef)
-{
-	die_follow(debuginfo, die, DW_AT_signature, die);
-	const char *name = die_name(debuginfo, die);
-	if (name)
-		return name;
-	if (dwarf_tag(die) == DW_TAG_namespace)
-		return "(anonymous namespace)";
-	*is_typedef = find_naming_typedef(debuginfo, die, die);
-	return *is_typedef ? die_name(debuginfo, die) : NULL;
-}
-
-const char *dwarf_qualified_name(struct type_node *node, bool *is_typedef)
-{
-	enum type_kind kind = node->type.kind;
-	if (!type_is_record(&node->type) && kind != TYPE_ENUM && kind != TYPE_TYPEDEF)
-		return node->name;
-	struct debuginfo *debuginfo = debuginfo_of(node);
-	Dwarf_Die die = die_of(node->naming_typedef ? node->naming_typedef : node), parent;
-	*is_typedef = node->naming_typedef;
-	const char *own = own_name(debuginfo, &die, is_typedef), *name = own ? own : "(anonymous)";
-	AUTO_ARENA struct arena scratch = {0};
-	unsigned depth = 0;
-	for (; depth < TYPE_DEPTH_LIMIT && die_parent(debuginfo, &die, &parent); depth++) {
-		die = parent;
-		const char *scope = own_name(debuginfo, &die, &(bool){false});
-		name = arena_format(&scratch, "%s::%s", scope ? scope : "(anonymous)", name);
-	}
-	return depth ? arena_string(&node->source->arena, name) : own;
 }
 
 struct type_origin dwarf_type_origin(struct type_node *node)

@@ -1,9 +1,11 @@
 #include "elf/demangle.h"
 
 #include "base/vec.h"
+#include "elf/constraints.h"
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <stdbool.h>
 
 /* libiberty's own limit refuses C++ names over 1 KB, which templates pass; its stack use follows the length. */
 enum { MANGLED_LIMIT = 4 * 1024, DEMANGLED_LIMIT = 64 * 1024 };
@@ -44,7 +46,10 @@ char *demangle(const char *name)
 		return NULL;
 	AUTO_FREE char *mangled = string_format("%.*s", (int)length, name);
 	struct output output = {0};
-	char *text = run_demanglers(mangled, &output) && output.text.count
+	bool is_read = run_demanglers(mangled, &output);
+	AUTO_FREE char *plainer = is_read ? NULL : mangled_without_constraints(mangled);
+	output.text.count *= is_read;
+	char *text = (is_read || (plainer && run_demanglers(plainer, &output))) && output.text.count
 	                     ? string_format("%.*s%s", (int)output.text.count, output.text.items, name + length)
 	                     : NULL;
 	VEC_FREE(&output.text);

@@ -2,8 +2,11 @@
 #include "base/input_file.h"
 #include "elf/elf_reader.h"
 #include "elf/inflate.h"
+#include "elf/member.h"
 
+#include <libdeflate.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 enum { LARGEST_PAGE = 64 * 1024, SMALLEST_PAGE = 4096 };
 
@@ -188,10 +191,22 @@ static struct error *open_contents(const char *path, struct span contents, void 
 	return error_prefix(error, "%s", path);
 }
 
+static struct error *open_member(const char *path, struct elf_file **file)
+{
+	size_t length = elf_member_archive_length(path);
+	AUTO_FREE char *archive_path = string_format("%.*s", (int)length, path);
+	AUTO_UNMAP struct span archive = {0};
+	TRY(input_map(archive_path, &archive));
+	struct span member = elf_member_named(archive, path + length + strlen(ELF_MEMBER_SEPARATOR));
+	return member.size ? elf_file_from_bytes(path, member, file) : error_new("%s: is not stored there", path);
+}
+
 struct error *elf_file_open(const char *path, struct elf_file **file)
 {
 	struct span contents;
 	*file = NULL;
+	if (elf_member_archive_length(path) && access(path, F_OK) != 0)
+		return open_member(path, file);
 	TRY(input_map(path, &contents));
 	return open_contents(path, contents, NULL, file);
 }
@@ -227,6 +242,15 @@ void elf_file_close(struct elf_file *file)
 void elf_file_close_pointee(struct elf_file **file)
 {
 	elf_file_close(*file);
+}
+
+struct build_id elf_fingerprint(const struct elf_file *file)
+{
+	struct span bytes = file->contents;
+	const uint32_t words[] = {libdeflate_crc32(0, bytes.bytes, bytes.size),
+	                          libdeflate_adler32(1, bytes.bytes, bytes.size), (uint32_t)bytes.size,
+	                          (uint32_t)(bytes.size >> 32)};
+	return build_id_from(words, ELF_FINGERPRINT_SIZE);
 }
 
 const struct elf_segment *elf_segment_of_type(const struct elf_file *file, uint32_t type)

@@ -55,12 +55,18 @@ struct elf_file {
 
 #define AUTO_ELF CLEANUP(elf_file_close_pointee)
 
-/* Also opens a file compressed with gzip, xz or zstd, and an x86 vmlinuz. Reads only the headers and notes. */
+/* Also opens a file compressed with gzip, xz or zstd, and an x86 vmlinuz. Reads only the headers and notes.
+ * The path may be that of an archive's member: see member.h. */
 MUST_CHECK struct error *elf_file_open(const char *path, struct elf_file **file);
 /* The same for bytes in memory, which it copies. `name` stands for the path in messages. */
 MUST_CHECK struct error *elf_file_from_bytes(const char *name, struct span bytes, struct elf_file **file);
 void elf_file_close(struct elf_file *file);
 void elf_file_close_pointee(struct elf_file **file);
+
+/* Stands in for the build id of a file that has none: its size, and two checksums of all its bytes. The values are
+ * stored, in recordings and in the cache. */
+enum { ELF_FINGERPRINT_SIZE = 16 };
+struct build_id elf_fingerprint(const struct elf_file *file);
 
 /* The first section with this name that has contents (.zdebug_x counts as .debug_x), or NULL. `file` may be NULL. */
 const struct elf_section *elf_section_named(const struct elf_file *file, const char *name);

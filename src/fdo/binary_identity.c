@@ -1,6 +1,7 @@
 #include "fdo/binary_identity.h"
 
 #include "fdo/symbols.h"
+#include "image/code_layout.h"
 
 #include <inttypes.h>
 
@@ -61,6 +62,8 @@ struct recorded_file identify_file(struct image *binary, const struct match_opti
 		file.likeness = same_name || !options->recorded_name ? SAME_BUILD : UNRELATED;
 	else if (same_name)
 		file.likeness = by_name ? SAME_NAME_OTHER_BUILD : OTHER_BUILD;
+	if (file.likeness == SAME_BUILD && image_kind(recorded) == IMAGE_FILE)
+		file.offset_shift = code_fit_of(image_binary(binary), image_mapped_code(recorded)).shift;
 	return file;
 }
 

@@ -24,6 +24,7 @@ struct recorded_file {
 	/* The kernel's offsets count from a symbol: its address in the binary. */
 	bool counts_from_symbol;
 	link_addr symbol_address;
+	uint64_t offset_shift; /* From a recorded offset to one in the binary, which may be laid out otherwise. */
 };
 
 /* A table of struct recorded_file, by image. */

@@ -220,6 +220,7 @@ static struct error *convert(struct image_set *images, const struct fdo_request 
                              struct notices *notices, struct fdo_quality *quality)
 {
 	struct image *binary;
+	TRY(image_set_check_named_files(images));
 	TRY(image_set_open(images, request->binary, &binary));
 	TRY(need_code(binary));
 	AUTO_OBSERVATIONS struct observations observations = {0};

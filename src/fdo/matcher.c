@@ -85,6 +85,7 @@ static uint64_t locate(const struct matcher *matcher, const struct located_sampl
 	if (!file || !is_the_binary(file->likeness))
 		return ELSEWHERE;
 	file_offset offset = mapping_file_offset(mapping, address);
+	offset.value += file->offset_shift;
 	link_addr link = {file->symbol_address.value + offset.value};
 	bool found = file->counts_from_symbol ? elf_segment_at(image_binary(matcher->binary), link) != NULL
 	                                      : image_code_address(matcher->binary, offset, &link);

@@ -1,6 +1,6 @@
 #include "image/code_layout.h"
 
-#include "base/vec.h"
+#include "image/image_state.h"
 
 #include <sys/param.h>
 
@@ -28,6 +28,11 @@ static struct code_fit fit_of_segment(const struct elf_file *file, const struct 
 		return (struct code_fit){FIT_SAME};
 	return code->length == length ? (struct code_fit){FIT_MOVED_BY_SIZE, offset - code->page_offset}
 	                              : (struct code_fit){FIT_NONE};
+}
+
+const struct mapped_code *image_mapped_code(const struct image *image)
+{
+	return &image->first.code;
 }
 
 struct code_fit code_fit_of(const struct elf_file *file, const struct mapped_code *code)

@@ -14,4 +14,5 @@ struct code_fit {
 	uint64_t shift; /* From a recorded offset to one in this file, modulo 2^64. */
 };
 
+const struct mapped_code *image_mapped_code(const struct image *image);
 struct code_fit code_fit_of(const struct elf_file *file, const struct mapped_code *code);

@@ -45,6 +45,8 @@ struct span image_bytes(struct image *image, link_addr address)
 {
 	if (image_binary(image))
 		return elf_bytes_at(image->binary, address);
+	if (image->kind == IMAGE_JIT)
+		return jit_bytes(image, address);
 	return image->live_core >= 0 ? kernel_live_bytes(image, address) : (struct span){0};
 }
 

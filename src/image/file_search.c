@@ -4,25 +4,11 @@
 
 #include <errno.h>
 #include <libdeflate.h>
-#include <sys/stat.h>
 
 const char *path_last_part(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 	return slash ? slash + 1 : path;
-}
-
-static const char deleted_mark[] = " (deleted)";
-
-bool path_was_deleted(const char *path)
-{
-	size_t length = strlen(path);
-	return length >= strlen(deleted_mark) && strcmp(path + length - strlen(deleted_mark), deleted_mark) == 0;
-}
-
-char *path_before_deletion(const char *path)
-{
-	return string_format("%.*s", (int)(strlen(path) - (path_was_deleted(path) ? strlen(deleted_mark) : 0)), path);
 }
 
 char *path_folder(const char *path)
@@ -64,28 +50,12 @@ static bool has_code(const struct elf_file *file)
 	return true;
 }
 
-/* Inodes are reused, so a rebuilt file can have the old one's number. */
-static bool is_file_that_ran(const struct file_search *search, const char *path)
+static struct error *check_debug_file(const struct file_search *search, const struct elf_file *file)
 {
-	struct stat status;
-	uint64_t recorded_at = search->image->first.recorded_at;
-	return stat(path, &status) == 0 && status.st_ino == search->inode &&
-	       (!recorded_at || file_changed_at(path) <= recorded_at);
-}
-
-static struct error *check_identity(const struct file_search *search, const struct elf_file *file)
-{
-	if (search->build_id.size && !build_id_matches(&search->build_id, &file->build_id))
-		return error_new("%s has %s%s, but %s %s", file->path,
-		                 file->build_id.size ? "build id " : "no build id", build_id_text(&file->build_id).hex,
-		                 search->wants == WANTS_CODE ? "the recording has" : "the binary has",
-		                 build_id_text(&search->build_id).hex);
 	if (search->build_id.size)
-		return NULL;
+		return check_build_id(&search->build_id, file, "the binary");
 	if (search->has_checksum && libdeflate_crc32(0, file->contents.bytes, file->contents.size) != search->checksum)
 		return error_new("%s does not have the checksum that the binary's debug link gives", file->path);
-	if (search->inode && !is_file_that_ran(search, file->path))
-		return error_system(ENOENT, "%s", file->path);
 	return NULL;
 }
 
@@ -97,31 +67,37 @@ static void note_refusal(struct file_search *search, struct error *error)
 		error_free(error);
 }
 
-static void consider_code(struct file_search *search, struct elf_file *file)
+static void consider_binary(struct file_search *search, struct elf_file *file)
 {
-	bool has_layout = search->image->kind == IMAGE_FILE && search->build_id.size;
-	struct code_fit fit = has_layout ? code_fit_of(file, &search->image->first.code) : (struct code_fit){FIT_SAME};
-	if (fit.kind == FIT_SAME) {
-		search->found = file;
-	} else if (!search->rearranged || fit.kind > search->fit.kind) {
-		elf_file_close(search->rearranged);
-		search->rearranged = file;
-		search->fit = fit;
+	struct verdict verdict = judge_binary(search->image, file, search->provenance);
+	if (verdict.kind == VERDICT_WRONG) {
+		note_refusal(search, verdict.reason);
+	} else if (has_code(file) && verdict.kind > search->verdict.kind) {
+		elf_file_close(search->best);
+		error_free(search->verdict.reason);
+		search->best = file;
+		search->verdict = verdict;
+		search->found = verdict.kind == VERDICT_PROVEN ? file : NULL;
+	} else {
+		error_free(verdict.reason);
 	}
+}
+
+static void consider_debug_file(struct file_search *search, struct elf_file *file)
+{
+	struct error *error = check_debug_file(search, file);
+	if (error)
+		note_refusal(search, error);
+	else if (elf_section_named(file, ".debug_info"))
+		search->found = file;
+	else if (!search->with_symbols && elf_section_of_type(file, SHT_SYMTAB, NULL))
+		search->with_symbols = file;
 }
 
 void search_consider(struct file_search *search, struct elf_file *file)
 {
-	struct error *error = check_identity(search, file);
-	if (error)
-		note_refusal(search, error);
-	else if (search->wants == WANTS_CODE && has_code(file))
-		consider_code(search, file);
-	else if (search->wants == WANTS_DWARF && elf_section_named(file, ".debug_info"))
-		search->found = file;
-	else if (search->wants == WANTS_DWARF && !search->with_symbols && elf_section_of_type(file, SHT_SYMTAB, NULL))
-		search->with_symbols = file;
-	if (file != search->found && file != search->with_symbols && file != search->rearranged)
+	(search->wants == WANTS_CODE ? consider_binary : consider_debug_file)(search, file);
+	if (file != search->found && file != search->with_symbols && file != search->best)
 		elf_file_close(file);
 }
 
@@ -186,7 +162,11 @@ void search_try_installed(struct file_search *search, const char *suffix)
 {
 	AUTO_FREE char *folder = string_format("%s/usr/lib/debug", search->image->set->search.symfs);
 	AUTO_FREE char *own = path_by_build_id("/usr/lib/debug", &search->build_id, suffix);
+	const struct image_search *options = &search->image->set->search;
 	search_try_by_id(search, folder, suffix);
+	if (options->symfs[0])
+		try_quietly_and_free(search, path_by_build_id(options->symfs, &search->build_id, suffix));
+	try_quietly_and_free(search, path_by_build_id(options->cache_folder, &search->build_id, suffix));
 	search_try_outside_symfs(search, own);
 }
 

@@ -1,21 +1,20 @@
 /* Inside image/: trying one place after another for a file, and keeping why the nearest miss was refused. */
 #pragma once
-#include "image/code_layout.h"
-#include "image/image_state.h"
+#include "image/identity.h"
 
 struct file_search {
 	struct image *image;
-	/* What the file must have. Without a build id, the checksum of a debug link or the inode counts. */
+	/* What the file goes by. A debug file must have it, or without one the checksum of the debug link. */
 	struct build_id build_id;
 	bool has_checksum;
 	uint32_t checksum;
-	uint64_t inode;
 	enum { WANTS_CODE, WANTS_DWARF } wants;
+	enum provenance provenance; /* Of the places that are being tried. */
 
 	struct elf_file *found;
 	struct elf_file *with_symbols; /* The first match that lacked only DWARF. */
-	struct elf_file *rearranged;   /* The best match whose code is not where it was mapped from. */
-	struct code_fit fit;           /* Of that. */
+	struct elf_file *best;         /* The best binary so far; `found` too, if there can be no better. */
+	struct verdict verdict;        /* On that. */
 	struct error *refusal;
 };
 
@@ -27,8 +26,9 @@ void search_consider(struct file_search *search, struct elf_file *file);
 void search_try_cache(struct file_search *search, const char *name);
 /* With --symfs, this machine's own file, which counts only if its build id proves it to be the same. */
 void search_try_outside_symfs(struct file_search *search, const char *path);
-/* Under /usr/lib/debug. */
+/* Under /usr/lib/debug, and where --symfs or the cache is itself a .build-id store. */
 void search_try_installed(struct file_search *search, const char *suffix);
+void search_try_symfs_by_id(struct file_search *search);
 void search_try_server(struct file_search *search);
 
 /* The caller frees these. The first is NULL without a folder or an id. */
@@ -36,9 +36,6 @@ char *path_by_build_id(const char *folder, const struct build_id *id, const char
 char *path_in_cache(const struct image_set *set, const struct build_id *id, const char *name);
 char *path_folder(const char *path);
 const char *path_last_part(const char *path);
-/* The kernel marks the path of a file that has been deleted. The caller frees the path without the mark. */
-bool path_was_deleted(const char *path);
-char *path_before_deletion(const char *path);
 /* Whether it is where a distribution installs its programs and libraries. */
 bool path_is_system_file(const char *path);
 

@@ -1,4 +1,5 @@
 /* Where a program, a library or the vdso may be. */
+#include "elf/member.h"
 #include "image/file_search.h"
 #include "image/kernel.h"
 
@@ -14,6 +15,7 @@ static void try_process(struct file_search *search, const struct recorded_mappin
 		string_format("%s/proc/%" PRIu32, search->image->set->search.running_system, mapping->pid);
 	struct error *earlier = search->refusal; /* The pid may be another program's by now. */
 	search->refusal = NULL;
+	search->provenance = FOUND_BY_CHANCE;
 	search_try(search, "%s/root%s", process, path);
 	search_try(search, "%s/map_files/%" PRIx64 "-%" PRIx64, process, mapping->start.value,
 	           mapping->start.value + mapping->length);
@@ -26,23 +28,14 @@ static void try_recorded_path(struct file_search *search, const struct recorded_
 {
 	const char *symfs = search->image->set->search.symfs;
 	AUTO_FREE char *path = path_before_deletion(mapping->path);
+	search->provenance = symfs[0] ? GIVEN_BY_USER : AT_RECORDED_PATH;
 	search_try(search, "%s%s", symfs, path);
 	if (symfs[0])
 		search_try(search, "%s/%s", symfs, path_last_part(path));
+	if (symfs[0] && elf_member_archive_length(path))
+		search_try(search, "%s/%s", symfs, (char *)memrchr(path, '/', elf_member_archive_length(path)) ?: path);
+	search->provenance = FOUND_BY_CHANCE;
 	search_try_outside_symfs(search, path);
-}
-
-static void settle_for_rearranged(struct file_search *search)
-{
-	struct image *image = search->image;
-	search->found = search->rearranged;
-	search->rearranged = NULL;
-	image->offset_shift = search->fit.shift;
-	if (search->fit.kind != FIT_MOVED_BY_ADDRESS)
-		notices_add(image->set->notices, NOTICE_WARNING,
-		            "%s has the build id of %s, but not the layout that ran, so its symbols and types may be "
-		            "wrong; name a folder that holds the very file with --symfs, or record again",
-		            search->found->path, image->path);
 }
 
 static void choose_home(struct image *image)
@@ -56,45 +49,22 @@ static void choose_home(struct image *image)
 	}
 }
 
-static void find_by_id(struct file_search *search)
+static void find_file(struct file_search *search)
 {
 	struct image *image = search->image;
 	choose_home(image);
+	search->provenance = FOUND_BY_CHANCE;
 	search_try_cache(search, "elf");
 	VEC_EACH (sighting, &image->sightings)
 		try_recorded_path(search, sighting);
 	VEC_EACH (sighting, &image->sightings)
 		try_process(search, sighting);
-	search_try_installed(search, "");
-	search_try_server(search);
-	if (!search->found && search->rearranged)
-		settle_for_rearranged(search);
-	elf_file_close(search->rearranged);
-}
-
-static void find_by_path(struct file_search *search)
-{
-	struct image *image = search->image;
-	AUTO_FREE char *path = path_before_deletion(image->path);
-	const char *symfs = image->set->search.symfs;
-	bool can_check = image->first.inode && !symfs[0];
-	if (can_check) {
-		search->inode = image->first.inode;
-		search_try(search, "%s", path);
-		try_process(search, &image->first);
-		search->inode = 0;
-	}
-	if (search->found || (path_was_deleted(image->path) && !symfs[0]))
+	if (!image->first.build_id.size)
 		return;
-	search_try(search, "%s%s", symfs, path);
-	if (symfs[0])
-		search_try(search, "%s/%s", symfs, path_last_part(path));
-	/* The system's files differ together, as on another machine, and share one notice. */
-	if (search->found && can_check)
-		notices_add(image->set->notices, NOTICE_WARNING,
-		            "the recording has no build id for %s, and the file here is not the very one that ran; "
-		            "if it differs, use --symfs or record again",
-		            path_is_system_file(path) ? "a system library or program" : path);
+	search_try_installed(search, "");
+	search_try_symfs_by_id(search);
+	search_try_server(search);
+	doubt_listed_id(image);
 }
 
 static struct span own_vdso(void)
@@ -117,6 +87,7 @@ static void find_vdso(struct file_search *search)
 	if (own)
 		search_consider(search, own);
 	search_try_installed(search, ".debug");
+	search_try_symfs_by_id(search);
 	search_try_server(search);
 }
 
@@ -125,7 +96,7 @@ static struct error *explain_missing(struct file_search *search)
 	const struct image *image = search->image;
 	struct error *error = search->refusal;
 	search->refusal = NULL;
-	if (!error && search->build_id.size)
+	if (!error && image->first.build_id.size)
 		error = error_new("%s with build id %s was not found", image->path,
 		                  build_id_text(&search->build_id).hex);
 	else if (!error)
@@ -139,21 +110,21 @@ static struct error *explain_missing(struct file_search *search)
 
 void image_find_binary(struct image *image)
 {
-	struct file_search search = {image, image->first.build_id, .wants = WANTS_CODE};
+	struct file_search search = {image, *recorded_identity(&image->first), .wants = WANTS_CODE};
 	image_settle_paths(image);
 	if (image->kind == IMAGE_JIT || image->kind == IMAGE_OTHER) {
 		image->binary_problem = error_new("%s is code without a file", image->name);
 		return;
 	}
-	if (image->kind == IMAGE_FILE && search.build_id.size)
-		find_by_id(&search);
-	else if (image->kind == IMAGE_FILE)
-		find_by_path(&search);
+	if (image->kind == IMAGE_FILE)
+		find_file(&search);
 	else if (image->kind == IMAGE_VDSO)
 		find_vdso(&search);
 	else
 		kernel_find_code(&search);
-	image->binary = search.found;
+	image->binary = search.best;
+	image->offset_shift = search.verdict.shift;
+	notices_add_error(image->set->notices, NOTICE_WARNING, search.verdict.reason);
 	bool is_refused = search.refusal != NULL;
 	if (!image->binary && image->live_core < 0)
 		image->binary_problem = explain_missing(&search);

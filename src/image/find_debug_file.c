@@ -96,6 +96,7 @@ void image_find_debug_file(struct image *image)
 		try_by_id(&search);
 	for (size_t i = 0; link[0] && image_recorded_path(image, i); i++)
 		try_debug_link(&search, image_recorded_path(image, i), link);
+	search_try_symfs_by_id(&search);
 	search_try_server(&search);
 	image->debug_file = search.found;
 	image->symbol_file = search.with_symbols;

@@ -60,8 +60,7 @@ bool kernel_is_running(struct image *image)
 	}
 	if (id->size && set->running_id.size)
 		return build_id_matches(id, &set->running_id);
-	/* A recording that says nothing about its kernel is taken to be from this one, as a pipe's is. */
-	return release ? set->running_release && strcmp(release, set->running_release) == 0 : !id->size;
+	return release && set->running_release && strcmp(release, set->running_release) == 0;
 }
 
 static const char *release_of(struct image *image)
@@ -105,6 +104,7 @@ static void find_vmlinux(struct file_search *search)
 	search_try_cache(search, "elf");
 	search_try_installed(search, ".debug");
 	try_installed_vmlinux(search);
+	search_try_symfs_by_id(search);
 	if (!search->found)
 		kernel_open_core(search->image);
 	const char *release = release_of(image);
@@ -185,6 +185,7 @@ static void find_module(struct file_search *search)
 	try_debug_modules(search);
 	search_try_cache(search, "elf");
 	try_module_root(search, search->image->set->search.symfs);
+	search_try_symfs_by_id(search);
 	search_try_server(search);
 	if (!search->found)
 		kernel_open_core(search->image);

@@ -37,6 +37,7 @@ void image_free(struct image *image)
 			(*attached)->kind->release((*attached)->state);
 	VEC_FREE(&image->attached);
 	VEC_FREE(&image->sightings);
+	VEC_FREE(&image->jit_code);
 	debuginfo_free(image->debuginfo);
 	symbol_table_free(image->symbols);
 	if (image->kallsyms != image->set->named_kallsyms)
@@ -177,7 +178,7 @@ static void load_symbols(struct image *image, struct symbol_table *table)
 		symbol_table_add_stubs(table, binary);
 	}
 	if (image->kind == IMAGE_JIT)
-		jit_map_add_symbols(image, table);
+		jit_add_symbols(image, table);
 	else if (image_is_kernel(image) && !fullest)
 		kernel_add_symbols(image, table);
 	else if (image->kind == IMAGE_OTHER && image->first.is_kernel) /* A BPF program or a trampoline. */

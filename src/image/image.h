@@ -13,7 +13,7 @@ struct image;
 enum image_kind {
 	IMAGE_FILE,
 	IMAGE_VDSO,
-	IMAGE_JIT, /* Anonymous code, named by perf-PID.map. */
+	IMAGE_JIT, /* Anonymous code, named by perf-PID.map or jit-PID.dump. */
 	IMAGE_KERNEL,
 	IMAGE_MODULE,
 	IMAGE_OTHER, /* "[vsyscall]", BPF programs: there is no file to look for. */
@@ -24,7 +24,7 @@ enum image_kind image_kind(const struct image *image);
  * first in byte order, and one that was not deleted if there is any. */
 const char *image_path(const struct image *image);
 const char *image_name(const struct image *image);
-/* Each path that it was recorded at, for an index from 0; then NULL. */
+/* Each path that it was recorded at, for an index from 0; then NULL. One that had several inodes repeats. */
 const char *image_recorded_path(const struct image *image, size_t index);
 const struct build_id *image_build_id(struct image *image);
 /* As the recording gave it, with size 0 for none. It touches no file. */

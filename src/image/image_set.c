@@ -1,5 +1,8 @@
 /* Which image a mapping belongs to. */
+#include "base/hash.h"
+#include "base/input_file.h"
 #include "base/lock.h"
+#include "elf/member.h"
 #include "image/kallsyms.h"
 #include "image/kernel.h"
 
@@ -41,6 +44,9 @@ void image_set_free(struct image_set *set)
 	VEC_EACH (image, &set->images)
 		image_free(*image);
 	VEC_FREE(&set->images);
+	VEC_EACH (file, &set->symfs_files)
+		free(file->path);
+	VEC_FREE(&set->symfs_files);
 	kallsyms_free(set->named_kallsyms);
 	error_free(set->kallsyms_error);
 	free(set->running_release);
@@ -57,17 +63,6 @@ static bool starts_with(const char *text, const char *start)
 	return strncmp(text, start, strlen(start)) == 0;
 }
 
-static bool is_anonymous(const struct recorded_mapping *mapping)
-{
-	static const char *const names[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-	                                    "[heap]", "[stack",    "[anon"};
-	for (size_t i = 0; i < COUNT_OF(names); i++)
-		if (starts_with(mapping->path, names[i]))
-			return true;
-	/* Some JIT compilers map a memory file twice, to write code and to run it. */
-	return starts_with(mapping->path, "/memfd:") && !mapping->build_id.size;
-}
-
 static enum image_kind kind_of(const struct recorded_mapping *mapping)
 {
 	const char *path = mapping->path;
@@ -77,7 +72,8 @@ static enum image_kind kind_of(const struct recorded_mapping *mapping)
 			return IMAGE_KERNEL;
 		return module || (path[0] == '[' && !strchr(path, '.')) ? IMAGE_MODULE : IMAGE_OTHER;
 	}
-	if (is_anonymous(mapping))
+	/* Some JIT compilers map a memory file twice, to write code and to run it; but a library can be one too. */
+	if (is_plain_memory(path) && !mapping->build_id.size && !mapping->fingerprint.size)
 		return IMAGE_JIT;
 	return starts_with(path, "[vdso") ? IMAGE_VDSO : path[0] == '[' || !path[0] ? IMAGE_OTHER : IMAGE_FILE;
 }
@@ -102,10 +98,10 @@ static void name_image(struct image *image)
 static uint64_t variant_of(enum image_kind kind, const struct recorded_mapping *mapping)
 {
 	if (kind == IMAGE_JIT)
-		return mapping->pid;
+		return hash_mix(mapping->jit ? mapping->jit->identity : 0, mapping->pid);
 	if (kind == IMAGE_KERNEL)
 		return mapping->page_offset == 0;
-	if (mapping->build_id.size)
+	if (mapping->build_id.size || mapping->fingerprint.size)
 		return kind == IMAGE_FILE ? mapping->code.page_offset : 0;
 	return kind == IMAGE_VDSO ? mapping->start.value > UINT32_MAX : mapping->inode;
 }
@@ -123,6 +119,7 @@ static struct recorded_mapping keep_mapping(struct image_set *set, const struct 
 	struct recorded_mapping kept = *mapping;
 	kept.path = arena_string(&set->arena, mapping->path);
 	kept.kernel_release = copy_unless_null(set, mapping->kernel_release);
+	kept.jit = NULL;
 	return kept;
 }
 
@@ -133,10 +130,11 @@ static int by_fitness_to_show(const void *left, const void *right)
 	return COMPARE(path_was_deleted(a), path_was_deleted(b)) ?: strcmp(a, b);
 }
 
-static bool is_new_path(struct image_set *set, uint32_t image_id, const char *path)
+static bool is_new_path(struct image_set *set, uint32_t image_id, const struct recorded_mapping *mapping)
 {
 	size_t known = interner_count(&set->sightings);
-	return intern_with_path(&set->sightings, &image_id, sizeof(image_id), path) == known;
+	const uint64_t head[] = {image_id, mapping->inode};
+	return intern_with_path(&set->sightings, head, sizeof(head), mapping->path) == known;
 }
 
 static void add_sighting(struct image *image, const struct recorded_mapping *mapping)
@@ -167,12 +165,13 @@ static struct image *image_for(struct image_set *set, enum image_kind kind, cons
 		uint64_t variant;
 		uint8_t kind, is_named, build_id[BUILD_ID_LIMIT];
 	} __attribute__((packed)) head = {variant_of(kind, mapping), kind, is_named};
+	const struct build_id *identity = recorded_identity(mapping);
 	if (kind != IMAGE_JIT)
-		memcpy(head.build_id, mapping->build_id.bytes, sizeof(head.build_id));
-	bool is_by_id = kind == IMAGE_FILE && !is_named && mapping->build_id.size;
+		memcpy(head.build_id, identity->bytes, sizeof(head.build_id));
+	bool is_by_id = kind == IMAGE_FILE && !is_named && identity->size;
 	uint32_t id =
 		intern_with_path(&set->keys, &head, sizeof(head), is_by_id || kind == IMAGE_JIT ? "" : mapping->path);
-	bool has_new_path = is_by_id && is_new_path(set, id, mapping->path);
+	bool has_new_path = is_by_id && is_new_path(set, id, mapping);
 	if (id < set->images.count) {
 		struct image *known = set->images.items[id];
 		if (has_new_path && !known->is_settled)
@@ -183,6 +182,8 @@ static struct image *image_for(struct image_set *set, enum image_kind kind, cons
 	struct image *image = image_new(set, kind, &first);
 	image->is_named = is_named;
 	name_image(image);
+	if (kind == IMAGE_JIT && mapping->jit)
+		jit_keep_names(image, mapping->jit);
 	VEC_PUSH(&set->images, image);
 	if (kind == IMAGE_KERNEL && !set->kernel)
 		set->kernel = image;
@@ -208,6 +209,22 @@ struct placed_image image_set_place(struct image_set *set, const struct recorded
 	enum image_kind kind = kind_of(mapping);
 	HOLD_LOCK(&set->lock);
 	return (struct placed_image){image_for(set, kind, mapping, false), {offset_of_start(kind, mapping)}};
+}
+
+char *image_set_find_member(struct image_set *set, const char *path, uint64_t offset, uint64_t *start)
+{
+	AUTO_FREE char *in_place = string_format("%s%s", set->search.symfs, path);
+	AUTO_FREE char *directly_in = string_format("%s/%s", set->search.symfs, path_last_part(path));
+	AUTO_UNMAP struct span archive = {0};
+	error_free(input_map(in_place, &archive));
+	if (!archive.size && set->search.symfs[0])
+		error_free(input_map(directly_in, &archive));
+	return elf_member_at(archive, offset, start);
+}
+
+struct notices *image_set_notices(const struct image_set *set)
+{
+	return set->notices;
 }
 
 struct image *image_set_kernel(struct image_set *set, const char *release)

@@ -6,6 +6,11 @@
 #include "base/vec.h"
 #include "image/image_set.h"
 
+struct indexed_file {
+	struct build_id build_id;
+	char *path;
+};
+
 struct image_set {
 	struct image_search search; /* `symfs` and `running_system` are "" for none. */
 	struct notices *notices;
@@ -17,6 +22,9 @@ struct image_set {
 	struct once kallsyms_once;
 	struct kallsyms *named_kallsyms;
 	struct error *kallsyms_error;
+
+	struct once symfs_once;
+	VEC(struct indexed_file) symfs_files;
 
 	pthread_mutex_t server_lock;
 
@@ -44,13 +52,16 @@ struct image {
 	VEC(struct recorded_mapping) sightings;
 	bool is_settled;
 
+	const char *kept_map;          /* Of JIT code, or NULL. */
+	VEC(struct jit_code) jit_code; /* By link address. */
+
 	struct once binary_once;
 	struct elf_file *binary;
 	uint64_t offset_shift; /* From a recorded offset to one in `binary`. */
 	const char *home;      /* The recorded path that its companions lie beside. */
 	struct error *binary_problem;
-	int live_core; /* /proc/kcore, where the code comes from there; else -1. */
-	enum arch live_arch;
+	int live_core;       /* /proc/kcore, where the code comes from there; else -1. */
+	enum arch live_arch; /* Of code that is in no ELF file. */
 
 	struct once debug_file_once;
 	struct elf_file *debug_file;  /* May be `binary`. */
@@ -90,6 +101,12 @@ struct image {
 	VEC(struct attached *) attached;
 };
 
+/* What its file goes by, in the set and in the cache; of size 0 where it has only a path. */
+static inline const struct build_id *recorded_identity(const struct recorded_mapping *mapping)
+{
+	return mapping->build_id.size ? &mapping->build_id : &mapping->fingerprint;
+}
+
 /* image.c */
 NEVER_NULL struct image *image_new(struct image_set *set, enum image_kind kind, const struct recorded_mapping *first);
 void image_free(struct image *image);
@@ -106,8 +123,10 @@ NEVER_NULL struct image *image_set_kernel(struct image_set *set, const char *rel
 /* libraries.c: for `struct debuginfo_host`. */
 const struct type *image_record_elsewhere(void *image, const char *tag, const char *name);
 
-/* jit_map.c */
-void jit_map_add_symbols(struct image *image, struct symbol_table *table);
+/* jit.c */
+void jit_keep_names(struct image *image, const struct jit_names *names);
+void jit_add_symbols(struct image *image, struct symbol_table *table);
+struct span jit_bytes(const struct image *image, link_addr address);
 
 /* debuginfod.c: the path of the file in the client's cache, which the caller frees, or NULL. */
 char *debuginfod_fetch(struct image_set *set, const struct build_id *id, bool wants_debug_file);

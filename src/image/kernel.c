@@ -14,18 +14,34 @@ const struct error *named_kallsyms(struct image_set *set, struct kallsyms **kall
 	return set->kallsyms_error;
 }
 
+/* Nothing in a list of symbols ties it to a build. That it has the recorded boot's addresses comes nearest. */
+static void doubt_other_boot(const struct image *kernel, const struct kallsyms *kallsyms, const char *path)
+{
+	uint64_t listed = kallsyms ? kallsyms_address(kallsyms, kernel->reference_symbol) : 0;
+	if (listed && kernel->first.page_offset && listed != kernel->first.page_offset)
+		notices_add(
+			kernel->set->notices, NOTICE_WARNING,
+			"%s is not from the recorded boot, and nothing shows that it is from the same kernel; if it "
+			"is not, the kernel's symbols are wrong",
+			path);
+}
+
 static struct kallsyms *find_kallsyms(struct image *kernel)
 {
 	struct image_set *set = kernel->set;
 	struct kallsyms *kallsyms;
-	if (named_kallsyms(set, &kallsyms) || kallsyms)
+	if (named_kallsyms(set, &kallsyms) || kallsyms) {
+		doubt_other_boot(kernel, kallsyms, set->search.kallsyms);
 		return kallsyms;
+	}
 	AUTO_FREE char *cached = path_in_cache(set, &kernel->first.build_id, "kallsyms");
 	AUTO_FREE char *running = string_format("%s/proc/kallsyms", set->search.running_system);
 	if (cached)
 		error_free(kallsyms_read(cached, &kallsyms));
 	if (!kallsyms && kernel_is_running(kernel))
 		notices_add_error(set->notices, NOTICE_WARNING, kallsyms_read(running, &kallsyms));
+	if (!kernel->first.build_id.size)
+		doubt_other_boot(kernel, kallsyms, running);
 	return kallsyms;
 }
 

@@ -5,10 +5,10 @@
 
 uint32_t machine_version_at(const struct machine *machine, struct moment moment)
 {
-	size_t low = 0, high = machine->recording->changes.count;
+	size_t low = 0, high = machine->changes.count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (moment_before(moment, machine->recording->changes.items[middle].moment))
+		if (moment_before(moment, machine->changes.items[middle]->moment))
 			high = middle;
 		else
 			low = middle + 1;
@@ -49,12 +49,13 @@ struct thread machine_thread_at(const struct machine *machine, uint32_t pid, uin
 	return machine_thread_in_version(machine, pid, tid, machine_version_at(machine, moment));
 }
 
-static bool search_with_ancestors(struct address_space at, runtime_addr address, struct found_mapping *found)
+static bool search_with_ancestors(struct address_space at, unsigned layer, runtime_addr address,
+                                  struct found_mapping *found)
 {
 	while (at.space != EMPTY_SPACE) {
 		const struct space *space = &at.machine->spaces.items[at.space];
-		uint32_t version =
-			range_index_find(&space->index, address.value, at.version, &found->first, &found->last);
+		uint32_t version = range_index_find(&space->layers[layer].index, address.value, at.version,
+		                                    &found->first, &found->last);
 		if (version) {
 			found->version = version;
 			found->mapping = &at.machine->mappings.items[at.machine->mapping_of_version[version]];
@@ -69,9 +70,11 @@ static bool search_with_ancestors(struct address_space at, runtime_addr address,
 struct found_mapping address_space_search(struct address_space space, runtime_addr address)
 {
 	struct found_mapping found = {NULL, 0, UINT64_MAX};
-	if (!search_with_ancestors(space, address, &found))
-		search_with_ancestors((struct address_space){space.machine, KERNEL_SPACE, space.version}, address,
-		                      &found);
+	if (!search_with_ancestors(space, LAYER_MAPPINGS, address, &found))
+		search_with_ancestors((struct address_space){space.machine, KERNEL_SPACE, space.version},
+		                      LAYER_MAPPINGS, address, &found);
+	else if (space.machine->reuses.count && image_kind(found.mapping->image) == IMAGE_JIT)
+		search_with_ancestors(space, LAYER_REUSED_CODE, address, &found);
 	return found;
 }
 

@@ -2,47 +2,19 @@
 #include "base/sort.h"
 #include "base/table.h"
 #include "process/history.h"
+#include "process/placing.h"
 
 #include <sys/mman.h>
-
-#define KERNEL_NAME "[kernel.kallsyms]"
 
 struct current_state {
 	uint32_t id;
 	struct task_state state;
 };
 
-struct binary_of_path {
-	const char *path; /* The recording keeps one copy of each. */
-	const struct build_id *build_id;
-};
-
-/* A file in a process and in those that were forked from it. */
-struct loaded_file {
-	const char *path;
-	const struct build_id *build_id;
-	uint64_t inode, origin;
-};
-
-struct code_of_file {
-	struct loaded_file file;
-	struct mapped_code code;
-};
-
-/* A loader maps a file's data before its code, so its image is known only later. */
-struct unplaced_mapping {
-	const struct change *change;
-	size_t mapping, file;
-};
-
 struct replay {
 	struct machine *machine;
-	struct image_set *images;
 	struct table processes, threads; /* Of struct current_state. */
-	struct table binaries;
-	struct table files; /* Of struct code_of_file. */
-	VEC(struct unplaced_mapping) unplaced;
-	const struct build_id *kernel_build_id;
+	struct placer placer;
 	uint32_t version;
 };
 
@@ -76,62 +48,12 @@ static uint32_t add_space(struct replay *replay, uint32_t parent)
 	struct space space = {.parent = parent, .parent_version = replay->version};
 	space.origin = parent == EMPTY_SPACE ? (uint32_t)machine->spaces.count : machine->spaces.items[parent].origin;
 	/* A parent that has mapped nothing itself would only lengthen every search. */
-	if (parent != EMPTY_SPACE && !machine->spaces.items[parent].ranges.count) {
+	if (parent != EMPTY_SPACE && !machine->spaces.items[parent].layers[LAYER_MAPPINGS].ranges.count) {
 		space.parent = machine->spaces.items[parent].parent;
 		space.parent_version = machine->spaces.items[parent].parent_version;
 	}
 	VEC_PUSH(&machine->spaces, space);
 	return (uint32_t)machine->spaces.count - 1;
-}
-
-static bool is_kernel_proper(const struct change *change)
-{
-	return strncmp(change->name, KERNEL_NAME, strlen(KERNEL_NAME) - 1) == 0;
-}
-
-static void place(const struct replay *replay, const struct change *change, struct mapped_code code,
-                  struct mapping *mapping)
-{
-	bool is_kernel = mapping->is_kernel;
-	const struct binary_of_path *listed = table_find(&replay->binaries, &change->name);
-	const struct build_id *id = change->build_id ? change->build_id : listed ? listed->build_id : NULL;
-	if (!id && is_kernel && is_kernel_proper(change))
-		id = replay->kernel_build_id;
-	struct recorded_mapping recorded = {
-		.path = change->name,
-		.build_id = id ? *id : (struct build_id){0},
-		.start = change->start,
-		.length = change->size,
-		.page_offset = change->offset,
-		.pid = change->pid,
-		.inode = change->inode,
-		.recorded_at = replay->machine->recording->written_at,
-		.is_kernel = is_kernel,
-		.kernel_release = replay->machine->recording->kernel_release,
-		.code = code,
-	};
-	struct placed_image placed = image_set_place(replay->images, &recorded);
-	mapping->image = placed.image;
-	mapping->offset = placed.offset;
-}
-
-static void place_later(struct replay *replay, const struct change *change, uint32_t space)
-{
-	const struct machine *machine = replay->machine;
-	struct loaded_file key = {change->name, change->build_id, change->inode, machine->spaces.items[space].origin};
-	struct code_of_file *file = table_add(&replay->files, &key, NULL);
-	if (!file->code.length && (change->protection & PROT_EXEC))
-		file->code = (struct mapped_code){change->start, change->size, change->offset};
-	VEC_PUSH(&replay->unplaced,
-	         (struct unplaced_mapping){change, machine->mappings.count, table_index(&replay->files, file)});
-}
-
-static void place_the_rest(const struct replay *replay)
-{
-	VEC_EACH (unplaced, &replay->unplaced) {
-		const struct code_of_file *file = table_at(&replay->files, unplaced->file);
-		place(replay, unplaced->change, file->code, &replay->machine->mappings.items[unplaced->mapping]);
-	}
 }
 
 /* Old versions of perf start the kernel's mapping at 0, with the true start as its offset. Where kernel addresses are
@@ -156,7 +78,7 @@ static void replay_mapping(struct replay *replay, const struct change *change, b
 	                          .is_executable = is_kernel || (change->protection & PROT_EXEC),
 	                          .is_kernel = is_kernel};
 	if (is_kernel)
-		place(replay, change, (struct mapped_code){0}, &mapping);
+		place_kernel_mapping(&replay->placer, change, &mapping);
 	if (__builtin_add_overflow(change->start.value, change->size, &mapping.end.value))
 		mapping.end.value = UINT64_MAX;
 	if (is_kernel && is_kernel_proper(change))
@@ -165,11 +87,14 @@ static void replay_mapping(struct replay *replay, const struct change *change, b
 	if (space == EMPTY_SPACE)
 		space = change->pid == NO_TASK ? KERNEL_SPACE : add_space(replay, EMPTY_SPACE);
 	set_space(replay, is_kernel ? NO_TASK : change->pid, space);
+	struct space *owner = &machine->spaces.items[space];
 	if (!is_kernel)
-		place_later(replay, change, space);
+		place_later(&replay->placer, change, machine->mappings.count, owner->origin);
+	if (!owner->program && change->name[0] == '/' && !is_plain_memory(change->name))
+		owner->program = change->name;
 	machine->mapping_of_version[replay->version] = (uint32_t)machine->mappings.count;
 	VEC_PUSH(&machine->mappings, mapping);
-	VEC_PUSH(&machine->spaces.items[space].ranges,
+	VEC_PUSH(&owner->layers[change->type == CHANGE_OF_REUSED_CODE ? LAYER_REUSED_CODE : LAYER_MAPPINGS].ranges,
 	         (struct laid_range){mapping.start.value, mapping.end.value, replay->version});
 }
 
@@ -213,16 +138,18 @@ static void replay_change(struct replay *replay, const struct change *change)
 	}
 }
 
-static void index_binaries(struct replay *replay)
+static void merge_changes(struct machine *machine)
 {
-	VEC_EACH (binary, &replay->machine->recording->binaries) {
-		struct binary_of_path *entry = table_add(&replay->binaries, &binary->path, NULL);
-		entry->build_id = &binary->build_id;
-		/* The kernel is listed under the path of its vmlinux where perf found one. */
-		if (strcmp(binary->path, KERNEL_NAME) == 0 ||
-		    (binary->is_kernel && !replay->kernel_build_id && strstr(binary->path, "vmlinux")))
-			replay->kernel_build_id = &binary->build_id;
+	const struct change *reuse = machine->reuses.items;
+	size_t reuses_left = machine->reuses.count;
+	VEC_RESERVE(&machine->changes, machine->recording->changes.count + reuses_left);
+	VEC_EACH (change, &machine->recording->changes) {
+		for (; reuses_left && moment_before(reuse->moment, change->moment); reuses_left--)
+			VEC_PUSH(&machine->changes, reuse++);
+		VEC_PUSH(&machine->changes, change);
 	}
+	for (; reuses_left; reuses_left--)
+		VEC_PUSH(&machine->changes, reuse++);
 }
 
 static uint64_t key_of_state(const void *state)
@@ -235,37 +162,35 @@ static void index_history(struct machine *machine)
 	VEC_SORT_BY_KEY(&machine->processes, key_of_state, NULL);
 	VEC_SORT_BY_KEY(&machine->threads, key_of_state, NULL);
 	VEC_EACH (space, &machine->spaces) {
-		space->index = range_index_build(space->ranges.items, space->ranges.count);
-		VEC_FREE(&space->ranges);
+		for (struct layer *layer = space->layers; layer < space->layers + LAYER_COUNT; layer++) {
+			layer->index = range_index_build(layer->ranges.items, layer->ranges.count);
+			VEC_FREE(&layer->ranges);
+		}
 	}
 }
 
 struct machine *machine_new(const struct recording *recording, struct image_set *images)
 {
 	struct machine *machine = memory_zeroed(1, sizeof(*machine));
-	struct replay replay = {machine,
-	                        images,
-	                        TABLE_OF(struct current_state, id),
-	                        TABLE_OF(struct current_state, id),
-	                        TABLE_OF(struct binary_of_path, path),
-	                        TABLE_OF(struct code_of_file, file)};
+	struct replay replay = {machine, TABLE_OF(struct current_state, id), TABLE_OF(struct current_state, id)};
+	placer_init(&replay.placer, recording, images);
 	machine->recording = recording;
-	machine->mapping_of_version = memory_zeroed(recording->changes.count + 1, sizeof(uint32_t));
+	machine->reuses = replay.placer.jits.reuses;
+	replay.placer.jits.reuses = (change_vec){0};
+	merge_changes(machine);
+	machine->mapping_of_version = memory_zeroed(machine->changes.count + 1, sizeof(uint32_t));
 	while (machine->spaces.count <= KERNEL_SPACE)
 		add_space(&replay, EMPTY_SPACE);
-	index_binaries(&replay);
-	VEC_EACH (change, &recording->changes) {
+	VEC_EACH (change, &machine->changes) {
 		replay.version++;
-		replay_change(&replay, change);
+		replay_change(&replay, *change);
 	}
-	place_the_rest(&replay);
-	VEC_FREE(&replay.unplaced);
-	table_free(&replay.files);
+	placer_finish(&replay.placer, machine->mappings.items);
+	placer_free(&replay.placer);
 	table_free(&replay.processes);
 	table_free(&replay.threads);
-	table_free(&replay.binaries);
 	index_history(machine);
-	machine_restore_remapped_text(machine);
+	machine_restore_moved_text(machine, image_set_notices(images));
 	return machine;
 }
 
@@ -274,7 +199,10 @@ void machine_free(struct machine *machine)
 	if (!machine)
 		return;
 	VEC_EACH (space, &machine->spaces)
-		range_index_free(&space->index);
+		for (unsigned layer = 0; layer < LAYER_COUNT; layer++)
+			range_index_free(&space->layers[layer].index);
+	VEC_FREE(&machine->changes);
+	VEC_FREE(&machine->reuses);
 	VEC_FREE(&machine->spaces);
 	VEC_FREE(&machine->mappings);
 	VEC_FREE(&machine->processes);

@@ -32,11 +32,11 @@ struct walk {
 static uint32_t version_at(const struct machine *machine, struct mapping_cache *cache, struct moment moment)
 {
 	if (moment_before(moment, cache->from) || !moment_before(moment, cache->until)) {
-		const struct change *changes = machine->recording->changes.items;
+		const struct change *const *changes = machine->changes.items;
 		uint32_t version = cache->version = machine_version_at(machine, moment);
-		cache->from = version ? changes[version - 1].moment : (struct moment){0};
-		cache->until = version < machine->recording->changes.count ? changes[version].moment
-		                                                           : (struct moment){UINT64_MAX, UINT64_MAX};
+		cache->from = version ? changes[version - 1]->moment : (struct moment){0};
+		cache->until = version < machine->changes.count ? changes[version]->moment
+		                                                : (struct moment){UINT64_MAX, UINT64_MAX};
 	}
 	return cache->version;
 }

@@ -25,6 +25,13 @@ static int detail_of(const struct elf_file *file)
 	return elf_section_of_type(file, SHT_SYMTAB, NULL) ? 2 : file->sections.count > 0;
 }
 
+static bool has_same_layout(const struct elf_file *first, const struct elf_file *second)
+{
+	return first->segments.count == second->segments.count &&
+	       memcmp(first->segments.items, second->segments.items,
+	              first->segments.count * sizeof(*first->segments.items)) == 0;
+}
+
 bool cache_has(const struct cache_entry *entry, const struct elf_file *original)
 {
 	AUTO_FREE char *link = link_path(entry);
@@ -33,8 +40,13 @@ bool cache_has(const struct cache_entry *entry, const struct elf_file *original)
 		return access(path, R_OK) == 0;
 	AUTO_ELF struct elf_file *file = NULL;
 	error_free(elf_file_open(path, &file));
-	return file && build_id_matches(&entry->build_id, &file->build_id) &&
-	       (!original || detail_of(file) >= detail_of(original));
+	/* A fingerprint is of all the bytes. */
+	if (file && original && !original->build_id.size)
+		return file->contents.size == original->contents.size;
+	if (!file || !build_id_matches(&entry->build_id, &file->build_id))
+		return false;
+	return !original || detail_of(file) > detail_of(original) ||
+	       (detail_of(file) == detail_of(original) && has_same_layout(file, original));
 }
 
 static struct error *make_parent_folders(char *path)

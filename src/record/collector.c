@@ -25,11 +25,10 @@ static struct cursor body_of(const struct perf_event_header *record)
 void collect_change(void *context, const struct change *change)
 {
 	struct collector *collector = context;
-	struct change completed = *change;
-	const struct build_id *id =
-		change->kind == CHANGE_MAP ? binaries_note_mapping(collector->binaries, change) : NULL;
-	completed.build_id = id ? id : change->build_id;
-	writer_add(collector->writer, encode_change(&collector->scratch, collector->tracker, &completed));
+	if (change->kind == CHANGE_MAP)
+		mappings_add(collector->mappings, change);
+	else
+		writer_add(collector->writer, encode_change(&collector->scratch, collector->tracker, change));
 }
 
 static void collect_mapping(struct collector *collector, const struct perf_event_header *record)
@@ -63,9 +62,9 @@ static void collect_sample(struct collector *collector, const struct perf_event_
 {
 	const struct sample_start *start = (const void *)record;
 	const struct perf_event_attr *attr = &collector->plan->events.items[event].attr;
-	binaries_note_sampled(collector->binaries, start->pid);
+	mappings_note_sampled(collector->mappings, start->pid);
 	if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
-		binaries_note_sampled(collector->binaries, NO_TASK);
+		mappings_note_sampled(collector->mappings, NO_TASK);
 	collector->samples++;
 	writer_add(collector->writer,
 	           event_copies_whole_stacks(attr) ? stack_trim(&collector->trimmer, attr, record) : record);
@@ -78,7 +77,7 @@ static void note_fork(struct collector *collector, struct cursor body)
 		return;
 	stack_trimmer_forget(&collector->trimmer, pid);
 	/* The child runs its parent's binaries. */
-	binaries_note_sampled(collector->binaries, parent);
+	mappings_note_sampled(collector->mappings, parent);
 }
 
 void collect_record(void *context, const struct perf_event_header *record, size_t event)
@@ -122,7 +121,7 @@ void collect_burst(void *context, const struct sample *sample)
 	struct collector *collector = context;
 	struct sample in_order = *sample;
 	in_order.time = MAX(sample->time, collector->settled_time);
-	binaries_note_sampled(collector->binaries, sample->pid);
+	mappings_note_sampled(collector->mappings, sample->pid);
 	collector->samples++;
 	collector->latest_time = MAX(collector->latest_time, sample->time);
 	writer_add(collector->writer, encode_sample(&collector->scratch, collector->burst_event, &in_order));

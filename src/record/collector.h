@@ -1,14 +1,14 @@
 /* Takes the kernel's records to the writer: counts them, trims stacks, and gives mappings their build ids. */
 #pragma once
-#include "record/binaries.h"
 #include "record/bursts/bursts.h"
 #include "record/events/event_plan.h"
+#include "record/mappings.h"
 #include "record/stack_trim.h"
 
 struct collector {
 	const struct event_plan *plan;
 	struct writer *writer;
-	struct binaries *binaries;
+	struct mappings *mappings;
 	struct bursts *bursts;        /* Or NULL. */
 	struct record_source tracker; /* The event that the recorder's own records belong to, but for bursts. */
 	struct record_source burst_event;

@@ -1,8 +1,9 @@
 #include "record/existing.h"
 
 #include "base/input_file.h"
+#include "base/mapping_name.h"
 #include "elf/elf_file.h"
-#include "record/system_file.h"
+#include "record/moved_text.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -23,26 +24,13 @@ static void describe_threads(pid_t pid, struct change_sink sink)
 	}
 }
 
-/* Once the main thread has exited, only the others still have the mappings. */
-static char *read_mappings(pid_t pid)
-{
-	AUTO_VEC pid_list threads = {0};
-	list_tasks(pid, &threads);
-	VEC_EACH (tid, &threads) {
-		char *text = system_file_text("/proc/%d/task/%d/maps", pid, *tid);
-		if (text && *text)
-			return text;
-		free(text);
-	}
-	return NULL;
-}
-
 void describe_process(pid_t pid, bool with_data, struct change_sink sink)
 {
 	describe_threads(pid, sink);
-	AUTO_FREE char *text = read_mappings(pid);
-	struct mapped_range range;
-	for (char *rest = text; next_mapped_range(&rest, &range);) {
+	AUTO_VEC range_vec ranges = {0};
+	AUTO_FREE char *text = read_mapped_ranges(pid, &ranges);
+	for (size_t index = 0; index < ranges.count; index++) {
+		struct mapped_range range = ranges.items[index];
 		bool is_code = range.protection & PROT_EXEC;
 		struct change change = {
 			.kind = CHANGE_MAP,
@@ -59,6 +47,8 @@ void describe_process(pid_t pid, bool with_data, struct change_sink sink)
 			.minor = range.minor,
 			.inode = range.inode,
 		};
+		if (is_code && is_plain_memory(change.name) && describe_moved_text(&ranges, index, &change, sink))
+			continue;
 		if ((is_code || (with_data && range.protection)) && strlen(range.name) < PATH_MAX)
 			sink.take(sink.context, &change);
 	}

@@ -35,7 +35,7 @@ static void session_free(struct session *session)
 	bursts_free(session->collector.bursts);
 	counters_close(&session->counters);
 	writer_close(&session->collector.writer);
-	binaries_free(session->collector.binaries);
+	mappings_free(session->collector.mappings);
 	stack_trimmer_free(&session->collector.trimmer);
 	VEC_FREE(&session->collector.scratch);
 	VEC_FREE(&session->written_events);
@@ -153,6 +153,8 @@ static struct error *start(struct session *session)
 	TRY(plan_events(session));
 	TRY(open_counters(session));
 	TRY(open_writer(session));
+	session->collector.mappings = mappings_new(request->cache_folder, session->notices, session->collector.writer,
+	                                           session->collector.tracker);
 	if (session->whole_system || request->process_count)
 		counters_enable(session->counters, true);
 	if (request->process_count && session->collector.bursts)
@@ -170,6 +172,7 @@ static struct error *collect_round(struct session *session)
 	uint64_t oldest_burst =
 		collector->bursts ? bursts_collect(collector->bursts, collect_burst, collector) : UINT64_MAX;
 	counters_drain(session->counters, collect_record, collector);
+	mappings_end_round(collector->mappings, collector->latest_time);
 	/* Ending a round promises that nothing older than the round before is still to come. */
 	if (oldest_burst <= session->last_round_time)
 		return NULL;
@@ -201,7 +204,8 @@ static struct error *finish(struct session *session, struct record_summary *summ
 		bursts_summarize(collector->bursts, session->notices, summary);
 	}
 	collect_lost_total(collector, counters_lost(session->counters));
-	binaries_finish(collector->binaries, collector->writer);
+	mappings_end_round(collector->mappings, collector->latest_time);
+	mappings_finish(collector->mappings);
 	summary->samples = collector->samples;
 	summary->lost = collector->lost + collector->dropped_by_hardware;
 	summary->interrupted = session->workload->interrupted;
@@ -219,8 +223,7 @@ struct error *record(const struct record_request *request, struct notices *notic
 	struct session session = {request, notices, &workload,
 	                          .whole_system =
 	                                  request->whole_system || (!request->command && !request->process_count)};
-	session.collector =
-		(struct collector){.plan = &session.plan, .binaries = binaries_new(request->cache_folder, notices)};
+	session.collector = (struct collector){.plan = &session.plan};
 	stack_trimmer_init(&session.collector.trimmer);
 	TRY(start(&session));
 	for (bool is_over = false; !is_over;) {

@@ -33,6 +33,8 @@ struct sampling {
 	uint64_t branch_filter; /* PERF_SAMPLE_BRANCH_*, for branch hardware. */
 	bool user_only, kernel_only;
 	bool no_inherit;
+	bool has_clock; /* Else records are stamped by the kernel's own clock for them. */
+	clockid_t clock;
 };
 
 struct record_request {

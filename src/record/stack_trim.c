@@ -40,11 +40,8 @@ static uint64_t stack_start(struct stack_trimmer *trimmer, uint32_t pid)
 	if (process->is_known)
 		return process->start;
 	AUTO_FREE char *fields = system_file_text("/proc/%u/stat", pid);
-	const char *field = fields ? strrchr(fields, ')') : NULL;
-	for (int number = 2; field && number < START_STACK_FIELD; number++)
-		field = strchr(field + 1, ' ');
 	process->is_known = true;
-	return process->start = field ? strtoull(field, NULL, 10) : 0;
+	return process->start = stat_field(fields, START_STACK_FIELD);
 }
 
 /* Above argc lie only the arguments and the environment. The process may have called exec since the sample, so the

@@ -48,6 +48,14 @@ const char *status_field(const char *status, const char *name)
 	return line ? line + strlen(label) : "";
 }
 
+uint64_t stat_field(const char *fields, int place)
+{
+	const char *field = fields ? strrchr(fields, ')') : NULL;
+	for (int number = 2; field && number < place; number++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
 /* A number, and the one character that ends it. */
 static uint64_t take_number(char **text, int base)
 {

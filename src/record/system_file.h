@@ -18,6 +18,9 @@ void list_tasks(pid_t process, pid_list *tasks);
 /* The value of a line of /proc/PID/status, such as "Tgid"; "" where there is none. `status` may be NULL. */
 const char *status_field(const char *status, const char *name);
 
+/* A number in /proc/PID/stat, by its place in proc(5); 0 where there is none. `fields` may be NULL. */
+uint64_t stat_field(const char *fields, int place);
+
 /* A line of /proc/PID/maps. */
 struct mapped_range {
 	uint64_t start, end, offset, inode;

@@ -81,6 +81,9 @@ static bool enter_members(struct search *search, const struct type *record, uint
 		bool is_last = at_tail && (i + 1 == members.count || record->kind == TYPE_UNION);
 		if (offset - member->offset >= size && !(is_last && type_runs_on(type)))
 			continue;
+		/* The discriminant comes after the variants, which may be more than there are paths. */
+		if (member->is_variant && type->kind == TYPE_INTEGER && !search->paths_left)
+			search->paths_left = 1;
 		enter(search, (struct field_step){member, type, start + member->offset}, 0, is_last);
 		entered = true;
 	}

@@ -61,7 +61,8 @@ static void examine_return(struct waypoint *waypoint)
 	link_addr target = {waypoint->address.value + 1};
 	const struct unwind_abi *abi = unwind_abi_for(image_arch(image));
 	struct code_window code = abi ? code_window_at(image, target) : (struct code_window){0};
-	if (!code.before.size && !code.after.size) {
+	/* A JVM's interpreter pushes return addresses itself. */
+	if ((!code.before.size && !code.after.size) || image_kind(image) == IMAGE_JIT) {
 		waypoint->in_call = true;
 	} else if (abi->follows_call(code) && abi->is_thread_start(code)) {
 		waypoint->in_call = true;
@@ -118,9 +119,9 @@ void waypoint_read_rule(struct waypoints *waypoints, struct waypoint *waypoint)
 	struct image *image = waypoint->key.image;
 	if (!image || !waypoint->key.is_executable)
 		waypoint->rule = rule_ending(STACK_NO_MAPPING);
-	else if (image_kind(image) == IMAGE_JIT)
+	else if (image_kind(image) == IMAGE_JIT && !image_bytes(image, waypoint->address).size)
 		waypoint->rule = rule_of_frame_record(waypoints->located->recording->arch != ARCH_X86_64);
-	else if (!waypoint->is_linked || !image_binary(image))
+	else if (!waypoint->is_linked || (!image_binary(image) && image_kind(image) != IMAGE_JIT))
 		waypoint->rule = rule_ending(STACK_NO_BINARY);
 	else
 		waypoint->rule = rule_find(&waypoints->finder, image, waypoint->address, waypoint->in_call);

@@ -85,6 +85,7 @@ class Event:
     branch_type: int = BRANCH_ANY
     read_format: int = 0
     flags: int = 0  # More bits of the attribute's bit-fields.
+    clock: Optional[int] = None
 
 
 @dataclass
@@ -237,11 +238,12 @@ class Recording:
 
     def _attr(self, event: Event) -> bytes:
         mask = sum(1 << bit for bit in self.register_bits.values())
-        attr = struct.pack("<IIQQQQQ24xQQI4xQ", event.type, self.attr_size, event.config, event.period,
+        attr = struct.pack("<IIQQQQQ24xQQIiQ", event.type, self.attr_size, event.config, event.period,
                            sum(1 << FIELD_BITS[name] for name in event.fields), event.read_format,
-                           event.flags | event.precise << 15 | event.timed << 18,
+                           event.flags | event.precise << 15 | event.timed << 18 | (event.clock is not None) << 25,
                            event.branch_type * ("branches" in event.fields), mask * ("registers" in event.fields),
-                           8192 * ("stack" in event.fields), mask * ("interrupt_registers" in event.fields))
+                           8192 * ("stack" in event.fields), event.clock or 0,
+                           mask * ("interrupt_registers" in event.fields))
         return attr.ljust(self.attr_size, b"\0")[:self.attr_size]
 
     def _features(self) -> dict[int, bytes]:

@@ -119,13 +119,22 @@ def lists():
     return ["\ufeff# recordings\r\n\r\n 'a b.data'\r\nc.data", "a.data;b.data", "0-3,8,10-11\n",
             "{cycles:u,r1a8:pp}:k,cpu/mem-loads,ldlat=30,name=x/P,L1-dcache-load-misses",
             "ffffffff81000000 T _text\nffffffff81000040 t f\nffffffffc0001000 t g\t[ext4]\n",
-            "12.5,13 14,", "10%/2,30%-40%", "_ZN2ns4TreeIiE6insertEi", "_RNvNtCs1234_7mycrate3foo3bar"]
+            "12.5,13 14,", "10%/2,30%-40%", "_ZN2ns4TreeIiE6insertEi", "_Z1fITkSt8integralN1a1bIiEEQrqXplfp_Li1EEEvS2_",
+            "_RNvNtCs1234_7mycrate3foo3bar"]
+
+
+def carriers():
+    """A jitdump with a load and a move, and a zip file whose member starts on the second page."""
+    yield (struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, 0, 1, 0, 0) + struct.pack("<II6Q", 0, 59, 1, 0, 64, 64, 1, 0)
+           + b"f\0\xc3" + struct.pack("<II7Q", 1, 64, 2, 0, 128, 64, 128, 1, 0))
+    yield (b"PK\3\4" + struct.pack("<14xIIHH", 4, 4, 8, 4096 - 38) + b"lib/a.so").ljust(4096, b"\0") + b"\x7fELF"
 
 
 for target in "perf_data", "profile":
     seed(target, recordings())
 seed("binary", (binary.read_bytes() for binary in binaries()))
 seed("lifters", (section(binary, ".text")[:256] for binary in binaries()))
+seed("carriers", carriers())
 seed("notes", added_sections())
 seed("expressions", expressions())
 seed("saved_json", [saved_report()])

@@ -19,6 +19,9 @@ static const struct command_option options[] = {
 	{"output", 'o', OPTION_PATH, offsetof(struct settings, output), "FILE",
          "Where to write; - is standard output (default: perf.data)"},
 	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, recording), .group = record_options},
+	/* Not among the shared options, since to `run` -k names vmlinux. */
+	{"clockid", 'k', OPTION_TEXT, offsetof(struct settings, recording.clock), "CLOCK",
+         "Take times from mono, raw, real, boot or tai; perf inject --jit needs mono"},
 	{"buildid-dir", 0, OPTION_PATH, offsetof(struct settings, recording.cache_folder), "DIR",
          "Keep the sampled binaries here (default: ~/.debug)"},
 	{0},

@@ -394,9 +394,11 @@ struct error *event_plan_make(const struct sampling *sampling, const struct cpu_
 	TRY(limit_cpus(&planner));
 	TRY(choose_tracker(&planner, plan));
 	/* Bursts are stamped by the recorder, so every record must use a clock that it can read. */
+	if (plan->has_bursts && sampling->has_clock && sampling->clock != CLOCK_MONOTONIC)
+		return error_cure(error_new("software bursts take their times from CLOCK_MONOTONIC"), "use -k mono");
 	VEC_EACH (event, &plan->events) {
-		event->attr.use_clockid = plan->has_bursts;
-		event->attr.clockid = plan->has_bursts ? CLOCK_MONOTONIC : 0;
+		event->attr.use_clockid = plan->has_bursts || sampling->has_clock;
+		event->attr.clockid = plan->has_bursts ? CLOCK_MONOTONIC : sampling->clock;
 	}
 	return NULL;
 }

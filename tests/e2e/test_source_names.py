@@ -1,0 +1,56 @@
+"""The names of C++ and Rust functions, types and fields, as compilers really write them."""
+from pathlib import Path
+
+from binary_support import instructions, record_at, report
+from perf_file import symbols
+from support import need, run
+
+
+def compile_cxx(source, compiler="clang++-19", *flags):
+    need(compiler)
+    Path("code.cc").write_text(source)
+    run(compiler, "-std=c++20", "-O1", "-g", "-shared", "-fPIC", *flags, "code.cc", "-o", "code.so")
+    return Path("code.so").resolve()
+
+
+def test_constraints_are_left_out_of_names():
+    binary = compile_cxx("""
+        namespace ns { template <class T> struct Box {}; template <class T, class U> concept Fits = true; }
+        template <ns::Fits<ns::Box<char>> T, class U> int pair(T, U) { return 1; }
+        template <class T> requires requires(T t) { t + 1; } int sum(T) { return 2; }
+        template <auto N> int constant() { return N; }
+        template int pair(ns::Box<int>, ns::Box<ns::Box<int>> *);
+        template int sum(long);
+        template int constant<3L>();""")
+    record_at(binary, [address for name, address in symbols(binary).items() if name.startswith("_Z")])
+    assert report("sym")[0] == {"pair<ns::Box<int>, ns::Box<ns::Box<int> >*>", "sum<long>", "constant<3l>"}
+
+
+def test_simple_template_names_are_spelled_in_full():
+    source = """
+        template <class T, unsigned N, bool B, class... Rest> struct Link { struct Inner { long count; }; T value; };
+        namespace ns { template <class T> struct Box { T item; }; }
+        extern "C" long get(Link<long, 2, true> *a, Link<const char *, 3, false, ns::Box<int>>::Inner *b) {
+            return a->value + b->count;
+        }"""
+    rows = []
+    for flags in ((), ("-gsimple-template-names",)):
+        binary = compile_cxx(source, "clang++-19", *flags)
+        record_at(binary, instructions(binary, "get"))
+        rows.append(report("type")[0])
+    assert "struct Link<long, 2U, true>" in rows[0] and rows[1] == rows[0]
+
+
+def compile_rust(source, debug_info):
+    need("rustc")
+    Path("code.rs").write_text("#![no_std]\n#[panic_handler] fn stop(_: &core::panic::PanicInfo) -> ! { loop {} }\n" + source)
+    run("rustc", "-O", "-Awarnings", "-Cpanic=abort", f"-Cdebuginfo={debug_info}", "--crate-type=cdylib", "code.rs",
+        "-o", "code.so")
+    binary = Path("code.so").resolve()
+    record_at(binary, instructions(binary, "get"))
+
+
+def test_the_discriminant_of_an_enum_with_many_variants():
+    variants = "".join(f"V{number}(u32, u64), " for number in range(300))
+    compile_rust(f"pub enum Op {{ {variants} }}\n#[no_mangle] pub fn get(op: &Op) -> bool {{ matches!(op, Op::V7(..)) }}", 2)
+    assert "struct code::Op +0 ((discriminant))" in report("typeoff")[0]
