@@ -1,4 +1,5 @@
 /* The attributes that libdw cannot resolve without the sections and links that it is not given. */
+#include "debuginfo/location.h"
 #include "debuginfo/unit_index.h"
 
 enum { INHERITANCE_LIMIT = 16, RANGE_LIMIT = 1 << 22 };
@@ -98,11 +99,18 @@ static bool read_table_entry(struct dwarf_file *file, enum debug_section section
 	return !table.failed;
 }
 
+static uint64_t in_binary(const struct unit *unit, uint64_t address)
+{
+	return shifted_address(address, unit->debuginfo->host.address_shift);
+}
+
 bool unit_indexed_address(struct unit *unit, uint64_t index, uint64_t *value)
 {
 	struct unit_state *state = unit_prepared(unit_state_of(unit)),
 			  *home = state->skeleton ? state->skeleton : state;
-	return read_table_entry(home->file, DEBUG_ADDR, home->address_base, index, unit->address_size, value);
+	bool is_there = read_table_entry(home->file, DEBUG_ADDR, home->address_base, index, unit->address_size, value);
+	*value = in_binary(unit, *value);
+	return is_there;
 }
 
 static bool attribute_address(struct unit *unit, Dwarf_Attribute *attribute, uint64_t *address)
@@ -110,7 +118,10 @@ static bool attribute_address(struct unit *unit, Dwarf_Attribute *attribute, uin
 	if (!attribute || attribute->form == DW_FORM_data4 || attribute->form == DW_FORM_data8 ||
 	    !attribute_raw(unit_state_of(unit), attribute, address))
 		return false;
-	return attribute->form == DW_FORM_addr || unit_indexed_address(unit, *address, address);
+	if (attribute->form != DW_FORM_addr)
+		return unit_indexed_address(unit, *address, address);
+	*address = in_binary(unit, *address);
+	return true;
 }
 
 bool die_address(struct unit *unit, Dwarf_Die *die, unsigned name, uint64_t *address)
@@ -153,7 +164,8 @@ static uint64_t take_indexed_address(struct unit *unit, struct cursor *list)
 
 static uint64_t take_address(struct unit *unit, struct cursor *list, bool is_indexed)
 {
-	return is_indexed ? take_indexed_address(unit, list) : cursor_unsigned(list, unit->address_size);
+	return is_indexed ? take_indexed_address(unit, list)
+	                  : in_binary(unit, cursor_unsigned(list, unit->address_size));
 }
 
 /* Offsets from the base of dropped code could land in live code. */
@@ -191,14 +203,16 @@ static void read_range_pairs(struct unit *unit, struct cursor *list, range_vec *
 	const uint64_t sets_base = unit->address_size == 8 ? UINT64_MAX : UINT32_MAX;
 	uint64_t base = unit->base.value;
 	for (bool is_live = true; ranges->count < RANGE_LIMIT;) {
-		uint64_t start = take_address(unit, list, false), end = take_address(unit, list, false);
+		uint64_t start = cursor_unsigned(list, unit->address_size),
+			 end = cursor_unsigned(list, unit->address_size);
 		if (!start && !end)
 			return;
 		if (start == sets_base) {
-			base = end;
+			base = in_binary(unit, end);
 			is_live = !base || is_live_base(unit, base);
 		} else if (is_live) {
-			add_range(unit, base + start, base + end, ranges);
+			add_range(unit, base ? base + start : in_binary(unit, start),
+			          base ? base + end : in_binary(unit, end), ranges);
 		}
 	}
 }

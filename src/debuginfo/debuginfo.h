@@ -38,6 +38,7 @@ struct debuginfo_host {
 	struct link_range (*per_cpu_area)(void *context);
 	/* Another binary's definition of a record. It alone is called without the lock, and may be NULL. */
 	const struct type *(*record_elsewhere)(void *context, const char *tag, const char *bare_name);
+	uint64_t address_shift; /* From the DWARF's addresses to the binary's, where it was linked at another base. */
 };
 
 /* `file` must outlive the handle. */

@@ -53,6 +53,7 @@ struct location_context unit_location_context(struct unit *unit)
 		.is_split = unit->is_split,
 		.base = unit->base,
 		.indexed_address = indexed_address,
+		.address_shift = unit->debuginfo->host.address_shift,
 		.unit = unit,
 	};
 }

@@ -6,6 +6,12 @@
 enum { LOCATION_PIECE_LIMIT = 32 };
 
 /* What the bytes mean in their unit and function. */
+/* See debuginfo_host.address_shift. The addresses that mark dropped code stay. */
+static inline uint64_t shifted_address(uint64_t address, uint64_t shift)
+{
+	return address && address < UINT64_MAX - 1 ? address + shift : address;
+}
+
 struct location_context {
 	uint16_t version;
 	uint8_t address_size, offset_size;
@@ -15,6 +21,7 @@ struct location_context {
 	/* An entry of the unit's table of addresses. */
 	bool (*indexed_address)(void *unit, uint64_t index, uint64_t *value);
 	void *unit;
+	uint64_t address_shift;            /* The host's. */
 	const struct location *frame_base; /* Its base, register and offset; NULL where it is not known. */
 };
 

@@ -60,6 +60,7 @@ static void push_indexed(struct machine *machine, bool is_number)
 	uint64_t value = 0;
 	machine->is_lost |=
 		!machine->context->indexed_address(machine->context->unit, cursor_uleb(&machine->cursor), &value);
+	value -= is_number && value ? machine->context->address_shift : 0;
 	push(machine, (struct term){.offset = value, .base = LOCATION_ABSOLUTE, .is_number = is_number});
 }
 
@@ -95,8 +96,10 @@ static bool run_constant(struct machine *machine, uint8_t opcode)
 	} else if (opcode == DW_OP_constu || opcode == DW_OP_consts) {
 		push(machine, number(cursor_leb128(cursor, opcode == DW_OP_consts)));
 	} else if (opcode == DW_OP_addr) {
-		push(machine, (struct term){.offset = cursor_unsigned(cursor, machine->context->address_size),
-		                            .base = LOCATION_ABSOLUTE});
+		push(machine,
+		     (struct term){.offset = shifted_address(cursor_unsigned(cursor, machine->context->address_size),
+		                                             machine->context->address_shift),
+		                   .base = LOCATION_ABSOLUTE});
 	} else if (opcode == DW_OP_addrx || opcode == DW_OP_GNU_addr_index) {
 		push_indexed(machine, false);
 	} else if (opcode == DW_OP_constx || opcode == DW_OP_GNU_const_index) {

@@ -15,6 +15,11 @@ static uint64_t take_indexed(const struct location_context *context, struct curs
 	return address;
 }
 
+static uint64_t take_address(const struct location_context *context, struct cursor *cursor)
+{
+	return shifted_address(cursor_unsigned(cursor, context->address_size), context->address_shift);
+}
+
 static enum entry read_address_pair(const struct location_context *context, struct location_list *list,
                                     struct link_range *range)
 {
@@ -23,10 +28,11 @@ static enum entry read_address_pair(const struct location_context *context, stru
 	if (!start && !end)
 		return ENTRY_END;
 	if (start == (context->address_size == 4 ? UINT32_MAX : UINT64_MAX)) {
-		list->base.value = end;
+		list->base.value = shifted_address(end, context->address_shift);
 		return ENTRY_WITHOUT_EXPRESSION;
 	}
-	*range = (struct link_range){{list->base.value + start}, {list->base.value + end}};
+	uint64_t base = list->base.value ?: context->address_shift;
+	*range = (struct link_range){{base + start}, {base + end}};
 	return ENTRY_RANGE;
 }
 
@@ -43,7 +49,7 @@ static enum entry read_tagged(const struct location_context *context, struct loc
 		list->base.value = take_indexed(context, cursor);
 		return ENTRY_WITHOUT_EXPRESSION;
 	case DW_LLE_base_address:
-		list->base.value = cursor_unsigned(cursor, context->address_size);
+		list->base.value = take_address(context, cursor);
 		return ENTRY_WITHOUT_EXPRESSION;
 	case DW_LLE_startx_endx:
 		range->start.value = take_indexed(context, cursor);
@@ -60,8 +66,8 @@ static enum entry read_tagged(const struct location_context *context, struct loc
 		return ENTRY_RANGE;
 	case DW_LLE_start_end:
 	case DW_LLE_start_length:
-		range->start.value = cursor_unsigned(cursor, context->address_size);
-		range->end.value = kind == DW_LLE_start_end ? cursor_unsigned(cursor, context->address_size)
+		range->start.value = take_address(context, cursor);
+		range->end.value = kind == DW_LLE_start_end ? take_address(context, cursor)
 		                                            : range->start.value + cursor_uleb(cursor);
 		return ENTRY_RANGE;
 	case DW_LLE_default_location:

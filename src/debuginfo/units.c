@@ -1,4 +1,5 @@
 /* The handle, and finding units. */
+#include "debuginfo/location.h"
 #include "debuginfo/unit_index.h"
 
 #include <inttypes.h>
@@ -153,6 +154,8 @@ struct error *debuginfo_from_dwarf(struct elf_file *file, const struct debuginfo
 	index->abbreviations = TABLE_OF(struct abbreviations_entry, key);
 	index->inlining = TABLE_OF(struct inlining_entry, die);
 	index->code = code_extent(file);
+	index->code.start.value += host->address_shift;
+	index->code.end.value += host->address_shift;
 	struct error *error = debuginfo_add_file(debuginfo, &(struct dwarf_file){.elf = file}, &index->main);
 	if (error) {
 		debuginfo_free(debuginfo);
@@ -248,7 +251,8 @@ static void read_listed_ranges(struct debuginfo *debuginfo, struct cursor table,
 	/* The pairs are aligned to their own size, counted from before the table's length. */
 	cursor_take(&table, -(cursor_position(&table) + (offset_size == 8 ? 12 : 4)) & (2U * size - 1));
 	while (cursor_left(&table)) {
-		link_addr start = {cursor_unsigned(&table, size)}, end = {start.value + cursor_unsigned(&table, size)};
+		link_addr start = {shifted_address(cursor_unsigned(&table, size), debuginfo->host.address_shift)};
+		link_addr end = {start.value + cursor_unsigned(&table, size)};
 		if (link_range_has(index->code, start) && start.value < end.value)
 			VEC_PUSH(ranges, (struct link_range){start, end});
 	}

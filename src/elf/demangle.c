@@ -28,7 +28,7 @@ static void append(const char *piece, size_t length, void *context)
 	output->text.count += length;
 }
 
-static int run_demanglers(const char *name, struct output *output)
+static int run_demanglers(const char *name, int options, struct output *output)
 {
 	if (setjmp(output->too_long))
 		return 0;
@@ -36,7 +36,7 @@ static int run_demanglers(const char *name, struct output *output)
 	if (rust_demangle_callback(name, DMGL_NO_OPTS, append, output))
 		return 1;
 	output->text.count = 0;
-	return name[1] == 'Z' && cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append, output);
+	return name[1] == 'Z' && cplus_demangle_v3_callback(name, options | DMGL_NO_RECURSE_LIMIT, append, output);
 }
 
 char *demangle(const char *name)
@@ -46,11 +46,25 @@ char *demangle(const char *name)
 		return NULL;
 	AUTO_FREE char *mangled = string_format("%.*s", (int)length, name);
 	struct output output = {0};
-	bool is_read = run_demanglers(mangled, &output);
+	bool is_read = run_demanglers(mangled, 0, &output);
 	AUTO_FREE char *plainer = is_read ? NULL : mangled_without_constraints(mangled);
 	output.text.count *= is_read;
-	char *text = (is_read || (plainer && run_demanglers(plainer, &output))) && output.text.count
+	char *text = (is_read || (plainer && run_demanglers(plainer, 0, &output))) && output.text.count
 	                     ? string_format("%.*s%s", (int)output.text.count, output.text.items, name + length)
+	                     : NULL;
+	VEC_FREE(&output.text);
+	return text;
+}
+
+char *demangle_with_parameters(const char *name)
+{
+	size_t length = strcspn(name, "@.");
+	if (strncmp(name, "_Z", 2) != 0 || length > MANGLED_LIMIT)
+		return NULL;
+	AUTO_FREE char *mangled = string_format("%.*s", (int)length, name);
+	struct output output = {0};
+	char *text = run_demanglers(mangled, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, &output) && output.text.count
+	                     ? string_format("%.*s", (int)output.text.count, output.text.items)
 	                     : NULL;
 	VEC_FREE(&output.text);
 	return text;

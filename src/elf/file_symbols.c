@@ -26,14 +26,15 @@ static void add_import(struct symbol_table *table, struct symbol_entry entry)
 	symbol_table_add(table, &entry);
 }
 
-static void add_symbol(struct symbol_table *table, const struct elf_file *file, const struct elf_symbol *symbol)
+static void add_symbol(struct symbol_table *table, const struct elf_file *file, const struct elf_symbol *symbol,
+                       uint64_t shift)
 {
 	bool is_typed_function = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
 	if (is_internal_label(symbol->name) ||
 	    !(is_typed_function || symbol->type == STT_OBJECT || symbol->type == STT_NOTYPE))
 		return;
 	/* The lowest bit marks Thumb code. */
-	uint64_t start = symbol->value & ~(uint64_t)(file->machine == EM_ARM && is_typed_function);
+	uint64_t start = (symbol->value & ~(uint64_t)(file->machine == EM_ARM && is_typed_function)) + shift;
 	struct symbol_entry entry = {
 		.symbol = {{{start}, {start + symbol->size}}, without_version(table, symbol->name)},
 		.binding = symbol->binding,
@@ -50,10 +51,11 @@ static void add_symbol(struct symbol_table *table, const struct elf_file *file, 
 		symbol->section < file->sections.count ? &file->sections.items[symbol->section] : NULL;
 	entry.is_marker = !section || !(section->flags & SHF_ALLOC);
 	if (!entry.is_marker) {
-		entry.limit.value = section->address.value + section->size;
+		entry.limit.value = section->address.value + shift + section->size;
 		entry.symbol.is_function =
 			is_typed_function || (symbol->type == STT_NOTYPE && (section->flags & SHF_EXECINSTR));
-		entry.is_marker = !symbol->size && (!entry.symbol.is_function || start < section->address.value);
+		entry.is_marker =
+			!symbol->size && (!entry.symbol.is_function || start - shift < section->address.value);
 	}
 	symbol_table_add(table, &entry);
 }
@@ -69,15 +71,15 @@ static void add_go_functions(struct symbol_table *table, struct elf_file *file)
 	}
 }
 
-void symbol_table_add_file(struct symbol_table *table, struct elf_file *file)
+void symbol_table_add_file(struct symbol_table *table, struct elf_file *file, uint64_t shift)
 {
 	struct elf_symbols all = elf_file_symbols(file, SHT_SYMTAB), dynamic = elf_file_symbols(file, SHT_DYNSYM);
 	if (!all.count)
 		add_go_functions(table, file);
 	VEC_EACH (symbol, &all)
-		add_symbol(table, file, symbol);
+		add_symbol(table, file, symbol, shift);
 	VEC_EACH (symbol, &dynamic)
-		add_symbol(table, file, symbol);
+		add_symbol(table, file, symbol, shift);
 }
 
 static bool skip_bytes(struct cursor *code, const char *bytes)

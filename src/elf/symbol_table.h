@@ -22,8 +22,9 @@ struct symbol_table;
 NEVER_NULL struct symbol_table *symbol_table_new(void);
 void symbol_table_free(struct symbol_table *table);
 void symbol_table_add(struct symbol_table *table, const struct symbol_entry *entry);
-/* Adds the file's .symtab and .dynsym, and a module's imports. Without the first, Go's runtime names its functions. */
-void symbol_table_add_file(struct symbol_table *table, struct elf_file *file);
+/* Adds the file's .symtab and .dynsym, and a module's imports. Without the first, Go's runtime names its functions.
+ * Each moves by `shift`. */
+void symbol_table_add_file(struct symbol_table *table, struct elf_file *file, uint64_t shift);
 /* Adds "name@plt" for each PLT stub. Call it last. */
 void symbol_table_add_stubs(struct symbol_table *table, struct elf_file *file);
 /* Memory for names, which lives as long as the table. */

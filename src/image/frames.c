@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/table.h"
 #include "image/go_code.h"
+#include "image/image_state.h"
 
 static struct cfi *open_section(struct elf_file *file, const char *name, bool is_debug_frame)
 {
@@ -38,7 +39,9 @@ static void *open_eh_frame(struct image *image)
 static void *open_debug_frame(struct image *image)
 {
 	struct cfi *cfi = open_section(image_binary(image), ".debug_frame", true);
-	return cfi ? cfi : open_section(image_debug_file(image), ".debug_frame", true);
+	if (cfi || !image_debug_file(image) || shift_to_binary(image, image->debug_file))
+		return cfi;
+	return open_section(image->debug_file, ".debug_frame", true);
 }
 
 static void close_table(void *cfi)

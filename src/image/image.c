@@ -135,6 +135,17 @@ enum arch image_arch(struct image *image)
 	return file ? file->arch : image->live_arch;
 }
 
+uint64_t shift_to_binary(const struct image *image, const struct elf_file *file)
+{
+	const struct elf_file *both[] = {image->binary, file};
+	uint64_t starts[COUNT_OF(both)] = {0};
+	for (size_t i = 0; image->kind == IMAGE_FILE && image->binary && i < COUNT_OF(both); i++)
+		VEC_EACH (section, &both[i]->sections)
+			if (!starts[i] && strcmp(section->name, ".text") == 0)
+				starts[i] = section->address.value;
+	return starts[0] && starts[1] ? starts[0] - starts[1] : 0;
+}
+
 static bool has_symbol_table(const struct elf_file *file)
 {
 	return file && elf_section_of_type(file, SHT_SYMTAB, NULL);
@@ -172,9 +183,9 @@ static void load_symbols(struct image *image, struct symbol_table *table)
 {
 	struct elf_file *fullest = fullest_symbols(image), *binary = image->binary;
 	if (fullest && fullest != binary)
-		symbol_table_add_file(table, fullest);
+		symbol_table_add_file(table, fullest, shift_to_binary(image, fullest));
 	if (binary) {
-		symbol_table_add_file(table, binary);
+		symbol_table_add_file(table, binary, 0);
 		symbol_table_add_stubs(table, binary);
 	}
 	if (image->kind == IMAGE_JIT)
@@ -279,6 +290,7 @@ static struct debuginfo *open_debuginfo(struct image *image)
 	struct debuginfo *debuginfo = set->search.btf && image_is_kernel(image) ? open_btf(image, &host) : NULL;
 	/* A debug file's addresses are not those of the code in /proc/kcore. */
 	if (!debuginfo && image->live_core < 0 && image_debug_file(image)) {
+		host.address_shift = shift_to_binary(image, image->debug_file);
 		image->unreadable_dwarf = debuginfo_from_dwarf(image->debug_file, &host, &debuginfo);
 		if (image->unreadable_dwarf)
 			notices_add(set->notices, NOTICE_WARNING, "%s", image->unreadable_dwarf->message);

@@ -112,6 +112,8 @@ NEVER_NULL struct image *image_new(struct image_set *set, enum image_kind kind, 
 void image_free(struct image *image);
 /* Whichever file has the section headers and program headers, or NULL. */
 struct elf_file *image_headers(struct image *image);
+/* From the addresses of its debug file to its own: prelinking and relinking move one and not the other. */
+uint64_t shift_to_binary(const struct image *image, const struct elf_file *file);
 struct symbol_table *image_symbols(struct image *image);
 
 /* image_set.c */

@@ -1,4 +1,5 @@
 #include "base/table.h"
+#include "query/overloads.h"
 #include "query/selection.h"
 
 #include <inttypes.h>
@@ -32,7 +33,8 @@ static void add_frame(struct speller *speller, const struct code_location *locat
 	                           function || inlined_name ? 0 : location->address.value, location->is_kernel};
 	uint32_t index = (uint32_t)table_index(&speller->functions, table_add(&speller->functions, &key, NULL));
 	if (index == stacks->functions.count) {
-		const char *name = function ? function->label : inlined_name;
+		const char *name =
+			function ? function_shown_name(speller->profile, function, &stacks->arena) : inlined_name;
 		VEC_PUSH(&stacks->functions,
 		         (struct stack_function){name ? name
 		                                      : arena_format(&stacks->arena, "0x%016" PRIx64, key.bare_address),

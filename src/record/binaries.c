@@ -93,6 +93,12 @@ static void release_file(struct binary *binary)
 	binary->descriptor = -1;
 }
 
+/* Reading the holes of a JIT compiler's file in memory would fill them. */
+static bool may_be_archive(const char *name)
+{
+	return !is_plain_memory(name) && !path_was_deleted(name) && strncmp(name, "/dev/", strlen("/dev/")) != 0;
+}
+
 static void find_member(struct binaries *binaries, struct binary *binary, const struct change *mapping,
                         const char *path)
 {
@@ -112,7 +118,7 @@ static bool hold_if_mapped(struct binaries *binaries, struct binary *binary, con
 	error_free(input_open(path, &binary->descriptor));
 	if (fstat(binary->descriptor, &binary->status) == 0 &&
 	    (mapping->build_id || binary->status.st_ino == mapping->inode)) {
-		if (!mapping->build_id)
+		if (!mapping->build_id && may_be_archive(mapping->name))
 			find_member(binaries, binary, mapping, path);
 		*file = open_elf(binary, mapping->build_id);
 	}

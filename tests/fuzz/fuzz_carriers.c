@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct jit_dump dump;
 	if (succeeded(jit_dump_read(input, &dump))) {
 		VEC_EACH (code, &dump.codes) {
-			read_bytes(code->name);
+			read_bytes(code->bytes);
 			EXPECT(code->bytes.size && code->bytes.bytes + code->bytes.size <= data + size);
 		}
 		VEC_FREE(&dump.codes);

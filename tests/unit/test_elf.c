@@ -143,7 +143,7 @@ TEST(aliases_labels_and_sizeless_symbols)
 	elf_add_symbol(&elf, "last", STB_GLOBAL, STT_FUNC, text, 0x10c0, 0);
 	AUTO_ELF struct elf_file *file = elf_finish_and_open(&elf);
 	struct symbol_table *table = symbol_table_new();
-	symbol_table_add_file(table, file);
+	symbol_table_add_file(table, file, 0);
 	static const struct {
 		uint64_t address;
 		const char *name;
