@@ -1,6 +1,7 @@
 /* A unit's line table. libdw builds and sorts every row even to name one file, which takes longer on a large unit
  * than a whole report. Here the program runs once to leave checkpoints, and a lookup replays from the nearest. */
 #include "base/sort.h"
+#include "debuginfo/location.h"
 #include "debuginfo/unit_index.h"
 
 #include <inttypes.h>
@@ -40,6 +41,7 @@ struct line_table {
 	entry_vec folders, files;
 	struct cursor program;
 	struct unit_sources sources; /* Made on first use. */
+	uint64_t address_shift;
 	bool has_checkpoints;
 	VEC(struct checkpoint) checkpoints;
 };
@@ -227,12 +229,13 @@ enum step { STEP_ROW, STEP_SEQUENCE_END, STEP_PROGRAM_END };
 static const struct row first_row = {.file = 1, .line = 1};
 
 /* Returns whether it ends the sequence. */
-static bool run_extended_opcode(struct cursor *program, struct row *row)
+static bool run_extended_opcode(const struct line_table *table, struct cursor *program, struct row *row)
 {
 	struct cursor operands = cursor_slice(program, cursor_uleb(program));
 	uint8_t opcode = cursor_u8(&operands);
 	if (opcode == DW_LNE_set_address)
-		row->address = cursor_unsigned(&operands, cursor_left(&operands));
+		row->address =
+			shifted_address(cursor_unsigned(&operands, cursor_left(&operands)), table->address_shift);
 	else if (opcode == DW_LNE_set_discriminator)
 		row->discriminator = (uint32_t)cursor_uleb(&operands);
 	return opcode == DW_LNE_end_sequence;
@@ -281,7 +284,7 @@ static inline enum step next_row(const struct line_table *table, struct cursor *
 			return STEP_ROW;
 		if (opcode)
 			run_standard_opcode(table, opcode, program, row);
-		else if (run_extended_opcode(program, row))
+		else if (run_extended_opcode(table, program, row))
 			return STEP_SEQUENCE_END;
 	}
 	return STEP_PROGRAM_END;
@@ -366,6 +369,7 @@ static void mark_checkpoints(struct unit_state *unit)
 	struct cursor program = table->program;
 	AUTO_VEC sequence_vec sequences = {0};
 	table->has_checkpoints = true;
+	table->address_shift = unit->unit.debuginfo->host.address_shift;
 	while (mark_sequence(table, &program, unit->unit.debuginfo->units->code, &sequences) != STEP_PROGRAM_END)
 		continue;
 	if (sequences.count > 1)

@@ -157,7 +157,10 @@ static struct attribution miss_of(const struct function *function, struct attrib
 	if (needs_variables && !function->debuginfo)
 		return attribution_unknown(REASON_NO_DEBUG_INFO);
 	bool declares_nothing = function->variables && !function->variables->variables.count;
-	if (declares_nothing && miss.reason == REASON_NO_VARIABLE)
+	/* A build with line tables alone has no record anywhere. */
+	if (declares_nothing && miss.kind == ATTRIBUTION_UNKNOWN &&
+	    (miss.reason == REASON_NO_VARIABLE ||
+	     !debuginfo_records_near(function->debuginfo, function->cfg->insns.items->address).count))
 		return attribution_unknown(REASON_NO_FUNCTION_INFO);
 	if (needs_variables && !function->variables && !function->prototype && miss.reason != REASON_NO_GLOBAL)
 		return attribution_unknown(REASON_NO_FUNCTION_INFO);

@@ -204,3 +204,14 @@ def test_damaged_sections_never_crash_or_hang():
                 struct.pack_into("B", data, start + chance.randrange(size), chance.randrange(256))
             binary.write_bytes(data)
             assert "balance" in hotfield("report", "-s", KEYS, timeout=60).stdout
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", ()), ("gcc", (V4,)), ("clang-19", ())])
+def test_a_debug_file_that_was_linked_at_another_base(compiler, flags):
+    link = ("-no-pie", "-Wl,--build-id=0x0123456789abcdef")
+    compile_here(compiler, flags, link=(*link, "-Wl,-Ttext-segment=0x900000"))
+    run("objcopy", "--only-keep-debug", "program", "other.debug")
+    binary = compile_here(compiler, flags, link=link)
+    expected, _ = answers(binary)
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=other.debug", "program")
+    assert FIELDS <= {row[1] for row in expected} and report(KEYS) == (expected, "")
