@@ -21,7 +21,7 @@ endif()
 include(cmake/Dependencies.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|preload)/")
 add_library(hotfield_core STATIC ${library_sources})
 target_include_directories(hotfield_core PUBLIC src ${CMAKE_BINARY_DIR}/generated)
 target_link_libraries(hotfield_core PUBLIC hotfield_dependencies)

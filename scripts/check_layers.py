@@ -8,7 +8,7 @@ ROWS = [
     ["base"],
     ["perfdata", "elf", "types", "isa"],
     ["debuginfo", "record", "source"],
-    ["image"],
+    ["image", "preload"],
     ["code"],
     ["process", "typeflow"],
     ["unwind"],

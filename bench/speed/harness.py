@@ -59,6 +59,7 @@ OUTSIDE = {
     "samply": "the samply program",
     "sqlite": "SQLite's amalgamation, sqlite3.c",
     "redis": "the folder of Redis 7's source, as `apt-get source redis` unpacks it",
+    "ninja": "the folder of Ninja's source, from Debian's ninja-build",
     "kernel": "a folder with a kernel recording's perf.data, vmlinux and kallsyms",
     "python-workload": "a Python script to profile, in place of the bundled one",
     "advice-workload": "a C file whose hottest struct is to be reordered, in place of examples/orders.c",

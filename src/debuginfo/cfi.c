@@ -126,13 +126,30 @@ static enum cfi_answer find_fde(const struct cfi *cfi, link_addr address, struct
 	return CFI_NOT_COVERED;
 }
 
-enum cfi_answer cfi_row_at(const struct cfi *cfi, link_addr address, struct cfi_row *row)
+static enum cfi_answer find_row(const struct cfi *cfi, link_addr address, struct cfi_workspace *workspace,
+                                struct cfi_row *row)
 {
 	struct cfi_fde fde;
 	enum cfi_answer answer = find_fde(cfi, address, &fde);
 	if (answer != CFI_FOUND)
 		return answer;
-	return cfi_run_programs(&cfi->section, &fde, address, row) ? CFI_FOUND : CFI_MALFORMED;
+	return cfi_run_programs(&cfi->section, &fde, address, workspace, row) ? CFI_FOUND : CFI_MALFORMED;
+}
+
+enum cfi_answer cfi_row_at(const struct cfi *cfi, link_addr address, struct cfi_row *row)
+{
+	/* Not cleared: that would cost more than running most programs. */
+	struct cfi_workspace workspace;
+	return find_row(cfi, address, &workspace, row);
+}
+
+enum cfi_answer cfi_row_by_header(const struct cfi_section *section, link_addr address, struct cfi_workspace *workspace,
+                                  struct cfi_row *row)
+{
+	struct header header;
+	if (!read_header(section->header, section->header_address, &header) || !header.table)
+		return CFI_NOT_COVERED;
+	return find_row(&(struct cfi){*section, header.table, header.count}, address, workspace, row);
 }
 
 bool cfi_entry_range(const struct cfi *cfi, link_addr address, struct link_range *range)

@@ -46,6 +46,11 @@ struct cfi_row {
 
 enum cfi_answer { CFI_FOUND, CFI_NOT_COVERED, CFI_MALFORMED };
 
+/* What an entry's programs need while they run. */
+struct cfi_workspace {
+	struct cfi_row initial, remembered[CFI_STATE_LIMIT];
+};
+
 struct cfi;
 
 /* Where .eh_frame starts, according to its header. */
@@ -57,6 +62,9 @@ void cfi_close(struct cfi *cfi);
 enum cfi_answer cfi_row_at(const struct cfi *cfi, link_addr address, struct cfi_row *row);
 /* The code that the entry for `address` covers. */
 bool cfi_entry_range(const struct cfi *cfi, link_addr address, struct link_range *range);
+/* The same through the header's table alone. It allocates nothing, and needs little stack. */
+enum cfi_answer cfi_row_by_header(const struct cfi_section *section, link_addr address, struct cfi_workspace *workspace,
+                                  struct cfi_row *row);
 /* Where the C++ exception table lies, for the entry that starts at `start`; 0 where it has none. */
 link_addr cfi_exception_table(const struct cfi *cfi, link_addr start);
 

@@ -24,4 +24,4 @@ bool cfi_skip_entry(const struct cfi_section *section, struct cursor *cursor);
 bool cfi_read_fde(const struct cfi_section *section, uint64_t position, struct cfi_fde *fde);
 /* Runs the entry's programs up to `address`. */
 bool cfi_run_programs(const struct cfi_section *section, const struct cfi_fde *fde, link_addr address,
-                      struct cfi_row *row);
+                      struct cfi_workspace *workspace, struct cfi_row *row);

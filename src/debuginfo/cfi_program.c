@@ -12,9 +12,8 @@ struct machine {
 	struct cursor program;
 	uint64_t location;
 	struct cfi_row *row;
-	struct cfi_row initial;
+	struct cfi_workspace *saved;
 	unsigned remembered_count;
-	struct cfi_row remembered[CFI_STATE_LIMIT];
 };
 
 static uint8_t read_register(struct machine *machine)
@@ -45,7 +44,7 @@ static void set_rule(struct machine *machine, unsigned column, struct cfi_rule r
 static void restore_rule(struct machine *machine, unsigned column)
 {
 	if (column < CFI_COLUMN_LIMIT)
-		machine->row->columns[column] = machine->initial.columns[column];
+		machine->row->columns[column] = machine->saved->initial.columns[column];
 }
 
 static bool run_register_instruction(struct machine *machine, uint8_t opcode)
@@ -139,12 +138,12 @@ static bool run_extended_instruction(struct machine *machine, uint8_t opcode)
 	case DW_CFA_remember_state:
 		if (machine->remembered_count == CFI_STATE_LIMIT)
 			return false;
-		machine->remembered[machine->remembered_count++] = *machine->row;
+		machine->saved->remembered[machine->remembered_count++] = *machine->row;
 		return true;
 	case DW_CFA_restore_state:
 		if (!machine->remembered_count)
 			return false;
-		*machine->row = machine->remembered[--machine->remembered_count];
+		*machine->row = machine->saved->remembered[--machine->remembered_count];
 		return true;
 	/* Whether a return address is signed is not kept: stripping one that is not does no harm. */
 	case DW_CFA_AARCH64_negate_ra_state:
@@ -181,20 +180,15 @@ static bool run_program(struct machine *machine, struct cursor program, link_add
 }
 
 bool cfi_run_programs(const struct cfi_section *section, const struct cfi_fde *fde, link_addr address,
-                      struct cfi_row *row)
+                      struct cfi_workspace *workspace, struct cfi_row *row)
 {
 	*row = (struct cfi_row){.return_column = (uint8_t)fde->cie.return_column,
 	                        .is_signal_frame = fde->cie.is_signal_frame};
-	/* Set member by member: clearing the remembered rows would cost more than running most programs. */
-	struct machine machine;
-	machine.section = section;
-	machine.cie = &fde->cie;
-	machine.location = fde->range.start.value;
-	machine.row = row;
-	machine.initial = *row;
-	machine.remembered_count = 0;
+	struct machine machine = {section, &fde->cie, .location = fde->range.start.value, .row = row,
+	                          .saved = workspace};
+	workspace->initial = *row;
 	if (!run_program(&machine, fde->cie.program, address))
 		return false;
-	machine.initial = *row;
+	workspace->initial = *row;
 	return run_program(&machine, fde->program, address) && row->cfa.kind != CFI_SAME_VALUE;
 }

@@ -1,12 +1,13 @@
 /* Messages that follow each other merge, so the profile is encoded one small part at a time. */
 #include "export/export.h"
 #include "pprof.pb-c.h"
+#include "query/heap_summary.h"
 #include "report/data/attribution_data.h"
 #include "report/text.h"
 
 #include <libdeflate.h>
 
-enum { LABEL_LIMIT = 8, GZIP_LEVEL = 3 };
+enum { LABEL_LIMIT = 12, GZIP_LEVEL = 3 };
 
 struct mapping_entry {
 	struct {
@@ -106,13 +107,12 @@ static void add_program_mapping(struct encoder *encoder)
 	}
 }
 
-static uint64_t function_id(struct encoder *encoder, const struct stack_frame *frame)
+static uint64_t function_id(struct encoder *encoder, const struct stack_function *function, const char *file)
 {
-	const struct stack_function *function = &encoder->selected->stacks.functions.items[frame->function];
 	struct function_entry entry;
 	entry.key.name = string_index(encoder, function->name);
 	entry.key.linkage_name = string_index(encoder, function->function ? function->function->name : function->name);
-	entry.key.file = string_index(encoder, frame->line.file);
+	entry.key.file = string_index(encoder, file);
 	bool added;
 	uint64_t id = 1 + table_index(&encoder->functions, table_add(&encoder->functions, &entry, &added));
 	if (!added)
@@ -144,7 +144,7 @@ static void add_location(struct encoder *encoder, uint32_t first_frame)
 		Pprof__Line *line = pointers[location.n_lines] = &lines[location.n_lines];
 		location.n_lines++;
 		pprof__line__init(line);
-		line->function = function_id(encoder, frame);
+		line->function = function_id(encoder, &stacks->functions.items[frame->function], frame->line.file);
 		line->number = frame->line.line;
 	}
 	append(encoder, (Pprof__Profile){.n_locations = 1, .locations = &(Pprof__Location *){&location}});
@@ -187,6 +187,10 @@ static void label_tally(struct encoder *encoder, const struct tally *tally, stru
 	}
 	if (!encoder->selected->selection.wants.types)
 		return;
+	AUTO_ARENA struct arena arena = {0};
+	if (tally->allocation != NO_ID)
+		add_text_label(encoder, labels, "alloc",
+		               allocation_label(&encoder->profile->allocations.items[tally->allocation], &arena));
 	add_text_label(encoder, labels, "type", attribution->name);
 	add_text_label(encoder, labels, "field", attribution->field);
 	add_text_label(encoder, labels, "access", access_name(attribution));
@@ -226,13 +230,14 @@ static void add_sample(struct encoder *encoder, const struct tally *tally)
 static void add_samples(struct encoder *encoder, const struct slice *slice)
 {
 	struct sample_entry {
-		uint32_t key[3];
+		uint32_t key[4];
 		struct tally tally;
 	};
 	AUTO_TABLE struct table samples = TABLE_OF(struct sample_entry, key);
 	bool has_types = encoder->selected->selection.wants.types;
 	VEC_EACH (tally, &slice->tallies) {
-		uint32_t key[] = {has_types ? tally->site : 0, tally->thread, tally->stack};
+		uint32_t key[] = {has_types ? tally->site : 0, tally->thread, tally->stack,
+		                  has_types ? tally->allocation : 0};
 		bool is_new;
 		struct sample_entry *entry = table_add(&samples, key, &is_new);
 		if (is_new)
@@ -289,6 +294,59 @@ static void add_header(struct encoder *encoder, const bool *chosen)
 	append(encoder, (Pprof__Profile){.duration_nanoseconds = (int64_t)duration});
 }
 
+/* A frame of an allocation's stack is known by its text alone. Their ids follow those of the sampled frames. */
+static uint64_t named_location(struct encoder *encoder, struct table *known, const char *name, struct source_line at)
+{
+	struct stack_function function = {.name = name};
+	struct function_entry entry = {{string_index(encoder, name), at.line, string_index(encoder, at.file)}};
+	bool added;
+	Pprof__Location location = PPROF__LOCATION__INIT;
+	location.id = encoder->selected->stacks.frames.count + 1 + table_index(known, table_add(known, &entry, &added));
+	if (!added)
+		return location.id;
+	Pprof__Line line = PPROF__LINE__INIT;
+	line.function = function_id(encoder, &function, at.file);
+	line.number = at.line;
+	location.n_lines = 1;
+	location.lines = &(Pprof__Line *){&line};
+	append(encoder, (Pprof__Profile){.n_locations = 1, .locations = &(Pprof__Location *){&location}});
+	return location.id;
+}
+
+/* Go's names, which pprof has options for. What is in use is the peak's. */
+static const char *const heap_measures[][2] = {
+	{"alloc_objects", "count"}, {"alloc_space", "bytes"}, {"inuse_objects", "count"}, {"inuse_space", "bytes"}};
+
+static void add_allocations(struct encoder *encoder)
+{
+	AUTO_TABLE struct table known = TABLE_OF(struct function_entry, key);
+	AUTO_FREE int64_t *values = memory_zeroed(encoder->value_count, sizeof(*values));
+	VEC_EACH (row, &encoder->profile->allocations) {
+		if (!row->allocations || !row->function)
+			continue;
+		AUTO_ARENA struct arena arena = {0};
+		AUTO_VEC VEC(uint64_t) locations = {0};
+		VEC_PUSH(&locations, named_location(encoder, &known, row->function, row->line));
+		for (char *rest = row->callers ? arena_string(&arena, row->callers) : NULL, *caller;
+		     (caller = strsep(&rest, "\n"));)
+			VEC_PUSH(&locations, named_location(encoder, &known, caller, (struct source_line){0}));
+		const uint64_t counts[COUNT_OF(heap_measures)] = {row->allocations, row->bytes, row->peak_objects,
+		                                                  row->peak_bytes};
+		memcpy(values + encoder->value_count - COUNT_OF(counts), counts, sizeof(counts));
+		struct labels labels = {0};
+		add_text_label(encoder, &labels, "alloc", allocation_label(row, &arena));
+		add_text_label(encoder, &labels, "type", row->type_name);
+		Pprof__Sample sample = PPROF__SAMPLE__INIT;
+		sample.locations = locations.items;
+		sample.n_locations = locations.count;
+		sample.values = values;
+		sample.n_values = encoder->value_count;
+		sample.labels = labels.pointers;
+		sample.n_labels = labels.count;
+		append(encoder, (Pprof__Profile){.n_samples = 1, .samples = &(Pprof__Sample *){&sample}});
+	}
+}
+
 static void write_gzip(FILE *out, const uint8_t *bytes, size_t size)
 {
 	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
@@ -312,7 +370,12 @@ void export_pprof(FILE *out, const struct selected *selected, const struct expor
 	                          .has_location = has_location,
 	                          .first_value = first_value};
 	add_header(&encoder, options->events);
+	bool has_heap = profile_has_heap(profile) && selected->selection.wants.types;
+	for (size_t index = 0; has_heap && index < COUNT_OF(heap_measures); index++)
+		add_measure(&encoder, heap_measures[index][0], heap_measures[index][1]);
 	add_program_mapping(&encoder);
+	if (has_heap)
+		add_allocations(&encoder);
 	VEC_EACH (slice, &selected->events)
 		if (options->events[slice - selected->events.items])
 			add_samples(&encoder, slice);

@@ -2,6 +2,7 @@
 #include "ingest/counting.h"
 
 #include "base/hash.h"
+#include "ingest/heap_hits.h"
 #include "ingest/site_index.h"
 #include "ingest/stack_collector.h"
 
@@ -11,6 +12,7 @@
 struct count_detail {
 	uint64_t cpu, data_source;
 	struct refinement refinement;
+	struct heap_hit hit;
 };
 
 struct count_key {
@@ -105,6 +107,7 @@ static uint32_t detail_index(const struct counting *counting, struct spot spot, 
 		ingest->wants.cpus ? located->sample->cpu : NO_CPU,
 		ingest->wants.data_sources ? located->sample->data_source : 0,
 		ingest->wants.types ? site_index_refine(ingest, &spot, located) : (struct refinement){0},
+		heap_hit_of(ingest, input_number(counting), located),
 	};
 	return (uint32_t)table_index(details, table_add(details, &detail, NULL));
 }
@@ -136,6 +139,9 @@ static void add_address(const struct ingest *ingest, const struct located_sample
 		logged->row.address.value = 0;
 		return;
 	}
+	struct heap_object object;
+	if (sample_heap_object(located->sample, logged->row.address, &object))
+		logged->row.object = object.start;
 	logged->row.has_address = true;
 	logged->row.space = located->thread.space.space;
 	logged->row.physical_address = located->sample->physical_address;
@@ -202,7 +208,7 @@ static struct worker_counts worker_counts_new(void)
 		.recent = memory_zeroed(1 << RECENT_COUNT_BITS, sizeof(struct count_entry)),
 	};
 	/* Detail 0 is what a sample has where none is wanted. */
-	table_add(&worker.details, &(struct count_detail){NO_CPU}, NULL);
+	table_add(&worker.details, &(struct count_detail){NO_CPU, .hit = {NO_ID, NO_ID}}, NULL);
 	return worker;
 }
 
@@ -293,7 +299,10 @@ static void take_tallies(struct counting *counting, unsigned number)
 		         (struct tally){key->event, site_index_add_site(ingest->index, &refinement),
 		                        ingest->wants.commands ? first_thread + key->thread : NO_ID,
 		                        key->stack == NO_ID ? NO_ID : worker->first_stack + key->stack,
-		                        (uint32_t)detail->cpu, detail->data_source, .counts = entry->counts});
+		                        (uint32_t)detail->cpu, detail->data_source, detail->hit.allocation,
+		                        .counts = entry->counts});
+		if (detail->hit.offset != NO_ID)
+			VEC_PUSH(&ingest->heap->open_tallies, (struct tally_hit){tally_of_count[i], detail->hit});
 		ingest->events.items[key->event].samples += entry->counts.samples;
 	}
 	take_log(ingest, worker, tally_of_count);
@@ -314,6 +323,7 @@ void count_samples(struct ingest *ingest)
 	if (ingest->wants.types) {
 		walk_inputs(&counting, workers, "Finding sampled code", note_spot);
 		resolve_spots(&counting, workers);
+		ingest->heap = heap_survey(ingest);
 	}
 	if (ingest->wants.stacks)
 		counting.stacks = stack_collector_new(&ingest->wants.stack_options, workers->count);
@@ -327,4 +337,6 @@ void count_samples(struct ingest *ingest)
 	for (unsigned i = 0; i < workers->count; i++)
 		take_tallies(&counting, i);
 	site_index_finish(ingest);
+	if (ingest->heap)
+		heap_answer_open_tallies(ingest);
 }

@@ -36,8 +36,10 @@ uint32_t freeze_input(struct profile *profile, const struct ingest_input *input)
 		.lost = recording->lost,
 		.cut_stack_size = input->cut_stack_size,
 		.has_stacks = has_stacks,
+		.has_heap = recording->heap.is_present,
 		.is_arch_supported = recording->arch != ARCH_OTHER,
 	};
+	memcpy(row.cache_sizes, recording->heap.cache_sizes, sizeof(row.cache_sizes));
 	return profile_add(profile, TABLE_INPUTS, &row);
 }
 
@@ -127,6 +129,8 @@ void ingest_freeze(struct ingest *ingest, struct profile *profile)
 	freeze_locations(&freezer);
 	if (ingest->wants.outlines)
 		freeze_outlines(&freezer);
+	if (ingest->heap)
+		freeze_heap(&freezer);
 	freeze_log(&freezer);
 	freeze_typedefs(&freezer);
 	freeze_binary_ranks(&freezer);

@@ -45,6 +45,9 @@ uint32_t freeze_type(struct freezer *freezer, const struct type *type);
 uint32_t freeze_attribution(struct freezer *freezer, const struct attribution *attribution);
 void freeze_typedefs(struct freezer *freezer);
 
+/* freeze_heap.c: gives each of the heap's rows the one with its index. */
+void freeze_heap(struct freezer *freezer);
+
 /* freeze_log.c */
 void freeze_log(struct freezer *freezer);
 

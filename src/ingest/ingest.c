@@ -1,6 +1,7 @@
 #include "ingest/ingest.h"
 
 #include "ingest/counting.h"
+#include "ingest/heap_hits.h"
 #include "ingest/site_index.h"
 #include "typeflow/typeflow.h"
 #include "unwind/unwind.h"
@@ -122,6 +123,7 @@ void ingest_free(struct ingest *ingest)
 {
 	if (!ingest)
 		return;
+	ingest_heap_free(ingest->heap);
 	site_index_free(ingest->index);
 	if (ingest->typeflow)
 		typeflow_free(ingest->typeflow);

@@ -92,6 +92,7 @@ struct ingest {
 	struct image_set *images;
 	struct typeflow *typeflow; /* NULL unless types are wanted. */
 	struct site_index *index;
+	struct ingest_heap *heap; /* NULL unless types are wanted, and a recording has the heap. */
 	/* Its own, so that a profile can keep what concerns it. The user's get them at freezing and at the end. */
 	struct notices *notices, *user_notices;
 	struct interner event_names;

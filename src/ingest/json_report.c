@@ -143,7 +143,8 @@ static struct error *add_event(const struct json_report *report, struct json_obj
 		if (!counts.samples)
 			continue;
 		profile_add(profile, TABLE_TALLIES,
-		            &(struct tally){id, add_site(profile, row), NO_ID, NO_ID, NO_CPU, .counts = counts});
+		            &(struct tally){id, add_site(profile, row), NO_ID, NO_ID, NO_CPU, .allocation = NO_ID,
+		                            .counts = counts});
 		counts_add(&listed, counts);
 	}
 	profile_add(

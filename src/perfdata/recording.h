@@ -7,7 +7,7 @@
 #include "base/notices.h"
 #include "base/vec.h"
 #include "base/workers.h"
-#include "perfdata/sample.h"
+#include "perfdata/heap.h"
 
 /* A change to a thread or to an address space. */
 struct change {
@@ -51,6 +51,7 @@ struct recording {
 	uint64_t unknown_records, unknown_features;
 	uint64_t lost;                                  /* Samples that the kernel dropped, of all events. */
 	struct attachment_piece *last_attachment_piece; /* See attachment.h. */
+	struct recorded_heap heap;
 	struct recording_source *source;
 };
 

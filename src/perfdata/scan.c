@@ -111,7 +111,7 @@ static bool note_event_update(struct recording *recording, const struct record *
 		return attachment_add_piece(recording, body);
 	if (event && kind == EVENT_UPDATE_NAME && !body.failed)
 		event->name = source_string(recording->source, (struct span){body.at, cursor_left(&body)});
-	return !body.failed;
+	return heap_read_update(recording, kind, &body);
 }
 
 /* How perf 3 named the events of a pipe. */
@@ -237,7 +237,8 @@ static struct error *check_inflation(const struct scan *scan, uint64_t compresse
 
 static size_t kept_record_count(const struct recording *recording)
 {
-	return recording->changes.count + recording->binaries.count + recording->source->deferred.count;
+	return recording->changes.count + recording->binaries.count + recording->source->deferred.count +
+	       recording->heap.stacks.count;
 }
 
 static void scan_inflated(struct scan *scan)

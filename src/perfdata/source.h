@@ -106,6 +106,9 @@ bool features_add_binary(struct recording *recording, const struct record *recor
 /* precision.c */
 enum sampler sampler_of(const struct recording *recording, const struct event *event);
 
+/* heap.c: the rest of a RECORD_EVENT_UPDATE of any kind. False where it is malformed. */
+bool heap_read_update(struct recording *recording, uint64_t kind, struct cursor *body);
+
 /* sample.c */
 struct counter_values {
 	struct words words;

@@ -10,6 +10,7 @@
 #include "base/vec.h"
 #include "debuginfo/lines.h"
 #include "perfdata/sample.h"
+#include "profile/heap_rows.h"
 #include "profile/type_rows.h"
 #include "profile/wants.h"
 #include "unwind/stack_end.h"
@@ -41,9 +42,10 @@ struct profile_input {
 	struct id_list events;               /* In `recorded_events`. */
 	uint32_t cpu_count, cache_line_size; /* Or 0. */
 	uint64_t first_time, last_time, written_at, lost;
-	uint64_t cut_stack_size; /* The largest copy of a stack that ended too soon, in bytes. */
-	uint8_t log_thinning;    /* See struct logged_sample. */
-	bool has_stacks, is_arch_supported;
+	uint64_t cut_stack_size;                 /* The largest copy of a stack that ended too soon, in bytes. */
+	uint8_t log_thinning;                    /* See struct logged_sample. */
+	uint64_t cache_sizes[HEAP_CACHE_LEVELS]; /* Only where it `has_heap`. */
+	bool has_stacks, has_heap, is_arch_supported;
 	bool keeps_skid; /* Imprecise samples are charged where they landed. */
 };
 
@@ -161,6 +163,7 @@ struct tally {
 	uint32_t stack;       /* Or NO_ID. */
 	uint32_t cpu;         /* Or NO_CPU. */
 	uint64_t data_source; /* union perf_mem_data_src, or 0. See perfdata/data_source.h. */
+	uint32_t allocation;  /* NO_ID unless the recording has the heap, and types were wanted. */
 	uint64_t time;        /* The start of its quantum, in a selection that has one. */
 	struct sample_counts counts;
 };
@@ -183,6 +186,7 @@ struct logged_sample {
 	bool has_address;
 	uint32_t space; /* Tells a process before an exec from itself after it. */
 	runtime_addr address;
+	runtime_addr object;            /* The start of the heap object there, or 0. */
 	uint64_t physical_address;      /* Or 0. */
 	uint32_t global, global_offset; /* NO_ID too where no other thread could share it. */
 };
@@ -232,6 +236,8 @@ struct profile {
 	VEC(struct answer_row) answers;
 	VEC(struct site) sites; /* By location. */
 	VEC(struct caller_stack) stacks;
+	VEC(struct allocation) allocations;
+	VEC(struct lifetime_count) lifetimes;
 	VEC(struct tally) tallies; /* By event, site, thread and stack. */
 	VEC(struct accessed_global) globals;
 	VEC(struct logged_sample) log;        /* By time. */
@@ -269,6 +275,8 @@ enum profile_table {
 	TABLE_ANSWERS,
 	TABLE_SITES,
 	TABLE_STACKS,
+	TABLE_ALLOCATIONS,
+	TABLE_LIFETIMES,
 	TABLE_TALLIES,
 	TABLE_GLOBALS,
 	TABLE_LOG,

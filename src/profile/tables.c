@@ -104,6 +104,11 @@ static const struct column inputs[] = {
 	FLAG("has_stacks", has_stacks),
 	FLAG("is_arch_supported", is_arch_supported),
 	FLAG("keeps_skid", keeps_skid),
+	FLAG("has_heap", has_heap),
+	NUMBER("l1_size", cache_sizes[0]),
+	NUMBER("l2_size", cache_sizes[1]),
+	NUMBER("l3_size", cache_sizes[2]),
+	NUMBER("l4_size", cache_sizes[3]),
 };
 #undef ROW
 
@@ -280,6 +285,45 @@ static const struct column stacks[] = {
 };
 #undef ROW
 
+#define ROW struct allocation
+static const struct column allocations[] = {
+	WORD("kind", kind, ALLOCATION_KIND_COUNT, allocation_kind_key),
+	TEXT("function", function, COLUMN_OPTIONAL),
+	LINE("line", line),
+	TEXT("type_name", type_name, COLUMN_OPTIONAL),
+	MAYBE_ID("type", type, TABLE_TYPE_ROWS),
+	NUMBER("type_offset", type_offset),
+	WORD("shape", shape, OBJECT_SHAPE_COUNT, object_shape_key),
+	WORD("type_evidence", basis, TYPE_BASIS_COUNT, type_basis_key),
+	TEXT("owner", owner, COLUMN_OPTIONAL),
+	TEXT("callers", callers, COLUMN_OPTIONAL),
+	FLAG("is_inferred", is_inferred),
+	NUMBER("smallest", smallest),
+	NUMBER("largest", largest),
+	SUM("allocations", allocations),
+	SUM("bytes", bytes),
+	SUM("resizes", resizes),
+	SUM("never_freed", never_freed),
+	SUM("peak_objects", peak_objects),
+	SUM("peak_bytes", peak_bytes),
+	SUM("peak_spare_bytes", peak_spare_bytes),
+	SUM("allocating_samples", allocating.samples),
+	SUM("allocating_period", allocating.period),
+	SUM("freeing_samples", freeing.samples),
+	SUM("freeing_period", freeing.period),
+	SUM("agreeing_samples", agreeing_samples),
+	SUM("disagreeing_samples", disagreeing_samples),
+};
+#undef ROW
+
+#define ROW struct lifetime_count
+static const struct column lifetimes[] = {
+	ID("allocation", allocation, TABLE_ALLOCATIONS, .flags = COLUMN_RISING),
+	NUMBER("bits", bits, .limit = HEAP_LIFETIME_CLASSES),
+	SUM("objects", objects),
+};
+#undef ROW
+
 #define ROW struct tally
 static const struct column tallies[] = {
 	ID("event", event, TABLE_EVENTS),
@@ -288,6 +332,7 @@ static const struct column tallies[] = {
 	MAYBE_ID("stack", stack, TABLE_STACKS),
 	NUMBER("cpu", cpu),
 	NUMBER("data_source", data_source),
+	MAYBE_ID("allocation", allocation, TABLE_ALLOCATIONS),
 	SUM("samples", counts.samples),
 	SUM("period", counts.period),
 	SUM("weight", counts.weight),
@@ -309,6 +354,7 @@ static const struct column logged_samples[] = {
 	FLAG("has_address", has_address),
 	NUMBER("space", space),
 	NUMBER("address", address),
+	NUMBER("object", object),
 	NUMBER("physical_address", physical_address),
 	MAYBE_ID("global", global, TABLE_GLOBALS),
 	NUMBER("global_offset", global_offset),
@@ -371,6 +417,8 @@ const struct table_shape table_shapes[PROFILE_TABLE_COUNT] = {
 	[TABLE_ANSWERS] = SHAPE(answers, answers),
 	[TABLE_SITES] = SHAPE(sites, sites),
 	[TABLE_STACKS] = SHAPE(stacks, stacks),
+	[TABLE_ALLOCATIONS] = SHAPE(allocations, allocations, .life = LIVES_ALWAYS),
+	[TABLE_LIFETIMES] = SHAPE(lifetimes, lifetimes, .life = LIVES_ALWAYS),
 	[TABLE_TALLIES] = SHAPE(tallies, tallies, .life = LIVES_ALWAYS),
 	[TABLE_GLOBALS] = SHAPE(globals, globals),
 	[TABLE_LOG] = SHAPE(log, logged_samples, .life = LIVES_ALWAYS, .keeps_repeats = true),

@@ -4,7 +4,7 @@
 
 /* All that decides a caller's row but the frame. */
 struct context {
-	uint64_t data_source, time;
+	uint64_t data_source, time, allocation;
 	uint32_t thread, cpu, site;
 	uint32_t tally; /* Not part of it. */
 };
@@ -94,6 +94,7 @@ static struct context context_of(const struct tally *tally, const struct profile
 {
 	return (struct context){wants->data_sources ? tally->data_source : 0,
 	                        tally->time,
+	                        wants->types ? tally->allocation : 0,
 	                        wants->commands ? tally->thread : 0,
 	                        wants->cpus ? tally->cpu : 0,
 	                        wants->types ? tally->site : 0,

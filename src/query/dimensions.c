@@ -327,6 +327,35 @@ DESCRIBE(cache_line)
 	facts[3] = number_fact(has_offset(place_attribution(place)), cache_line_of(place));
 }
 
+static const struct allocation *allocation_of(const struct place *place)
+{
+	return place->tally->allocation == NO_ID ? NULL : &place->profile->allocations.items[place->tally->allocation];
+}
+
+VALUE(alloc)
+{
+	const struct allocation *row = allocation_of(place);
+	if (!row)
+		return (struct dimension_value){{0, 0, UINT64_MAX}};
+	return (struct dimension_value){
+		{(uintptr_t)row->function, (uintptr_t)row->line.file, (uint64_t)row->kind << 32 | row->line.line}};
+}
+
+TEXT(alloc)
+{
+	return allocation_label(allocation_of(place), arena);
+}
+
+DESCRIBE(alloc)
+{
+	const struct allocation *row = allocation_of(place);
+	facts[0] = text_fact(alloc_text(place, arena));
+	facts[1] = text_fact(row ? allocation_kind_key(row->kind) : NULL);
+	facts[2] = text_fact(row ? row->function : NULL);
+	facts[3] = text_fact(row ? row->line.file : NULL);
+	facts[4] = number_fact(row && row->line.file, row ? row->line.line : 0);
+}
+
 /* What a rebuild leaves alone: no address, offset, array index or suffix of a clone. */
 
 static const char *lasting_field(const struct place *place, struct arena *arena)
@@ -363,6 +392,18 @@ TEXT(lasting_symbol)
 DESCRIBE(lasting_symbol)
 {
 	facts[0] = text_fact(lasting_symbol_text(place, arena));
+}
+
+/* Any edit above a site changes its line. */
+TEXT(lasting_alloc)
+{
+	const struct allocation *row = allocation_of(place);
+	return row && row->function ? row->function : alloc_text(place, arena);
+}
+
+DESCRIBE(lasting_alloc)
+{
+	facts[0] = text_fact(lasting_alloc_text(place, arena));
 }
 
 #define FUNCTIONS(name) .value = name##_value, .text = name##_text
@@ -467,6 +508,14 @@ static const struct dimension dimensions[] = {
          FUNCTIONS(cache_line),
          {"type", "type_id", "kind", "cache_line"},
          cache_line_describe},
+	{"alloc",
+         NULL,
+         "Allocation Site",
+         BASIS_TALLY,
+         .wants = {.types = true},
+         FUNCTIONS(alloc),
+         {"alloc", "alloc_kind", "alloc_function", "alloc_file", "alloc_line"},
+         alloc_describe},
 	{"mem",
          NULL,
          "Memory access",
@@ -505,6 +554,15 @@ static const struct dimension lasting_dimensions[] = {
          {"symbol"},
          lasting_symbol_describe},
 	{"dso", NULL, "Shared Object", BASIS_CODE, FUNCTIONS(binary), {"dso"}, binary_describe},
+	{"alloc",
+         NULL,
+         "Allocation Site",
+         BASIS_TALLY,
+         .wants = {.types = true},
+         .value = alloc_value,
+         lasting_alloc_text,
+         {"alloc"},
+         lasting_alloc_describe},
 };
 
 _Static_assert(COUNT_OF(dimensions) <= DIMENSION_LIMIT, "-s must be able to name them all");

@@ -36,7 +36,7 @@ static bool keeps_cell(enum dimension_basis basis, const struct tally *before, c
 {
 	if (basis == BASIS_TALLY)
 		return before->cpu == tally->cpu && before->time == tally->time &&
-		       before->data_source == tally->data_source;
+		       before->data_source == tally->data_source && before->allocation == tally->allocation;
 	return basis == BASIS_THREAD ? before->thread == tally->thread : before->site == tally->site;
 }
 

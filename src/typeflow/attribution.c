@@ -61,6 +61,7 @@ static const char *const evidence_keys[EVIDENCE_COUNT] = {
 	[EVIDENCE_CALLER] = "caller",
 	[EVIDENCE_CONTAINER] = "container",
 	[EVIDENCE_ADDRESS] = "address",
+	[EVIDENCE_HEAP_OBJECT] = "heap_object",
 	[EVIDENCE_SOURCE] = "source",
 };
 

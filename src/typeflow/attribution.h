@@ -51,9 +51,10 @@ enum evidence {
 	EVIDENCE_RETURNED,
 	EVIDENCE_LATER_USE, /* Stored, compared or passed on as a typed pointer. */
 	EVIDENCE_CALLER,
-	EVIDENCE_CONTAINER, /* The one struct around a known member that fits every access. */
-	EVIDENCE_ADDRESS,   /* The sampled data address lies in a global. */
-	EVIDENCE_SOURCE,    /* The source at the instruction's line names a member at that offset. */
+	EVIDENCE_CONTAINER,   /* The one struct around a known member that fits every access. */
+	EVIDENCE_ADDRESS,     /* The sampled data address lies in a global. */
+	EVIDENCE_SOURCE,      /* The source at the instruction's line names a member at that offset. */
+	EVIDENCE_HEAP_OBJECT, /* The address lies in a heap object, whose site gives the type. */
 	EVIDENCE_COUNT,
 };
 

@@ -45,6 +45,7 @@ def test_manual_completion_and_converter_names(package):
     assert b"record" in gzip.decompress((usr / "share/man/man1/hotfield.1.gz").read_bytes())
     assert (usr / "share/bash-completion/completions/hotfield").exists()
     assert (usr / "share/zsh/vendor-completions/_hotfield").exists()
+    assert list(usr.glob("lib/**/hotfield/libhotfield-heap.so"))
     assert os.listdir(usr / "bin") == ["hotfield"]
     for name in ("create_llvm_prof", "create_gcov"):
         assert "--binary" in run(usr / "libexec/hotfield" / name, "--help").stdout

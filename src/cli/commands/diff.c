@@ -12,7 +12,7 @@ struct diff_settings {
 };
 
 /* The finest first. */
-static const char *const key_names[] = {"typeoff", "type", "sym", "dso", NULL};
+static const char *const key_names[] = {"typeoff", "type", "sym", "dso", "alloc", NULL};
 
 /* Whatever is not JSON is left for the readers of recordings and saved profiles to open, or to refuse. */
 static struct error *parse_if_json(struct json_report *report)
@@ -130,7 +130,7 @@ static struct error *run_diff(struct invocation *invocation, void *given)
 
 static const struct command_option options[] = {
 	{"sort", 's', OPTION_TEXT, offsetof(struct diff_settings, sort), "KEY",
-         "Compare by typeoff (type and field name; the default), type, sym or dso", key_names},
+         "Compare by typeoff (type and field name; the default), type, sym, dso or alloc", key_names},
 	{"fail-above", 0, OPTION_NUMBER, offsetof(struct diff_settings, fail_above), "PERCENT",
          "Exit with 4 if the total rose by more than this, and by more than sampling noise"},
 	{"percent-limit", 0, OPTION_NUMBER, offsetof(struct diff_settings, percent_limit), "PERCENT",

@@ -63,6 +63,10 @@ static bool read_access(const struct profile *profile, const struct logged_sampl
 		.address = sample->address,
 		.global = sample->global == NO_ID ? NULL : &profile->globals.items[sample->global],
 		.global_offset = sample->global_offset,
+		.allocation = sample->object.value && tally->allocation != NO_ID
+	                              ? &profile->allocations.items[tally->allocation]
+	                              : NULL,
+		.object = sample->object,
 		.reads = site->access.exists ? site->access.reads : !is_store,
 		.writes = is_store || site->access.writes,
 		.samples = UINT64_C(1) << profile->log_thinning,

@@ -19,6 +19,8 @@ struct line_access {
 	runtime_addr address;
 	const struct accessed_global *global; /* That holds it, or NULL. */
 	uint64_t global_offset;
+	const struct allocation *allocation; /* Of the heap object that holds it, or NULL. */
+	runtime_addr object;
 	bool reads, writes;
 	uint64_t samples, contended;
 };
@@ -34,6 +36,8 @@ struct shared_object {
 	const char *global; /* The variable that holds it, or NULL. */
 	const char *type_name, *field;
 	const struct type *type; /* Or NULL. */
+	const char *site;        /* Where it was allocated, or NULL. */
+	runtime_addr start;      /* Of that allocation. */
 };
 
 struct shared_object shared_object_of(const struct profile *profile, struct arena *arena,

@@ -26,6 +26,22 @@ static struct shared_object object_in_global(struct arena *arena, const char *na
 	return object;
 }
 
+static struct shared_object object_in_heap(struct arena *arena, const struct line_access *access,
+                                           const struct attribution *attribution)
+{
+	bool is_typed = attribution_is_typed(attribution);
+	const char *site = allocation_label(access->allocation, arena);
+	const char *type = is_typed ? attribution->name : access->allocation->type_name;
+	uint64_t start = access->address.value - (attribution->kind == ATTRIBUTION_FIELD ? attribution->offset : 0);
+	return (struct shared_object){arena_format(arena, "%s at %#" PRIx64 " from %s", type ?: "data", start, site),
+	                              NULL,
+	                              type,
+	                              attribution->field,
+	                              attribution->type,
+	                              site,
+	                              access->object};
+}
+
 struct shared_object shared_object_of(const struct profile *profile, struct arena *arena,
                                       const struct line_access *access)
 {
@@ -39,6 +55,8 @@ struct shared_object shared_object_of(const struct profile *profile, struct aren
 		return (struct shared_object){offset ? arena_format(arena, "%s+%#" PRIx64, global->name, offset)
 		                                     : global->name,
 		                              global->name};
+	if (access->allocation && access->allocation->function)
+		return object_in_heap(arena, access, attribution);
 	if (!attribution_is_typed(attribution))
 		return (struct shared_object){arena_format(arena, "%#" PRIx64, access->address.value)};
 	uint64_t start = access->address.value - (attribution->kind == ATTRIBUTION_FIELD ? attribution->offset : 0);
@@ -110,6 +128,17 @@ static const char *field_fix(struct sharing *sharing, const struct shared_object
 	                    alignment_text(sharing, moves), holder, allocation);
 }
 
+static const char *allocation_fix(struct sharing *sharing, const struct shared_object *object)
+{
+	bool is_own =
+		object->type && type_is_record(object->type) && !is_system_header(type_declared_at(object->type).file);
+	const char *declaration = is_own ? arena_format(&sharing->arena, "declare the first member of %s with %s, and ",
+	                                                object->type_name, alignment_text(sharing, object))
+	                                 : "";
+	return arena_format(&sharing->arena, "In %s, %sallocate a multiple of %u bytes, aligned to %u.", object->site,
+	                    declaration, sharing->line_size, sharing->line_size);
+}
+
 static const char *false_sharing_fix(struct sharing *sharing, const struct shared_object *stays,
                                      const struct shared_object *moves)
 {
@@ -121,6 +150,10 @@ static const char *false_sharing_fix(struct sharing *sharing, const struct share
 			return element_fix(sharing, moves->field, alignment);
 		return field_fix(sharing, stays, moves, allocation);
 	}
+	if (stays->site && moves->site && stays->start.value != moves->start.value)
+		return arena_format(arena, "The allocator put two objects in one cache line. %s%s%s",
+		                    allocation_fix(sharing, stays), same_text(stays->site, moves->site) ? "" : " ",
+		                    same_text(stays->site, moves->site) ? "" : allocation_fix(sharing, moves));
 	if (stays->global && moves->global && !same_text(stays->global, moves->global))
 		return arena_format(arena, "Keep the variables apart: declare both %s and %s with %s.", stays->global,
 		                    moves->global, alignment);

@@ -13,8 +13,9 @@ struct event_host {
 
 struct event_plan {
 	event_list events;
-	size_t tracker;  /* The event that also reports mappings, forks and names; it runs on every CPU. */
-	bool has_bursts; /* The first event is then the timer that starts them. */
+	size_t tracker;          /* The event that also reports mappings, forks and names; it runs on every CPU. */
+	bool drops_stack_copies; /* They are asked for only to tell whether the allocator was running. */
+	bool has_bursts;         /* The first event is then the timer that starts them. */
 };
 
 /* `cpus` may be NULL for all. The caller frees plan->events, after a failure too. */

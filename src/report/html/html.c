@@ -3,6 +3,7 @@
 #include "query/flame_tree.h"
 #include "report/advice_view.h"
 #include "report/event_summary.h"
+#include "report/heap_view.h"
 #include "report/html/html_types.h"
 #include "report/sharing_view.h"
 #include "report/unknown_causes.h"
@@ -71,6 +72,11 @@ static void write_event(FILE *out, struct json_object *events, const struct html
 	}
 	add_overview(object, &types);
 	add_flame(json_add_object(object, "flame"), slice);
+	if (!profile_has_heap(slice->profile))
+		return;
+	AUTO_HEAP_SUMMARY struct heap_summary heap = heap_summarise(slice);
+	heap_add_json(json_add_object(object, "heap"), &heap,
+	              &(struct heap_view){.percent_limit = least_named_percent});
 }
 
 /* The busiest command and the recording's name. Its command line may hold secrets, so the page leaves that out. */

@@ -7,6 +7,7 @@ const TABS = [
   { id: "advice", label: "Advice", count: () => profile.advice.types.filter((type) => type.advice !== "leave").length },
   { id: "sharing", label: "Sharing", count: () => profile.sharing.findings.length },
 ];
+if (profile.events.some((event) => event.heap)) TABS.push({ id: "heap", label: "Heap", count: (event) => event.heap.types.length });
 const shown = { event: null, tab: null, type: 0, row: undefined };
 let views = {};
 
@@ -40,6 +41,7 @@ function showTab(id) {
   if (shown.tab === "types") views.types.choose(shown.type, shown.row);
   if (shown.tab === "advice") showAdvice(profile.advice, profile.events[shown.event], shown.event);
   if (shown.tab === "sharing") showSharing(profile.sharing, profile.events[shown.event], shown.event);
+  if (shown.tab === "heap") showHeap(profile.events[shown.event], shown.event);
   if (shown.tab === "flame") (views.flame ??= new FlameGraph(profile.events[shown.event])).draw();
   remember();
 }

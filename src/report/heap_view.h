@@ -1,0 +1,22 @@
+/* `hotfield heap`, as text, JSON and CSV. */
+#pragma once
+#include "query/heap_summary.h"
+#include "report/format.h"
+
+#include <stdio.h>
+
+struct heap_view {
+	enum output_format format;
+	/* Types and sites stay if they have this share of the time, of the peak or of the allocations. */
+	double percent_limit;
+	bool callers, colour;
+};
+
+void heap_write(FILE *out, const struct heap_summary *summary, const struct heap_view *view);
+bool heap_group_is_shown(const struct heap_summary *summary, const struct heap_view *view,
+                         const struct heap_group *group);
+
+/* data/heap_data.c */
+struct json_object;
+void heap_add_json(struct json_object *parent, const struct heap_summary *summary, const struct heap_view *view);
+void heap_write_csv(FILE *out, const struct heap_summary *summary, const struct heap_view *view);
