@@ -5,6 +5,8 @@
 #include "code/cfg.h"
 #include "image/frames.h"
 
+#include <sys/param.h>
+
 struct resolver {
 	uint64_t name_hash;
 	link_addr address;
@@ -98,16 +100,40 @@ struct definitions image_definitions(struct image *image, const char *name)
 	return found;
 }
 
-bool image_takes_address_of(struct image *image, const char *name)
+imported_address_list image_imported_addresses(struct image *image)
 {
 	struct elf_file *binary = image_binary(image);
 	struct elf_relocations relocations = binary ? elf_dynamic_relocations(binary) : (struct elf_relocations){0};
 	uint32_t stub_type = image_arch(image) == ARCH_X86_64 ? R_X86_64_JUMP_SLOT : R_AARCH64_JUMP_SLOT;
+	imported_address_list addresses = {0};
 	VEC_EACH (relocation, &relocations) {
+		const struct elf_symbol *symbol = relocation->symbol;
 		/* A program that is not PIE uses its stub as the address, and then gives the symbol that value. */
-		if (relocation->symbol && strcmp(relocation->symbol->name, name) == 0 &&
-		    (relocation->type != stub_type || relocation->symbol->value))
-			return true;
+		if (symbol && symbol->section == SHN_UNDEF && (relocation->type != stub_type || symbol->value))
+			VEC_PUSH(&addresses, (struct imported_address){symbol->name, relocation->address});
 	}
-	return false;
+	return addresses;
+}
+
+jump_list image_jumps_through(struct image *image, link_addr word)
+{
+	enum { OPCODE_SIZE = 2, JUMP_SIZE = 6 };
+	jump_list jumps = {0};
+	if (image_arch(image) != ARCH_X86_64 || image_region(image, word) != REGION_GOT)
+		return jumps;
+	struct symbol_list functions = image_function_symbols(image);
+	VEC_EACH (function, &functions) {
+		struct span code = image_bytes(image, function->range.start);
+		size_t size = MIN(code.size, function->range.end.value - function->range.start.value);
+		for (size_t at = 0; at + JUMP_SIZE <= size; at++) {
+			int32_t distance;
+			if (memcmp(code.bytes + at, "\xff\x25", OPCODE_SIZE) != 0)
+				continue;
+			memcpy(&distance, code.bytes + at + OPCODE_SIZE, sizeof(distance));
+			link_addr jump = {function->range.start.value + at};
+			if (jump.value + JUMP_SIZE + (uint64_t)(int64_t)distance == word.value)
+				VEC_PUSH(&jumps, jump);
+		}
+	}
+	return jumps;
 }

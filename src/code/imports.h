@@ -1,5 +1,6 @@
 /* What a call through the PLT or the GOT may enter. Thread-safe. */
 #pragma once
+#include "base/vec.h"
 #include "image/image.h"
 
 /* glibc has 16 versions of memmove. */
@@ -13,5 +14,17 @@ struct definitions {
 /* Where the image's function of this name starts. For an IFUNC, it is each version that the resolver may choose.
  * The name may be a stub's for an IFUNC that has none, "*ABS*+0x9f10". */
 struct definitions image_definitions(struct image *image, const char *name);
-/* Whether the image has the address of an import put in its data, and so may call it through a pointer. */
-bool image_takes_address_of(struct image *image, const char *name);
+
+struct imported_address {
+	const char *name;
+	link_addr word; /* Where the loader puts it. */
+};
+
+typedef VEC(struct imported_address) imported_address_list;
+typedef VEC(link_addr) jump_list;
+
+/* The imports whose address the image has for more than a stub. The caller frees both lists. */
+imported_address_list image_imported_addresses(struct image *image);
+/* The jumps through a word of the GOT, as code without stubs makes them on x86-64. It does not decode, so one may,
+ * rarely, be the middle of another instruction. */
+jump_list image_jumps_through(struct image *image, link_addr word);

@@ -7,4 +7,5 @@ struct symbol {
 	bool is_function;
 	/* Stands for a function or variable that a kernel module takes from elsewhere: only its name means anything. */
 	bool is_import;
+	bool has_aliases; /* Other symbols start at its address, as they do where a linker has folded functions. */
 };

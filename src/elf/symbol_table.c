@@ -140,6 +140,16 @@ static uint32_t covering(const struct address_index *index, uint32_t candidate, 
 	return candidate;
 }
 
+/* A symbol may be in both of a file's tables, and a C++ constructor has two names that differ in one digit. */
+static bool are_one_function(const char *a, const char *b)
+{
+	size_t same = 0;
+	while (a[same] && a[same] == b[same])
+		same++;
+	bool is_variant = same && strchr("CD", a[same - 1]) && a[same] && b[same];
+	return a[same] == b[same] || (is_variant && strcmp(a + same + 1, b + same + 1) == 0);
+}
+
 static void build_index(struct address_index *index)
 {
 	sort_entries(index);
@@ -149,8 +159,10 @@ static void build_index(struct address_index *index)
 	VEC_RESERVE(&index->enclosing, index->entries.count);
 	const struct symbol_entry *end = index->entries.items + index->entries.count;
 	for (const struct symbol_entry *next = index->entries.items; next < end;) {
-		const struct symbol_entry *best = take_aliases(&next, end);
+		const struct symbol_entry *alias = next, *best = take_aliases(&next, end);
 		struct symbol symbol = best->symbol;
+		for (; alias < next; alias++)
+			symbol.has_aliases |= alias != best && !are_one_function(alias->symbol.name, symbol.name);
 		uint32_t enclosing = covering(index, (uint32_t)index->symbols.count - 1, symbol.range.start);
 		if (!size_of(best)) {
 			uint64_t limit =

@@ -18,6 +18,13 @@ static void add_code(struct json_object *row, const struct site *site, const str
 	json_add_if_known(row, "line", place->line.file, place->line.line);
 }
 
+static void add_owner(struct json_object *row, const struct site *site)
+{
+	json_add_text(row, "owner", site->owner);
+	json_add_text(row, "own_file", site->own_frame.at.file);
+	json_add_if_known(row, "own_line", site->own_frame.at.file, site->own_frame.at.line);
+}
+
 static void write_row(FILE *out, const struct slice *slice, const struct tally *tally, struct sample_counts counts)
 {
 	struct place place = place_of_tally(slice->selected, tally);
@@ -26,6 +33,7 @@ static void write_row(FILE *out, const struct slice *slice, const struct tally *
 	json_add_text(row, "event", slice->event->name);
 	add_code(row, &slice->profile->sites.items[tally->site], &place);
 	json_add_attribution(row, place_attribution(&place));
+	add_owner(row, &slice->profile->sites.items[tally->site]);
 	json_add_unsigned(row, "samples", counts.samples);
 	json_add_unsigned(row, "period", counts.period);
 	json_add_unsigned(row, "weight", counts.weight);

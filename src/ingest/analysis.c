@@ -78,8 +78,10 @@ static void trace_pointer(struct function_analysis *function, uint32_t insn, str
 		                                     &answer->own_place);
 	}
 	const struct trace *trace = tracer_start(function->tracer, function->traced, insn, attribution, TRACE_DATA);
-	if (trace)
+	if (trace && ingest->index->has_callers)
 		*attribution = tracer_conclude_data(function->tracer, trace, (struct pending_calls){0}, attribution);
+	else if (trace)
+		*attribution = tracer_conclude_for_any_caller(function->tracer, trace, attribution);
 	open.data = trace_is_open(trace) ? trace : NULL;
 	if (ingest->index->has_callers && (open.data || open.owner || open.lacks_own_place))
 		answer->open = arena_copy(function->arena, &open, 1, sizeof(open));

@@ -337,7 +337,7 @@ static int compare_answers(const struct attribution *a, const struct attribution
 		return 0;
 	return COMPARE(a->kind, b->kind) ?: compare_texts(a->name, b->name) ?: COMPARE(a->offset, b->offset) ?:
 	       compare_texts(a->field, b->field) ?: COMPARE(a->evidence, b->evidence) ?:
-	       compare_texts(a->variable, b->variable) ?: COMPARE(a->is_indexed, b->is_indexed) ?:
+	       compare_texts(a->variable, b->variable) ?: compare_texts(a->scope, b->scope) ?: COMPARE(a->is_indexed, b->is_indexed) ?:
 	       COMPARE(a->type ? type_identity(a->type) : 0, b->type ? type_identity(b->type) : 0);
 }
 

@@ -135,16 +135,20 @@ static int hottest_line_first(const void *left, const void *right)
 	return order ? order : strcmp(a->function ? a->function : "", b->function ? b->function : "");
 }
 
-hot_line_list hot_lines(const struct selected *selected, struct tally_list tallies)
+static hot_line_list group_lines(const struct selected *selected, struct tally_list tallies, bool prefers_own)
 {
 	AUTO_TABLE struct table groups = TABLE_OF(struct line_group, key);
 	VEC_EACH (tally, &tallies) {
 		struct place place = place_of_tally(selected, *tally);
-		struct source_line line = place.line;
-		struct line_key key = {line.file, line.line, place.location->function};
+		const struct inlined_call *own = &selected->profile->sites.items[(*tally)->site].own_frame;
+		bool is_own = prefers_own && own->at.file && own->name &&
+		              (own->at.file != place.line.file || own->at.line != place.line.line);
+		struct source_line line = is_own ? own->at : place.line;
+		struct line_key key = {line.file, line.line,
+		                       prefers_own && line.file ? NO_ID : place.location->function};
 		struct line_group *group = table_add(&groups, &key, NULL);
 		group->line.line = line;
-		group->line.function = place_function_name(&place);
+		group->line.function = is_own ? own->name : place_function_name(&place);
 		heat_add(&group->line.heat, selected->profile, *tally);
 	}
 	hot_line_list lines = {0};
@@ -152,4 +156,14 @@ hot_line_list hot_lines(const struct selected *selected, struct tally_list talli
 		VEC_PUSH(&lines, ((struct line_group *)table_at(&groups, i))->line);
 	VEC_SORT(&lines, hottest_line_first);
 	return lines;
+}
+
+hot_line_list hot_lines(const struct selected *selected, struct tally_list tallies)
+{
+	return group_lines(selected, tallies, false);
+}
+
+hot_line_list hot_own_lines(const struct selected *selected, struct tally_list tallies)
+{
+	return group_lines(selected, tallies, true);
 }

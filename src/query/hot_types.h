@@ -72,4 +72,6 @@ typedef VEC(struct hot_line) hot_line_list;
 
 /* The source lines of some samples, the hottest first. The caller frees the vector. */
 hot_line_list hot_lines(const struct selected *selected, struct tally_list tallies);
+/* The same, but with owners a library's line gives way to the program's own line that called it. */
+hot_line_list hot_own_lines(const struct selected *selected, struct tally_list tallies);
 struct heat heat_of(const struct profile *profile, struct tally_list tallies);

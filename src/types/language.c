@@ -7,7 +7,8 @@ static const struct language languages[] = {
 	[LANGUAGE_CXX] = {"C++", .has_scopes = true, .has_raw_storage = true, .shares_definitions = true,
                           .has_c_expressions = true},
 	[LANGUAGE_RUST] = {"Rust", .has_scopes = true, .names_pointers = true, .has_variants = true,
-                           .wide_pointer_signs = "&*", .closure_prefix = "{closure", .elements_member = "data_ptr"},
+                           .merges_functions = true, .wide_pointer_signs = "&*", .closure_prefix = "{closure",
+                           .elements_member = "data_ptr"},
 };
 
 static const struct {

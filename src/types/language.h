@@ -11,7 +11,9 @@ struct language {
 	bool passes_plain_data;  /* The size and members of a record alone decide whether it goes in registers. */
 	bool has_raw_storage;    /* A generic record may keep a value of its argument's type in an array of bytes. */
 	bool shares_definitions; /* Code may use a record that only another binary's debug information defines. */
-	bool has_c_expressions;  /* Its source reaches members with `->` and `.`, through casts and macros. */
+	bool merges_functions; /* Its compiler keeps one of two functions with the same code, and no trace of the other.
+	                        */
+	bool has_c_expressions; /* Its source reaches members with `->` and `.`, through casts and macros. */
 	const char
 		*wide_pointer_signs; /* A two-word record whose name starts with one of these goes in two registers. */
 	const char *closure_prefix;  /* A function so named takes captures first, which its prototype leaves out. */

@@ -40,7 +40,7 @@ static const struct command_option options[] = {
 static struct profile_wants wants_of(const struct settings *settings)
 {
 	if (settings->format == EXPORT_JSONL)
-		return (struct profile_wants){.types = true, .lines = true};
+		return (struct profile_wants){.owners = true, .lines = true};
 	bool is_pprof = settings->format == EXPORT_PPROF;
 	struct profile_wants wants = {.types = is_pprof ? !settings->no_types : settings->export.with_fields,
 	                              .threads = true,

@@ -52,7 +52,7 @@ static struct error *run_and_summarise(struct invocation *invocation, void *unty
 		invocation->exit_code = summary.exit_status;
 	}
 
-	AUTO_LOADED struct loaded loaded = {{{.layouts = true}}};
+	AUTO_LOADED struct loaded loaded = {{{.layouts = true, .owners = true}}};
 	settings->profile.inputs = (string_list){&settings->path, 1};
 	TRY(load_samples(invocation, &settings->profile, &loaded));
 	if (loaded.profile->tallies.count)

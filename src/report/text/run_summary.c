@@ -1,5 +1,6 @@
 #include "report/text/run_summary.h"
 
+#include "query/hot_owners.h"
 #include "report/event_summary.h"
 #include "report/source_text.h"
 #include "report/text.h"
@@ -19,6 +20,10 @@ enum {
 	FEW_SAMPLES = 200
 };
 static const double least_field_percent = 0.1, much_unknown_percent = 10, least_cause_percent = 2;
+
+enum { SHOWN_OWNERS = 4, OWNER_WIDTH = 44 };
+/* Of a field's samples: an owner with fewer says little of it, and one with more stands for all. */
+static const double least_owner_percent = 10, sole_owner_percent = 90;
 
 struct hot_field {
 	const struct hot_type *type;
@@ -75,7 +80,7 @@ static void write_share(FILE *out, double percent, bool colour)
 
 static void write_hottest_line(FILE *out, const struct hot_field *field, struct source_texts *texts)
 {
-	AUTO_VEC hot_line_list lines = hot_lines(texts->selected, field->row->own);
+	AUTO_VEC hot_line_list lines = hot_own_lines(texts->selected, field->row->own);
 	const struct hot_line *hottest = lines.items;
 	const char *code = source_text_trimmed(texts, hottest->line);
 	AUTO_FREE char *function = short_name(hottest->function ? hottest->function : "?", FUNCTION_WIDTH);
@@ -89,6 +94,40 @@ static void write_hottest_line(FILE *out, const struct hot_field *field, struct 
 	const char *cut_mark = text_width(text) > room ? "..." : "";
 	text_clipped(out, text, room - strlen(cut_mark));
 	fputs(cut_mark, out);
+}
+
+static char *owner_label(const char *owner)
+{
+	return short_data_name(owner, LANGUAGE_CXX, OWNER_WIDTH);
+}
+
+/* Data that is named by its holder has said whose it is. */
+static void write_owner(FILE *out, const struct profile *profile, const struct hot_field *field)
+{
+	AUTO_VEC hot_owner_list owners = hot_owners(profile, field->row->own);
+	double percent = owners.count ? counts_percent(owners.items->counts, field->heat.total) : 0;
+	if (percent < least_owner_percent ||
+	    strncmp(field->type->name, owners.items->name, strlen(owners.items->name)) == 0)
+		return;
+	AUTO_FREE char *owner = owner_label(owners.items->name);
+	if (percent < sole_owner_percent)
+		text_printf(out, ", %.0f%% of %s", percent, owner);
+	else
+		text_printf(out, " of %s", owner);
+}
+
+static void write_owners(FILE *out, const struct hot_types *types, bool colour)
+{
+	AUTO_VEC hot_owner_list owners = hot_owners_of_slice(types->slice);
+	for (size_t i = 0; i < MIN(owners.count, SHOWN_OWNERS); i++) {
+		double percent = counts_percent(owners.items[i].counts, types->total);
+		if (percent < least_cause_percent)
+			break;
+		AUTO_FREE char *owner = owner_label(owners.items[i].name);
+		fputs(i ? "" : "Hottest owners:\n", out);
+		write_share(out, percent, colour);
+		text_line(out, "%s", owner);
+	}
 }
 
 static void write_fields(FILE *out, const struct hot_types *types, bool colour)
@@ -106,7 +145,9 @@ static void write_fields(FILE *out, const struct hot_types *types, bool colour)
 		text_colour(out, colour, COLOUR_BOLD);
 		text_padded(out, field->label, width);
 		text_colour(out, colour, COLOUR_PLAIN);
-		fprintf(out, "  %s\n", direction);
+		fprintf(out, "  %s", direction);
+		write_owner(out, types->slice->profile, field);
+		fputc('\n', out);
 		text_colour(out, colour, COLOUR_DIM);
 		write_hottest_line(out, field, &texts);
 		text_colour(out, colour, COLOUR_PLAIN);
@@ -144,5 +185,6 @@ void run_summary_write(FILE *out, const struct hot_types *types, bool colour)
 	if (types->total.samples < FEW_SAMPLES)
 		fputs("That is few, so the shares are rough: run for longer, or raise -F.\n", out);
 	write_fields(out, types, colour);
+	write_owners(out, types, colour);
 	write_remainder(out, types, colour);
 }

@@ -7,6 +7,7 @@ enum {
 	TERM_LIMIT = 6,  /* Two pointers, their difference, a length and an index. */
 	SUM_LIMIT = 192, /* Sums that are looked at. glibc's memmove, with its many ways into one loop, needs dozens. */
 	ADDRESS_BITS = 47,
+	HEADER_SIZE = 64, /* A container's header on the stack reaches no further from its sentinel. */
 };
 
 struct sum {
@@ -271,4 +272,48 @@ void bases_of(struct traced_function *function, struct value value, uint32_t ins
 		expand_all(&expansion, value);
 	}
 	VEC_FREE(&expansion.sums);
+}
+
+uint32_t carrier_of(const struct value_graph *graph, uint32_t id)
+{
+	for (unsigned depth = 0; depth < TERM_LIMIT && node_at(graph, id)->kind == KIND_SUM; depth++) {
+		uint32_t pointer = pointer_of_sum(graph, node_at(graph, id));
+		if (pointer == NODE_UNDEFINED || node_is_anchor(graph, pointer))
+			break;
+		id = pointer;
+	}
+	return id;
+}
+
+/* Whether `base` is loaded from the object that `holder` points into. */
+static bool is_loaded_through(struct traced_function *function, const struct base *base, const struct base *holder)
+{
+	const struct value_graph *graph = function->local->graph;
+	const struct node *node = node_at(graph, base->value.node);
+	struct bases holders = {0};
+	if (node->kind == KIND_LOAD)
+		bases_of(function, node->operand, node->insn, &holders);
+	VEC_EACH (each, &holders) {
+		uint64_t distance = (uint64_t)wrapping_subtract(each->value.offset, holder->value.offset) + HEADER_SIZE;
+		if (each->value.node == holder->value.node &&
+		    (!node_is_anchor(graph, each->value.node) || distance <= 2 * HEADER_SIZE))
+			return true;
+	}
+	return false;
+}
+
+bool base_is_next_step(struct traced_function *function, const struct bases *bases, const struct base *base)
+{
+	return bases->count > 1 && is_loaded_through(function, base, base);
+}
+
+bool base_is_sentinel(struct traced_function *function, const struct bases *bases, const struct base *base)
+{
+	if (node_at(function->local->graph, base->value.node)->kind == KIND_LOAD)
+		return false;
+	VEC_EACH (other, bases)
+		if (other != base && is_loaded_through(function, other, base) &&
+		    !base_is_next_step(function, bases, other))
+			return true;
+	return false;
 }

@@ -99,6 +99,12 @@ static bool holds_pointer(const struct target *target)
 	return search.is_found;
 }
 
+/* A number that the address is made from is its pointer only if nothing else was added. */
+bool is_mere_number(const struct target *target, const struct trail *trail, unsigned hop)
+{
+	return is_field(target) && (trail->hops[hop].stride || trail->is_guess) && !holds_pointer(target);
+}
+
 static void forget_type(struct target *target)
 {
 	target->view.type = type_void();
@@ -157,9 +163,10 @@ enum naming name_data(const struct search *search, struct traced_function *funct
 	for (unsigned hop = 1; hop <= trail->loads; hop++) {
 		if (view_is_record(&target.view) && !is_field(&target))
 			return NAMING_NONE;
-		/* A number that the address is made from is its pointer only if nothing else was added. */
-		if (!holds_pointer(&target) && (trail->hops[hop].stride || trail->is_guess))
-			return view_is_record(&target.view) ? NAMING_NO_POINTER : NAMING_NONE;
+		if (is_mere_number(&target, trail, hop))
+			return NAMING_NO_POINTER;
+		if (!view_is_record(&target.view) && !holds_pointer(&target))
+			return NAMING_NONE;
 		struct ir_access access = access_after(trail, hop);
 		load_word(function->local, &target);
 		take_hop(&target, trail->hops[hop], &access);
@@ -181,7 +188,7 @@ bool data_join(struct typeflow *typeflow, struct attribution *data, const struct
 	if (data->kind != other->kind)
 		return false;
 	if (data->kind != ATTRIBUTION_FIELD)
-		return strcmp(data->name, other->name) == 0;
+		return strcmp(data->name, other->name) == 0 && data->scope == other->scope;
 	uint64_t offset, other_offset;
 	const struct type *record, *other_record;
 	for (uint32_t level = 0; (record = record_around(data, level, &offset)); level++) {

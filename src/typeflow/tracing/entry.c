@@ -39,7 +39,9 @@ static bool enter(struct entering *entering, const struct activation *in, const 
 
 char *import_called(const struct solution *solution, const struct call *call)
 {
-	const struct symbol *callee = callee_of(solution, call);
+	const struct cfg *cfg = solution->graph->cfg;
+	link_addr target = cfg->insns.items[call->insn].target;
+	const struct symbol *callee = target.value ? image_function_symbol(cfg->image, target) : NULL;
 	const char *stub = callee ? strchr(callee->name, '@') : NULL;
 	if (stub)
 		return string_format("%.*s", (int)(stub - callee->name), callee->name);
@@ -115,6 +117,8 @@ static bool enter_import(struct entering *entering, const struct activation *in,
 		if (!skips_frame && is_callee(entering, image, *address))
 			return arrive(entering, in, call);
 	const struct image_list *images = &entering->search->tracer->images;
+	if (!found.count)
+		found = image_definitions(image = in->function->local->graph->cfg->image, name);
 	for (size_t i = 0; !found.count && in->depth < TAIL_DEPTH_LIMIT && i < images->count; i++)
 		found = image_definitions(image = images->items[i], name);
 	/* One definition is as good as another: they differ in their instructions, not in their arguments. */
@@ -136,25 +140,31 @@ struct jumpers {
 	VEC(struct code) seen, uncalled;
 };
 
-/* Gathers what jumps to `to`. A function that nothing calls by name is there to be called through a pointer. */
+static void find_jumpers(struct jumpers *jumpers, struct code to, unsigned depth);
+
+/* A function that nothing calls by name is there to be called through a pointer. */
+static void add_jumper(struct jumpers *jumpers, struct image *image, link_addr jump, unsigned depth)
+{
+	const struct symbol *from = image_function_symbol(image, jump);
+	if (!from || strchr(from->name, '@') || jumpers->seen.count == JUMPER_LIMIT)
+		return;
+	struct code jumper = {image, cfg_function_of(image, from)};
+	VEC_EACH (seen, &jumpers->seen)
+		if (seen->symbol == jumper.symbol)
+			return;
+	VEC_PUSH(&jumpers->seen, jumper);
+	if (!image_callers(image, jumper.symbol).count)
+		VEC_PUSH(&jumpers->uncalled, jumper);
+	else if (depth + 1 < TAIL_DEPTH_LIMIT)
+		find_jumpers(jumpers, jumper, depth + 1);
+}
+
 static void find_jumpers(struct jumpers *jumpers, struct code to, unsigned depth)
 {
 	struct call_sites sites = image_callers(to.image, to.symbol);
-	VEC_EACH (site, &sites) {
-		const struct symbol *from =
-			is_jump(to.image, site->from) ? image_function_symbol(to.image, site->from) : NULL;
-		struct code jumper = {to.image, from ? cfg_function_of(to.image, from) : NULL};
-		bool is_new = from && jumpers->seen.count < JUMPER_LIMIT;
-		VEC_EACH (seen, &jumpers->seen)
-			is_new &= seen->symbol != jumper.symbol;
-		if (!is_new)
-			continue;
-		VEC_PUSH(&jumpers->seen, jumper);
-		if (!image_callers(to.image, jumper.symbol).count)
-			VEC_PUSH(&jumpers->uncalled, jumper);
-		else if (depth + 1 < TAIL_DEPTH_LIMIT)
-			find_jumpers(jumpers, jumper, depth + 1);
-	}
+	VEC_EACH (site, &sites)
+		if (is_jump(to.image, site->from))
+			add_jumper(jumpers, to.image, site->from, depth);
 }
 
 static bool imports_callee(const struct entering *entering, const char *name)
@@ -166,18 +176,26 @@ static bool imports_callee(const struct entering *entering, const char *name)
 	return false;
 }
 
-/* Returns whether the image takes the callee's address. */
+/* Returns whether the image takes the callee's address. Code without stubs has it in the GOT just to jump there. */
 static bool find_importing_jumpers(const struct entering *entering, struct image *image, struct jumpers *jumpers)
 {
 	struct symbol_list functions = image_function_symbols(image);
-	bool takes_address = false;
 	VEC_EACH (stub, &functions) {
 		const char *suffix = strchr(stub->name, '@');
 		AUTO_FREE char *name = suffix ? string_format("%.*s", (int)(suffix - stub->name), stub->name) : NULL;
-		if (name && imports_callee(entering, name)) {
-			find_jumpers(jumpers, (struct code){image, stub}, 0);
-			takes_address |= image_takes_address_of(image, name);
-		}
+		if (name && imports_callee(entering, name))
+			find_jumpers(jumpers, (struct code){image, image_called_function(image, stub)}, 0);
+	}
+	AUTO_VEC imported_address_list addresses = image_imported_addresses(image);
+	bool takes_address = false;
+	VEC_EACH (address, &addresses) {
+		if (!imports_callee(entering, address->name))
+			continue;
+		AUTO_VEC jump_list jumps = image_jumps_through(image, address->word);
+		size_t known = jumpers->seen.count;
+		VEC_EACH (jump, &jumps)
+			add_jumper(jumpers, image, *jump, 0);
+		takes_address |= jumpers->seen.count == known;
 	}
 	return takes_address;
 }
@@ -193,12 +211,14 @@ static struct entry_points entry_points_of(const struct entering *entering)
 		return *points;
 	struct jumpers jumpers = {0};
 	VEC_PUSH(&jumpers.seen, entering->callee);
-	points->includes_callee = !image_is_runtime(entering->callee.image);
-	if (points->includes_callee)
+	struct image *home = entering->callee.image;
+	struct debuginfo *debuginfo = image_is_runtime(home) ? NULL : image_debuginfo(home);
+	points->includes_callee = debuginfo && debuginfo_prototype_at(debuginfo, entering->callee.symbol->range.start);
+	if (!image_is_runtime(home))
 		find_jumpers(&jumpers, entering->callee, 0);
 	VEC_EACH (image, &tracer->images)
-		if (*image != entering->callee.image && !image_is_runtime(*image) && !image_is_kernel(*image) &&
-		    image_arch(*image) == image_arch(entering->callee.image))
+		if ((*image != home || !points->includes_callee) && !image_is_runtime(*image) &&
+		    !image_is_kernel(*image) && image_arch(*image) == image_arch(home))
 			points->includes_callee |= find_importing_jumpers(entering, *image, &jumpers);
 	points->items = arena_copy(&tracer->arena, jumpers.uncalled.items, jumpers.uncalled.count, sizeof(struct code));
 	points->count = jumpers.uncalled.count;

@@ -11,6 +11,13 @@ enum {
 	CALLEE_SIZE_LIMIT = 4096, /* In bytes: look-ups and accessors are small. */
 };
 
+/* The sources that a way back has passed, the latest first. */
+struct passed_source {
+	const struct passed_source *earlier;
+	const struct activation *in;
+	uint32_t node;
+};
+
 /* One place on the way back. */
 struct position {
 	const struct activation *in;
@@ -18,7 +25,9 @@ struct position {
 	uint32_t insn;
 	struct trail trail;
 	struct owner owner;
+	const struct passed_source *passed;
 	bool has_circled;    /* It has gone round a list or down a tree once, which shows what any step does. */
+	bool is_from_array;  /* It has come out of an array on the stack. */
 	bool has_gone_ahead; /* It has passed from an allocation to the place that keeps it. */
 };
 
@@ -90,7 +99,7 @@ static void follow_word(struct search *search, struct position at, struct value 
 {
 	at.value = address;
 	at.insn = insn;
-	if (at.trail.goal != TRACE_FOLDED && add_load(&at.trail))
+	if (add_load(&at.trail))
 		follow(search, at);
 	else
 		stop(search, &at);
@@ -99,8 +108,15 @@ static void follow_word(struct search *search, struct position at, struct value 
 static void follow_frame_word(struct search *search, struct position at)
 {
 	struct reaching_stores stores;
-	if (!at.trail.loads || at.trail.hops->stride || at.has_gone_ahead ||
-	    !stores_reaching(at.in->function->local, value_plus(at.value, at.trail.hops->offset), at.insn, &stores)) {
+	struct value address = value_plus(at.value, at.trail.hops->offset);
+	bool is_element = at.trail.hops->stride;
+	/* What is taken out of an array and put back in is nothing new. */
+	if (at.trail.loads && is_element && at.is_from_array)
+		return;
+	at.is_from_array |= is_element;
+	if (!at.trail.loads || at.has_gone_ahead ||
+	    !(is_element ? stores_into_array(at.in->function, address, at.insn, &stores)
+	                 : stores_reaching(at.in->function->local, address, at.insn, &stores))) {
 		stop(search, &at);
 		return;
 	}
@@ -231,14 +247,14 @@ static void follow_call(struct search *search, struct position at, const struct 
 	/* What a recursive call returns, one of the other returns gave. */
 	if (callee && at.in->result && is_running(at.in, callee))
 		return;
-	bool is_worth_entering = callee && !import && at.in->depth < CALLEE_DEPTH_LIMIT &&
+	bool is_worth_entering = callee && !strchr(callee->name, '@') && at.in->depth < CALLEE_DEPTH_LIMIT &&
 	                         !image_is_runtime(solution->graph->cfg->image) &&
 	                         callee->range.end.value - callee->range.start.value <= CALLEE_SIZE_LIMIT;
 	struct traced_function *function =
 		is_worth_entering && ++search->steps <= STEP_LIMIT
 			? tracer_function(search->tracer, solution->graph->cfg->image, callee)
 			: NULL;
-	if (function && function->local->function->debuginfo)
+	if (function && function->local->function->prototype)
 		follow_returns(search, at, function, call);
 	else
 		follow_allocation(search, at, result_node(solution->graph, call), used);
@@ -281,11 +297,15 @@ static bool look_for_data(struct search *search, const struct position *at, bool
 
 static bool look_for_owner(struct search *search, struct position *at)
 {
-	bool is_temporary = true;
-	struct owner owner = owner_at(at->in->function, at->value, at->insn, &at->trail, &is_temporary);
+	struct target target = locate(at->in->function, at->value, at->insn, &at->trail);
+	if (at->trail.loads && is_mere_number(&target, &at->trail, 1)) {
+		search_lose(search, &at->trail);
+		return true;
+	}
+	struct owner owner = owner_in(at->in->function, &target, &at->trail);
 	at->owner = better_owner(at->owner, owner);
 	at->trail.is_settled |= owner.rank >= OWNER_OBJECT;
-	bool is_last = owner.name && !is_temporary && node_is_anchor(graph_of(at), at->value.node);
+	bool is_last = owner.name && !may_be_temporary(&target) && node_is_anchor(graph_of(at), at->value.node);
 	if (is_last)
 		stop(search, at);
 	return is_last;
@@ -293,7 +313,7 @@ static bool look_for_owner(struct search *search, struct position *at)
 
 static bool look(struct search *search, struct position *at, bool is_passed)
 {
-	if (!at->in->function->local->function->debuginfo)
+	if (!at->in->function->local->function->debuginfo || search->distrusts_types)
 		return false;
 	return at->trail.goal == TRACE_OWNER ? look_for_owner(search, at) : look_for_data(search, at, is_passed);
 }
@@ -305,11 +325,41 @@ static void note_variable(struct position *at)
 		at->owner = better_owner(at->owner, owner_holding(at->in->function, at->value.node));
 }
 
+/* In a loop, a step from an element to the next leaves the type as it is, whichever folded function takes it. */
+static bool follow_folded_link(struct search *search, struct position at, const struct node *load)
+{
+	struct solution *solution = at.in->function->local;
+	if (!search->distrusts_types || solution->graph->cfg->blocks.items[load->block].loop == NO_INDEX)
+		return false;
+	struct target from =
+		target_of(solution, load->operand, load->insn, &(struct ir_access){.width = WORD, .reads = true});
+	const struct type *link = view_is_record(&from.view) ? from.placement.leaf : NULL;
+	if (!link || link->kind != TYPE_POINTER || !type_same(type_resolve(link->target), from.view.type))
+		return false;
+	VEC_EACH (passed, &search->links)
+		if (*passed == load->insn)
+			return true;
+	VEC_PUSH(&search->links, load->insn);
+	at.value = value_plus(load->operand, -(int64_t)from.placement.offset);
+	at.insn = load->insn;
+	follow(search, at);
+	return true;
+}
+
 static void follow_source(struct search *search, struct position at, uint32_t used)
 {
 	const struct value_graph *graph = graph_of(&at);
 	const struct node *node = node_at(graph, at.value.node);
+	struct passed_source here = {at.passed, at.in, at.value.node};
+	bool may_recur = node->kind == KIND_RESULT || (node->kind == KIND_LOAD && at.trail.goal == TRACE_OWNER);
+	/* A loop has led back here, and has no other sources than it had the first time. */
+	for (const struct passed_source *passed = at.passed; may_recur && passed; passed = passed->earlier)
+		if (passed->in == at.in && passed->node == at.value.node)
+			return;
+	at.passed = &here;
 	note_variable(&at);
+	if (node->kind == KIND_LOAD && follow_folded_link(search, at, node))
+		return;
 	if (node_is_frame(graph, at.value.node))
 		follow_frame_word(search, at);
 	else if (node->kind == KIND_ENTRY)
@@ -322,17 +372,25 @@ static void follow_source(struct search *search, struct position at, uint32_t us
 		stop(search, &at);
 }
 
-/* Whether the node is loaded through one of `bases`, as the next element of a list is. */
-static bool is_next_step(const struct position *at, const struct bases *bases, uint32_t id)
+/* A buffer that is either new or a small one inside its holder has one name: the field that keeps either. */
+static bool follow_kept_merge(struct search *search, struct position at, const struct bases *bases, uint32_t merge)
 {
-	const struct node *node = node_at(graph_of(at), id);
-	struct bases holders = {0};
-	if (node->kind == KIND_LOAD && bases->count > 1)
-		bases_of(at->in->function, node->operand, node->insn, &holders);
-	VEC_EACH (holder, &holders)
-		if (holder->value.node == id)
-			return true;
-	return false;
+	const struct value_graph *graph = graph_of(&at);
+	bool has_result = false, has_load = false;
+	VEC_EACH (base, bases) {
+		has_result |= node_at(graph, base->value.node)->kind == KIND_RESULT;
+		has_load |= node_at(graph, base->value.node)->kind == KIND_LOAD;
+	}
+	if (!has_result || has_load || bases->count < 2 || at.has_gone_ahead || at.trail.is_settled ||
+	    at.trail.goal == TRACE_FOLDED)
+		return false;
+	const struct meeting *store = store_keeping(at.in->function->local, merge, merge);
+	if (!store || node_is_frame(graph, store->other.node))
+		return false;
+	shift(&at.trail, wrapping_subtract(at.value.offset, store->value.offset), merge != at.value.node);
+	at.has_gone_ahead = true;
+	follow_word(search, at, store->other, store->insn);
+	return true;
 }
 
 static void follow(struct search *search, struct position at)
@@ -346,6 +404,9 @@ static void follow(struct search *search, struct position at)
 		return;
 	note_variable(&at);
 	bases_of(at.in->function, at.value, at.insn, &bases);
+	uint32_t carrier = carrier_of(graph_of(&at), at.value.node);
+	if (follow_kept_merge(search, at, &bases, carrier))
+		return;
 	size_t followed = 0;
 	VEC_EACH (base, &bases) {
 		struct position source = at;
@@ -353,14 +414,16 @@ static void follow(struct search *search, struct position at)
 		source.value = (struct value){is_anchor ? base->value.offset : 0, base->value.node};
 		shift(&source.trail, is_anchor ? 0 : base->value.offset, bases.stride);
 		source.trail.is_guess |= base->is_guess;
-		if (is_next_step(&at, &bases, base->value.node)) {
+		if (base_is_next_step(at.in->function, &bases, base)) {
 			if (at.has_circled || at.trail.goal != TRACE_DATA)
 				continue;
 			source.has_circled = true;
 		}
+		if (at.trail.goal == TRACE_OWNER && base_is_sentinel(at.in->function, &bases, base))
+			continue;
 		followed++;
 		if (base->value.node == at.value.node || !look(search, &source, is_anchor))
-			follow_source(search, source, at.value.node);
+			follow_source(search, source, carrier);
 	}
 	if (bases.is_incomplete || !followed)
 		stop(search, &at);

@@ -43,7 +43,7 @@ static bool is_own_variable(struct traced_function *traced, uint32_t variable)
 	if (!traced->own_scopes[scope])
 		traced->own_scopes[scope] = find_scope_owner(function, &variables->scopes.items[scope]);
 	/* Compilers make up variables such as `__for_begin`. */
-	return traced->own_scopes[scope] == SCOPE_OWN && name[0] && strncmp(name, "__", 2) != 0;
+	return traced->own_scopes[scope] == SCOPE_OWN && name[0] && name[0] != '(' && strncmp(name, "__", 2) != 0;
 }
 
 static struct owner variable_owner(const struct function *function, uint32_t index, enum owner_rank rank)
@@ -202,8 +202,12 @@ static struct owner owner_in_record(const struct function *function, const struc
 	if (target->placement.fit < FIT_LOOSE || !field_find(span.record, target->placement.offset, &hint, &path) ||
 	    !find_own_record(function->cfg->image, &span))
 		return (struct owner){0};
-	if (ends_at_object(function->cfg->image, &span, object))
-		return member_owner(function->typeflow, span, OWNER_MEMBER);
+	if (ends_at_object(function->cfg->image, &span, object)) {
+		/* An atomic or a smart pointer may be a link too. */
+		bool is_link = trail->loads && path.steps[span.end - 1].type->size == WORD &&
+		               links_to(path.steps[path.depth - 1].type, span.record);
+		return member_owner(function->typeflow, span, is_link ? OWNER_LINK : OWNER_MEMBER);
+	}
 	return trail->loads ? pointer_owner(function->typeflow, span) : (struct owner){0};
 }
 
@@ -218,15 +222,17 @@ static struct owner object_owner(struct traced_function *traced, const struct vi
 	return is_own_variable(traced, variable) ? variable_owner(function, variable, OWNER_OBJECT) : (struct owner){0};
 }
 
-struct owner owner_at(struct traced_function *function, struct value value, uint32_t insn, struct trail *trail,
-                      bool *is_temporary)
+struct owner owner_in(struct traced_function *function, const struct target *target, struct trail *trail)
 {
-	struct target target = locate(function, value, insn, trail);
-	const struct view *view = &target.view;
+	const struct view *view = &target->view;
 	struct owner member =
-		view_is_record(view) ? owner_in_record(function->local->function, &target, trail) : (struct owner){0};
-	*is_temporary = !view->type || view->type->size <= VIEW_SIZE || !view->is_object;
+		view_is_record(view) ? owner_in_record(function->local->function, target, trail) : (struct owner){0};
 	if (member.rank == OWNER_MEMBER || !view->type || !view->is_object)
 		return member;
 	return better_owner(member, object_owner(function, view));
+}
+
+bool may_be_temporary(const struct target *target)
+{
+	return !target->view.type || target->view.type->size <= VIEW_SIZE || !target->view.is_object;
 }

@@ -109,6 +109,42 @@ bool stores_reaching(const struct solution *solution, struct value address, uint
 	return stores->count;
 }
 
+static bool points_into(struct traced_function *function, struct value value, uint32_t insn,
+                        const struct frame_key *array)
+{
+	struct bases bases;
+	bases_of(function, value, insn, &bases);
+	VEC_EACH (base, &bases)
+		if (base->value.node == array->node &&
+		    (uint64_t)wrapping_subtract(base->value.offset, array->offset) < array->size)
+			return true;
+	return false;
+}
+
+bool stores_into_array(struct traced_function *function, struct value address, uint32_t insn,
+                       struct reaching_stores *stores)
+{
+	const struct value_graph *graph = function->local->graph;
+	const struct frame_object *array = frame_find(&function->local->frame, graph->cfg, address, insn);
+	if (!array || array->key.type->kind != TYPE_ARRAY || graph->cfg->insns.count > SCAN_LIMIT ||
+	    type_resolve(array->key.type->target)->kind != TYPE_POINTER)
+		return false;
+	VEC_EACH (call, &graph->calls)
+		for (unsigned i = 0; i < graph->cfg->convention->argument_count; i++)
+			if (points_into(function, call->arguments[i], call->insn, &array->key))
+				return false;
+	stores->count = 0;
+	VEC_EACH (meeting, &graph->meetings) {
+		if (meeting->kind != MEETING_STORE ||
+		    !points_into(function, meeting->other, meeting->insn, &array->key))
+			continue;
+		if (stores->count == REACHING_LIMIT)
+			return false;
+		stores->items[stores->count++] = *meeting;
+	}
+	return stores->count;
+}
+
 const struct meeting *store_keeping(const struct solution *solution, uint32_t node, uint32_t other_node)
 {
 	const struct value_graph *graph = solution->graph;

@@ -95,14 +95,19 @@ static struct search search_start(struct tracer *tracer)
 	return (struct search){tracer};
 }
 
-static const struct trace *search_finish(struct search *search, const struct traced_function *function)
+static const struct trace *search_finish(struct search *search, const struct traced_function *function,
+                                         enum trace_goal goal)
 {
 	struct arena *arena = &search->tracer->arena;
 	const struct cfg *cfg = function ? function->local->graph->cfg : NULL;
-	struct trace trace = {cfg ? cfg->image : NULL, cfg ? cfg->symbol : NULL,
+	struct trace trace = {cfg ? cfg->image : NULL,
+	                      cfg ? cfg->symbol : NULL,
 	                      arena_copy(arena, search->clues.items, search->clues.count, sizeof(struct clue)),
-	                      search->clues.count, search->bare};
+	                      search->clues.count,
+	                      goal,
+	                      search->bare};
 	VEC_FREE(&search->clues);
+	VEC_FREE(&search->links);
 	return arena_copy(arena, &trace, 1, sizeof(trace));
 }
 
@@ -115,27 +120,24 @@ static bool lacks_name(const struct attribution *answer)
 	       !strchr(answer->name, '.');
 }
 
-static bool has_something_to_ask(const struct attribution *answer, enum trace_goal goal)
-{
-	if (goal == TRACE_DATA)
-		return lacks_name(answer);
-	return goal == TRACE_OWNER ? answer->type || answer->kind == ATTRIBUTION_UNKNOWN
-	                           : answer->kind == ATTRIBUTION_FIELD;
-}
-
 const struct trace *tracer_start(struct tracer *tracer, struct traced_function *function, uint32_t insn,
                                  const struct attribution *answer, enum trace_goal goal)
 {
-	if (!function->local || !has_something_to_ask(answer, goal))
+	if (!function->local)
 		return NULL;
 	const struct value_graph *graph = function->local->graph;
+	if (goal == TRACE_DATA && !lacks_name(answer))
+		goal = TRACE_FOLDED;
+	if (goal == TRACE_FOLDED && !may_be_folded(graph->cfg, answer))
+		return NULL;
 	uint32_t index = graph->cfg->insns.items[insn].first_access;
 	const struct ir_access *access = &graph->cfg->accesses.items[index];
 	struct trail trail = {
 		{{0, access->repeats}}, .width = access->width, .goal = goal, .is_float = access->is_float};
 	struct search search = search_start(tracer);
+	search.distrusts_types = goal == TRACE_FOLDED;
 	search_from(&search, &(struct activation){function}, graph->addresses[index], insn, &trail);
-	return search_finish(&search, function);
+	return search_finish(&search, function, goal);
 }
 
 bool trace_is_open(const struct trace *trace)
@@ -148,7 +150,7 @@ bool trace_is_open(const struct trace *trace)
 
 static bool same_data(const struct attribution *a, const struct attribution *b)
 {
-	return a && b ? strcmp(a->name, b->name) == 0 && a->field == b->field : a == b;
+	return a && b ? strcmp(a->name, b->name) == 0 && a->field == b->field && a->scope == b->scope : a == b;
 }
 
 bool traces_agree(const struct trace *a, const struct trace *b)
@@ -181,7 +183,7 @@ static const struct trace *take_step(struct tracer *tracer, const struct trace *
 		search_from_result(&search, &(struct activation){caller}, call, trail);
 	else
 		search_through_call(&search, &(struct activation){caller}, call, callee, pending->skips_frame, trail);
-	return search_finish(&search, caller);
+	return search_finish(&search, caller, callee->goal);
 }
 
 struct conclusion {
@@ -242,7 +244,8 @@ struct attribution tracer_conclude_data(struct tracer *tracer, const struct trac
 {
 	struct attribution data;
 	enum naming naming = conclude_data(&(struct conclusion){tracer}, trace, calls, &data);
-	if (naming == NAMING_NONE || (naming == NAMING_BARE && answer->type))
+	if (naming == NAMING_NONE || (naming == NAMING_BARE && answer->type) ||
+	    (trace->goal == TRACE_FOLDED && !overrules(tracer->typeflow, &data, answer)))
 		return *answer;
 	bool is_object = data.evidence == EVIDENCE_GLOBAL || data.evidence == EVIDENCE_STACK_VARIABLE;
 	if (data.type && !is_object && trace_is_open(trace))

@@ -56,6 +56,7 @@ struct trace {
 	const struct symbol *symbol; /* The function whose caller an open clue asks. */
 	const struct clue *items;
 	size_t count;
+	enum trace_goal goal;
 	const struct attribution *bare; /* What to say where no clue has a name: `p[]`, or a record alone; or NULL. */
 };
 
@@ -89,7 +90,9 @@ struct search {
 	VEC(struct clue) clues;
 	const struct attribution *bare;
 	int64_t length; /* The constant that the call passed third, where memcpy and its kin take a length; or 0. */
+	VEC(uint32_t) links; /* The loads of the next element that it has passed. */
 	unsigned steps;
+	bool distrusts_types; /* They may be those of another function with the same code. */
 };
 
 /* tracer.c: NULL where the function cannot be analysed. It lasts until the tracer's present question is answered. */
@@ -110,6 +113,13 @@ struct bases {
 
 void bases_of(struct traced_function *function, struct value value, uint32_t insn, struct bases *bases);
 
+/* Whether it is loaded through itself, as the next element of a list is. */
+bool base_is_next_step(struct traced_function *function, const struct bases *bases, const struct base *base);
+/* Whether another is loaded through it, as a tree's root is through the header that also marks its end. */
+bool base_is_sentinel(struct traced_function *function, const struct bases *bases, const struct base *base);
+/* The node that a value is an offset from, before any merge. */
+uint32_t carrier_of(const struct value_graph *graph, uint32_t node);
+
 /* stores.c: the stores that a word of the frame may hold the value of, before `insn`. False unless that is all. */
 enum { REACHING_LIMIT = 4 };
 
@@ -120,6 +130,9 @@ struct reaching_stores {
 
 bool stores_reaching(const struct solution *solution, struct value address, uint32_t insn,
                      struct reaching_stores *stores);
+/* The same for any element of the array at `address`. */
+bool stores_into_array(struct traced_function *function, struct value address, uint32_t insn,
+                       struct reaching_stores *stores);
 /* The first store of one of two values into an object, or NULL. */
 const struct meeting *store_keeping(const struct solution *solution, uint32_t node, uint32_t other_node);
 
@@ -144,10 +157,18 @@ struct target locate(struct traced_function *function, struct value value, uint3
 enum naming { NAMING_NONE, NAMING_BARE, NAMING_DONE, NAMING_NO_POINTER };
 enum naming name_data(const struct search *search, struct traced_function *function, struct value value, uint32_t insn,
                       const struct trail *trail, bool is_passed, struct attribution *data);
+/* Whether the word at `target`, which the trail loads before `hop`, is a number that was added to the real pointer. */
+bool is_mere_number(const struct target *target, const struct trail *trail, unsigned hop);
 /* What is true of an access that is one of the two. */
 bool data_join(struct typeflow *typeflow, struct attribution *data, const struct attribution *other);
 
-/* owner.c: `is_temporary` is set for an object that may only pass the pointer on, as an iterator does. */
-struct owner owner_at(struct traced_function *function, struct value value, uint32_t insn, struct trail *trail,
-                      bool *is_temporary);
+/* owner.c: the member or variable that a trail starts in. It notes the record that is there in the trail. */
+struct owner owner_in(struct traced_function *function, const struct target *target, struct trail *trail);
+/* Whether an object may only pass a pointer on, as an iterator does. */
+bool may_be_temporary(const struct target *target);
 struct owner owner_holding(struct traced_function *function, uint32_t node);
+
+/* folded.c */
+bool may_be_folded(const struct cfg *cfg, const struct attribution *answer);
+/* Whether what a caller passed shows that `answer` is about another function's types. */
+bool overrules(struct typeflow *typeflow, const struct attribution *passed, const struct attribution *answer);
