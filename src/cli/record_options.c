@@ -36,6 +36,8 @@ const struct command_option record_options[] = {
          "Samples a second, or 'max' (default: 4000; software bursts: up to 100)"},
 	{"count", 'c', OPTION_COUNT, SETTING(period), "N", "Sample every N events; for a clock, every N nanoseconds"},
 	{"pid", 'p', OPTION_LIST, SETTING(processes), "PID", "Sample running processes"},
+	{"tid", 't', OPTION_LIST, SETTING(threads), "TID", "Sample running threads, without the rest of their process"},
+	{"delay", 'D', OPTION_COUNT, SETTING(delay), "MS", "Start sampling after this many milliseconds"},
 	{"all-cpus", 'a', OPTION_FLAG, SETTING(whole_system), NULL, "Sample the whole system"},
 	{"cpu", 'C', OPTION_TEXT, SETTING(cpus), "CPUS", "Sample only on these CPUs, such as 0-3,8"},
 	{"frame-pointers", 'g', OPTION_FLAG, SETTING(frame_pointers), NULL, "The same as --call-graph fp"},
@@ -158,6 +160,8 @@ static struct error *read_sampling(struct invocation *invocation, const struct r
 {
 	if (settings->user_only && settings->kernel_only)
 		return usage_error(invocation, "--all-user and --all-kernel leave nothing to sample");
+	if (settings->delay > INT32_MAX)
+		return usage_error(invocation, "-D is at most %d milliseconds", INT32_MAX);
 	if (settings->load_latency > UINT16_MAX)
 		return usage_error(invocation, "--ldlat is at most %d", UINT16_MAX);
 	*sampling = (struct sampling){
@@ -168,7 +172,11 @@ static struct error *read_sampling(struct invocation *invocation, const struct r
 		.branches = settings->branches || settings->branch_filter.count,
 		.user_only = settings->user_only,
 		.kernel_only = settings->kernel_only,
-		.no_inherit = settings->no_inherit,
+		/* As in perf, -t does not follow what the threads start, unless --inherit is given. */
+		.no_inherit = settings->no_inherit ||
+	                      (settings->threads.count && !invocation_was_given(invocation, "no-inherit")),
+		.delay_milliseconds = (uint32_t)settings->delay,
+		.only_named_threads = settings->threads.count > 0,
 	};
 	VEC_EACH (kind, &settings->branch_filter) {
 		unsigned bit;
@@ -185,12 +193,17 @@ static struct error *read_sampling(struct invocation *invocation, const struct r
 static struct error *read_target(struct invocation *invocation, const struct record_settings *settings,
                                  struct record_request *request)
 {
-	pid_t *processes = ARENA_NEW(&invocation->arena, pid_t, settings->processes.count + 1);
+	if (settings->threads.count && (settings->processes.count || settings->whole_system))
+		return usage_error(invocation, "-t and %s both say what to sample: give one",
+		                   settings->whole_system ? "-a" : "-p");
+	const string_list *ids = settings->threads.count ? &settings->threads : &settings->processes;
+	pid_t *processes = ARENA_NEW(&invocation->arena, pid_t, ids->count + 1);
 	request->processes = processes;
-	VEC_EACH (text, &settings->processes) {
+	VEC_EACH (text, ids) {
 		uint64_t pid;
 		if (!is_count(*text, INT32_MAX, &pid))
-			return usage_error(invocation, "-p needs process ids, not '%s'", *text);
+			return usage_error(invocation, "%s ids, not '%s'",
+			                   settings->threads.count ? "-t needs thread" : "-p needs process", *text);
 		processes[request->process_count++] = (pid_t)pid;
 	}
 	request->command = invocation->operands.count ? (char *const *)invocation->operands.items : NULL;

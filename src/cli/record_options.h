@@ -5,10 +5,10 @@
 
 /* All zero is the default. */
 struct record_settings {
-	string_list events, processes, branch_filter;
+	string_list events, processes, threads, branch_filter;
 	const char *frequency, *call_graph, *cpus, *buffer_size, *compression, *clock;
 	const char *cache_folder; /* The command has the option for it. */
-	uint64_t period, load_latency;
+	uint64_t period, load_latency, delay;
 	bool whole_system, frame_pointers, memory, data_addresses, branches;
 	bool user_only, kernel_only, no_inherit, no_cache, quiet;
 };

@@ -8,8 +8,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Short enough to open a binary before its process has gone. */
@@ -28,6 +30,7 @@ struct session {
 	struct recording_description description;
 	struct collector collector;
 	uint64_t last_round_time;
+	uint64_t delay_end; /* In milliseconds; 0 once sampling has begun. */
 };
 
 static void session_free(struct session *session)
@@ -62,12 +65,29 @@ static struct error *add_process(struct session *session, pid_t task)
 	AUTO_FREE char *status = system_file_text("/proc/%d/status", task);
 	pid_t pid = (pid_t)strtol(status_field(status, "Tgid"), NULL, 10);
 	if (!pid)
-		return error_new("there is no process %d", task);
+		return error_new("there is no %s %d",
+		                 session->request->sampling.only_named_threads ? "thread" : "process", task);
 	VEC_EACH (known, &session->processes)
 		if (*known == pid)
 			return NULL;
 	VEC_PUSH(&session->processes, pid);
 	return NULL;
+}
+
+/* Moves the threads that were not named to `others`. */
+static void keep_named_threads(const struct record_request *request, pid_list *tasks, pid_list *others)
+{
+	size_t kept = 0;
+	VEC_EACH (task, tasks) {
+		bool is_named = false;
+		for (size_t index = 0; index < request->process_count; index++)
+			is_named |= request->processes[index] == *task;
+		if (is_named)
+			tasks->items[kept++] = *task;
+		else
+			VEC_PUSH(others, *task);
+	}
+	tasks->count = kept;
 }
 
 static struct error *open_counters(struct session *session)
@@ -78,13 +98,21 @@ static struct error *open_counters(struct session *session)
 	AUTO_VEC pid_list tasks = {0};
 	VEC_EACH (pid, &session->processes)
 		list_tasks(*pid, &tasks);
+	AUTO_VEC pid_list bystanders = {0};
+	if (request->sampling.only_named_threads)
+		keep_named_threads(request, &tasks, &bystanders);
 	bool is_command = !session->whole_system && !request->process_count;
 	if (!request->process_count)
 		VEC_PUSH(&tasks, is_command ? session->workload->pid : -1);
 	struct rlimit files;
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-	struct counter_target target = {tasks, is_command, request->buffer_pages, session->workload->signals};
+	struct counter_target target = {.tasks = tasks,
+	                                .bystanders = bystanders,
+	                                .starts_at_exec = is_command && !request->sampling.delay_milliseconds,
+	                                .tracks_from_exec = is_command,
+	                                .buffer_pages = request->buffer_pages,
+	                                .alarm = session->workload->signals};
 	/* Their small buffers come first, as the others take all the locked memory that they can. */
 	if (session->plan.has_bursts)
 		TRY(bursts_new(&request->sampling, &session->plan.events.items[0], &target,
@@ -147,6 +175,30 @@ static void describe_existing(struct session *session)
 		describe_process(*pid, session->plan.events.items[session->plan.tracker].attr.mmap_data, sink);
 }
 
+static uint64_t milliseconds_now(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void begin_sampling(struct session *session)
+{
+	counters_enable(session->counters, true);
+	if (session->collector.bursts)
+		bursts_enable(session->collector.bursts);
+	session->delay_end = 0;
+}
+
+/* How long the next round may wait. */
+static int follow_delay(struct session *session)
+{
+	uint64_t now = milliseconds_now();
+	if (session->delay_end && now >= session->delay_end)
+		begin_sampling(session);
+	return session->delay_end ? (int)MIN(session->delay_end - now, ROUND_MILLISECONDS) : ROUND_MILLISECONDS;
+}
+
 static struct error *start(struct session *session)
 {
 	const struct record_request *request = session->request;
@@ -155,14 +207,17 @@ static struct error *start(struct session *session)
 	TRY(open_writer(session));
 	session->collector.mappings = mappings_new(request->cache_folder, session->notices, session->collector.writer,
 	                                           session->collector.tracker);
-	if (session->whole_system || request->process_count)
-		counters_enable(session->counters, true);
-	if (request->process_count && session->collector.bursts)
-		bursts_enable(session->collector.bursts);
+	bool is_running = session->whole_system || request->process_count;
+	uint32_t delay = request->sampling.delay_milliseconds;
+	if (is_running && delay)
+		counters_enable_tracker(session->counters);
+	else if (is_running)
+		begin_sampling(session);
 	describe_existing(session);
 	if (request->starting)
 		request->starting(request->context);
 	TRY(workload_start(session->workload));
+	session->delay_end = delay ? milliseconds_now() + delay : 0;
 	return writer_publish(session->collector.writer);
 }
 
@@ -210,6 +265,8 @@ static struct error *finish(struct session *session, struct record_summary *summ
 	summary->lost = collector->lost + collector->dropped_by_hardware;
 	summary->interrupted = session->workload->interrupted;
 	summary->exit_status = summary->interrupted ? 0 : session->workload->exit_status;
+	if (session->delay_end)
+		notices_add(session->notices, NOTICE_WARNING, "the recording ended before its delay did: shorten -D");
 	report_losses(session, summary);
 	return writer_finish(collector->writer, &summary->bytes);
 }
@@ -227,7 +284,7 @@ struct error *record(const struct record_request *request, struct notices *notic
 	stack_trimmer_init(&session.collector.trimmer);
 	TRY(start(&session));
 	for (bool is_over = false; !is_over;) {
-		bool has_tasks = counters_wait(session.counters, ROUND_MILLISECONDS);
+		bool has_tasks = counters_wait(session.counters, follow_delay(&session));
 		TRY(collect_round(&session));
 		/* A command of the recorder's own is left to finish. */
 		is_over = workload_check(&workload) || (request->process_count && !has_tasks);

@@ -35,6 +35,8 @@ struct sampling {
 	bool no_inherit;
 	bool has_clock; /* Else records are stamped by the kernel's own clock for them. */
 	clockid_t clock;
+	uint32_t delay_milliseconds; /* From the start of the recording to that of sampling. */
+	bool only_named_threads;     /* The request's processes are threads, to be sampled without the others. */
 };
 
 struct record_request {

@@ -44,17 +44,25 @@ static void add_counter(struct counters *counters, size_t event, int cpu, int de
 		ring->descriptor = descriptor;
 }
 
-static struct error *open_on_cpu(struct counters *counters, pid_t task, int cpu, bool starts_at_exec)
+/* A tracker that is not the first event is a dummy. */
+static bool only_tracks(const struct counters *counters, size_t event)
+{
+	return event != 0 && event == counters->plan->tracker;
+}
+
+static struct error *open_on_cpu(struct counters *counters, const struct counter_target *target, pid_t task, int cpu,
+                                 bool is_sampled)
 {
 	int leader = -1;
 	for (size_t index = 0; index < counters->plan->events.count; index++) {
 		const struct chosen_event *event = &counters->plan->events.items[index];
-		if (cpu_list_next(&event->cpus, cpu - 1) != cpu)
+		bool is_tracker = only_tracks(counters, index);
+		if (cpu_list_next(&event->cpus, cpu - 1) != cpu || (!is_sampled && !is_tracker))
 			continue;
 		bool leads = event->leader == index;
 		struct perf_event_attr attr = event->attr;
 		attr.disabled = leads;
-		attr.enable_on_exec = leads && starts_at_exec;
+		attr.enable_on_exec = leads && (is_tracker ? target->tracks_from_exec : target->starts_at_exec);
 		/* Bursts run that timer themselves. Here it gives ids, and may report mappings. */
 		if (index == 0 && counters->plan->has_bursts)
 			attr.config = PERF_COUNT_SW_DUMMY;
@@ -118,6 +126,9 @@ static struct error *map_largest_rings(struct counters *counters, size_t chosen_
 	                  "ask for fewer with -m, or raise 'ulimit -l' or kernel.perf_event_mlock_kb");
 }
 
+/* In what epoll gives back, above the descriptor: the recording lasts as long as this counter's task. */
+#define KEEPS_RECORDING (UINT64_C(1) << 32)
+
 static struct error *connect_counters(struct counters *counters, int alarm)
 {
 	counters->epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -126,13 +137,15 @@ static struct error *connect_counters(struct counters *counters, int alarm)
 	for (size_t index = 0; index < counters->opened.count; index++) {
 		const struct counter *counter = table_at(&counters->opened, index);
 		const struct ring *ring = table_find(&counters->rings, &counter->cpu);
-		struct epoll_event interest = {.events = EPOLLIN, .data.fd = counter->descriptor};
+		bool samples = !only_tracks(counters, counter->event);
+		struct epoll_event interest = {
+			.events = EPOLLIN, .data.u64 = (uint32_t)counter->descriptor | (samples ? KEEPS_RECORDING : 0)};
 		if (ring->descriptor != counter->descriptor &&
 		    ioctl(counter->descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0)
 			return error_system(errno, "cannot share the sample buffer of CPU %d", counter->cpu);
 		if (epoll_ctl(counters->epoll, EPOLL_CTL_ADD, counter->descriptor, &interest) != 0)
 			return error_system(errno, "cannot wait for samples");
-		counters->living++;
+		counters->living += samples;
 	}
 	return NULL;
 }
@@ -151,9 +164,12 @@ struct error *counters_open(const struct event_plan *plan, const struct counter_
 	const struct cpu_list *cpus = &plan->events.items[plan->tracker].cpus;
 	VEC_EACH (task, &target->tasks)
 		for (int cpu = -1; (cpu = cpu_list_next(cpus, cpu)) >= 0;)
-			TRY(open_on_cpu(counters, *task, cpu, target->starts_at_exec));
+			TRY(open_on_cpu(counters, target, *task, cpu, true));
 	if (!counters->ids[plan->tracker].count)
 		return error_new("the process has exited");
+	VEC_EACH (task, &target->bystanders)
+		for (int cpu = -1; (cpu = cpu_list_next(cpus, cpu)) >= 0;)
+			TRY(open_on_cpu(counters, target, *task, cpu, false));
 	TRY(map_largest_rings(counters, target->buffer_pages));
 	return connect_counters(counters, target->alarm);
 }
@@ -192,6 +208,15 @@ bool counters_share_buffer(const struct counters *counters, int cpu, int descrip
 	return ring && ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) == 0;
 }
 
+void counters_enable_tracker(struct counters *counters)
+{
+	for (size_t index = 0; index < counters->opened.count; index++) {
+		const struct counter *counter = table_at(&counters->opened, index);
+		if (only_tracks(counters, counter->event))
+			ioctl(counter->descriptor, PERF_EVENT_IOC_ENABLE, 0);
+	}
+}
+
 const uint64_t *counters_ids(const struct counters *counters, size_t event, size_t *count)
 {
 	*count = counters->ids[event].count;
@@ -203,8 +228,9 @@ bool counters_wait(struct counters *counters, int milliseconds)
 	struct epoll_event ready[64];
 	int count = epoll_wait(counters->epoll, ready, COUNT_OF(ready), milliseconds);
 	for (int index = 0; index < count; index++)
-		if (ready[index].events & EPOLLHUP)
-			counters->living -= epoll_ctl(counters->epoll, EPOLL_CTL_DEL, ready[index].data.fd, NULL) == 0;
+		if ((ready[index].events & EPOLLHUP) &&
+		    epoll_ctl(counters->epoll, EPOLL_CTL_DEL, (int)(uint32_t)ready[index].data.u64, NULL) == 0)
+			counters->living -= (ready[index].data.u64 & KEEPS_RECORDING) != 0;
 	return counters->living > 0;
 }
 

@@ -5,10 +5,12 @@
 #include "record/system_file.h"
 
 struct counter_target {
-	pid_list tasks; /* The one task -1 is the whole system. A task that has gone is left out. */
+	pid_list tasks;      /* The one task -1 is the whole system. A task that has gone is left out. */
+	pid_list bystanders; /* Threads that are not sampled, but may map what the tasks run. */
 	bool starts_at_exec;
-	size_t buffer_pages; /* Or 0. */
-	int alarm;           /* A descriptor that ends counters_wait(). */
+	bool tracks_from_exec; /* Mappings and names are followed from then, even if sampling is to wait. */
+	size_t buffer_pages;   /* Or 0. */
+	int alarm;             /* A descriptor that ends counters_wait(). */
 };
 
 struct counters;
@@ -18,6 +20,8 @@ MUST_CHECK struct error *counters_open(const struct event_plan *plan, const stru
                                        struct counters **counters);
 void counters_close(struct counters **counters);
 void counters_enable(struct counters *counters, bool enabled);
+/* Only the event that follows mappings and names. */
+void counters_enable_tracker(struct counters *counters);
 /* Sends the records of another event on that CPU to its buffer. */
 bool counters_share_buffer(const struct counters *counters, int cpu, int descriptor);
 /* The ids that the records of one planned event carry; none if it is on no CPU. */

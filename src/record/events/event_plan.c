@@ -369,11 +369,16 @@ static struct error *limit_cpus(const struct planner *planner)
 static struct error *choose_tracker(const struct planner *planner, struct event_plan *plan)
 {
 	const struct pmus *pmus = planner->host->pmus;
-	if (memcmp(&plan->events.items[0].cpus, &pmus->online, sizeof(pmus->online)) != 0) {
+	const struct sampling *sampling = &planner->sampling;
+	/* It must also run where and when the first event does not. */
+	bool is_apart = sampling->delay_milliseconds || sampling->only_named_threads ||
+	                memcmp(&plan->events.items[0].cpus, &pmus->online, sizeof(pmus->online)) != 0;
+	if (is_apart) {
 		plan->tracker = plan->events.count;
 		TRY(events_parse("dummy:u", pmus, &plan->events));
 		struct chosen_event *dummy = VEC_LAST(&plan->events);
 		ask_for_identity(&dummy->attr, &planner->sampling);
+		dummy->attr.inherit |= sampling->only_named_threads;
 		dummy->attr.sample_period = 1;
 		dummy->attr.read_format = plan->events.items[0].attr.read_format;
 		dummy->attr.build_id = plan->events.items[0].attr.build_id;
@@ -391,6 +396,9 @@ struct error *event_plan_make(const struct sampling *sampling, const struct cpu_
 	*plan = (struct event_plan){0};
 	struct planner planner = {*sampling, cpus, host, notices, &plan->events, sampling->frequency != 0};
 	TRY(choose_all(&planner, plan));
+	/* Bursts replace the rest of the planner's sampling with their own. */
+	planner.sampling.delay_milliseconds = sampling->delay_milliseconds;
+	planner.sampling.only_named_threads = sampling->only_named_threads;
 	TRY(limit_cpus(&planner));
 	TRY(choose_tracker(&planner, plan));
 	/* Bursts are stamped by the recorder, so every record must use a clock that it can read. */
