@@ -1,6 +1,7 @@
 #include "fdo/fdo.h"
 
 #include "base/output_file.h"
+#include "fdo/gcc_release.h"
 #include "fdo/line_counts.h"
 #include "fdo/probe_counts.h"
 #include "fdo/symbols.h"
@@ -102,7 +103,9 @@ static struct error *write_source_profile(struct conversion *conversion)
 	else if (request->format == FDO_EXTBINARY)
 		write_llvm_extbinary(&profile, stream);
 	else
-		write_gcov(&profile, request->gcov_version, stream);
+		write_gcov(&profile,
+		           request->gcov_version ? request->gcov_version : gcov_version_for(conversion->execution),
+		           stream);
 	return NULL;
 }
 
@@ -168,7 +171,7 @@ static void judge(const struct conversion *conversion)
 	if ((double)quality->impossible_ranges > IMPOSSIBLE_SHARE_LIMIT * (double)quality->ranges)
 		notices_add(notices, NOTICE_WARNING,
 		            "%" PRIu64 " of %" PRIu64
-		            " ranges do not fit the code of %s: is it the build that was recorded?",
+		            " ranges do not fit the code of %s, or go backwards: is it the build that was recorded?",
 		            quality->impossible_ranges, quality->ranges, conversion->request->binary);
 	if (weight > 0 && quality->described_share < DESCRIBED_SHARE_WANTED)
 		notices_add(notices, NOTICE_WARNING,
@@ -179,8 +182,16 @@ static void judge(const struct conversion *conversion)
 
 static struct error *empty_profile_error(const struct conversion *conversion)
 {
+	const struct execution *execution = conversion->execution;
+	if (execution->impossible_ranges && !execution->ranges.count)
+		return error_cure(
+			error_new("the profile would be empty, so none is written: all %" PRIu64
+		                  " ranges between branches are impossible in %s, as they go backwards or do "
+		                  "not fit its code",
+		                  execution->impossible_ranges, conversion->request->binary),
+			"give the build that was recorded, or pass --use_lbr=false to leave the branches out");
 	const char *cure = "build the code that runs with the flags that this format needs, and record again";
-	if (!conversion->execution->functions.count)
+	if (!execution->functions.count)
 		cure = "give the binary as it was before stripping, or record for longer";
 	else if (conversion->described > 0 && conversion->request->least_share > 0)
 		cure = "lower --sample_threshold_frac";

@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-/* A longer or a backward range comes from a branch that the hardware lost. */
-enum { RANGE_LIMIT = 1 << 20 };
 /* Some Intel CPUs repeat the latest branch. A loop that is longer than this has more branches than one. */
 enum { SINGLE_BRANCH_LOOP_LIMIT = 4096 };
 /* In the flags of a perf_branch_entry. */
@@ -273,7 +271,7 @@ static void gather_steps(const struct matcher *matcher, struct scale *scale, str
 		link_addr from = {step->key.from}, to = {step->key.to}, next_from = {step->key.next_from};
 		uint64_t count = weigh(scale, step->seen);
 		VEC_PUSH(&observations->branches, (struct address_pair){from, to, count});
-		if (next_from.value != ELSEWHERE && next_from.value - to.value <= RANGE_LIMIT)
+		if (next_from.value != ELSEWHERE)
 			VEC_PUSH(&observations->ranges, (struct address_pair){to, next_from, count});
 	}
 }

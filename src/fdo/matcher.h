@@ -22,7 +22,8 @@ typedef VEC(struct address_pair) address_pairs;
 
 /* Each vector is sorted, and has a pair once. There are either ranges and branches, or addresses. */
 struct observations {
-	address_pairs ranges;    /* Code that ran straight through, from a branch's target to the next branch. */
+	address_pairs
+		ranges; /* Code that seems to have run straight through, from a branch's target to the next branch. */
 	address_pairs branches;  /* Taken branches into the binary; `from` may be ELSEWHERE. */
 	address_pairs addresses; /* Sampled addresses, as both `from` and `to`. */
 	uint64_t samples, matched_samples;

@@ -38,14 +38,14 @@ static struct error *add_listed(path_list *paths, const char *list, struct arena
 	return NULL;
 }
 
-struct error *recording_list_add(path_list *paths, const char *text, struct arena *arena)
+struct error *recording_list_add(path_list *paths, const char *text, const char *separators, struct arena *arena)
 {
 	if (exists(text)) {
 		VEC_PUSH(paths, text);
 		return NULL;
 	}
 	for (char *rest = arena_string(arena, text); rest;) {
-		char *part = list_item_trimmed(strsep(&rest, ";"));
+		char *part = list_item_trimmed(strsep(&rest, separators));
 		if (*part == '@')
 			TRY(add_listed(paths, part + 1, arena));
 		else if (*part)

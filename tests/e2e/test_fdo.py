@@ -260,8 +260,28 @@ def test_ranges_that_the_code_rules_out_are_dropped():
     recording.sample(leaving[0], count=RUNS, branches=[leaving, entering])  # As if the call had not been taken.
     recording.sample(leaving[0], count=RUNS, branches=[calling, returning])  # Backwards.
     message = convert(binary, recording.write(Path("perf.data"))).stderr
-    assert f"{RUNS} of {4 * RUNS} ranges do not fit" in message
+    assert f"{2 * RUNS} of {5 * RUNS} ranges do not fit" in message
     assert read_profile()["caller"].body["3"] == RUNS
+
+
+def test_a_recording_of_backward_ranges_alone_is_explained():
+    binary = calls_program()
+    recording = Recording()
+    _, returning, calling, _ = branches_of_one_run(binary, recording.load(binary).bias)
+    recording.sample(calling[0], count=RUNS, branches=[calling, returning])
+    assert f"all {RUNS} ranges between branches are impossible" in convert(
+        binary, recording.write(Path("perf.data")), status=1).stderr
+
+
+def test_generate_propeller_profiles_takes_its_own_flags():
+    binary = calls_program(*MAPPED, compiler="clang-19")
+    Path("generate_propeller_profiles").symlink_to(HOTFIELD)
+    run("./generate_propeller_profiles", f"--binary={binary}", "--profile_type=PERF_LBR", "--cc_profile=cc.txt",
+        f"--profile={record_calls(binary, 'a.data')},{record_calls(binary, 'b.data')}", "--ld_profile=ld.txt")
+    convert(binary, "a.data;b.data", "--format=propeller", "--propeller_symorder=order",
+            "--propeller_call_chain_clustering")
+    assert Path("cc.txt").read_text() == Path("out").read_text() and set(read_clusters()) == {"caller", "leaf"}
+    assert Path("ld.txt").read_text() == Path("order").read_text()
 
 
 def test_the_quality_summary():

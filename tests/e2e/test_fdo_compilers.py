@@ -30,6 +30,16 @@ def built_as_by(producer, discriminators=()):
     return Path("app").resolve()
 
 
+@pytest.mark.parametrize("producer, options, version", [
+    ("GNU C17 11.4.0 -O2", [], 1), ("GNU C++17 15.2.0", [], 2), ("GNU GIMPLE 16.1.0", [], 3),
+    ("clang version 19.1.7", [], 2), ("GNU C23 16.1.0", ["--gcov_version=2"], 2),
+])
+def test_the_gcov_version_is_the_one_that_the_compiler_reads(producer, options, version):
+    binary = built_as_by(producer)
+    convert(binary, sample_every_instruction(binary, ["main"]), "--format=gcov", *options)
+    assert struct.unpack_from("<4sI", Path("out").read_bytes()) == (b"adcg", version)
+
+
 def test_copies_from_gcc_16_are_scaled_and_added_under_their_base():
     base, vector, scalar = 3, 4 << 8 | 1 << 15, 2 << 15
     binary = built_as_by("GNU C23 16.1.0", [base | vector, base | vector, base | scalar])
@@ -44,10 +54,10 @@ def test_other_releases_of_gcc_read_the_count_of_a_vector_loop():
         convert(binary, "perf.data", "--format=gcov")
         assert not run(compiler, "-O3", "-g", "-fauto-profile=out", "-fdump-ipa-afdo-details-blocks=dump", "-c",
                        PROGRAMS / "fdo_vector.c").stderr
-        counts = [int(count) for count in re.findall(r"basic block \d+, loop depth \d+, count (\d+) \(auto FDO",
-                                                     Path("dump").read_text().split(";; Function add")[1]
-                                                     .split(";; Function")[0])]
-        assert max(counts) > 15 * counts[0] > 0, compiler
+        entry, body, *_ = map(int, re.findall(r"basic block \d+, loop depth \d+, count (\d+)",
+                                              Path("dump").read_text().split("\nvoid add (")[-1]))
+        # Each call makes 25 turns of the vector loop, which stand for 100 of the source's.
+        assert body > 15 * entry > 0, compiler
 
 
 @pytest.mark.parametrize("compiler, linker", [("clang", "lld"), ("gcc", "lld"), ("gcc", "gold"), ("clang", "mold")])

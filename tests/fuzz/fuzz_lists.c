@@ -10,7 +10,7 @@ static void parse_recordings(const char *text)
 {
 	AUTO_ARENA struct arena arena = {0};
 	AUTO_VEC path_list paths = {0};
-	succeeded(recording_list_add(&paths, text, &arena));
+	succeeded(recording_list_add(&paths, text, ";,", &arena));
 	VEC_EACH (path, &paths)
 		EXPECT((*path)[0]);
 }

@@ -206,7 +206,7 @@ static struct error *read_list(const char *text, size_t size, path_list *paths, 
 	int descriptor = mkstemp(option + 1);
 	assert_int_equal(write(descriptor, text, size), size);
 	close(descriptor);
-	struct error *error = recording_list_add(paths, option, arena);
+	struct error *error = recording_list_add(paths, option, ";", arena);
 	unlink(option + 1);
 	return error;
 }

@@ -1,4 +1,4 @@
-/* hotfield fdo, which is also create_llvm_prof and create_gcov. */
+/* hotfield fdo, which is also create_llvm_prof, create_gcov and generate_propeller_profiles. */
 #include "fdo/fdo.h"
 #include "base/same_file.h"
 #include "cli/profile_options.h"
@@ -8,18 +8,20 @@
 #include <unistd.h>
 
 #define AS_CREATE_GCOV "create_gcov"
+#define AS_PROPELLER "generate_propeller_profiles"
 
 struct fdo_settings {
 	struct fdo_request request;
 	string_list profiles;
-	const char *gcov_output, *refused;
-	int format, profiler;
+	const char *gcov_output, *cluster_output, *refused;
+	int format, profiler, profile_type;
 	bool uses_branches;
 	uint64_t gcov_version, cluster_encoding;
 };
 
 static const char *const formats[] = {"text", "binary", "extbinary", "propeller", "gcov", NULL};
 static const char *const profilers[] = {"perf", NULL};
+static const char *const profile_types[] = {"PERF_LBR", NULL};
 
 #define SETTING(member) offsetof(struct fdo_settings, member)
 #define REQUEST(member) SETTING(request.member)
@@ -32,6 +34,9 @@ static const char *const profilers[] = {"perf", NULL};
 static const struct command_option propeller_flags[] = {
 	{"propeller_symorder", 0, OPTION_PATH, REQUEST(symbol_order_output), "FILE",
          "Also write the order of symbols, for the linker"},
+	{"cc_profile", 0, OPTION_PATH, SETTING(cluster_output), "FILE",
+         "The same as --out, and implies --format=propeller"},
+	{"ld_profile", 0, OPTION_PATH, REQUEST(symbol_order_output), "FILE", "The same as --propeller_symorder"},
 	{"propeller_output_module_name", 0, OPTION_FLAG, REQUEST(propeller.names_modules), NULL,
          "Name each function's source file, to tell static functions apart"},
 	{"propeller_cluster_encoding_version", 0, OPTION_COUNT, SETTING(cluster_encoding), "N",
@@ -57,9 +62,13 @@ static const struct command_option propeller_flags[] = {
 	{0},
 };
 
-/* The other flags of the two tools. */
+/* The other flags of those tools. */
 static const struct command_option refused_flags[] = {
 	REFUSED("propeller_cfg_dump_dir"),
+	REFUSED("propeller_options"),
+	REFUSED("use_ml"),
+	REFUSED("training_log"),
+	REFUSED("log_decisions"),
 	REFUSED("prefetch_hints"),
 	REFUSED("llc_misses"),
 	REFUSED("http"),
@@ -85,7 +94,8 @@ static const struct command_option options[] = {
 	{"format", 0, OPTION_CHOICE, SETTING(format), "FORMAT", "The kind of profile (default: text)", formats},
 	{"out", 'o', OPTION_PATH, REQUEST(output), "FILE", "Where to write the profile; '-' is standard output"},
 	{"gcov", 0, OPTION_PATH, SETTING(gcov_output), "FILE", "The same as --out; without --format, implies gcov"},
-	{"gcov_version", 0, OPTION_COUNT, SETTING(gcov_version), "N", "1, 2 or 3 (default: 2, which gcc 12 reads)"},
+	{"gcov_version", 0, OPTION_COUNT, SETTING(gcov_version), "N",
+         "1, 2 or 3 (default: what the binary's gcc reads)"},
 	{"profiled_binary_name", 0, OPTION_TEXT, REQUEST(match.recorded_name), "NAME",
          "Find the binary by the name that it ran under"},
 	{"ignore_build_id", 0, OPTION_FLAG, REQUEST(match.ignore_build_id), NULL,
@@ -101,6 +111,7 @@ static const struct command_option options[] = {
 	{"sample_threshold_frac", 0, OPTION_NUMBER, REQUEST(least_share), "FRACTION",
          "Leave out functions with less than this part of all counts"},
 	{"profiler", 0, OPTION_CHOICE, SETTING(profiler), "KIND", NULL, profilers},
+	{"profile_type", 0, OPTION_CHOICE, SETTING(profile_type), "KIND", NULL, profile_types},
 	/* Where messages go in any case. */
 	{"logtostderr", 0, OPTION_IGNORED},
 	{"alsologtostderr", 0, OPTION_IGNORED},
@@ -114,6 +125,22 @@ static const char *first_given(const struct invocation *invocation, const struct
 	for (; flags->name; flags++)
 		if (invocation_was_given(invocation, flags->name))
 			return flags->name;
+	return NULL;
+}
+
+/* generate_propeller_profiles has its own name for the output, and its own defaults. */
+static struct error *follow_propeller_tool(struct invocation *invocation, struct fdo_settings *settings)
+{
+	struct fdo_request *request = &settings->request;
+	bool is_tool = strcmp(invocation->spelled, AS_PROPELLER) == 0;
+	if ((is_tool || settings->cluster_output) && !invocation_was_given(invocation, "format"))
+		settings->format = FDO_PROPELLER;
+	if (is_tool && !invocation_was_given(invocation, "propeller_call_chain_clustering"))
+		request->propeller.layout.clusters_call_chains = true;
+	if (request->output && settings->cluster_output && strcmp(request->output, settings->cluster_output) != 0)
+		return usage_error(invocation, "--out and --cc_profile name different files: give one of them");
+	if (!request->output)
+		request->output = settings->cluster_output;
 	return NULL;
 }
 
@@ -159,7 +186,8 @@ static struct error *check_combination(struct invocation *invocation, const stru
 static struct error *choose_versions(struct invocation *invocation, struct fdo_settings *settings)
 {
 	uint64_t gcov = settings->gcov_version;
-	if ((gcov < GCOV_WORD_STRINGS || gcov > GCOV_WITH_SUMMARY) && gcov != GCOV_GOOGLE)
+	bool is_known = (gcov >= GCOV_WORD_STRINGS && gcov <= GCOV_WITH_SUMMARY) || gcov == GCOV_GOOGLE;
+	if (!is_known && invocation_was_given(invocation, "gcov_version"))
 		return usage_error(invocation, "--gcov_version=%" PRIu64 " is not known: give 1, 2 or 3", gcov);
 	settings->request.gcov_version = gcov;
 	if (settings->cluster_encoding > CLUSTERS_VERSION_1)
@@ -193,8 +221,9 @@ static struct error *protect_from(struct invocation *invocation, const struct fd
 static struct error *choose_inputs(struct invocation *invocation, struct fdo_settings *settings)
 {
 	struct fdo_request *request = &settings->request;
+	const char *separators = strcmp(invocation->spelled, AS_PROPELLER) == 0 ? ";," : ";";
 	VEC_EACH (text, &settings->profiles)
-		TRY(recording_list_add(&request->recordings, *text, &invocation->arena));
+		TRY(recording_list_add(&request->recordings, *text, separators, &invocation->arena));
 	if (!settings->profiles.count)
 		VEC_PUSH(&request->recordings, "perf.data");
 	if (!request->recordings.count)
@@ -236,6 +265,7 @@ static void show_quality(const struct fdo_request *request, const struct fdo_qua
 
 static struct error *convert(struct invocation *invocation, struct fdo_settings *settings)
 {
+	TRY(follow_propeller_tool(invocation, settings));
 	TRY(choose_output(invocation, settings));
 	TRY(check_combination(invocation, &settings->request));
 	TRY(choose_versions(invocation, settings));
@@ -260,17 +290,17 @@ static struct error *run(struct invocation *invocation, void *untyped_settings)
 static const struct fdo_settings defaults = {
 	.request.propeller.layout.ext_tsp = {.forward_distance = 1024, .backward_distance = 680, .splits_chains = true},
 	.uses_branches = true,
-	.gcov_version = GCOV_BYTE_STRINGS,
 };
 
 const struct command fdo_command = {
 	.name = "fdo",
-	.program_names = (const char *const[]){"create_llvm_prof", AS_CREATE_GCOV, NULL},
+	.program_names = (const char *const[]){"create_llvm_prof", AS_CREATE_GCOV, AS_PROPELLER, NULL},
 	.summary = "Turn recordings into a profile for clang or gcc: AutoFDO or Propeller",
 	.description =
 		"Writes an LLVM sample profile (text, binary, extbinary), Propeller's clusters and symbol order,\n"
 		"or gcc's AutoFDO file (gcov). Record with -b for the best profile. It takes the flags of\n"
-		"create_llvm_prof and create_gcov, and stands in for either when linked under its name.",
+		"create_llvm_prof, create_gcov and generate_propeller_profiles, and stands in for each when\n"
+		"linked under its name.",
 	.examples =
 		"# clang: build with -O2 -g -fdebug-info-for-profiling, and again with -fprofile-sample-use=app.prof\n"
 		"hotfield record -b -- ./app\n"
