@@ -28,7 +28,8 @@ void describe_process(pid_t pid, bool with_data, struct change_sink sink)
 {
 	describe_threads(pid, sink);
 	AUTO_VEC range_vec ranges = {0};
-	AUTO_FREE char *text = read_mapped_ranges(pid, &ranges);
+	AUTO_FREE char *listing = NULL;
+	read_mapped_ranges(pid, &listing, &ranges);
 	for (size_t index = 0; index < ranges.count; index++) {
 		struct mapped_range range = ranges.items[index];
 		bool is_code = range.protection & PROT_EXEC;

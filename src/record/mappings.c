@@ -72,7 +72,8 @@ static bool covers_text(const struct process_text *process, const struct change 
 static bool write_over_text(struct mappings *mappings, const struct change *mapping)
 {
 	AUTO_VEC range_vec ranges = {0};
-	AUTO_FREE char *listing = read_mapped_ranges((pid_t)mapping->pid, &ranges);
+	AUTO_FREE char *listing = NULL;
+	read_mapped_ranges((pid_t)mapping->pid, &listing, &ranges);
 	const struct mapped_range *now = VEC_FLOOR(&ranges, start, mapping->start.value);
 	if (!now || now->end <= mapping->start.value || (now->name[0] && !is_plain_memory(now->name)))
 		return false;

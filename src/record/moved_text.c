@@ -12,7 +12,7 @@
 enum { NEIGHBOUR_DISTANCE_LIMIT = 6 };
 
 /* Once the main thread has exited, only the others still have the mappings. */
-char *read_mapped_ranges(pid_t pid, range_vec *ranges)
+void read_mapped_ranges(pid_t pid, char **listing, range_vec *ranges)
 {
 	AUTO_VEC pid_list threads = {0};
 	char *text = NULL;
@@ -24,7 +24,7 @@ char *read_mapped_ranges(pid_t pid, range_vec *ranges)
 	struct mapped_range range;
 	for (char *rest = text; next_mapped_range(&rest, &range);)
 		VEC_PUSH(ranges, range);
-	return text;
+	*listing = text;
 }
 
 /* A file's text may be mapped a second time elsewhere, as V8 does with its builtins; its data is not. */

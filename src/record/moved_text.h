@@ -6,8 +6,8 @@
 
 typedef VEC(struct mapped_range) range_vec;
 
-/* The lines of /proc/PID/maps. They point into the text that it returns, which the caller frees. */
-char *read_mapped_ranges(pid_t pid, range_vec *ranges);
+/* The lines of /proc/PID/maps. They point into `*listing`, which the caller frees. */
+void read_mapped_ranges(pid_t pid, char **listing, range_vec *ranges);
 /* `mapping` is executable plain memory, and starts in `ranges->items[index]`. If any of it is a file's text, passes
  * that part on as a mapping of the file, and the rest as it is. */
 bool describe_moved_text(const range_vec *ranges, size_t index, const struct change *mapping, struct change_sink sink);

@@ -43,7 +43,8 @@ def test_simple_template_names_are_spelled_in_full():
 
 def compile_rust(source, debug_info):
     need("rustc")
-    Path("code.rs").write_text("#![no_std]\n#[panic_handler] fn stop(_: &core::panic::PanicInfo) -> ! { loop {} }\n" + source)
+    start = "#![no_std]\n#[panic_handler] fn stop(_: &core::panic::PanicInfo) -> ! { loop {} }\n"
+    Path("code.rs").write_text(start + source)
     run("rustc", "-O", "-Awarnings", "-Cpanic=abort", f"-Cdebuginfo={debug_info}", "--crate-type=cdylib", "code.rs",
         "-o", "code.so")
     binary = Path("code.so").resolve()
@@ -52,5 +53,6 @@ def compile_rust(source, debug_info):
 
 def test_the_discriminant_of_an_enum_with_many_variants():
     variants = "".join(f"V{number}(u32, u64), " for number in range(300))
-    compile_rust(f"pub enum Op {{ {variants} }}\n#[no_mangle] pub fn get(op: &Op) -> bool {{ matches!(op, Op::V7(..)) }}", 2)
+    get = "#[no_mangle] pub fn get(op: &Op) -> bool { matches!(op, Op::V7(..)) }"
+    compile_rust(f"pub enum Op {{ {variants} }} {get}", 2)
     assert "struct code::Op +0 ((discriminant))" in report("typeoff")[0]
