@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "elf/symbol_suffix.h"
 #include "perfdata/data_source.h"
+#include "query/overloads.h"
 #include "query/type_names.h"
 
 #include <ctype.h>
@@ -183,9 +184,16 @@ VALUE(symbol)
 	return (struct dimension_value){{place->location->binary, place->location->function, 1}};
 }
 
+static const char *shown_name(const struct place *place, struct arena *arena)
+{
+	return place_function(place) && !place->inlined_name
+	               ? function_shown_name(place->profile, place_function(place), arena)
+	               : place->inlined_name;
+}
+
 static const char *code_text(const struct place *place, bool with_offset, struct arena *arena)
 {
-	const char *name = place_function_name(place), *inlined = place->inlined_name ? " (inlined)" : "";
+	const char *name = shown_name(place, arena), *inlined = place->inlined_name ? " (inlined)" : "";
 	char level = place->location->is_kernel ? 'k' : '.';
 	if (!name)
 		return arena_format(arena, "[%c] 0x%016" PRIx64, level, place->location->address.value);
@@ -215,7 +223,8 @@ DESCRIBE(symbol)
 
 static bool symbol_is_listed(const struct place *place, struct name_list names)
 {
-	return is_listed(names, place_function_name(place)) ||
+	AUTO_ARENA struct arena scratch = {0};
+	return is_listed(names, place_function_name(place)) || is_listed(names, shown_name(place, &scratch)) ||
 	       (place_function(place) && !place->inlined_name && is_listed(names, place_function(place)->name));
 }
 
@@ -385,7 +394,7 @@ DESCRIBE(lasting_field)
 
 TEXT(lasting_symbol)
 {
-	const char *name = place_function_name(place) ?: "[unknown]";
+	const char *name = shown_name(place, arena) ?: "[unknown]";
 	return arena_format(arena, "%.*s", (int)length_before_shown_suffixes(name), name);
 }
 

@@ -32,9 +32,9 @@ static const struct {
                                    "use a hardware event, whose interrupt cannot be held off"},
 	[REASON_NO_DEBUG_INFO] = {"no_debug_info", "the binary has no debug information",
                                   "build with -g, or install the debug file"},
-	[REASON_NO_FUNCTION_INFO] =
-		{"no_function_info", "the debug information leaves out this function",
-                 "build its file with -g, not -g1, and keep any .dwo file; assembly code has no types"},
+	[REASON_NO_FUNCTION_INFO] = {"no_function_info", "the debug information leaves out this function",
+                                     "build its file with -g, not -g1 (in Cargo, debug = true), and keep any .dwo "
+                                     "file; assembly code has no types"},
 	[REASON_NO_VARIABLE] = {"no_variable", "no variable describes the pointer or the stack object"},
 	[REASON_NO_GLOBAL] = {"no_global", "the debug information has no variable at this address"},
 	[REASON_VOID_POINTER] = {"void_pointer", "the pointer is void *, and no use gives it a type",

@@ -1,9 +1,10 @@
 """The names of C++ and Rust functions, types and fields, as compilers really write them."""
+import re
 from pathlib import Path
 
 from binary_support import instructions, record_at, report
 from perf_file import symbols
-from support import need, run
+from support import hotfield, need, run
 
 
 def compile_cxx(source, compiler="clang++-19", *flags):
@@ -56,3 +57,18 @@ def test_the_discriminant_of_an_enum_with_many_variants():
     get = "#[no_mangle] pub fn get(op: &Op) -> bool { matches!(op, Op::V7(..)) }"
     compile_rust(f"pub enum Op {{ {variants} }} {get}", 2)
     assert "struct code::Op +0 ((discriminant))" in report("typeoff")[0]
+
+
+def test_line_tables_alone_get_their_cure():
+    compile_rust("#[no_mangle] pub fn get(at: &&&&u64) -> u64 { ****at }", "line-tables-only")
+    notices = report("type")[1]
+    assert "debug = true" in notices and "leaves out this function" in notices
+
+
+def test_overloads_are_told_apart():
+    binary = compile_cxx("void work(int) {} void work(long) {} void alone(int) {}", "g++")
+    record_at(binary, [symbols(binary)[name] for name in ("_Z4worki", "_Z4workl", "_Z5alonei")])
+    assert report("sym")[0] == {"work(int)", "work(long)", "alone"}
+    assert report("sym", "--symbols", "work")[0] == {"work(int)", "work(long)"}
+    for command in (("diff", "-s", "sym", "perf.data", "perf.data"), ("export", "--format=folded")):
+        assert {"work(int)", "work(long)"} <= set(re.findall(r"work\(\w+\)", hotfield(*command).stdout))
