@@ -109,7 +109,7 @@ static int64_t vtable_offset_in(Dwarf_Attribute *location)
 	if (location->code)
 		dwarf_formblock(location, &block);
 	struct cursor cursor = cursor_over(block.data, block.length);
-	if (cursor_u8(&cursor) != DW_OP_dup || cursor_u8(&cursor) != DW_OP_deref)
+	if (cursor_u16(&cursor) != (DW_OP_dup | DW_OP_deref << 8))
 		return INT64_MAX;
 	uint8_t opcode = cursor_u8(&cursor);
 	uint64_t distance = opcode == DW_OP_constu    ? cursor_uleb(&cursor)

@@ -162,14 +162,20 @@ static void sort_views(const struct views *views, const struct ir_access *access
 	}
 }
 
+/* A parameter or an element that is declared as a header may be any record with that header. A field mostly holds one
+ * kind, so what one branch takes it for holds in the others. */
+static bool may_be_many(const struct view *view)
+{
+	return view->trust <= TRUST_SURE && (view->evidence != EVIDENCE_LOADED || !view->holder || view->indirections);
+}
+
 /* Whether branches cast the pointer to different types, so that one branch says nothing of another. */
 static bool is_polymorphic(const struct views *views)
 {
 	VEC_EACH (a, views) {
 		for (const struct view *b = a + 1; view_is_record(a) && b < views->items + views->count; b++) {
 			if (view_is_record(b) && !type_same(a->type, b->type) &&
-			    (a->trust <= TRUST_SURE || b->trust <= TRUST_SURE ||
-			     (!view_contains(a, b) && !view_contains(b, a))))
+			    (may_be_many(a) || may_be_many(b) || (!view_contains(a, b) && !view_contains(b, a))))
 				return true;
 		}
 	}
