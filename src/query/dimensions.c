@@ -122,6 +122,24 @@ DESCRIBE(memory)
 	facts[0] = text_fact(memory_text(place, arena));
 }
 
+/* Samples that touch no data keep their own rows, as they do by type. */
+TEXT(owner)
+{
+	const struct attribution *attribution = place_attribution(place);
+	const char *owner = place->profile->sites.items[place->tally->site].owner;
+	return owner ? owner : attribution_is_typed(attribution) ? "(unknown)" : attribution->name;
+}
+
+VALUE(owner)
+{
+	return (struct dimension_value){{hash_string(owner_text(place, NULL))}};
+}
+
+DESCRIBE(owner)
+{
+	facts[0] = text_fact(owner_text(place, arena));
+}
+
 /* Code. */
 
 VALUE(binary)
@@ -533,6 +551,15 @@ static const struct dimension dimensions[] = {
          FUNCTIONS(memory),
          {"mem"},
          memory_describe},
+	{"owner",
+         NULL,
+         "Owner",
+         BASIS_SITE,
+         .is_never_cut = true,
+         .wants = {.owners = true},
+         FUNCTIONS(owner),
+         {"owner"},
+         owner_describe},
 };
 
 /* Each has the value of the dimension that it stands for. `diff` joins the rows that have one text. */

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from reports import samples_by
 from support import HOTFIELD, PROGRAMS, build, hotfield, need, run
 
 TOUCHES = 40
@@ -98,6 +99,10 @@ def test_owners(compiler, level):
     found = counts(lambda row: row["owner"] if data_name(row) in ("Page.first", "Link.next") else None)
     each_has_its_touches(found, ["Store.hot", "Store.cold", "Store.searched", "Store.by_id", "Job.queued", "spare",
                                  "main::local"])
+    by_key = samples_by("perf.data", "owner", "owner")
+    assert by_key["Store.hot"] == TOUCHES
+    hotfield("save", "-o", "saved")
+    assert samples_by("saved", "owner", "owner") == by_key
 
 
 def test_run_shows_the_owner_and_the_programs_own_line():

@@ -244,7 +244,10 @@ struct attribution tracer_conclude_data(struct tracer *tracer, const struct trac
 {
 	struct attribution data;
 	enum naming naming = conclude_data(&(struct conclusion){tracer}, trace, calls, &data);
-	if (naming == NAMING_NONE || (naming == NAMING_BARE && answer->type) ||
+	/* A record that the function's own analysis has turned down is no answer. */
+	bool is_no_better =
+		naming == NAMING_BARE && (answer->type || (data.kind == ATTRIBUTION_NO_FIELD && !calls.count));
+	if (naming == NAMING_NONE || is_no_better ||
 	    (trace->goal == TRACE_FOLDED && !overrules(tracer->typeflow, &data, answer)))
 		return *answer;
 	bool is_object = data.evidence == EVIDENCE_GLOBAL || data.evidence == EVIDENCE_STACK_VARIABLE;
