@@ -57,7 +57,9 @@ def forms_of(command, flag):
 
 def is_whole_name(command, name):
     """An abbreviation works too, but any new flag may make it ambiguous. Only fdo takes a name after one dash."""
-    return command == "fdo" or f"did you mean '--{name}'" in refusal(command, f"-{name}")
+    if command == "fdo":
+        return any(f'"{name}"' in Path(FOLDER, "src/cli", file).read_text() for file in ("commands/fdo.c", "options.c"))
+    return f"did you mean '--{name}'" in refusal(command, f"-{name}")
 
 
 def find_flags(command):
@@ -65,5 +67,6 @@ def find_flags(command):
     source = "".join(path.read_text() for path in Path(FOLDER, "src/cli").rglob("*.c"))
     names = sorted(set(re.findall(r'(?:\{|REFUSED\()"([\w-]{2,})"', source)))
     flags = [f"--{name}" for name in names if is_whole_name(command, name)]
-    flags += [f"--no-{flag[2:]}" for flag in flags] + [f"-{letter}" for letter in string.ascii_letters]
+    letters = "bhijo" if command == "fdo" else string.ascii_letters  # To fdo, any other is an abbreviation.
+    flags += [f"--no-{flag[2:]}" for flag in flags] + [f"-{letter}" for letter in letters]
     return [form for flag in flags for form in forms_of(command, flag)]

@@ -87,7 +87,7 @@ static const struct command_option refused_flags[] = {
 };
 
 static const struct command_option options[] = {
-	{"binary", 0, OPTION_PATH, REQUEST(binary), "FILE",
+	{"binary", 'b', OPTION_PATH, REQUEST(binary), "FILE",
          "The program, library or vmlinux that ran (default: a.out)"},
 	{"profile", 'i', OPTION_PATHS, SETTING(profiles), "FILE",
          "A recording, several joined by ';', or @LIST with one on each line (default: perf.data)"},
