@@ -173,6 +173,7 @@ static struct view view_of_mention(const struct question *question, const struct
 	struct view view = view_of_type(mention->record, EVIDENCE_SOURCE);
 	view.offset = offset;
 	view.stride = mention->stride;
+	view.trust = mention->is_cast ? TRUST_SURE : TRUST_LIKELY;
 	view.source = view.base = question->address.node;
 	view.insn = question->insn;
 	return view;

@@ -154,7 +154,8 @@ static void sort_views(const struct views *views, const struct ir_access *access
 		struct candidate candidate = {view, view_place(view, access)};
 		bool is_sure = view->trust <= TRUST_SURE;
 		if (is_sure ? candidate.placement.fit >= FIT_LOOSE
-		            : placement_is_plausible(candidate.placement, access))
+		            : placement_is_plausible(candidate.placement, access) &&
+		                      (view->open_step != 1 || candidate.placement.fit == FIT_EXACT))
 			enter(&sorted->by_trust[is_sure ? TRUST_SURE : view->trust], candidate);
 		else if (candidate.placement.fit == FIT_NO_FIELD && !is_left_behind(view) &&
 		         (is_sure || (view->trust == TRUST_LIKELY && !sorted->without_field.view)))
@@ -309,6 +310,9 @@ static bool choose_from_source(struct solution *solution, struct target *target,
 		return false;
 	struct placement placement = view_place(&named, access);
 	found.offset = (int64_t)target->placement.offset;
+	/* Only a cast explains why a field that fits is not the one. */
+	if (view_is_record(&found) && target->placement.fit == FIT_EXACT && named.trust > TRUST_SURE)
+		return false;
 	return (target->placement.fit >= FIT_LOOSE && view_contains(&found, &named)) ||
 	       (placement.fit >= FIT_LOOSE && choose(target, (struct candidate){&named, placement}));
 }
