@@ -298,7 +298,7 @@ static bool look_for_data(struct search *search, const struct position *at, bool
 static bool look_for_owner(struct search *search, struct position *at)
 {
 	struct target target = locate(at->in->function, at->value, at->insn, &at->trail);
-	if (at->trail.loads && is_mere_number(&target, &at->trail, 1)) {
+	if (at->trail.loads && at->trail.is_guess && is_mere_number(&target, &at->trail, 1)) {
 		search_lose(search, &at->trail);
 		return true;
 	}

@@ -208,7 +208,8 @@ static struct owner owner_in_record(const struct function *function, const struc
 		               links_to(path.steps[path.depth - 1].type, span.record);
 		return member_owner(function->typeflow, span, is_link ? OWNER_LINK : OWNER_MEMBER);
 	}
-	return trail->loads ? pointer_owner(function->typeflow, span) : (struct owner){0};
+	bool is_pointer = trail->loads && path.steps[path.depth - 1].type->size == WORD;
+	return is_pointer ? pointer_owner(function->typeflow, span) : (struct owner){0};
 }
 
 static struct owner object_owner(struct traced_function *traced, const struct view *view)
