@@ -16,7 +16,6 @@ INDEXES = re.compile(r"\[\d*\](?=[.\[|]|$)")
 class Answer(NamedTuple):
     type: str
     offset: Optional[int]  # None for "+?".
-    text: str
 
 
 def parts_at(record: Layout, offset: int) -> Iterator[tuple[str, int, Layout]]:

@@ -3,7 +3,7 @@ found."""
 import struct
 import tempfile
 from pathlib import Path
-from typing import Iterable, NamedTuple
+from typing import Any, Iterable, NamedTuple
 
 from lines import run
 from traces import Access, Interrupt, Trace
@@ -72,7 +72,8 @@ def timer_recording(trace: Trace, interrupts: Iterable[Interrupt], contents: Con
     recording = TraceRecording(trace, Event("cpu-clock:u"), contents.stack_size)
     for thread, interrupt in enumerate(interrupts, FIRST_THREAD):
         values = (value for value, in struct.iter_unpack("<Q", interrupt.registers))
-        recording.sample(interrupt.instruction, tid=thread,
-                         **({"registers": dict(zip(recording.register_bits, values))} if contents.has_registers else {}),
-                         **({"stack": interrupt.stack[:contents.stack_size]} if contents.stack_size else {}))
+        kept: dict[str, Any] = {"stack": interrupt.stack[:contents.stack_size]} if contents.stack_size else {}
+        if contents.has_registers:
+            kept["registers"] = dict(zip(recording.register_bits, values))
+        recording.sample(interrupt.instruction, tid=thread, **kept)
     return recording

@@ -23,7 +23,7 @@ def by_thread(report: str) -> dict[int, str]:
 
 def field_answer(text: Optional[str]) -> Optional[Answer]:
     parts = FIELD.fullmatch(text) if text else None
-    return parts and Answer(parts[1], None if parts[2] in (None, "?") else int(parts[2], 16), parts[0])
+    return Answer(parts[1], None if parts[2] in (None, "?") else int(parts[2], 16)) if parts else None
 
 
 @dataclass(eq=False)
