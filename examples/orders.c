@@ -1,5 +1,5 @@
 /* An order book with a layout problem. Matching reads four small fields of each order, and they lie on four cache
- * lines, among text that it never needs. docs/tutorial.md finds and fixes it.
+ * lines, among text that it never needs. docs/guide/tutorial.md finds and fixes it.
  *
  *   cc -O2 -g orders.c -o orders && hotfield run -- ./orders */
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-"""Decides whether a profiler's answer names what an access truly touched. docs/accuracy.md has the rules."""
+"""Decides whether a profiler's answer names what an access truly touched. docs/reference/accuracy.md has the rules."""
 import re
 from typing import Iterator, NamedTuple, Optional
 

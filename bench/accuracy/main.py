@@ -1,5 +1,5 @@
 """Measures how often hotfield names the right field and owner, against single-stepped ground truth. See
-docs/accuracy.md."""
+docs/reference/accuracy.md."""
 import argparse
 import fcntl
 import re

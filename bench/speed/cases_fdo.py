@@ -10,7 +10,7 @@ FILES = Path(__file__).resolve().parent / "fdo"
 TRAINING = FILES / "training.sql"
 GAIN_TARGET = "12% less CPU time"
 FLAGS = ["-O2", "-g", "-fdebug-info-for-profiling"]
-TRAINING_RUNS = 12  # About 20 seconds, at the default rate, as docs/fdo.md advises.
+TRAINING_RUNS = 12  # About 20 seconds, at the default rate, as docs/guide/fdo.md advises.
 ROUNDS_FOR_EACH_RUN = 6
 # Student's t for a 95% interval, by degrees of freedom; the nearest row below errs on the wide side.
 T_VALUES = {5: 2.571, 10: 2.228, 20: 2.086, 29: 2.045, 59: 2.001}
