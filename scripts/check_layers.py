@@ -24,7 +24,7 @@ ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row}
 
 # Headers of other libraries, and the one folder that may include each.
 ONLY_USER = {"elfutils/libdw": "debuginfo", "bpf/": "debuginfo", "Zydis/": "isa", "capstone/": "isa",
-             "unicorn/": "record"}
+             "unicorn/": "record", "curses": "tui"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|//[^\n]*|\'(?:\\.|[^\'\\])\'|"(?:\\.|[^"\\\n])*"', re.DOTALL)

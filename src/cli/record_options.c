@@ -29,7 +29,7 @@ static const char *const branch_filter_names[] = {"u",       "k",        "hv",  
                                                   "any_ret", "ind_call", "abort_tx", "in_tx", "no_tx",
                                                   "cond",    "stack",    "ind_jmp",  "call",  NULL};
 
-const struct command_option record_options[] = {
+const struct command_option sampling_options[] = {
 	{"event", 'e', OPTION_LIST, SETTING(events), "EVENT",
          "What to sample, in perf's syntax (default: precise cycles, else cpu-clock)"},
 	{"freq", 'F', OPTION_TEXT, SETTING(frequency), "HZ",
@@ -37,7 +37,6 @@ const struct command_option record_options[] = {
 	{"count", 'c', OPTION_COUNT, SETTING(period), "N", "Sample every N events; for a clock, every N nanoseconds"},
 	{"pid", 'p', OPTION_LIST, SETTING(processes), "PID", "Sample running processes"},
 	{"tid", 't', OPTION_LIST, SETTING(threads), "TID", "Sample running threads, without the rest of their process"},
-	{"delay", 'D', OPTION_COUNT, SETTING(delay), "MS", "Start sampling after this many milliseconds"},
 	{"all-cpus", 'a', OPTION_FLAG, SETTING(whole_system), NULL, "Sample the whole system"},
 	{"cpu", 'C', OPTION_TEXT, SETTING(cpus), "CPUS", "Sample only on these CPUs, such as 0-3,8"},
 	{"frame-pointers", 'g', OPTION_FLAG, SETTING(frame_pointers), NULL, "The same as --call-graph fp"},
@@ -46,21 +45,27 @@ const struct command_option record_options[] = {
 	{"mem", 0, OPTION_FLAG, SETTING(memory), NULL, "Sample loads and stores with Intel's or AMD's memory events"},
 	{"ldlat", 0, OPTION_COUNT, SETTING(load_latency), "CYCLES",
          "With --mem on Intel: only loads this slow (default: 30)"},
+	{"all-user", 0, OPTION_FLAG, SETTING(user_only), NULL, "Sample only user space"},
+	{"all-kernel", 0, OPTION_FLAG, SETTING(kernel_only), NULL, "Sample only the kernel"},
+	{"no-inherit", 'i', OPTION_FLAG, SETTING(no_inherit), NULL, "Do not follow new threads and children"},
+	{"mmap-pages", 'm', OPTION_TEXT, SETTING(buffer_size), "SIZE", "Each CPU's buffer, in pages or with K, M or G"},
+	{"no-buildid-cache", 'N', OPTION_FLAG, SETTING(no_cache), NULL, "Do not keep the sampled binaries in ~/.debug"},
+	{"no-buildid", 'B', OPTION_FLAG, SETTING(no_cache)},
+	{0},
+};
+
+const struct command_option record_options[] = {
+	{.kind = OPTION_GROUP, .group = sampling_options},
+	{"delay", 'D', OPTION_COUNT, SETTING(delay), "MS", "Start sampling after this many milliseconds"},
 	{"data", 'd', OPTION_FLAG, SETTING(data_addresses), NULL, "Record data addresses, where the event has them"},
 	{"branch-any", 'b', OPTION_FLAG, SETTING(branches), NULL,
          "Record taken branches: by LBR, else by software bursts"},
 	{"branch-filter", 'j', OPTION_LIST, SETTING(branch_filter), "KINDS", "The same, and which of them LBR keeps",
          branch_filter_names},
-	{"all-user", 0, OPTION_FLAG, SETTING(user_only), NULL, "Sample only user space"},
-	{"all-kernel", 0, OPTION_FLAG, SETTING(kernel_only), NULL, "Sample only the kernel"},
-	{"no-inherit", 'i', OPTION_FLAG, SETTING(no_inherit), NULL, "Do not follow new threads and children"},
 	{"compress", 'z', OPTION_OPTIONAL, SETTING(compression), "LEVEL",
          "Compress with zstd, at a level from 1 (the default) to 19"},
 	{"compression-level", 0, OPTION_TEXT, SETTING(compression), "LEVEL"},
-	{"mmap-pages", 'm', OPTION_TEXT, SETTING(buffer_size), "SIZE", "Each CPU's buffer, in pages or with K, M or G"},
-	{"no-buildid-cache", 'N', OPTION_FLAG, SETTING(no_cache), NULL, "Do not keep the sampled binaries in ~/.debug"},
 	{"quiet", 'q', OPTION_FLAG, SETTING(quiet), NULL, "Do not say what was written"},
-	{"no-buildid", 'B', OPTION_FLAG, SETTING(no_cache)},
 	/* hotfield always does what these ask of perf. */
 	{"no-bpf-event", 0, OPTION_IGNORED},
 	{"period", 'P', OPTION_IGNORED},

@@ -13,8 +13,8 @@ struct record_settings {
 	bool user_only, kernel_only, no_inherit, no_cache, quiet;
 };
 
-/* For an OPTION_GROUP. The output path is the command's own option. */
-extern const struct command_option record_options[];
+/* For an OPTION_GROUP. The output path is the command's own option. The first are those that `top` has too. */
+extern const struct command_option sampling_options[], record_options[];
 
 /* Records the invocation's operands (or the processes in `settings`) into `path`, and says on standard error what it
  * wrote. The caller decides what to do with summary->exit_status. */

@@ -2,6 +2,7 @@
 
 #include "base/output_file.h"
 #include "report/text.h"
+#include "tui/screen.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,6 +42,7 @@ static void on_interrupt_while_paging(int number)
 
 static _Noreturn void fail_at_once(const char *message)
 {
+	screen_abandon();
 	wait_for_pager();
 	__attribute__((unused)) ssize_t written = write(STDERR_FILENO, message, strlen(message));
 	_exit(EXIT_FAILED);

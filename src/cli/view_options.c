@@ -19,7 +19,7 @@ const struct command_option view_options[] = {
 	{"explain", 0, OPTION_FLAG, SETTING(evidence.explain), NULL,
          "Show how each access got its type, or why it has none"},
 	{"debug", 0, OPTION_LIST, SETTING(debug), "TOPIC", "With type-profile, the same as --explain", debug_topics},
-	{"stdio", 0, OPTION_IGNORED, 0, NULL, "Accepted for perf's sake: the output is always text"},
+	{"stdio", 0, OPTION_IGNORED, 0, NULL, "Print text, as is the default"},
 	{"stdio2", 0, OPTION_IGNORED},
 	{"demangle", 0, OPTION_IGNORED},
 	{0},

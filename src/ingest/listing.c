@@ -40,14 +40,14 @@ static struct listed_insn list_insn(struct listing *listing, const struct cfg *c
 	return listed;
 }
 
-static void add_type(struct listing *listing, struct function_types *types, uint32_t insn, enum listing_detail detail)
+static void add_type(struct listing *listing, struct function_types *types, uint32_t insn, bool explains)
 {
 	struct listed_insn *listed = VEC_LAST(&listing->insns);
 	struct attribution attribution = function_types_at(types, insn);
 	if (attribution.kind == ATTRIBUTION_NO_ACCESS)
 		return;
 	listed->attribution = arena_copy(&listing->arena, &attribution, 1, sizeof(attribution));
-	if (detail == LISTING_WITH_EXPLANATIONS && attribution.kind != ATTRIBUTION_STACK_OPERATION) {
+	if (explains && attribution.kind != ATTRIBUTION_STACK_OPERATION) {
 		AUTO_FREE char *explanation = function_types_explain(types, insn);
 		listed->explanation = arena_string(&listing->arena, explanation);
 	}
@@ -76,9 +76,12 @@ struct listing listing_build(const struct ingest *ingest, const struct listing_r
 		for (; sampled < sampled_end && sampled->value <= insn->address.value; sampled++)
 			if (sampled->value < insn->address.value)
 				VEC_PUSH(&listing.insns, (struct listed_insn){*sampled});
+		bool is_sampled = sampled != request->sampled && sampled[-1].value == insn->address.value;
 		VEC_PUSH(&listing.insns, list_insn(&listing, cfg, insn));
 		if (types && insn->access_count)
-			add_type(&listing, types, i, request->detail);
+			add_type(&listing, types, i,
+			         request->detail == LISTING_WITH_EXPLANATIONS ||
+			                 (request->detail == LISTING_WITH_EVIDENCE && is_sampled));
 	}
 	for (; sampled < sampled_end; sampled++)
 		VEC_PUSH(&listing.insns, (struct listed_insn){*sampled});

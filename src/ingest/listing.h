@@ -22,7 +22,12 @@ struct listing {
 
 #define AUTO_LISTING CLEANUP(listing_free)
 
-enum listing_detail { LISTING_PLAIN, LISTING_WITH_TYPES, LISTING_WITH_EXPLANATIONS };
+enum listing_detail {
+	LISTING_PLAIN,
+	LISTING_WITH_TYPES,
+	LISTING_WITH_EVIDENCE, /* Explanations for the sampled instructions alone. */
+	LISTING_WITH_EXPLANATIONS,
+};
 
 struct listing_request {
 	const struct binary *binary;

@@ -26,25 +26,39 @@ struct call_worker {
 };
 
 struct sampled_calls {
+	VEC(struct image *) images;
 	unsigned worker_count;
 	struct call_worker workers[];
 };
 
-struct sampled_calls *sampled_calls_new(struct typeflow *typeflow, struct image_list images, unsigned worker_count)
+struct sampled_calls *sampled_calls_new(struct typeflow *typeflow, unsigned worker_count)
 {
 	struct sampled_calls *calls = memory_zeroed(1, sizeof(*calls) + worker_count * sizeof(*calls->workers));
 	calls->worker_count = worker_count;
-	images.items = arena_copy(&calls->workers->arena, (const void *)images.items, images.count, sizeof(void *));
 	for (unsigned i = 0; i < worker_count; i++) {
-		calls->workers[i].tracer = tracer_new(typeflow, images);
+		calls->workers[i].tracer = tracer_new(typeflow);
 		calls->workers[i].chains = TABLE_OF(struct chain, key);
 	}
 	return calls;
 }
 
+void sampled_calls_add_image(struct sampled_calls *calls, struct image *image)
+{
+	VEC_EACH (known, &calls->images)
+		if (*known == image)
+			return;
+	VEC_PUSH(&calls->images, image);
+	for (unsigned i = 0; i < calls->worker_count; i++)
+		tracer_use_images(calls->workers[i].tracer,
+		                  (struct image_list){calls->images.items, calls->images.count});
+}
+
 void sampled_calls_free(struct sampled_calls *calls)
 {
-	for (unsigned i = 0; calls && i < calls->worker_count; i++) {
+	if (!calls)
+		return;
+	VEC_FREE(&calls->images);
+	for (unsigned i = 0; i < calls->worker_count; i++) {
 		tracer_free(calls->workers[i].tracer);
 		unwinder_free(calls->workers[i].unwinder);
 		table_free(&calls->workers[i].chains);
@@ -159,6 +173,10 @@ void sampled_calls_follow(struct sampled_calls *calls, const struct site_in_call
 	if (count)
 		workers_run(workers, "Following pointers", following.batch_count, answer_batch, &following);
 	VEC_FREE(&following.questions);
-	for (unsigned i = 0; i < calls->worker_count; i++)
+	for (unsigned i = 0; i < calls->worker_count; i++) {
 		tracer_forget_functions(calls->workers[i].tracer);
+		/* What it remembers is of these recordings' address spaces. */
+		unwinder_free(calls->workers[i].unwinder);
+		calls->workers[i].unwinder = NULL;
+	}
 }

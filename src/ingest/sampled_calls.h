@@ -6,7 +6,9 @@
 
 struct sampled_calls;
 
-struct sampled_calls *sampled_calls_new(struct typeflow *typeflow, struct image_list images, unsigned worker_count);
+struct sampled_calls *sampled_calls_new(struct typeflow *typeflow, unsigned worker_count);
+/* One that has samples. */
+void sampled_calls_add_image(struct sampled_calls *calls, struct image *image);
 void sampled_calls_free(struct sampled_calls *calls);
 struct tracer *sampled_calls_tracer(struct sampled_calls *calls, unsigned worker);
 

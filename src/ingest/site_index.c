@@ -81,8 +81,8 @@ static spot_list sorted_spots(const struct ingest *ingest)
 			table_add(&ranks, (const void *)&mapping->image, NULL);
 	}
 	spot_list spots = {0};
-	VEC_RESERVE(&spots, ingest->index->spots.count);
-	for (size_t i = 0; i < ingest->index->spots.count; i++) {
+	VEC_RESERVE(&spots, ingest->index->spots.count - ingest->index->resolved_count);
+	for (size_t i = ingest->index->resolved_count; i < ingest->index->spots.count; i++) {
 		struct spot spot = ((const struct spot_entry *)table_at(&ingest->index->spots, i))->spot;
 		struct image_rank key = {spot.image};
 		const struct image_rank *rank = table_find(&ranks, &key);
@@ -148,12 +148,15 @@ static uint32_t add_general(struct site_index *index, const struct live_site *si
 
 static void prepare_for_callers(struct ingest *ingest, const spot_list *spots, const struct workers *workers)
 {
-	AUTO_VEC VEC(struct image *) images = {0};
-	VEC_EACH (resolved, spots)
-		if (resolved->site.is_linked && (!images.count || *VEC_LAST(&images) != resolved->site.image))
-			VEC_PUSH(&images, resolved->site.image);
-	ingest->index->calls =
-		sampled_calls_new(ingest->typeflow, (struct image_list){images.items, images.count}, workers->count);
+	if (!ingest->index->calls)
+		ingest->index->calls = sampled_calls_new(ingest->typeflow, workers->count);
+	const struct image *last = NULL;
+	VEC_EACH (resolved, spots) {
+		if (!resolved->site.is_linked || resolved->site.image == last)
+			continue;
+		sampled_calls_add_image(ingest->index->calls, resolved->site.image);
+		last = resolved->site.image;
+	}
 	VEC_EACH (input, &ingest->inputs)
 		VEC_EACH (event, &input->recording->events)
 			ingest->index->has_callers |= event_has_callers(event);
@@ -164,6 +167,7 @@ void site_index_resolve(struct ingest *ingest, const struct workers *workers)
 	AUTO_VEC spot_list spots = sorted_spots(ingest);
 	name_spots(&spots, workers);
 	ingest->index->workers = workers;
+	ingest->index->resolved_count = ingest->index->spots.count;
 	if (ingest->wants.types)
 		prepare_for_callers(ingest, &spots, workers);
 	if (ingest->wants.instructions)
@@ -313,11 +317,7 @@ static struct live_site refined_site(struct ingest *ingest, const struct refinem
 
 uint32_t site_index_add_site(struct site_index *index, const struct refinement *refinement)
 {
-	bool is_new;
-	struct site_entry *entry = table_add(&index->sites, refinement, &is_new);
-	if (is_new)
-		entry->site = (uint32_t)index->sites.count - 1;
-	return entry->site;
+	return (uint32_t)table_index(&index->sites, table_add(&index->sites, refinement, NULL));
 }
 
 /* A site before those that are alike are made one. */
@@ -366,12 +366,13 @@ static uint64_t key_of_draft(const void *draft)
 void site_index_finish(struct ingest *ingest)
 {
 	struct site_index *index = ingest->index;
-	size_t count = index->sites.count;
+	size_t first = index->finished_count, count = index->sites.count - first;
+	index->finished_count = index->sites.count;
 	AUTO_FREE struct live_site *sites = memory_resize(NULL, count, sizeof(*sites));
 	AUTO_FREE struct draft *drafts = memory_resize(NULL, count, sizeof(*drafts));
 	AUTO_VEC VEC(struct site_in_calls) in_calls = {0};
 	for (size_t i = 0; i < count; i++) {
-		drafts[i] = (struct draft){table_at(&index->sites, i), &sites[i]};
+		drafts[i] = (struct draft){table_at(&index->sites, first + i), &sites[i]};
 		const struct refinement *refinement = &drafts[i].entry->refinement;
 		sites[i] = refined_site(ingest, refinement);
 		if (refinement->calls)

@@ -44,7 +44,8 @@ struct site_index {
 	VEC(struct arena) arenas;    /* One for each worker. */
 	struct sampled_calls *calls; /* NULL unless types are wanted. */
 	const struct workers *workers;
-	bool has_callers; /* Some event's samples show them. */
+	size_t resolved_count, finished_count; /* Of `spots` and `sites`: a live recording adds more in each round. */
+	bool has_callers;                      /* Some event's samples show them. */
 };
 
 struct spot_entry {
@@ -79,7 +80,7 @@ struct site_index *site_index_new(unsigned worker_count);
 void site_index_free(struct site_index *index);
 
 void site_index_add_spot(struct site_index *index, const struct spot *spot);
-/* Gives every spot that was added its general site. */
+/* Gives every new spot its general site. */
 void site_index_resolve(struct ingest *ingest, const struct workers *workers);
 uint32_t site_index_general(const struct site_index *index, const struct spot *spot);
 
@@ -88,7 +89,7 @@ struct refinement site_index_refine(const struct ingest *ingest, const struct sp
                                     const struct located_sample *located);
 /* A number for the site that holds until site_index_finish(). */
 uint32_t site_index_add_site(struct site_index *index, const struct refinement *refinement);
-/* Makes ingest->sites, in their order, and gives ingest->tallies their sites' final numbers. */
+/* Adds the new sites to ingest->sites, in their order, and gives ingest->tallies their sites' final numbers. */
 void site_index_finish(struct ingest *ingest);
 
 /* analysis.c: fills in what decoding and the type analysis say of sites that have their symbols. */

@@ -41,6 +41,20 @@ uint32_t profile_add(struct profile *profile, enum profile_table table, const vo
 	return (uint32_t)rows->count++;
 }
 
+void profile_drop_empty_tallies(struct profile *profile)
+{
+	AUTO_FREE uint32_t *new_id = memory_zeroed(profile->tallies.count, sizeof(*new_id));
+	size_t kept = 0;
+	for (size_t i = 0; i < profile->tallies.count; i++) {
+		new_id[i] = (uint32_t)kept;
+		if (profile->tallies.items[i].counts.samples)
+			profile->tallies.items[kept++] = profile->tallies.items[i];
+	}
+	profile->tallies.count = kept;
+	VEC_EACH (sample, &profile->log)
+		sample->tally = new_id[sample->tally];
+}
+
 /* The least thinning that fits depends on the samples alone, and never falls as more are merged in. */
 static void thin_log(struct profile *profile)
 {

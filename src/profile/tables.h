@@ -105,3 +105,6 @@ static inline struct id_list column_ids(const struct column *column, const char 
 		return *(const struct id_list *)(row + column->offset);
 	return (struct id_list){(const uint32_t *)(row + column->offset), column->kind == COLUMN_ID};
 }
+
+/* For a profile whose log has none of their samples. Finish it afterwards. */
+void profile_drop_empty_tallies(struct profile *profile);

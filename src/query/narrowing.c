@@ -1,5 +1,7 @@
 #include "query/narrowing.h"
 
+#include "profile/tables.h"
+
 static void keep_samples(struct profile *profile, const struct selected *selected)
 {
 	AUTO_VEC logged_list log = selected_log(selected);
@@ -8,19 +10,12 @@ static void keep_samples(struct profile *profile, const struct selected *selecte
 		profile->tallies.items[i].counts = (struct sample_counts){0};
 	for (size_t i = 0; counts_anew && i < log.count; i++)
 		counts_add(&profile->tallies.items[log.items[i]->tally].counts, logged_counts(profile, log.items[i]));
-	AUTO_FREE uint32_t *new_id = memory_zeroed(profile->tallies.count, sizeof(*new_id));
-	size_t kept = 0;
-	for (size_t i = 0; i < profile->tallies.count; i++) {
-		new_id[i] = (uint32_t)kept;
-		if (selected->passes[i] && profile->tallies.items[i].counts.samples)
-			profile->tallies.items[kept++] = profile->tallies.items[i];
-	}
-	profile->tallies.count = kept;
+	for (size_t i = 0; i < profile->tallies.count; i++)
+		profile->tallies.items[i].counts.samples *= selected->passes[i];
 	profile->log.count = log.count;
-	for (size_t i = 0; i < log.count; i++) {
+	for (size_t i = 0; i < log.count; i++)
 		profile->log.items[i] = *log.items[i];
-		profile->log.items[i].tally = new_id[profile->log.items[i].tally];
-	}
+	profile_drop_empty_tallies(profile);
 }
 
 static void keep_outlines_with_samples(struct profile *profile)

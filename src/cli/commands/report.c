@@ -9,6 +9,8 @@
 #include "report/recording_summary.h"
 #include "report/stack_ends.h"
 #include "report/text/histogram_table.h"
+#include "tui/browser.h"
+#include "tui/screen.h"
 
 #include <inttypes.h>
 
@@ -20,7 +22,7 @@ struct report_settings {
 	string_list sort, fields, widths;
 	const char *separator, *html_path, *time_quantum;
 	enum percentage percentage;
-	bool hierarchy, memory_mode, stats, header, header_only;
+	bool tui, hierarchy, memory_mode, stats, header, header_only;
 };
 
 static const double least_advised_percent = 1;
@@ -42,6 +44,7 @@ static const struct command_option options[] = {
 	{"time-quantum", 0, OPTION_TEXT, SETTING(time_quantum), "TIME", "The step of -s time (default: 100ms)"},
 	{"mem-mode", 0, OPTION_FLAG, SETTING(memory_mode), NULL,
          "Group by mem,sym,dso,typeoff unless -s says otherwise"},
+	{"tui", 0, OPTION_FLAG, SETTING(tui), NULL, "Explore the profile in the terminal; ? lists the keys"},
 	{"html", 0, OPTION_PATH, SETTING(html_path), "FILE",
          "Write one self-contained page: types, a flame graph, advice and sharing"},
 	{"stats", 0, OPTION_FLAG, SETTING(stats), NULL, "Only count the recording's records"},
@@ -281,20 +284,41 @@ static struct error *write_page(struct invocation *invocation, const struct repo
 	return output_commit(&page);
 }
 
+static struct error *browse_profile(struct invocation *invocation, const struct report_settings *settings)
+{
+	TRY(screen_check());
+	struct profile_settings inputs = settings->view.profile;
+	AUTO_LOADED struct loaded loaded = {.selection.wants = wants_to_save(), .keeps_ingest = true};
+	loaded.selection.wants.stack_options = stack_options_from(&settings->call_graph.frames);
+	loaded.selection.wants.frames = loaded.selection.wants.sampled_places = false;
+	loaded.selection.wants.stacks = true;
+	inputs.inputs = profile_inputs(invocation, &inputs);
+	VEC_EACH (path, &inputs.inputs)
+		loaded.keeps_ingest &= file_kind_of(*path) != FILE_SAVED_PROFILE;
+	TRY(load_samples(invocation, &inputs, &loaded));
+	struct browser_options browsed = {basename(inputs.inputs.items[0]), loaded.selection,
+	                                  invocation_wants_colour(invocation), loaded.profile, loaded.ingest};
+	browsed.selection.wants = (struct profile_wants){.stack_options = loaded.selection.wants.stack_options};
+	return browse(&browsed);
+}
+
 /* Each of these views would leave out what the other options ask for. */
 static struct error *refuse_conflicts(struct invocation *invocation, const struct report_settings *settings)
 {
-	static const char *const about_samples[] = {"html", "type-stat", "insn-stat", "explain",   "time", "cpu",
-	                                            "pid",  "tid",       "types",     "data-type", "type", NULL};
+	static const char *const about_samples[] = {"html", "tui", "type-stat", "insn-stat", "explain", "time", "cpu",
+	                                            "pid",  "tid", "types",     "data-type", "type",    NULL};
 	static const char *const about_tables[] = {"sort", "fields", "hierarchy", "mem-mode", "header"};
 	TRY(refuse_together(invocation, "stats", about_samples));
 	TRY(refuse_together(invocation, "header-only", about_samples));
+	TRY(refuse_together(
+		invocation, "tui",
+		(const char *const[]){"html", "stdio", "format", "type-stat", "insn-stat", "explain", NULL}));
 	TRY(refuse_together(invocation, "header-only", (const char *const[]){"stats", NULL}));
 	if (settings->header_only && settings->view.format != FORMAT_TEXT)
 		return usage_error(invocation, "--header-only is text, and does not go with --format");
-	for (size_t i = 0; settings->html_path && i < COUNT_OF(about_tables); i++)
+	for (size_t i = 0; (settings->html_path || settings->tui) && i < COUNT_OF(about_tables); i++)
 		if (invocation_was_given(invocation, about_tables[i]))
-			notices_add(invocation->notices, NOTICE_WARNING, "--%s has no effect on the page",
+			notices_add(invocation->notices, NOTICE_WARNING, "--%s has an effect only on tables",
 			            about_tables[i]);
 	return NULL;
 }
@@ -323,6 +347,8 @@ static struct error *run_report(struct invocation *invocation, void *untyped_set
 	TRY(choose_call_graph(invocation, &report));
 	if (settings->stats || settings->header_only)
 		return describe_recordings(invocation, settings);
+	if (settings->tui)
+		return browse_profile(invocation, settings);
 	return settings->html_path ? write_page(invocation, settings) : load_and_write(invocation, report);
 }
 
@@ -340,6 +366,8 @@ const struct command report_command = {
 		    "hotfield report -s typeoff -g caller\n"
 		    "# The second half of one thread's run, second by second\n"
 		    "hotfield report --tid 4711 --time 50%-100% -s time,sym --time-quantum 1s\n"
+		    "# Explore it by hand\n"
+		    "hotfield report --tui\n"
 		    "# A page to look at and pass on\n"
 		    "hotfield report --html profile.html\n"
 		    "# Save a baseline for 'hotfield diff'\n"

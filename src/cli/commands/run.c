@@ -30,7 +30,9 @@ static void write_summary(FILE *out, const struct selected *selected, const char
 		fputc('\n', out);
 		run_summary_write(out, &types, colour);
 	}
-	fputs("Next: hotfield annotate --data-type, hotfield advise, or hotfield report --html FILE", out);
+	fputs("Next: hotfield report --tui, hotfield annotate --data-type, hotfield advise, or hotfield report --html "
+	      "FILE",
+	      out);
 	if (strcmp(path, default_path) != 0)
 		fputs(" (each with -i and the recording)", out);
 	fputc('\n', out);

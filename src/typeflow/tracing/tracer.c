@@ -26,12 +26,17 @@ struct known_step {
 	const struct trace *trace;
 };
 
-struct tracer *tracer_new(struct typeflow *typeflow, struct image_list images)
+struct tracer *tracer_new(struct typeflow *typeflow)
 {
 	struct tracer *tracer = memory_zeroed(1, sizeof(*tracer));
-	*tracer = (struct tracer){typeflow, images, .functions = TABLE_OF(struct kept_function, symbol),
+	*tracer = (struct tracer){typeflow, .functions = TABLE_OF(struct kept_function, symbol),
 	                          .steps = TABLE_OF(struct known_step, key)};
 	return tracer;
+}
+
+void tracer_use_images(struct tracer *tracer, struct image_list images)
+{
+	tracer->images = images;
 }
 
 void tracer_forget_functions(struct tracer *tracer)

@@ -25,8 +25,9 @@ struct tracer;
 /* How far a pointer could be followed inside one function. It lives as long as the tracer that started it. */
 struct trace;
 
-/* Imports and the targets of function pointers are looked for in `images`, which must outlive the tracer. */
-struct tracer *tracer_new(struct typeflow *typeflow, struct image_list images);
+struct tracer *tracer_new(struct typeflow *typeflow);
+/* Imports and the targets of function pointers are looked for in these. The list is not copied. */
+void tracer_use_images(struct tracer *tracer, struct image_list images);
 void tracer_free(struct tracer *tracer);
 /* Frees the analyses that it keeps for later questions. Its traces stay. */
 void tracer_forget_functions(struct tracer *tracer);
