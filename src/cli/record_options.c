@@ -57,6 +57,7 @@ const struct command_option sampling_options[] = {
 const struct command_option record_options[] = {
 	{.kind = OPTION_GROUP, .group = sampling_options},
 	{"delay", 'D', OPTION_COUNT, SETTING(delay), "MS", "Start sampling after this many milliseconds"},
+	{"heap", 0, OPTION_FLAG, SETTING(heap), NULL, "Follow the command's allocations, for 'hotfield heap'"},
 	{"data", 'd', OPTION_FLAG, SETTING(data_addresses), NULL, "Record data addresses, where the event has them"},
 	{"branch-any", 'b', OPTION_FLAG, SETTING(branches), NULL,
          "Record taken branches: by LBR, else by software bursts"},
@@ -174,6 +175,7 @@ static struct error *read_sampling(struct invocation *invocation, const struct r
 		.memory = settings->memory,
 		.load_latency = (uint32_t)settings->load_latency,
 		.data_addresses = settings->data_addresses,
+		.heap = settings->heap,
 		.branches = settings->branches || settings->branch_filter.count,
 		.user_only = settings->user_only,
 		.kernel_only = settings->kernel_only,

@@ -9,7 +9,7 @@ struct record_settings {
 	const char *frequency, *call_graph, *cpus, *buffer_size, *compression, *clock;
 	const char *cache_folder; /* The command has the option for it. */
 	uint64_t period, load_latency, delay;
-	bool whole_system, frame_pointers, memory, data_addresses, branches;
+	bool whole_system, frame_pointers, memory, data_addresses, branches, heap;
 	bool user_only, kernel_only, no_inherit, no_cache, quiet;
 };
 

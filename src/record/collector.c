@@ -25,6 +25,8 @@ static struct cursor body_of(const struct perf_event_header *record)
 void collect_change(void *context, const struct change *change)
 {
 	struct collector *collector = context;
+	if (change->kind == CHANGE_MAP && collector->heap)
+		heap_recorder_note_mapping(collector->heap, change);
 	if (change->kind == CHANGE_MAP)
 		mappings_add(collector->mappings, change);
 	else
@@ -66,8 +68,12 @@ static void collect_sample(struct collector *collector, const struct perf_event_
 	if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
 		mappings_note_sampled(collector->mappings, NO_TASK);
 	collector->samples++;
-	writer_add(collector->writer,
-	           event_copies_whole_stacks(attr) ? stack_trim(&collector->trimmer, attr, record) : record);
+	if (event_copies_whole_stacks(attr) && !collector->plan->drops_stack_copies)
+		record = stack_trim(&collector->trimmer, attr, record);
+	if (collector->heap)
+		heap_recorder_hold_sample(collector->heap, record, event);
+	else
+		writer_add(collector->writer, record);
 }
 
 static void note_fork(struct collector *collector, struct cursor body)
@@ -113,6 +119,8 @@ void collect_record(void *context, const struct perf_event_header *record, size_
 	default:
 		break;
 	}
+	if (collector->heap)
+		heap_recorder_note_record(collector->heap, record, time);
 	writer_add(collector->writer, record);
 }
 

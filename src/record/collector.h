@@ -2,6 +2,7 @@
 #pragma once
 #include "record/bursts/bursts.h"
 #include "record/events/event_plan.h"
+#include "record/heap/heap.h"
 #include "record/mappings.h"
 #include "record/stack_trim.h"
 
@@ -10,6 +11,7 @@ struct collector {
 	struct writer *writer;
 	struct mappings *mappings;
 	struct bursts *bursts;        /* Or NULL. */
+	struct heap_recorder *heap;   /* Or NULL. */
 	struct record_source tracker; /* The event that the recorder's own records belong to, but for bursts. */
 	struct record_source burst_event;
 	struct stack_trimmer trimmer;

@@ -55,8 +55,9 @@ static struct error *plan_events(struct session *session)
 	AUTO_PMUS struct pmus pmus;
 	pmus_read("/sys", &pmus);
 	struct event_host host = {&pmus, session->whole_system, perf_event_try_group};
-	return event_plan_make(&request->sampling, request->cpus ? &cpus : NULL, &host, session->notices,
-	                       &session->plan);
+	struct sampling sampling = request->sampling;
+	sampling.heap = session->collector.heap != NULL;
+	return event_plan_make(&sampling, request->cpus ? &cpus : NULL, &host, session->notices, &session->plan);
 }
 
 /* A thread's id stands for its process. */
@@ -141,6 +142,8 @@ static struct error *open_writer(struct session *session)
 		if (index == 0 && session->plan.has_bursts) {
 			bursts_describe_event(&added->attr);
 			session->collector.burst_event = source_of(added);
+		} else if (session->collector.heap && (index == 0 || index != session->plan.tracker)) {
+			heap_describe_event(&session->plan, &added->attr);
 		}
 	}
 	uname(&session->system);
@@ -196,7 +199,9 @@ static int follow_delay(struct session *session)
 	uint64_t now = milliseconds_now();
 	if (session->delay_end && now >= session->delay_end)
 		begin_sampling(session);
-	return session->delay_end ? (int)MIN(session->delay_end - now, ROUND_MILLISECONDS) : ROUND_MILLISECONDS;
+	const struct heap_recorder *heap = session->collector.heap;
+	int longest = heap ? heap_recorder_round_milliseconds(heap) : ROUND_MILLISECONDS;
+	return session->delay_end ? (int)MIN(session->delay_end - now, (uint64_t)longest) : longest;
 }
 
 static struct error *start(struct session *session)
@@ -207,6 +212,11 @@ static struct error *start(struct session *session)
 	TRY(open_writer(session));
 	session->collector.mappings = mappings_new(request->cache_folder, session->notices, session->collector.writer,
 	                                           session->collector.tracker);
+	struct collector *collector = &session->collector;
+	if (collector->heap)
+		heap_recorder_start(collector->heap, session->workload->pid,
+		                    &(struct heap_output){collector->writer, collector->mappings, &session->plan,
+		                                          collector->tracker.id});
 	bool is_running = session->whole_system || request->process_count;
 	uint32_t delay = request->sampling.delay_milliseconds;
 	if (is_running && delay)
@@ -228,8 +238,9 @@ static struct error *collect_round(struct session *session)
 		collector->bursts ? bursts_collect(collector->bursts, collect_burst, collector) : UINT64_MAX;
 	counters_drain(session->counters, collect_record, collector);
 	mappings_end_round(collector->mappings, collector->latest_time);
+	uint64_t oldest_held = collector->heap ? heap_recorder_end_round(collector->heap) : UINT64_MAX;
 	/* Ending a round promises that nothing older than the round before is still to come. */
-	if (oldest_burst <= session->last_round_time)
+	if (MIN(oldest_burst, oldest_held) <= session->last_round_time)
 		return NULL;
 	collector->settled_time = session->last_round_time;
 	session->last_round_time = collector->latest_time;
@@ -258,6 +269,8 @@ static struct error *finish(struct session *session, struct record_summary *summ
 		bursts_collect(collector->bursts, collect_burst, collector);
 		bursts_summarize(collector->bursts, session->notices, summary);
 	}
+	if (collector->heap)
+		heap_recorder_finish(collector->heap);
 	collect_lost_total(collector, counters_lost(session->counters));
 	mappings_end_round(collector->mappings, collector->latest_time);
 	mappings_finish(collector->mappings);
@@ -271,16 +284,32 @@ static struct error *finish(struct session *session, struct record_summary *summ
 	return writer_finish(collector->writer, &summary->bytes);
 }
 
+static struct error *prepare_heap(const struct record_request *request, struct notices *notices,
+                                  struct heap_recorder **heap)
+{
+	if (!request->sampling.heap)
+		return NULL;
+	if (request->command && !request->process_count)
+		return heap_recorder_new(request->command[0], notices, heap);
+	notices_add(notices, NOTICE_WARNING,
+	            "--heap: the allocations of a process that is already running cannot be seen, and the rest is "
+	            "recorded; give the command after -- instead");
+	return NULL;
+}
+
 struct error *record(const struct record_request *request, struct notices *notices, struct record_summary *summary)
 {
 	*summary = (struct record_summary){0};
+	AUTO_HEAP_RECORDER struct heap_recorder *heap = NULL;
+	TRY(prepare_heap(request, notices, &heap));
 	AUTO_WORKLOAD struct workload workload;
-	TRY(workload_prepare(request->command, strcmp(request->path, "-") == 0, &workload));
+	TRY(workload_prepare(request->command, heap ? heap_recorder_variables(heap) : NULL,
+	                     strcmp(request->path, "-") == 0, &workload));
 	CLEANUP(session_free)
 	struct session session = {request, notices, &workload,
 	                          .whole_system =
 	                                  request->whole_system || (!request->command && !request->process_count)};
-	session.collector = (struct collector){.plan = &session.plan};
+	session.collector = (struct collector){.plan = &session.plan, .heap = heap};
 	stack_trimmer_init(&session.collector.trimmer);
 	TRY(start(&session));
 	for (bool is_over = false; !is_over;) {

@@ -29,6 +29,7 @@ struct sampling {
 	bool memory;       /* Sample loads and stores. */
 	uint32_t load_latency;
 	bool data_addresses;
+	bool heap; /* Follow the command's allocations. */
 	bool branches;
 	uint64_t branch_filter; /* PERF_SAMPLE_BRANCH_*, for branch hardware. */
 	bool user_only, kernel_only;

@@ -21,6 +21,8 @@ static _Noreturn void run_child(const struct workload *workload, int channel, bo
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	sigaction(SIGCHLD, &workload->earlier_child_action, NULL);
 	sigprocmask(SIG_SETMASK, &workload->earlier_mask, NULL);
+	for (char *const *variable = workload->variables; variable && *variable; variable++)
+		putenv(*variable);
 	execvp(workload->command[0], workload->command);
 	int errnum = errno;
 	send(channel, &errnum, sizeof(errnum), MSG_NOSIGNAL);
@@ -44,9 +46,10 @@ static void take_signals(struct workload *workload)
 	workload->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-struct error *workload_prepare(char *const *command, bool output_to_stderr, struct workload *workload)
+struct error *workload_prepare(char *const *command, char *const *variables, bool output_to_stderr,
+                               struct workload *workload)
 {
-	*workload = (struct workload){.command = command, .channel = -1};
+	*workload = (struct workload){command, variables, .channel = -1};
 	take_signals(workload);
 	if (workload->signals < 0)
 		return error_system(errno, "cannot watch for signals");

@@ -41,10 +41,17 @@ static void ask_for_call_graph(struct perf_event_attr *attr, const struct sampli
 	}
 }
 
-/* Branch records are for code layout, which needs no callers; and the kernel's code has none on the user's stack. */
+/* Branch records are for code layout, which needs no callers. */
+static bool keeps_stack_copies(const struct sampling *sampling)
+{
+	return sampling->call_graph == CALL_GRAPH_DWARF ||
+	       (sampling->call_graph == CALL_GRAPH_NONE && !sampling->no_stack_top && !sampling->branches);
+}
+
+/* The kernel's code has none on the user's stack. The same bytes show whether the allocator was running. */
 static void ask_for_nearest_callers(struct perf_event_attr *attr, const struct sampling *sampling)
 {
-	if (sampling->call_graph != CALL_GRAPH_NONE || sampling->no_stack_top || sampling->branches ||
+	if (!(keeps_stack_copies(sampling) || sampling->heap) || sampling->call_graph == CALL_GRAPH_DWARF ||
 	    attr->exclude_user || !attr->sample_regs_user)
 		return;
 	attr->sample_type |= PERF_SAMPLE_STACK_USER;
@@ -311,14 +318,15 @@ static struct error *choose_bursts(struct planner *planner)
 	timer.sampling = (struct sampling){
 		.period = burst_tick_period(sampling), .no_stack_top = true, .no_inherit = sampling->no_inherit};
 	TRY(attempt(&timer, "cpu-clock:u", 0));
-	if (sampling->call_graph == CALL_GRAPH_NONE && !sampling->memory)
+	if (sampling->call_graph == CALL_GRAPH_NONE && !sampling->memory && !sampling->heap)
 		return NULL;
-	/* Bursts have neither stacks nor data sources, so an ordinary event runs beside them. */
+	/* Bursts have no stacks, data sources or objects, so an ordinary event runs beside them. */
 	*sampling = (struct sampling){.frequency = RECORD_DEFAULT_FREQUENCY,
 	                              .call_graph = sampling->call_graph,
 	                              .stack_size = sampling->stack_size,
 	                              .no_stack_top = sampling->no_stack_top,
 	                              .memory = sampling->memory,
+	                              .heap = sampling->heap,
 	                              .no_inherit = sampling->no_inherit};
 	return NULL;
 }
@@ -401,12 +409,17 @@ struct error *event_plan_make(const struct sampling *sampling, const struct cpu_
 	planner.sampling.only_named_threads = sampling->only_named_threads;
 	TRY(limit_cpus(&planner));
 	TRY(choose_tracker(&planner, plan));
-	/* Bursts are stamped by the recorder, so every record must use a clock that it can read. */
-	if (plan->has_bursts && sampling->has_clock && sampling->clock != CLOCK_MONOTONIC)
-		return error_cure(error_new("software bursts take their times from CLOCK_MONOTONIC"), "use -k mono");
+	plan->drops_stack_copies = sampling->heap && !keeps_stack_copies(&planner.sampling);
+	/* Bursts and allocations are stamped outside the kernel, so every record must use a clock that can be read
+	 * there. */
+	bool is_monotonic = plan->has_bursts || sampling->heap;
+	if (is_monotonic && sampling->has_clock && sampling->clock != CLOCK_MONOTONIC)
+		return error_cure(error_new("%s take their times from CLOCK_MONOTONIC",
+		                            plan->has_bursts ? "software bursts" : "allocations"),
+		                  "use -k mono");
 	VEC_EACH (event, &plan->events) {
-		event->attr.use_clockid = plan->has_bursts || sampling->has_clock;
-		event->attr.clockid = plan->has_bursts ? CLOCK_MONOTONIC : sampling->clock;
+		event->attr.use_clockid = is_monotonic || sampling->has_clock;
+		event->attr.clockid = is_monotonic ? CLOCK_MONOTONIC : sampling->clock;
 	}
 	return NULL;
 }

@@ -58,7 +58,7 @@ struct heap_recorder {
 static void write_stack(void *context, uint32_t number, const struct heap_stack *stack)
 {
 	struct heap_recorder *heap = context;
-	binaries_note_sampled(heap->output.binaries, stack->pid);
+	mappings_note_sampled(heap->output.mappings, stack->pid);
 	writer_add(heap->output.writer, encode_heap_stack(&heap->scratch, heap->output.event_id, number, stack));
 }
 
@@ -66,8 +66,7 @@ static void mention_hidden_malloc(void *context, const struct heap_process *proc
 {
 	notices_add(((struct heap_recorder *)context)->notices, NOTICE_WARNING,
 	            "--heap: %s has a malloc of its own linked into it: its objects are seen only as the mappings that "
-	            "hold "
-	            "them; build it with the system's allocator, or a shared one",
+	            "hold them; build it with the system's allocator, or a shared one",
 	            process->name);
 }
 
@@ -214,7 +213,9 @@ static void play_fork(struct heap_recorder *heap, const struct held *fork, uint6
 	}
 	if (earlier)
 		end_process(heap, earlier, ticks);
-	if (parent)
+	/* Without the kernel's records of the child, its frames would mean nothing. */
+	const struct event_plan *plan = heap->output.plan;
+	if (parent && plan->events.items[plan->tracker].attr.inherit)
 		replay_start_process(&heap->replay, fork->pid, parent)->changed_at = fork->time;
 }
 
@@ -317,7 +318,7 @@ static void mention_gaps(const struct heap_recorder *heap)
 		notices_add(
 			heap->notices, NOTICE_WARNING,
 			"--heap: the allocations of %s%s were not seen: a program is not followed if it is static, "
-		        "set-user-ID or "
+			"set-user-ID or "
 			"built with a sanitizer, or starts as another user, in another namespace or without LD_PRELOAD",
 			heap->unseen_names, heap->summary.unseen_programs > NAMED_PROGRAM_LIMIT ? " and others" : "");
 }

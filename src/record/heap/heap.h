@@ -3,10 +3,12 @@
  * The preloaded library logs every call to shared memory. The recorder holds each sample back for a round, plays the
  * calls up to its instant, and writes it with the objects; the calls themselves are only counted. */
 #pragma once
-#include "record/binaries.h"
 #include "record/events/event_plan.h"
+#include "record/mappings.h"
 
 struct heap_recorder;
+
+#define AUTO_HEAP_RECORDER CLEANUP(heap_recorder_free)
 
 MUST_CHECK struct error *heap_recorder_new(const char *command, struct notices *notices, struct heap_recorder **heap);
 void heap_recorder_free(struct heap_recorder **heap);
@@ -18,7 +20,7 @@ void heap_describe_event(const struct event_plan *plan, struct perf_event_attr *
 /* Where the recording goes. `event_id` is any of the writer's. */
 struct heap_output {
 	struct writer *writer;
-	struct binaries *binaries;
+	struct mappings *mappings;
 	const struct event_plan *plan;
 	uint64_t event_id;
 };
