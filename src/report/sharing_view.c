@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { USERS_SHOWN = 4 };
+enum { USERS_SHOWN = 4, CALLERS_SHOWN = 8 };
 
 static double share_of(const struct sharing *sharing, const struct sharing_finding *finding)
 {
@@ -84,11 +84,12 @@ static void write_finding(FILE *out, const struct sharing *sharing, const struct
 	const struct sharing_use *first = finding->uses.items;
 	fputc('\n', out);
 	text_colour(out, colour, finding->kind == SHARING_FALSE ? COLOUR_RED : COLOUR_YELLOW);
-	fprintf(out, "%6.2f%%  %s sharing", share_of(sharing, finding), sharing_kind_key(finding->kind));
+	fprintf(out, "%6.2f%%  %s %s", share_of(sharing, finding),
+	        finding->lock ? "lock" : sharing_kind_key(finding->kind), finding->lock ? "contention" : "sharing");
 	text_colour(out, colour, COLOUR_PLAIN);
-	text_printf(out, " of %s", finding->fields);
-	if (strcmp(finding->fields, finding->objects) != 0)
-		text_printf(out, " in %s", finding->objects);
+	text_printf(out, finding->lock ? " on %s" : " of %s", finding->lock ?: finding->fields);
+	if (strcmp(finding->lock ?: finding->fields, finding->objects) != 0)
+		text_printf(out, finding->lock ? ": %s" : " in %s", finding->objects);
 	AUTO_FREE char *type = first->type_name ? short_name(first->type_name, SIZE_MAX) : NULL;
 	if (type && !strstr(finding->objects, first->type_name))
 		text_printf(out, " (%s)", type);
@@ -98,6 +99,13 @@ static void write_finding(FILE *out, const struct sharing *sharing, const struct
 	text_line(out, "; used by %s", users_text(&arena, finding->users, USERS_SHOWN, true));
 	fputc('\n', out);
 	write_uses(out, sharing, finding, &arena);
+	for (size_t i = 0; i < MIN(finding->callers.count, CALLERS_SHOWN); i++) {
+		const struct lock_caller *caller = &finding->callers.items[i];
+		fputs(i ? "" : "\n    Samples  Taken or released at\n", out);
+		text_line(
+			out, "    %7" PRIu64 "  %s", caller->samples,
+			source_text(&arena, &(struct sharing_use){.function = caller->function, .line = caller->line}));
+	}
 	fputc('\n', out);
 	text_line(out, "    Fix: %s", finding->fix);
 }
@@ -151,6 +159,18 @@ static void add_use(struct json_object *entry, const struct sharing *sharing, co
 	add_users(entry, use->users);
 }
 
+static void add_callers(struct json_object *parent, const struct sharing_finding *finding)
+{
+	struct json_object *list = json_add_array(parent, "callers");
+	VEC_EACH (caller, &finding->callers) {
+		struct json_object *entry = json_add_object(list, NULL);
+		json_add_text(entry, "symbol", caller->function);
+		json_add_text(entry, "file", caller->line.file);
+		json_add_unsigned(entry, "line", caller->line.line);
+		json_add_unsigned(entry, "samples", caller->samples);
+	}
+}
+
 /* What JSON and CSV have in common. */
 static void add_finding(struct json_object *entry, const struct sharing *sharing, const struct sharing_finding *finding)
 {
@@ -180,6 +200,8 @@ void sharing_add_json(struct json_object *document, const struct sharing *sharin
 		struct json_object *entry = json_add_object(findings, NULL);
 		add_finding(entry, sharing, finding);
 		add_users(entry, finding->users);
+		json_add_text(entry, "lock", finding->lock);
+		add_callers(entry, finding);
 		struct json_object *uses = json_add_array(entry, "uses");
 		VEC_EACH (use, &finding->uses)
 			add_use(json_add_object(uses, NULL), sharing, use);
@@ -208,6 +230,7 @@ static void write_csv_row(struct csv *csv, const struct sharing *sharing, const 
 	add_finding(row, sharing, finding);
 	json_add_text(row, "threads", users_text(&arena, finding->users, SIZE_MAX, false));
 	json_add_text(row, "sources", sources);
+	json_add_text(row, "lock", finding->lock);
 	write_cells(csv, row);
 	csv_end_row(csv);
 }

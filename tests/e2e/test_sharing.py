@@ -119,3 +119,12 @@ def test_a_running_program(tmp_path, mode, expected):
     for row in found:
         assert row["objects"] == "links[0]" and len(row["threads"].split(",")) == 2
         assert f"contend.c:{line} (send_packets)" in row["sources"]
+
+
+def test_a_contended_mutex_is_named_with_its_callers():
+    hotfield("record", "-N", "-e", "cpu-clock:u", "--", build("locks.c", flags=("-O2", "-g", "-pthread")))
+    found = findings("perf.data")[0]
+    line = next(n for n, text in enumerate((PROGRAMS / "locks.c").read_text().splitlines(), 1) if "TAKES" in text)
+    assert found["lock"] == "server.busy_lock" and "copy" not in found["fix"]
+    assert ("serve", line) in [(caller["symbol"], caller["line"]) for caller in found["callers"]]
+    assert "lock contention on server.busy_lock" in hotfield("sharing").stdout

@@ -107,6 +107,9 @@ static uint64_t signature_of(const struct judged_line *line, enum sharing_kind k
 		                         : line->profile->locations.items[site->charged].address.value;
 		bool is_new;
 		field = hash_mix(field, global ? hash_string(global->name) : 0);
+		/* All locks have the same fields. */
+		if (site->owner && site_takes_lock(line->profile, site))
+			field = hash_string(site->owner);
 		table_add(&seen, &field, &is_new);
 		signature += is_new ? field : 0;
 	}
@@ -272,6 +275,8 @@ static struct sharing_finding make_finding(const struct profile *profile, struct
 	                                  .contended = group->contended};
 	finding.objects = joined_names(arena, &finding, false);
 	finding.fields = joined_names(arena, &finding, true);
+	if (finding.kind == SHARING_TRUE)
+		describe_lock(profile, arena, involved.items, involved.count, &finding);
 	finding.fix = sharing_fix(sharing, &finding, objects);
 	return finding;
 }

@@ -33,6 +33,13 @@ struct sharing_use {
 	uint64_t contended; /* Samples that the hardware saw hit a line modified in another core (HITM). */
 };
 
+/* A line of the program's own that takes or releases a lock. */
+struct lock_caller {
+	const char *function; /* Or NULL. */
+	struct source_line line;
+	uint64_t samples;
+};
+
 /* The hottest of the cache lines that are shared in one way through the same fields. */
 struct sharing_finding {
 	enum sharing_kind kind;
@@ -47,6 +54,11 @@ struct sharing_finding {
 	struct sharing_users users;
 	uint64_t line_count;         /* How many lines it stands for. */
 	uint64_t samples, contended; /* Of all those lines. */
+	const char *lock;            /* Its name, where what is shared is a lock; else NULL. */
+	struct {
+		const struct lock_caller *items;
+		size_t count;
+	} callers; /* Of the lock, the most sampled first. Only in a profile with owners. */
 	const char *fix;
 };
 

@@ -45,3 +45,8 @@ struct shared_object shared_object_of(const struct profile *profile, struct aren
 /* `objects` lies beside finding->uses. */
 const char *sharing_fix(struct sharing *sharing, const struct sharing_finding *finding,
                         const struct shared_object *objects);
+
+bool site_takes_lock(const struct profile *profile, const struct site *site);
+/* Sets the finding's `lock` and `callers`, if any of its accesses is to a lock. */
+void describe_lock(const struct profile *profile, struct arena *arena, const struct line_access *const *accesses,
+                   size_t count, struct sharing_finding *finding);

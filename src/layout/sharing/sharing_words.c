@@ -67,6 +67,8 @@ struct shared_object shared_object_of(const struct profile *profile, struct aren
 static const char *alignment_text(struct sharing *sharing, const struct shared_object *object)
 {
 	enum type_language language = object->type ? object->type->language : LANGUAGE_C;
+	if (language == LANGUAGE_GO)
+		return arena_format(&sharing->arena, "a field `_ [%u]byte` before it", sharing->line_size);
 	if (language == LANGUAGE_RUST)
 		return arena_format(&sharing->arena, "a #[repr(align(%u))] wrapper", sharing->line_size);
 	return arena_format(&sharing->arena, "%s(%u)", language == LANGUAGE_CXX ? "alignas" : "_Alignas",
@@ -175,6 +177,12 @@ const char *sharing_fix(struct sharing *sharing, const struct sharing_finding *f
 {
 	if (finding->kind == SHARING_FALSE)
 		return false_sharing_fix(sharing, objects, &objects[first_to_move(finding)]);
+	if (finding->lock)
+		return arena_format(&sharing->arena,
+		                    "The threads contend for the lock, so padding cannot help. Take it less often or "
+		                    "for less time, or split the data that it guards into parts with a lock each.%s",
+		                    finding->callers.count ? ""
+		                                           : " Record with --call-graph dwarf to see who takes it.");
 	return arena_format(&sharing->arena,
 	                    "The threads use the same bytes, so padding cannot help. Give each thread its own copy of "
 	                    "%s and combine the "
