@@ -95,6 +95,8 @@ static enum type_language language_of(struct unit *unit)
 	switch (language) {
 	case DW_LANG_Rust:
 		return LANGUAGE_RUST;
+	case DW_LANG_Go:
+		return LANGUAGE_GO;
 	case DW_LANG_C_plus_plus:
 	case DW_LANG_C_plus_plus_03:
 	case DW_LANG_C_plus_plus_11:

@@ -27,24 +27,34 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
 	return false;
 }
 
-bool image_is_runtime(const struct image *image)
+bool is_runtime_name(const char *name)
 {
 	static const char *const names[] = {"libc.so",    "libc-2.",      "libm.so",     "libm-2.",     "libpthread",
 	                                    "ld-",        "libstdc++.so", "libc++",      "libgcc_s.so", "libatomic.so",
 	                                    "libgomp.so", "libstd-",      "libjemalloc", "libtcmalloc", "libmimalloc"};
-	return image_kind(image) == IMAGE_VDSO || starts_with_any(image_name(image), names, COUNT_OF(names));
+	return starts_with_any(name, names, COUNT_OF(names));
+}
+
+bool image_is_runtime(const struct image *image)
+{
+	return image_kind(image) == IMAGE_VDSO || is_runtime_name(image_name(image));
 }
 
 /* rustc and Go give their types no file, so the name decides: a tuple, a slice or a map is the language's. */
-bool is_own_record(const struct image *image, const struct type *record)
+bool is_library_record(const struct type *record)
 {
 	static const char *const libraries[] = {
 		"std::", "__gnu_cxx::", "core::",  "alloc::", "hashbrown::", "runtime.",
 		"sync.", "hash<",       "bucket<", "hchan<",  "map[",        "internal/"};
 	const char *name = type_bare_name(record);
 	bool is_named = isalpha((unsigned char)name[0]) || name[0] == '_' || strstr(name, "(anonymous") == name;
-	return is_named && !image_is_runtime(image) && !starts_with_any(name, libraries, COUNT_OF(libraries)) &&
-	       !is_system_header(type_declared_at(record).file);
+	return !is_named || starts_with_any(name, libraries, COUNT_OF(libraries)) ||
+	       is_system_header(type_declared_at(record).file);
+}
+
+bool is_own_record(const struct image *image, const struct type *record)
+{
+	return !image_is_runtime(image) && !is_library_record(record);
 }
 
 bool own_source_frame(struct image *image, link_addr address, struct source_frame *frame)

@@ -8,6 +8,10 @@
 bool is_system_header(const char *path);
 /* The C library, a language's runtime, or an allocator. */
 bool image_is_runtime(const struct image *image);
+/* The same by a binary's name. */
+bool is_runtime_name(const char *name);
+/* By its name and its file alone. */
+bool is_library_record(const struct type *record);
 /* For a resolved record that `image` describes. */
 bool is_own_record(const struct image *image, const struct type *record);
 

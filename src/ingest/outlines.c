@@ -222,6 +222,7 @@ static void add_own_access(struct sampled_function *function, const struct analy
 	struct found_access found = access_at(analysed, insn, function_types_at(analysed->types, insn));
 	struct argument_access own;
 	found.row.argument = function_types_argument_at(analysed->types, insn, &own) ? own.argument : NO_ARGUMENT;
+	found.row.is_foreseeable = function_types_is_foreseeable(analysed->types, insn);
 	found.has_samples = has_samples;
 	if (found.attribution.kind == ATTRIBUTION_FIELD || found.row.argument != NO_ARGUMENT)
 		VEC_PUSH(&function->accesses, found);

@@ -214,6 +214,7 @@ struct outlined_access {
 	uint32_t answer;  /* NO_ID where it is no field. */
 	uint32_t object, pointer;           /* Accesses with the same pair touch one object, unless `object` is 0. */
 	uint64_t least_step, greatest_step; /* By which its loop advances the address; 0 where that is not plain. */
+	bool is_foreseeable;                /* Its loop takes the address from an array that it reads in order. */
 	struct source_line call_line;
 };
 

@@ -388,6 +388,7 @@ static const struct column accesses[] = {
 	NUMBER("pointer", pointer),
 	NUMBER("least_step", least_step),
 	NUMBER("greatest_step", greatest_step),
+	FLAG("is_foreseeable", is_foreseeable),
 	LINE("call_line", call_line),
 };
 #undef ROW

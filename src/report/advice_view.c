@@ -4,11 +4,12 @@
 #include "report/data/csv.h"
 #include "report/event_summary.h"
 #include "report/text.h"
+#include "types/short_name.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { VISITS_SHOWN = 5, FIELDS_SHOWN = 8 };
+enum { VISITS_SHOWN = 5, FIELDS_SHOWN = 8, NAME_ROOM = 60 };
 /* A field that a visit touches less often is not named as part of it. */
 static const float least_named_chance = 0.1F;
 
@@ -67,9 +68,18 @@ static void write_indented(FILE *out, const char *declaration)
 	}
 }
 
-static void write_heading(FILE *out, const struct advice *all, const struct type_advice *advice, bool colour)
+/* In Rust and Go only the source tells. */
+static struct type_origin origin_of(const struct type_advice *advice)
 {
 	struct type_origin origin = type_declared_at(advice->type);
+	return origin.file || !advice->source
+	               ? origin
+	               : (struct type_origin){advice->source->file->path, advice->source->brace->line};
+}
+
+static void write_heading(FILE *out, const struct advice *all, const struct type_advice *advice, bool colour)
+{
+	struct type_origin origin = origin_of(advice);
 	fputc('\n', out);
 	text_colour(out, colour, advice->kind == ADVICE_LEAVE ? COLOUR_DIM : COLOUR_BOLD);
 	text_printf(out, "%6.2f%%  %s", share_of(all, (double)advice->samples), type_name(advice->type));
@@ -109,19 +119,43 @@ static void write_type(FILE *out, const struct advice *all, const struct type_ad
 	}
 }
 
+static void write_opportunity(FILE *out, const struct advice *all, const struct opportunity *found, bool colour)
+{
+	AUTO_FREE char *subject = short_data_name(found->subject, LANGUAGE_CXX, NAME_ROOM);
+	AUTO_FREE char *function = short_name(found->function ? found->function : "[unknown]", NAME_ROOM);
+	fputc('\n', out);
+	text_colour(out, colour, COLOUR_BOLD);
+	text_printf(out, "%6.2f%%  %s", share_of(all, (double)found->samples), subject);
+	text_colour(out, colour, COLOUR_PLAIN);
+	text_printf(out, " in %s", function);
+	if (found->line.file)
+		text_printf(out, " (%s:%u)", basename(found->line.file), found->line.line);
+	fputc('\n', out);
+	text_line(out, "    %s", found->proposal);
+	text_line(out, "    %s", found->evidence);
+	fprintf(out, "    Gain: at most %.1f%% of all samples.\n", share_of(all, found->saved_samples));
+}
+
 static void write_text(FILE *out, const struct advice *all, bool colour)
 {
 	text_line(out, "# Samples: %" PRIu64 " of event '%s'; cache lines of %u bytes", all->samples,
 	          all->event ? all->event : "none", all->line_size);
 	fputs("# A visit is one path through a function that uses one object.\n", out);
-	VEC_EACH (advice, &all->types)
+	const struct type_advice *advice = all->types.items, *end = advice + all->types.count;
+	for (; advice < end && advice->kind != ADVICE_LEAVE; advice++)
+		write_type(out, all, advice, colour);
+	VEC_EACH (found, &all->opportunities)
+		write_opportunity(out, all, found, colour);
+	for (; advice < end; advice++)
 		write_type(out, all, advice, colour);
 	if (all->types.count && all->types.items->kind != ADVICE_LEAVE)
-		fputs("\n# --data-type=NAME --emit=c prints a declaration to paste. Code that relies on the old order, "
-		      "such as\n"
-		      "# an initialiser without field names, must change with it.\n",
+		fputs("\n# --emit=patch prints these changes as a patch, with the code that relies on the old order;\n"
+		      "# 'hotfield tune' measures them.\n",
 		      out);
-	if (!all->types.count)
+	if (all->system_types_left_out)
+		fprintf(out, "\n# Hot types of the system's libraries: %zu. --system-types lists them.\n",
+		        all->system_types_left_out);
+	else if (!all->types.count)
 		fputs("\nNo struct has enough samples to advise on; 'hotfield report -s type' shows where they went.\n",
 		      out);
 }
@@ -129,7 +163,7 @@ static void write_text(FILE *out, const struct advice *all, bool colour)
 /* What JSON and CSV have in common. */
 static void add_summary(struct json_object *entry, const struct advice *all, const struct type_advice *advice)
 {
-	struct type_origin origin = advice->type ? type_declared_at(advice->type) : (struct type_origin){0};
+	struct type_origin origin = advice->type ? origin_of(advice) : (struct type_origin){0};
 	json_add_text(entry, "type", advice->type ? type_name(advice->type) : NULL);
 	json_add_address(entry, "type_id", advice->type ? type_identity(advice->type) : 0);
 	json_add_text(entry, "advice", advice_kind_key(advice->kind));
@@ -172,6 +206,33 @@ static void add_member(struct json_object *entry, const struct placed_member *pl
 	json_add_bool(entry, "hot", placed->is_hot);
 }
 
+static void add_edits(struct json_object *parent, const struct type_advice *advice)
+{
+	struct json_object *edits = json_add_array(parent, "edits");
+	VEC_EACH (edit, &advice->edits) {
+		struct json_object *entry = json_add_object(edits, NULL);
+		json_add_text(entry, "file", edit->file);
+		json_add_unsigned(entry, "first_line", edit->first_line);
+		json_add_unsigned(entry, "last_line", edit->last_line);
+		json_add_text(entry, "text", edit->text);
+	}
+	json_add_text(parent, "no_edits_because", advice->no_edits_because);
+}
+
+static void add_opportunity(struct json_object *entry, const struct advice *all, const struct opportunity *found)
+{
+	json_add_text(entry, "advice", opportunity_kind_key(found->kind));
+	json_add_text(entry, "subject", found->subject);
+	json_add_text(entry, "summary", found->proposal);
+	json_add_text(entry, "evidence", found->evidence);
+	json_add_number(entry, "percent", share_of(all, (double)found->samples));
+	json_add_unsigned(entry, "samples", found->samples);
+	json_add_number(entry, "gain_percent", share_of(all, found->saved_samples));
+	json_add_text(entry, "symbol", found->function);
+	json_add_text(entry, "file", found->line.file);
+	json_add_if_known(entry, "line", found->line.file, found->line.line);
+}
+
 static void add_type(struct json_object *entry, const struct advice *all, const struct type_advice *advice)
 {
 	add_summary(entry, all, advice);
@@ -182,9 +243,10 @@ static void add_type(struct json_object *entry, const struct advice *all, const 
 	AUTO_FREE char *split = advice->kind == ADVICE_SPLIT ? declaration_of_split(advice) : NULL;
 	json_add_text(entry, "declaration", declaration);
 	json_add_text(entry, "declaration_caveat", declaration ? declaration_caveat(advice) : NULL);
-	json_add_if_known(entry, "first_line", advice->source, advice->source ? advice->source->first_line : 0);
-	json_add_if_known(entry, "last_line", advice->source, advice->source ? advice->source->last_line : 0);
+	json_add_if_known(entry, "first_line", advice->source, advice->source ? advice->source->first->line : 0);
+	json_add_if_known(entry, "last_line", advice->source, advice->source ? advice->source->last->line : 0);
 	json_add_text(entry, "split_declaration", split);
+	add_edits(entry, advice);
 	struct json_object *visits = json_add_array(entry, "visits"), *members = json_add_array(entry, "members");
 	VEC_EACH (visit, &advice->visits)
 		add_visit(json_add_object(visits, NULL), all, advice, visit);
@@ -204,6 +266,9 @@ void advice_add_json(struct json_object *document, const struct advice *advice)
 	struct json_object *types = json_add_array(document, "types");
 	VEC_EACH (type, &advice->types)
 		add_type(json_add_object(types, NULL), advice, type);
+	struct json_object *opportunities = json_add_array(document, "opportunities");
+	VEC_EACH (found, &advice->opportunities)
+		add_opportunity(json_add_object(opportunities, NULL), advice, found);
 }
 
 static const char *order_text(struct arena *arena, const struct proposed_layout *layout)

@@ -115,16 +115,10 @@ static struct error *write_settings(const struct tuning *tuning, const char *nam
 static struct error *write_patch(struct lab *lab, const struct tuning *tuning)
 {
 	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		memory_exhausted();
 	/* From the copy, whose lines the edits count: the user may have gone on working. */
-	struct error *error = edits_write_patch(out, tuning->chosen.edits, lab->sources);
-	if (fclose(out) != 0)
-		memory_exhausted();
+	TRY(edits_as_patch(tuning->chosen.edits, lab->sources, &text));
 	AUTO_FREE char *at_home = text_relocated(text, lab->work, lab->home);
-	return error ?: tuning_write_file(tuning, "changes.patch", at_home, strlen(at_home));
+	return tuning_write_file(tuning, "changes.patch", at_home, strlen(at_home));
 }
 
 struct error *results_write(struct lab *lab, struct tuning *tuning)

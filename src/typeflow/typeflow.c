@@ -4,6 +4,7 @@
 #include "source/sources.h"
 #include "typeflow/shared.h"
 #include "typeflow/summaries.h"
+#include "typeflow/walks.h"
 
 #include <inttypes.h>
 
@@ -140,32 +141,28 @@ struct attribution function_types_at(struct function_types *types, uint32_t insn
 	return answer;
 }
 
-/* One that may keep an older value, as `best` does in a search, is another pointer than its inputs. */
-static bool merges_only_new_values(const struct value_graph *graph, const struct node *node)
-{
-	for (uint32_t i = 0; node->kind == KIND_MERGE && i < node->input_count; i++)
-		if (node_at(graph, graph->inputs.items[node->first_input + i].value.node)->kind == KIND_MERGE)
-			return false;
-	return node->kind == KIND_MERGE;
-}
-
 uint32_t function_types_lasting_pointer(struct function_types *types, uint32_t pointer)
 {
 	const struct value_graph *graph = &types->function.graph;
 	if (!types->goes_on_as.count) {
-		for (uint32_t id = 0; id < graph->nodes.count; id++)
-			VEC_PUSH(&types->goes_on_as, id);
-		VEC_EACH (id, &graph->order) {
-			const struct node *node = node_at(graph, *id);
-			for (uint32_t i = merges_only_new_values(graph, node) ? node->input_count : 0; i; i--) {
-				struct value input = graph->inputs.items[node->first_input + i - 1].value;
-				if (!input.offset && !node_is_anchor(graph, input.node) &&
-				    types->goes_on_as.items[input.node] == input.node)
-					types->goes_on_as.items[input.node] = *id;
-			}
-		}
+		types->goes_on_as.items = lasting_pointers(types, graph);
+		types->goes_on_as.count = graph->nodes.count;
 	}
 	return pointer < types->goes_on_as.count ? types->goes_on_as.items[pointer] : pointer;
+}
+
+bool function_types_is_foreseeable(struct function_types *types, uint32_t index)
+{
+	const struct cfg *cfg = types->function.cfg;
+	const struct insn *insn = &cfg->insns.items[index];
+	if (!types->function.is_solved || !insn->access_count)
+		return false;
+	uint32_t load =
+		ordered_load_behind(&types->function.graph, types->function.graph.addresses[insn->first_access].node,
+	                            cfg->blocks.items[cfg->block_of_insn.items[index]].loop);
+	/* A node's own links are few, and a search leaves them for the next node's. */
+	return load != NO_INDEX &&
+	       !type_same(function_types_at(types, load).type, function_types_at(types, index).type);
 }
 
 bool function_types_argument_at(struct function_types *types, uint32_t index, struct argument_access *found)

@@ -22,8 +22,10 @@ void function_types_free(struct function_types *types);
 struct attribution function_types_at(struct function_types *types, uint32_t insn);
 
 /* An attribution's `pointer`, or the one that it goes on as where paths meet: compilers copy the start of a loop's
- * body to its end, or into both arms of a branch. */
+ * body to its end, or into both arms of a branch; and a search looks at a node before it moves there. */
 uint32_t function_types_lasting_pointer(struct function_types *types, uint32_t pointer);
+/* Whether a loop takes the address of the first access from an array that it reads in order. */
+bool function_types_is_foreseeable(struct function_types *types, uint32_t insn);
 
 /* An access at a constant offset from a pointer that a function is passed in a register. */
 struct argument_access {

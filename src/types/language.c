@@ -9,6 +9,7 @@ static const struct language languages[] = {
 	[LANGUAGE_RUST] = {"Rust", .has_scopes = true, .names_pointers = true, .has_variants = true,
                            .merges_functions = true, .wide_pointer_signs = "&*", .closure_prefix = "{closure",
                            .elements_member = "data_ptr"},
+	[LANGUAGE_GO] = {"Go", .names_pointers = true, .elements_member = "array"},
 };
 
 static const struct {

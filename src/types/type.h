@@ -23,7 +23,7 @@ enum type_kind {
 	TYPE_QUALIFIED, /* const, volatile, restrict, _Atomic */
 };
 
-enum type_language { LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_RUST, LANGUAGE_COUNT };
+enum type_language { LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_RUST, LANGUAGE_GO, LANGUAGE_COUNT };
 
 /* How deep anything follows members, elements and typedefs. It also ends cycles in malformed input. */
 enum { TYPE_DEPTH_LIMIT = 64 };

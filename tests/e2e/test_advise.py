@@ -117,7 +117,8 @@ def test_no_padding_without_false_sharing(run, turns, reason):
 
 def test_ranking_and_system_headers(run):
     run.sample("look_up", 500).sample("read_status", 400).sample("tick", 50, access=1).sample("move", 100)
-    advice = run.advice()
+    assert list(run.advice()) == ["particle", "session", "compact"] and "--system-types" in run.advise().stdout
+    advice = run.advice("--system-types")
     assert list(advice) == ["particle", "session", "stat", "compact"]
     assert "system header" in advice["stat"]["warnings"][0] and not advice["session"]["warnings"]
     assert "struct stat" not in run.advise("--emit=c").stdout

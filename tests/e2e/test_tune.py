@@ -120,6 +120,18 @@ def test_a_sample_profile_is_kept_where_the_build_can_find_it(compiler, profile)
     run("sh", "-c", f". hotfield-tune/build.env; {command}")
 
 
+def test_an_advised_layout_becomes_a_patch():
+    need("patch")
+    need_permission_for(["hotfield", "record"])
+    command, before = "gcc -O2 -g tuned.c -o tuned", files()
+    result = tune(only("layout"), "--build", command, "--", "./tuned", "layout")
+    trial = result["trials"]["reorder struct item"]
+    assert result["verdict"] == "faster" and trial["outcome"] == "kept" and trial["predicted_percent"] < 0
+    assert files() == before
+    run("sh", "-c", f"patch -p1 <hotfield-tune/changes.patch && {command}")
+    assert run("./tuned", "layout", "cured").stdout == "3 4 cured\n"
+
+
 def test_a_build_that_ignores_the_flags_is_named():
     need_permission_for(["hotfield", "record", "-b"])
     result = tune(only("profile"), "--build", "gcc -O2 tuned.c -o tuned", "--", "./tuned")

@@ -1,14 +1,25 @@
 #include "cli/profile_options.h"
 #include "layout/source/declaration.h"
+#include "layout/source/declaration_source.h"
 #include "report/advice_view.h"
 #include "report/unknown_causes.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+typedef VEC(struct source_edit) edit_vec;
 
 struct advise_settings {
 	struct profile_settings profile;
 	const char *data_type, *event;
 	int format, emit;
 	double percent_limit;
+	bool system_types;
 };
+
+/* Whichever language is named, each struct is written in its own. */
+static const char *const emit_choices[] = {"patch", "c", "c++", "rust", "go", NULL};
+enum { EMIT_PATCH };
 
 static void note_about(struct invocation *invocation, const struct type_advice *advice, enum notice_level level,
                        const char *text)
@@ -58,6 +69,53 @@ static void emit_declarations(struct invocation *invocation, const struct advice
 		                             : "no struct has enough samples with a type to advise on");
 }
 
+/* Why the edits cannot go into a patch for `folder` after those in `taken`; or NULL, once they are added. */
+static const char *take_edits(const struct type_advice *advice, const char *folder, edit_vec *taken)
+{
+	size_t count = taken->count;
+	const char *problem = advice->no_edits_because;
+	VEC_EACH (edit, &advice->edits) {
+		struct source_edit named = *edit;
+		named.file = path_within(edit->file, folder);
+		if (!named.file)
+			problem = "Its source lies outside the current folder.";
+		else if (edits_collide((struct edit_list){taken->items, count}, (struct edit_list){&named, 1}))
+			problem = "An earlier change takes the same lines.";
+		VEC_PUSH(taken, named);
+	}
+	taken->count = problem ? count : taken->count;
+	return problem;
+}
+
+static struct error *emit_patch(struct invocation *invocation, const struct advice *all)
+{
+	AUTO_FREE char *folder = realpath(".", NULL);
+	if (!folder)
+		return error_system(errno, "cannot find the current folder");
+	AUTO_VEC edit_vec edits = {0};
+	VEC_EACH (advice, &all->types) {
+		if (advice->kind == ADVICE_LEAVE || is_declared_with_earlier(all, advice))
+			continue;
+		const char *problem = take_edits(advice, folder, &edits);
+		if (problem)
+			notices_add(invocation->notices, NOTICE_WARNING, "%s is not in the patch: %s",
+			            type_name(advice->type), problem);
+		VEC_EACH (warning, &advice->warnings)
+			if (*warning != problem)
+				note_about(invocation, advice, problem ? NOTICE_WARNING : NOTICE_NOTE, *warning);
+	}
+	if (!edits.count)
+		notices_add(invocation->notices, NOTICE_NOTE, "the patch is empty");
+	bool is_for_terminal = isatty(STDOUT_FILENO);
+	AUTO_FREE char *patch = NULL;
+	TRY(edits_as_patch((struct edit_list){edits.items, edits.count}, folder, &patch));
+	if (is_for_terminal)
+		source_put(invocation_output(invocation), patch);
+	else
+		fputs(patch, invocation_output(invocation));
+	return NULL;
+}
+
 static struct error *run_advise(struct invocation *invocation, void *given)
 {
 	const struct advise_settings *settings = given;
@@ -72,11 +130,13 @@ static struct error *run_advise(struct invocation *invocation, void *given)
 	AUTO_FREE bool *events = memory_zeroed(loaded.profile->events.count, sizeof(*events));
 	TRY(choose_events(invocation, loaded.selected, settings->event, events));
 	AUTO_SHARING struct sharing sharing = sharing_find(loaded.selected);
-	AUTO_ADVICE struct advice advice =
-		advice_find(&(struct advice_request){loaded.selected, &sharing, events, name, settings->percent_limit});
+	AUTO_ADVICE struct advice advice = advice_find(&(struct advice_request){
+		loaded.selected, &sharing, events, name, settings->percent_limit, settings->system_types});
 	if (name && !advice.types.count)
 		return error_cure(error_new("no sample touches a field of a type named '%s'", name),
 		                  "'hotfield report -s type' lists the types that have samples");
+	if (emits && settings->emit == EMIT_PATCH)
+		return emit_patch(invocation, &advice);
 	if (emits)
 		emit_declarations(invocation, &advice, name != NULL);
 	else
@@ -90,8 +150,9 @@ static struct error *run_advise(struct invocation *invocation, void *given)
 static const struct command_option options[] = {
 	{"data-type", 0, OPTION_OPTIONAL, SETTING(data_type), "NAME",
          "Advise only on this type, however few its samples"},
-	{"emit", 0, OPTION_CHOICE, SETTING(emit), "LANGUAGE", "Print only the new declarations",
-         (const char *const[]){"c", NULL}},
+	{"emit", 0, OPTION_CHOICE, SETTING(emit), "WHAT", "Print only a patch, or the new declarations", emit_choices},
+	{"system-types", 0, OPTION_FLAG, SETTING(system_types), NULL,
+         "Also list the types of the C library and of the language's own"},
 	FORMAT_OPTION(SETTING(format)),
 	{"percent-limit", 0, OPTION_NUMBER, SETTING(percent_limit), "PERCENT",
          "Leave out types, and changes, worth a smaller share of the samples (default: 1)"},
@@ -109,7 +170,8 @@ const struct command advise_command = {
 		"padding, with the cache lines that each visit touches before and after. Fields count as used together "
 		"when a hot loop or path reaches them through one pointer, whatever their own samples.",
 	.examples = "hotfield record -- ./server\nhotfield advise\n# Only the declaration, to paste in place of the "
-		    "old one:\nhotfield advise --data-type=conn --emit=c\n",
+		    "old one:\nhotfield advise --data-type=conn --emit=c\n# Every safe change, with the initialisers "
+		    "that it affects:\nhotfield advise --emit=patch | patch -p1\n",
 	.options = options,
 	.defaults = &(struct advise_settings){.percent_limit = 1},
 	.settings_size = sizeof(struct advise_settings),

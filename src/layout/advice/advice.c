@@ -1,11 +1,14 @@
 /* Chooses among the proposals for each record, and says why. */
 #include "image/own_code.h"
 #include "layout/advice/proposals.h"
+#include "layout/source/foreign_source.h"
+#include "layout/source/patch.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { MEMBER_LIMIT = 2048, WARNING_LIMIT = 10, VISITS_SEARCHED = 4, LEAST_SAMPLES_FOR_FEW_OBJECTS = 100 };
+enum { MEMBER_LIMIT = 2048 };
 /* A change must save this share of the lines; a split, which is more work, this share of what an order leaves. */
 static const double least_saving = 0.1, least_split_saving = 0.4;
 /* Sharing counts from this share of a record's samples; aligning is mentioned from this saving. */
@@ -33,6 +36,9 @@ static const char *reason_to_stay(const struct movable_record *record)
 	VEC_EACH (member, &record->members)
 		if (member->is_variant)
 			return "the compiler lays out an enum's variants";
+	if (record->usage->type->language == LANGUAGE_RUST && record->members.count && record->members.items->name &&
+	    fnmatch("__+([0-9])", record->members.items->name, FNM_EXTMATCH) == 0)
+		return "a tuple's fields are known by their order";
 	if (record->members.count > MEMBER_LIMIT)
 		return "it has too many members to try other orders";
 	return record->usage->visits.count ? NULL : "the code that uses it could not be followed";
@@ -135,13 +141,6 @@ static void choose_layout(struct judging *judging)
 	}
 }
 
-/* Enough samples have an address, and they come back to the same few lines. */
-static bool stays_in_cache(const struct record_usage *usage)
-{
-	uint64_t needed = MAX(LEAST_SAMPLES_FOR_FEW_OBJECTS, MAX(usage->samples / 4, 4 * usage->lines_of_all));
-	return usage->sampled_lines <= FEW_LINES && usage->addressed_samples >= needed;
-}
-
 static void decide(struct judging *judging)
 {
 	const struct record_usage *usage = judging->record->usage;
@@ -187,68 +186,56 @@ static bool needs_aligned_memory(const struct proposed_layout *layout)
 	return layout->alignment != 0;
 }
 
-/* Only the files that declare the record and that use it most are known. */
-static struct source_line find_offsetof(const struct type_advice *advice, struct source_files *files)
+static void add_warnings(struct type_advice *advice, const struct movable_record *record, struct arena *arena)
 {
-	for (size_t i = 0; i <= MIN(advice->visits.count, VISITS_SEARCHED); i++) {
-		const char *file = i ? advice->visits.items[i - 1].line.file : type_declared_at(advice->type).file;
-		uint32_t line = file ? source_line_with_offsetof(files, file, advice->type) : 0;
-		if (line)
-			return (struct source_line){file, line};
-	}
-	return (struct source_line){0};
-}
-
-static void add_warnings(struct judging *judging, struct source_files *files)
-{
-	const struct movable_record *record = judging->record;
-	const struct type *type = record->usage->type;
-	struct arena *arena = judging->arena;
-	const char **warnings = ARENA_NEW(arena, const char *, WARNING_LIMIT);
-	size_t count = 0;
-	if (judging->advice->is_system_type)
-		warnings[count++] =
-			"It is declared in a system header, so its layout is probably an ABI that other code shares.";
+	const struct type *type = advice->type;
+	if (advice->is_system_type)
+		advice_warn(
+			advice, true, arena,
+			"It is declared in a system header, so its layout is probably an ABI that other code shares.");
 	if (record->may_start_with_base)
-		warnings[count++] = arena_format(
-			arena,
+		advice_warn(
+			advice, false, arena,
 			"Its first member, a %s, may be used as a base, which makes its place an ABI; it stays first.",
 			type_name(record->members.items->type));
 	if (record->source && record->source->macro_members)
-		warnings[count++] = "A macro declares its first members, so other structs may share them as an ABI; "
-				    "they stay first.";
-	struct source_line offset_taken = find_offsetof(judging->advice, files);
-	if (offset_taken.file)
-		warnings[count++] = arena_format(arena,
-		                                 "%s:%u takes offsetof() a member: code that clears or copies up to a "
-		                                 "member relies on the order.",
-		                                 basename(offset_taken.file), offset_taken.line);
+		advice_warn(advice, false, arena,
+		            "A macro declares its first members, so other structs may share them as an ABI; they stay "
+		            "first.");
 	if (record->packing)
-		warnings[count++] =
-			"It is packed, which often means that its layout is an ABI: a file or network format.";
+		advice_warn(advice, true, arena,
+		            "It is packed, which often means that its layout is an ABI: a file or network format.");
 	if (type->language == LANGUAGE_RUST)
-		warnings[count++] = "rustc chooses the order of fields itself unless the struct is #[repr(C)].";
-	else if (type->language == LANGUAGE_CXX && type_traits(type).has_other_declarations)
-		warnings[count++] =
-			"Members are constructed in the order of their declarations: check the initialisers.";
-	if (needs_aligned_memory(&judging->advice->layout))
-		warnings[count++] =
-			"Objects on the heap then need aligned memory, as from aligned_alloc() or C++17's new.";
+		advice_warn(advice, false, arena,
+		            "rustc chooses the order of fields itself unless the struct is #[repr(C)].");
+	else if (type->language == LANGUAGE_CXX && type_traits(type).has_other_declarations && !record->source)
+		advice_warn(advice, true, arena,
+		            "Members are constructed in the order of their declarations: check the initialisers.");
+	if (type->language == LANGUAGE_RUST && needs_aligned_memory(&advice->layout) && !advice->layout.alignment)
+		advice_warn(advice, true, arena, "Code that builds one must also give the padding a value.");
+	else if (!is_foreign(type) && needs_aligned_memory(&advice->layout))
+		advice_warn(advice, true, arena,
+		            "Objects on the heap then need aligned memory, as from aligned_alloc() or C++17's new.");
 	if (type->language != LANGUAGE_RUST && !present_layout_is_explained(record))
-		warnings[count++] = "It has gaps that its members do not explain, such as unnamed bit-fields, so the "
-				    "new offsets may differ from those shown.";
-	judging->advice->warnings.items = warnings;
-	judging->advice->warnings.count = count;
+		advice_warn(advice, true, arena,
+		            "It has gaps that its members do not explain, such as unnamed bit-fields, so the new "
+		            "offsets may differ from those shown.");
 }
 
-static struct type_advice advise_on(const struct record_usage *usage, const struct advice_request *request,
-                                    struct source_files *files, struct advice *all)
+/* Chooses among the layouts that keep what `uses` needs. */
+static struct type_advice judge(const struct record_usage *usage, const struct advice_request *request,
+                                struct movable_record *record, const struct order_uses *uses, struct advice *all)
 {
-	struct type_advice advice = {usage->type, struct_source_find(files, usage->type, &all->arena),
-	                             is_system_header(type_declared_at(usage->type).file), .samples = usage->samples};
-	struct movable_record record = movable_record_of(usage, advice.source, all->line_size, &all->arena);
-	struct judging judging = {&record, request->sharing, &all->arena, &advice,
-	                          propose_present(&record, &all->arena)};
+	/* C has anonymous structs of the program's own; in Rust a type without a name is the language's. */
+	bool is_anonymous = !is_foreign(usage->type) && !is_system_header(type_declared_at(usage->type).file) &&
+	                    !type_tag(usage->type);
+	struct type_advice advice = {usage->type, record->source,
+	                             usage->runtime_samples == usage->samples ||
+	                                     (!is_anonymous && is_library_record(usage->type)),
+	                             .samples = usage->samples};
+	VEC_FREE(&record->pieces);
+	*record = movable_record_of(usage, advice.source, uses, all->line_size, &all->arena);
+	struct judging judging = {record, request->sharing, &all->arena, &advice, propose_present(record, &all->arena)};
 	decide(&judging);
 	measure_visits(&judging);
 	if (advice.kind != ADVICE_LEAVE && !request->type_name &&
@@ -261,10 +248,56 @@ static struct type_advice advise_on(const struct record_usage *usage, const stru
 		advice.hot_part = advice.cold_part = (struct proposed_layout){0};
 		measure_visits(&judging);
 	}
-	if (advice.kind != ADVICE_LEAVE)
-		add_warnings(&judging, files);
-	VEC_FREE(&record.pieces);
 	return advice;
+}
+
+/* Rust and Go do not say where a struct is declared, so it is looked for around the code that uses it. */
+static const struct struct_source *source_of(const struct record_usage *usage, struct advice *all)
+{
+	if (is_foreign(usage->type) && is_library_record(usage->type))
+		return NULL;
+	for (size_t i = 0; is_foreign(usage->type) && i < usage->visits.count; i++)
+		if (usage->visits.items[i].line.file && !is_system_header(usage->visits.items[i].line.file))
+			program_files_add_project(&all->files, usage->visits.items[i].line.file);
+	return struct_source_find(&all->files, usage->type, &all->arena);
+}
+
+static void advise_on(const struct usage *usage, const struct record_usage *used, const struct advice_request *request,
+                      struct advice *all)
+{
+	AUTO_ORDER_USES struct order_uses uses = {0};
+	struct movable_record record = {.source = source_of(used, all)};
+	struct type_advice advice = judge(used, request, &record, &uses, all);
+	/* Searching the sources takes time, so it waits until a change seems worth it. */
+	if (advice.kind != ADVICE_LEAVE && !advice.is_system_type) {
+		VEC_EACH (visit, &used->visits)
+			if (visit->line.file && !is_system_header(visit->line.file))
+				program_files_add_project(&all->files, visit->line.file);
+		uses = order_uses_find(&all->files, used->type, advice.source, &all->arena);
+		advice = judge(used, request, &record, &uses, all);
+	}
+	if (advice.kind != ADVICE_LEAVE) {
+		add_warnings(&advice, &record, &all->arena);
+		advice_make_patch(&advice, &uses, &all->arena);
+	}
+	if (!advice.is_system_type && !stays_in_cache(used))
+		find_chains(usage, used, all);
+	if (!advice.is_system_type && !stays_in_cache(used) && advice.kind == ADVICE_LEAVE && !reason_to_stay(&record))
+		find_smaller_class(usage, &record, all);
+	VEC_FREE(&record.pieces);
+	/* The record that holds it speaks for these samples. */
+	if (advice.kind == ADVICE_LEAVE && used->nested_samples == used->samples && !request->type_name)
+		return;
+	if (advice.is_system_type && !request->type_name && !request->lists_system_types)
+		all->system_types_left_out++;
+	else
+		VEC_PUSH(&all->types, advice);
+}
+
+static int by_saving(const void *left, const void *right)
+{
+	const struct opportunity *a = left, *b = right;
+	return COMPARE(b->saved_samples, a->saved_samples) ?: COMPARE(a->kind, b->kind) ?: strcmp(a->subject, b->subject) ?: COMPARE(a->line.line, b->line.line);
 }
 
 static int by_gain(const void *left, const void *right)
@@ -277,6 +310,7 @@ static int by_gain(const void *left, const void *right)
 struct advice advice_find(const struct advice_request *request)
 {
 	struct advice advice = {.line_size = request->selected->profile->cache_line_size,
+	                        .percent_limit = request->percent_limit,
 	                        .profile = request->selected->profile};
 	VEC_EACH (slice, &request->selected->events) {
 		if (!request->events[slice - request->selected->events.items] || !slice->total.samples)
@@ -289,14 +323,11 @@ struct advice advice_find(const struct advice_request *request)
 		return advice;
 	struct usage usage = usage_collect(request, advice.samples, &advice.arena);
 	usage_find_visits(&usage);
-	AUTO_SOURCE_FILES struct source_files files = {0};
-	for (size_t i = 0; i < usage.records.count; i++) {
-		const struct record_usage *record = table_at(&usage.records, i);
-		struct type_advice one = advise_on(record, request, &files, &advice);
-		/* The record that holds it speaks for these samples. */
-		if (one.kind != ADVICE_LEAVE || record->nested_samples < record->samples || request->type_name)
-			VEC_PUSH(&advice.types, one);
-	}
+	for (size_t i = 0; i < usage.records.count; i++)
+		advise_on(&usage, table_at(&usage.records, i), request, &advice);
+	find_prefetches(&usage, &advice);
+	find_pools(request, &advice);
+	VEC_SORT(&advice.opportunities, by_saving);
 	usage_free(&usage);
 	VEC_SORT(&advice.types, by_gain);
 	return advice;
@@ -305,6 +336,8 @@ struct advice advice_find(const struct advice_request *request)
 void advice_free(struct advice *advice)
 {
 	VEC_FREE(&advice->types);
+	VEC_FREE(&advice->opportunities);
+	program_files_free(&advice->files);
 	arena_free(&advice->arena);
 }
 

@@ -2,6 +2,7 @@
  * so fields are judged by the visits that they are part of, and not by their own samples. */
 #pragma once
 #include "layout/sharing/sharing.h"
+#include "layout/source/edits.h"
 #include "layout/source/struct_source.h"
 
 enum advice_kind { ADVICE_LEAVE, ADVICE_REORDER, ADVICE_SPLIT, ADVICE_PAD };
@@ -28,9 +29,6 @@ struct visit {
 	bool walks_array;        /* Its loop goes from each element of an array to the next. */
 	double lines_before, lines_after;
 };
-
-/* From its offset and size. */
-#define FILLER_DECLARATION "char filler_at_%" PRIu64 "[%" PRIu64 "]; /* Keeps the size at whole cache lines. */"
 
 struct placed_member {
 	const struct member *member; /* NULL for filler that keeps the size. */
@@ -70,6 +68,20 @@ struct type_advice {
 		const char *const *items;
 		size_t count;
 	} warnings;
+	struct edit_list edits;       /* All that `layout` takes, where that is known to be safe. */
+	const char *no_edits_because; /* Otherwise a sentence. */
+};
+
+enum opportunity_kind { OPPORTUNITY_INLINE, OPPORTUNITY_SHRINK, OPPORTUNITY_PREFETCH, OPPORTUNITY_POOL };
+
+/* A change that a person must write. All text is untrusted. */
+struct opportunity {
+	enum opportunity_kind kind;
+	const char *subject, *proposal, *evidence;
+	uint64_t samples;
+	double saved_samples; /* An upper bound. */
+	const char *function; /* Or NULL. */
+	struct source_line line;
 };
 
 struct advice {
@@ -77,7 +89,11 @@ struct advice {
 	const char *event;             /* The names of those that count; NULL where they have no samples. */
 	uint64_t samples;
 	uint32_t line_size;
+	VEC(struct opportunity) opportunities; /* The most to gain first. */
+	size_t system_types_left_out;
+	double percent_limit;
 	const struct profile *profile;
+	struct program_files files;
 	struct arena arena;
 };
 
@@ -87,6 +103,7 @@ struct advice_request {
 	const bool *events;    /* Those whose samples count, as from events_choose(). */
 	const char *type_name; /* Only the records of this name, however few their samples; or NULL. */
 	double percent_limit;  /* Of all samples: what a record must have, and what a change must save. */
+	bool lists_system_types;
 };
 
 #define AUTO_ADVICE CLEANUP(advice_free)
@@ -96,5 +113,7 @@ void advice_free(struct advice *advice);
 
 /* "leave", "reorder", "split" or "pad". */
 const char *advice_kind_key(enum advice_kind kind);
+/* "inline", "shrink", "prefetch" or "pool". */
+const char *opportunity_kind_key(enum opportunity_kind kind);
 /* Whether `layout` differs from the present one. */
 bool advice_changes_declaration(const struct type_advice *advice);

@@ -1,6 +1,8 @@
 /* The System V rules for laying out a struct, which x86-64 and arm64 share. */
 #include "layout/advice/placing.h"
 
+#include "layout/source/foreign_source.h"
+
 #include <sys/param.h>
 
 /* A member is hot from this share of the hottest one's heat. */
@@ -22,8 +24,7 @@ static void find_fixed_members(struct movable_record *record)
 	/* Members may lie in a base's tail padding, or on an empty base. */
 	if (record->first_movable < record->members.count)
 		record->movable_start = MIN(record->movable_start, members[record->first_movable].offset);
-	record->ends_open = record->first_movable < record->members.count &&
-	                    record->usage->type->language != LANGUAGE_RUST &&
+	record->ends_open = record->first_movable < record->members.count && !is_foreign(record->usage->type) &&
 	                    type_runs_on(type_resolve(members[record->members.count - 1].type));
 }
 
@@ -67,11 +68,11 @@ static struct piece *piece_of(const struct movable_record *record, uint32_t memb
 	return NULL;
 }
 
-static void link_needs(struct movable_record *record, struct arena *arena)
+static void link_needs(struct movable_record *record, const struct order_uses *uses, struct arena *arena)
 {
-	VEC_EACH (need, &record->source->needs) {
+	VEC_EACH (need, &uses->needs) {
 		struct piece *piece = piece_of(record, need->member), *needed = piece_of(record, need->needed);
-		if (!needed || needed == piece)
+		if (!piece || !needed || needed == piece)
 			continue;
 		struct piece_need link = {(uint32_t)(needed - record->pieces.items), piece->needs};
 		piece->needs = arena_copy(arena, &link, 1, sizeof(link));
@@ -89,7 +90,7 @@ static uint64_t size_of_virtual_bases(const struct movable_record *record)
 }
 
 struct movable_record movable_record_of(const struct record_usage *usage, const struct struct_source *source,
-                                        uint32_t line_size, struct arena *arena)
+                                        const struct order_uses *uses, uint32_t line_size, struct arena *arena)
 {
 	struct movable_record record = {usage,     type_members(usage->type),   source,
 	                                line_size, type_alignment(usage->type), type_packing(usage->type)};
@@ -107,8 +108,7 @@ struct movable_record movable_record_of(const struct record_usage *usage, const 
 	}
 	find_fixed_members(&record);
 	cut_into_pieces(&record);
-	if (source)
-		link_needs(&record, arena);
+	link_needs(&record, uses, arena);
 	return record;
 }
 

@@ -1,6 +1,7 @@
 /* Inside layout/: a struct as pieces that can move, and where a compiler puts them for a given order. */
 #pragma once
 #include "layout/advice/usage.h"
+#include "layout/source/order_uses.h"
 
 /* A list of the pieces that must be declared before one. */
 struct piece_need {
@@ -52,7 +53,7 @@ struct placing {
 #define AUTO_PLACING CLEANUP(placing_free)
 
 struct movable_record movable_record_of(const struct record_usage *usage, const struct struct_source *source,
-                                        uint32_t line_size, struct arena *arena);
+                                        const struct order_uses *uses, uint32_t line_size, struct arena *arena);
 
 bool piece_is_hot(const struct movable_record *record, uint32_t piece);
 

@@ -213,7 +213,8 @@ static uint64_t size_to_keep(const struct placing *placing)
 {
 	const struct movable_record *record = placing->record;
 	uint64_t size = placing_size(placing), whole_lines = rounded_up(size, record->line_size);
-	bool had_whole_lines = record->usage->type->size % record->line_size == 0 && !record->ends_open;
+	bool had_whole_lines = record->usage->type->size % record->line_size == 0 && !record->ends_open &&
+	                       record->usage->type->language != LANGUAGE_RUST;
 	return had_whole_lines && record->line_size % MAX(size, 1) != 0 ? whole_lines : size;
 }
 
@@ -243,6 +244,13 @@ bool propose_order(const struct movable_record *record, struct arena *arena, str
 		}
 	}
 	return found || (would_join_threads && propose_apart(record, arena, proposal));
+}
+
+struct proposed_layout layout_without_holes(const struct movable_record *record, struct arena *arena)
+{
+	AUTO_PLACING struct placing placing = placing_new(record);
+	place_around(&placing, &(piece_order){0}, true, UNUSED_FALLING);
+	return placing_export(&placing, placing_size(&placing), arena);
 }
 
 static bool conflicts_with_any(const struct movable_record *record, uint32_t piece, const piece_order *group)

@@ -19,3 +19,11 @@ bool propose_apart(const struct movable_record *record, struct arena *arena, str
 struct proposal propose_aligned(const struct movable_record *record, struct arena *arena);
 /* The hot pieces in one struct, and the rest in a second. False where either would be empty. */
 bool propose_split(const struct movable_record *record, struct arena *arena, struct proposal *proposal);
+/* The members by falling alignment, as far as they may move. */
+struct proposed_layout layout_without_holes(const struct movable_record *record, struct arena *arena);
+
+/* opportunities.c: each adds what it finds to `all`. */
+void find_smaller_class(const struct usage *usage, const struct movable_record *record, struct advice *all);
+void find_chains(const struct usage *usage, const struct record_usage *record, struct advice *all);
+void find_prefetches(const struct usage *usage, struct advice *all);
+void find_pools(const struct advice_request *request, struct advice *all);

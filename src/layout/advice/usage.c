@@ -6,6 +6,8 @@
 
 #include <sys/param.h>
 
+enum { LEAST_SAMPLES_FOR_FEW_OBJECTS = 100 };
+
 /* The size of the largest array that the access indexes, past step `first_step`; 0 for none. */
 static uint64_t indexed_array_size(const struct attribution *attribution, uint32_t first_step)
 {
@@ -62,6 +64,19 @@ bool site_touches_records(const struct usage *usage, size_t site)
 	return false;
 }
 
+bool stays_in_cache(const struct record_usage *record)
+{
+	uint64_t needed = MAX(LEAST_SAMPLES_FOR_FEW_OBJECTS, MAX(record->samples / 4, 4 * record->lines_of_all));
+	return record->sampled_lines <= FEW_LINES && record->addressed_samples >= needed;
+}
+
+static bool is_runtimes_own(const struct profile *profile, const struct site *site)
+{
+	const struct binary *binary = profile_binary(profile, profile->locations.items[site->charged].binary);
+	return binary && is_runtime_name(binary->name) &&
+	       profile_answer(profile, site->folded)->evidence != EVIDENCE_CALLER;
+}
+
 static void choose_records(struct usage *usage, const struct advice_request *request, uint64_t all_samples)
 {
 	AUTO_TABLE struct table all = TABLE_OF(struct record_usage, identity);
@@ -73,6 +88,8 @@ static void choose_records(struct usage *usage, const struct advice_request *req
 			struct record_usage *record = table_add(&all, &identity, NULL);
 			record->type = record->type ? record->type : records[i].type;
 			record->samples += usage->site_samples[site];
+			if (is_runtimes_own(usage->profile, &usage->profile->sites.items[site]))
+				record->runtime_samples += usage->site_samples[site];
 			record->nested_samples += i ? usage->site_samples[site] : 0;
 		}
 	}

@@ -29,7 +29,8 @@ struct record_usage {
 	uint64_t identity;
 	const struct type *type;
 	uint64_t samples;
-	uint64_t nested_samples; /* Those where it lies inside another record. */
+	uint64_t runtime_samples; /* Those where the C library or a runtime uses it for itself. */
+	uint64_t nested_samples;  /* Those where it lies inside another record. */
 	VEC(struct visit) visits;
 	struct member_threads **threads; /* For each member; NULL where no thread ran beside another. */
 	/* From the samples whose data address is known. */
@@ -69,6 +70,8 @@ size_t accessed_records(const struct attribution *attribution, uint32_t line_siz
 /* NULL for a record that was not asked for. */
 struct record_usage *usage_of(const struct usage *usage, const struct type *type);
 bool site_touches_records(const struct usage *usage, size_t site);
+/* Enough samples have an address, and they come back to the same few lines. */
+bool stays_in_cache(const struct record_usage *record);
 
 /* threads.c */
 void usage_find_threads(struct usage *usage);

@@ -2,6 +2,8 @@
 
 #include "base/escape.h"
 #include "layout/source/declaration_source.h"
+#include "layout/source/foreign_source.h"
+#include "types/short_name.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -22,7 +24,7 @@ static void writer_start(struct writer *writer, const struct type_advice *advice
 {
 	const struct type *type = advice->type;
 	*writer = (struct writer){.origin = type_declared_at(type),
-	                          .last_line = advice->source ? advice->source->last_line : 0};
+	                          .last_line = advice->source ? advice->source->last->line : 0};
 	writer->out = open_memstream(&writer->text, &writer->size);
 	if (!writer->out)
 		memory_exhausted();
@@ -168,30 +170,40 @@ static void write_member(struct writer *writer, const struct member *member, uin
 	fputc(';', writer->out);
 }
 
-static const char *rust_name(struct writer *writer, const struct type *type)
+static const char *foreign_type_name(struct writer *writer, const struct type *type)
 {
-	if (type->kind != TYPE_ARRAY)
-		return type_bare_name(type);
-	return arena_format(&writer->arena, "[%s; %" PRIu64 "]", rust_name(writer, type->target), type->count);
+	if (type->kind == TYPE_ARRAY && type->language == LANGUAGE_RUST)
+		return arena_format(&writer->arena, "[%s; %" PRIu64 "]", foreign_type_name(writer, type->target),
+		                    type->count);
+	if (type->kind == TYPE_ARRAY)
+		return arena_format(&writer->arena, "[%" PRIu64 "]%s", type->count,
+		                    foreign_type_name(writer, type->target));
+	AUTO_FREE char *name = short_name(type_bare_name(type), SIZE_MAX);
+	return as_code(writer, name);
 }
 
 static void write_members(struct writer *writer, const struct type *type, const struct proposed_layout *layout)
 {
+	const char *indent = type->language == LANGUAGE_RUST ? "    " : "\t";
 	VEC_EACH (placed, &layout->members) {
 		const struct member *member = placed->member;
 		if (member && (member->is_base || member->is_vtable_pointer))
 			continue;
-		if (type->language == LANGUAGE_RUST) {
-			fputs("    ", writer->out);
-			if (member)
-				text_printf(writer->out, "%s: %s,", as_code(writer, member->name ? member->name : "_"),
-				            rust_name(writer, member->type));
-			else
-				fprintf(writer->out, "_filler: [u8; %" PRIu64 "],", placed->size);
-		} else if (member) {
-			write_member(writer, member, placed->alignment, 1);
+		struct gap gap = gap_before(type, layout, placed);
+		if (gap.size) {
+			fputs(indent, writer->out);
+			gap_write(writer->out, type, gap);
+			fputc('\n', writer->out);
+		}
+		if (!member)
+			continue;
+		if (is_foreign(type)) {
+			fputs(indent, writer->out);
+			text_printf(writer->out, type->language == LANGUAGE_RUST ? "%s: %s," : "%s %s",
+			            as_code(writer, member->name ? member->name : "_"),
+			            foreign_type_name(writer, member->type));
 		} else {
-			fprintf(writer->out, "\t" FILLER_DECLARATION, placed->offset, placed->size);
+			write_member(writer, member, placed->alignment, 1);
 		}
 		fputs(placed->is_hot ? " /* hot */\n" : "\n", writer->out);
 	}
@@ -251,17 +263,22 @@ static void write_in_old_frame(struct writer *writer, const struct type_advice *
 static void write_named(struct writer *writer, const struct type *type, const struct proposed_layout *layout,
                         const char *suffix)
 {
+	struct token foreign = foreign_name(type);
+	const char *name = is_foreign(type) ? source_between(&writer->arena, foreign.text, token_end(&foreign))
+	                   : type_tag(type) ? type_tag(type)
+	                                    : type_bare_name(type);
 	if (type->language == LANGUAGE_RUST)
 		fprintf(writer->out, layout->alignment ? "#[repr(C, align(%u))]\n" : "#[repr(C)]\n", layout->alignment);
-	text_line(writer->out, "struct %s%s {", as_code(writer, type_tag(type) ? type_tag(type) : type_bare_name(type)),
-	          suffix);
+	text_line(writer->out, type->language == LANGUAGE_GO ? "type %s%s struct {" : "struct %s%s {",
+	          as_code(writer, name), suffix);
 	write_members(writer, type, layout);
-	text_line(writer->out, "}%s%s", attributes_of(writer, type, 0), type->language == LANGUAGE_RUST ? "" : ";");
+	text_line(writer->out, "}%s%s", is_foreign(type) ? "" : attributes_of(writer, type, 0),
+	          is_foreign(type) ? "" : ";");
 }
 
 static void write_outline(struct writer *writer, const struct type *type, const struct proposed_layout *layout)
 {
-	if (type->language == LANGUAGE_RUST) {
+	if (is_foreign(type)) {
 		write_named(writer, type, layout, "");
 	} else if (is_plain_data(type)) {
 		write_c_struct(writer, type, layout);
@@ -288,7 +305,7 @@ char *declaration_in_place(const struct type_advice *advice)
 	writer_start(&writer, advice);
 	if (source_can_be_reordered(advice))
 		source_write_reordered(writer.out, advice);
-	else if (advice->source && is_plain_data(advice->type))
+	else if (advice->source && !is_foreign(advice->type) && is_plain_data(advice->type))
 		write_in_old_frame(&writer, advice);
 	else
 		write_outline(&writer, advice->type, &advice->layout);
@@ -297,8 +314,11 @@ char *declaration_in_place(const struct type_advice *advice)
 
 const char *declaration_caveat(const struct type_advice *advice)
 {
-	if (source_can_be_reordered(advice) || advice->type->language == LANGUAGE_RUST)
+	if (source_can_be_reordered(advice))
 		return NULL;
+	if (is_foreign(advice->type))
+		return "Its source was not found, or not told from a namesake's, so the declaration comes from debug "
+		       "information: carry over the old one's attributes, visibility and comments.";
 	return advice->source ? "Its source could not be rearranged, so the declaration comes from debug information: "
 	                        "carry over the old one's comments, macros, conditionals and initialisers."
 	                      : "Its source was not found, so the declaration comes from debug information: carry over "
@@ -311,7 +331,6 @@ char *declaration_of_split(const struct type_advice *advice)
 	writer_start(&writer, advice);
 	write_named(&writer, advice->type, &advice->hot_part, "");
 	fputc('\n', writer.out);
-	write_named(&writer, advice->type, &advice->cold_part,
-	            advice->type->language == LANGUAGE_RUST ? "Cold" : "_cold");
+	write_named(&writer, advice->type, &advice->cold_part, is_foreign(advice->type) ? "Cold" : "_cold");
 	return writer_finish(&writer);
 }

@@ -1,6 +1,7 @@
 #include "layout/source/declaration_source.h"
 
 #include "base/escape.h"
+#include "layout/source/foreign_source.h"
 
 #include <inttypes.h>
 
@@ -9,6 +10,7 @@ struct placed_item {
 	const struct source_item *item;
 	const struct source_declarator *alone; /* Or NULL. */
 	uint32_t alignment;
+	struct gap gap;
 };
 
 typedef VEC(struct placed_item) item_order;
@@ -29,6 +31,27 @@ void source_put(FILE *out, const char *text)
 		fwrite(text + plain, 1, kept, out);
 		text += plain + kept;
 	}
+}
+
+struct gap gap_before(const struct type *type, const struct proposed_layout *layout, const struct placed_member *placed)
+{
+	if (!placed->member)
+		return (struct gap){placed->offset, placed->size};
+	if (!is_foreign(type) || !placed->alignment || placed == layout->members.items)
+		return (struct gap){0};
+	/* Nothing aligns the object itself, so only a whole line keeps two fields apart. */
+	return (struct gap){placed[-1].offset + placed[-1].size, placed->alignment};
+}
+
+void gap_write(FILE *out, const struct type *type, struct gap gap)
+{
+	if (type->language == LANGUAGE_GO)
+		fprintf(out, "_ [%" PRIu64 "]byte", gap.size);
+	else if (type->language == LANGUAGE_RUST)
+		fprintf(out, "_padding_at_%" PRIu64 ": [u8; %" PRIu64 "],", gap.offset, gap.size);
+	else
+		fprintf(out, "char filler_at_%" PRIu64 "[%" PRIu64 "]; /* Keeps the size at whole cache lines. */",
+		        gap.offset, gap.size);
 }
 
 static uint32_t index_of(const struct type_advice *advice, const struct placed_member *placed)
@@ -80,8 +103,9 @@ static bool place_member(const struct type_advice *advice, const struct placed_m
 				if (!has_item(order, &advice->source->items.items[*needed]))
 					return false;
 			if (!is_whole || !has_item(order, item))
-				VEC_PUSH(order, (struct placed_item){item, is_whole ? NULL : declarator,
-				                                     alignment_to_add(placed)});
+				VEC_PUSH(order, (struct placed_item){
+							item, is_whole ? NULL : declarator, alignment_to_add(placed),
+							gap_before(advice->type, &advice->layout, placed)});
 		}
 	}
 	return true;
@@ -168,6 +192,14 @@ static void write_alignment(struct source_writer *writer, const struct source_it
 		        alignment);
 }
 
+static void write_gap(struct source_writer *writer, struct gap gap)
+{
+	if (!gap.size)
+		return;
+	start_line(writer);
+	gap_write(writer->out, writer->advice->type, gap);
+}
+
 static void write_item(struct source_writer *writer, struct placed_item placed)
 {
 	const struct source_item *item = placed.item;
@@ -179,8 +211,9 @@ static void write_item(struct source_writer *writer, struct placed_item placed)
 	writer->access = item->access;
 	writer->follows_code = item->kind == ITEM_OTHER && writer->advice->type->language == LANGUAGE_CXX;
 	enter_branch(writer, item->branch);
+	write_gap(writer, placed.gap);
 	write_before(writer, item, with_comments);
-	if (placed.alignment)
+	if (placed.alignment && !is_foreign(writer->advice->type))
 		write_alignment(writer, item, placed.alignment);
 	AUTO_FREE char *alone = placed.alone ? string_format("%s %s;", item->specifier, placed.alone->text) : NULL;
 	source_put(writer->out, alone ? alone : item->code);
@@ -206,9 +239,10 @@ static void write_data(struct source_writer *writer)
 	const struct placed_member *last = VEC_LAST(&writer->advice->layout.members);
 	if (!last->member) {
 		enter_branch(writer, NULL);
-		start_line(writer);
-		fprintf(writer->out, FILLER_DECLARATION, last->offset, last->size);
+		write_gap(writer, (struct gap){last->offset, last->size});
 	}
+	if (writer->advice->type->language == LANGUAGE_GO)
+		write_gap(writer, (struct gap){0, writer->advice->layout.alignment});
 }
 
 /* All data goes where the last of it was, so that whatever a member needs is still declared before it. */
@@ -219,10 +253,13 @@ void source_write_reordered(FILE *out, const struct type_advice *advice)
 	while (last_data->kind != ITEM_DATA)
 		last_data--;
 	const char *line_end = strrchr(last_data->before, '\n');
+	const char *usual_indent = advice->type->language == LANGUAGE_RUST ? "    " : "\t";
 	struct source_writer writer = {out, advice, NULL, source->first_access,
-	                               line_end && !strchr(line_end, '/') ? line_end + 1 : "\t"};
+	                               line_end && !strchr(line_end, '/') ? line_end + 1 : usual_indent};
+	if (advice->layout.alignment && advice->type->language == LANGUAGE_RUST)
+		fprintf(out, "#[repr(align(%u))]\n", advice->layout.alignment);
 	source_put(out, source->keyword);
-	if (advice->layout.alignment)
+	if (advice->layout.alignment && !is_foreign(advice->type))
 		fprintf(out, " __attribute__((aligned(%u)))", advice->layout.alignment);
 	source_put(out, source->head);
 	VEC_EACH (item, &source->items) {

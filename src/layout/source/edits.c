@@ -182,7 +182,7 @@ static void write_hunk(FILE *out, const struct edited_file *file, const struct r
 	}
 }
 
-struct error *edits_write_patch(FILE *out, struct edit_list edits, const char *folder)
+static struct error *write_patch(FILE *out, struct edit_list edits, const char *folder)
 {
 	AUTO_ARENA struct arena arena = {0};
 	for (edits = sorted(edits, &arena); edits.count;) {
@@ -200,6 +200,18 @@ struct error *edits_write_patch(FILE *out, struct edit_list edits, const char *f
 		}
 	}
 	return NULL;
+}
+
+struct error *edits_as_patch(struct edit_list edits, const char *folder, char **patch)
+{
+	size_t size;
+	FILE *out = open_memstream(patch, &size);
+	if (!out)
+		memory_exhausted();
+	struct error *error = write_patch(out, edits, folder);
+	if (fclose(out) != 0)
+		memory_exhausted();
+	return error;
 }
 
 const char *path_within(const char *path, const char *folder)

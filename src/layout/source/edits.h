@@ -21,7 +21,8 @@ struct edit_list {
 bool edits_collide(struct edit_list some, struct edit_list others);
 /* Changes the files, whose names count from `folder`. */
 MUST_CHECK struct error *edits_apply(struct edit_list edits, const char *folder);
-/* For `patch -p1` in `folder`. The files' own bytes are in it, so it is not safe for a terminal. */
-MUST_CHECK struct error *edits_write_patch(FILE *out, struct edit_list edits, const char *folder);
+/* For `patch -p1` in `folder`. The files' own bytes are in it, so it is not safe for a terminal.
+ * The caller frees it, after a failure too. */
+MUST_CHECK struct error *edits_as_patch(struct edit_list edits, const char *folder, char **patch);
 /* The rest of `path` after `folder` and its slash; NULL where it lies elsewhere. Both are canonical. */
 const char *path_within(const char *path, const char *folder);

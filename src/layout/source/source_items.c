@@ -9,16 +9,11 @@ enum { BODY_TOKEN_LIMIT = 100000, ITEM_LIMIT = 4096, NEED_LIMIT = 4096, CONDITIO
 static const char attribute_words[] = "__attribute__ __attribute alignas _Alignas _Atomic decltype typeof __typeof__";
 static const char tag_words[] = "struct union class enum";
 
-struct cut_item {
-	struct source_item item;
-	const struct token *first, *end;
-};
-
 struct cutting {
 	const struct type *record;
 	struct member_list members;
 	struct arena *arena;
-	VEC(struct cut_item) items;
+	VEC(struct source_item) items;
 	VEC(struct member_need) needs;
 	bool *is_found; /* By member. */
 	const struct source_branch *branch;
@@ -146,7 +141,7 @@ static struct found_declarator next_declarator(const struct cutting *cutting, co
 	return found;
 }
 
-static bool has_word(const struct cut_item *cut, const char *choices)
+static bool has_word(const struct source_item *cut, const char *choices)
 {
 	for (const struct token *at = cut->first; at < cut->end; at = token_skip(at))
 		if (token_is_any(at, choices))
@@ -154,9 +149,9 @@ static bool has_word(const struct cut_item *cut, const char *choices)
 	return false;
 }
 
-static bool may_be_data(const struct cut_item *cut)
+static bool may_be_data(const struct source_item *cut)
 {
-	return cut->item.kind == ITEM_OTHER && cut->first->kind != TOKEN_DIRECTIVE &&
+	return cut->kind == ITEM_OTHER && cut->first->kind != TOKEN_DIRECTIVE &&
 	       !has_word(cut, "typedef using static friend template operator static_assert");
 }
 
@@ -171,7 +166,7 @@ static void set_declarators(struct cutting *cutting, struct source_item *item, c
 			cutting->is_found[all[i].member] = true;
 }
 
-static void find_declarators(struct cutting *cutting, struct cut_item *cut)
+static void find_declarators(struct cutting *cutting, struct source_item *cut)
 {
 	AUTO_VEC VEC(struct source_declarator) all = {0};
 	const struct token *specifier_end = NULL;
@@ -188,13 +183,13 @@ static void find_declarators(struct cutting *cutting, struct cut_item *cut)
 	}
 	if (!named || specifier_end == cut->first)
 		return;
-	set_declarators(cutting, &cut->item, all.items, all.count);
-	struct cut_item specifier = {.first = cut->first, .end = specifier_end};
+	set_declarators(cutting, cut, all.items, all.count);
+	struct source_item specifier = {.first = cut->first, .end = specifier_end};
 	if (named == all.count && !has_word(&specifier, "{"))
-		cut->item.specifier = source_between(cutting->arena, cut->first->text, token_end(specifier_end - 1));
+		cut->specifier = source_between(cutting->arena, cut->first->text, token_end(specifier_end - 1));
 }
 
-static bool mentions(const struct cut_item *cut, const struct token *word)
+static bool mentions(const struct source_item *cut, const struct token *word)
 {
 	for (const struct token *at = cut->first; at < cut->end; at++)
 		if (token_same(at, word))
@@ -216,14 +211,14 @@ static void find_indirect_member(struct cutting *cutting, uint32_t index)
 		                         : has_word(cut, "struct union") && token_is(cut->end - 2, "}");
 		if (inner && fits && may_be_data(cut) &&
 		    mentions(cut, &(struct token){inner->name, (uint32_t)strlen(inner->name)})) {
-			set_declarators(cutting, &cut->item, &(struct source_declarator){index}, 1);
+			set_declarators(cutting, cut, &(struct source_declarator){index}, 1);
 			return;
 		}
 	}
 }
 
 /* Whether `user` names a tag or an enumerator that `definer` defines. */
-static bool uses_definition(const struct cut_item *user, const struct cut_item *definer)
+static bool uses_definition(const struct source_item *user, const struct source_item *definer)
 {
 	const struct token *enum_end = definer->first;
 	for (const struct token *at = definer->first; at < definer->end; at++) {
@@ -244,53 +239,28 @@ static void add_need(struct cutting *cutting, uint32_t member, uint32_t needed)
 		VEC_PUSH(&cutting->needs, (struct member_need){member, needed});
 }
 
-/* Where the initialiser ends that follows a member's name, in its declaration or in a constructor's list. */
-static const struct token *initialiser_end(const struct cut_item *cut, const struct token *name)
-{
-	const struct token *at = name + 1;
-	if (cut->item.kind != ITEM_DATA)
-		return token_is_any(name - 1, ": ,") && token_is_any(at, "( {") ? token_skip(at) : at;
-	while (at < cut->end && !token_is_any(at, ", ;"))
-		at = skip_arguments(at, cut->end);
-	return at;
-}
-
-/* C++ initialises members in the order of their declarations. */
-static void find_initialiser_needs(struct cutting *cutting, const struct cut_item *cut)
-{
-	for (const struct token *at = cut->first; at < cut->end;) {
-		uint32_t member = member_named(cutting, at);
-		const struct token *end = member == NO_MEMBER ? token_skip(at) : initialiser_end(cut, at);
-		for (at++; member != NO_MEMBER && at < end; at++)
-			add_need(cutting, member, member_named(cutting, at));
-		at = end;
-	}
-}
-
 static void find_needs(struct cutting *cutting)
 {
 	AUTO_VEC VEC(uint32_t) definers = {0}, needs = {0};
 	VEC_EACH (cut, &cutting->items) {
-		if (cutting->record->language == LANGUAGE_CXX)
-			find_initialiser_needs(cutting, cut);
-		if (cut->item.kind != ITEM_DATA)
+		if (cut->kind != ITEM_DATA)
 			continue;
 		needs.count = 0;
 		VEC_EACH (definer, &definers)
 			if (uses_definition(cut, &cutting->items.items[*definer]))
 				VEC_PUSH(&needs, *definer);
 		VEC_EACH (needed, &needs)
-			VEC_EACH (declarator, &cut->item.declarators)
+			VEC_EACH (declarator, &cut->declarators)
 				add_need(cutting, declarator->member,
-				         cutting->items.items[*needed].item.declarators.items->member);
-		cut->item.needs.items = arena_copy(cutting->arena, needs.items, needs.count, sizeof(*needs.items));
-		cut->item.needs.count = needs.count;
+				         cutting->items.items[*needed].declarators.items->member);
+		cut->needs.items = arena_copy(cutting->arena, needs.items, needs.count, sizeof(*needs.items));
+		cut->needs.count = needs.count;
 		if (has_word(cut, "{"))
 			VEC_PUSH(&definers, (uint32_t)(cut - cutting->items.items));
 	}
 }
 
-static bool defines_what_is_used_later(const struct cutting *cutting, const struct cut_item *cut)
+static bool defines_what_is_used_later(const struct cutting *cutting, const struct source_item *cut)
 {
 	static const char word_characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 	const char *name = strstr(cut->first->text, "define") + strlen("define");
@@ -303,7 +273,7 @@ static bool defines_what_is_used_later(const struct cutting *cutting, const stru
 	return false;
 }
 
-static bool is_rider(const struct cutting *cutting, const struct cut_item *cut)
+static bool is_rider(const struct cutting *cutting, const struct source_item *cut)
 {
 	if (is_directive(cut->first, "define"))
 		return !defines_what_is_used_later(cutting, cut);
@@ -338,14 +308,16 @@ static void cut_items(struct cutting *cutting, const struct token *brace, const 
 			.after = source_between(cutting->arena, token_end(end - 1), token_comments_end(end - 1)),
 			.branch = cutting->branch,
 			.access = cutting->access,
+			.first = first,
+			.end = end,
 		};
-		VEC_PUSH(&cutting->items, (struct cut_item){item, first, end});
+		VEC_PUSH(&cutting->items, item);
 		before = "";
 	}
 }
 
 /* A conditional that starts or ends inside an item, and not both, cannot move with it. */
-static bool has_whole_conditionals(const struct cut_item *cut)
+static bool has_whole_conditionals(const struct source_item *cut)
 {
 	long depth = 0;
 	for (const struct token *at = cut->first; at < cut->end && depth >= 0; at++) {
@@ -371,8 +343,8 @@ static void judge_members(const struct cutting *cutting, struct struct_source *s
 	VEC_EACH (cut, &cutting->items)
 		is_whole &= has_whole_conditionals(cut);
 	/* Else the source has changed since it was built. */
-	const struct cut_item *first = cutting->items.items;
-	bool starts_with_macro = has_found_one && first->item.kind == ITEM_OTHER && first->first->kind == TOKEN_WORD &&
+	const struct source_item *first = cutting->items.items;
+	bool starts_with_macro = has_found_one && first->kind == ITEM_OTHER && first->first->kind == TOKEN_WORD &&
 	                         (first->end - first->first <= 2 || token_is(first->first + 1, "("));
 	source->has_all_members = is_whole && has_found_one && (!missing || starts_with_macro);
 	source->macro_members = source->has_all_members ? missing : 0;
@@ -399,7 +371,7 @@ void struct_source_cut(struct struct_source *source, const struct type *record, 
 	struct source_item *items = ARENA_NEW(arena, struct source_item, cutting.items.count);
 	bool is_after_data = false;
 	for (size_t i = 0; i < cutting.items.count; i++) {
-		items[i] = cutting.items.items[i].item;
+		items[i] = cutting.items.items[i];
 		if (is_after_data && is_rider(&cutting, &cutting.items.items[i]))
 			items[i].kind = ITEM_RIDER;
 		is_after_data |= items[i].kind == ITEM_DATA;

@@ -1,6 +1,8 @@
 /* Finds a record's definition in its source file. */
 #include "layout/source/struct_source.h"
 
+#include "layout/source/foreign_source.h"
+
 #include <sys/param.h>
 
 enum { HEAD_TOKEN_LIMIT = 256 };
@@ -60,21 +62,16 @@ static bool says_packed(const struct token *from, const struct token *to)
 	return false;
 }
 
-static const struct source_file *file_at(struct source_files *files, const char *path)
-{
-	uint32_t id = intern_bytes(&files->paths, path, strlen(path));
-	if (id == files->files.count)
-		VEC_PUSH(&files->files, source_file_read(path));
-	return &files->files.items[id];
-}
-
-const struct struct_source *struct_source_find(struct source_files *files, const struct type *record,
+const struct struct_source *struct_source_find(struct program_files *files, const struct type *record,
                                                struct arena *arena)
 {
 	struct type_origin origin = type_declared_at(record);
-	if (!origin.file || record->language == LANGUAGE_RUST)
+	if (is_foreign(record))
+		return foreign_source_find(files, record, arena);
+	if (!origin.file)
 		return NULL;
-	const struct token *keyword = find_keyword(file_at(files, origin.file), type_tag(record), origin.line);
+	const struct program_file *file = program_file_at(files, origin.file);
+	const struct token *keyword = find_keyword(&file->source, type_tag(record), origin.line);
 	if (!keyword)
 		return NULL;
 	const struct token *brace = brace_of(keyword, type_tag(record)), *closing = token_skip(brace) - 1,
@@ -89,32 +86,12 @@ const struct struct_source *struct_source_find(struct source_files *files, const
 		.head = source_between(arena, token_end(keyword), token_comments_end(brace)),
 		.tail = source_between(arena, token_comments_end(closing - 1), token_end(semicolon)),
 		.first_access = token_is(keyword, "class") ? "private" : "public",
-		.first_line = statement_start(keyword)->line,
-		.last_line = semicolon->line,
+		.file = file,
+		.first = statement_start(keyword),
+		.brace = brace,
+		.last = semicolon,
 		.is_packed = says_packed(keyword, brace) || says_packed(closing, semicolon),
 	};
 	struct_source_cut(source, record, brace, arena);
 	return source;
-}
-
-uint32_t source_line_with_offsetof(struct source_files *files, const char *path, const struct type *record)
-{
-	const char *name = type_tag(record) ? type_tag(record) : type_bare_name(record);
-	const struct source_file *file = file_at(files, path);
-	VEC_EACH (token, &file->tokens) {
-		if (token->kind != TOKEN_WORD || !token_is(token, "offsetof") || !token_is(token + 1, "("))
-			continue;
-		const struct token *named = token + 2 + token_is(token + 2, "struct");
-		if (token_is(named, name) && token_is(named + 1, ","))
-			return token->line;
-	}
-	return 0;
-}
-
-void source_files_free(struct source_files *files)
-{
-	VEC_EACH (file, &files->files)
-		source_file_free(file);
-	VEC_FREE(&files->files);
-	interner_free(&files->paths);
 }

@@ -1,10 +1,8 @@
 /* A struct's declaration as its source file spells it, cut into items that can be put in another order. Debug
  * information has none of its comments, macros, conditionals, initialisers or functions. All text is untrusted. */
 #pragma once
-#include "base/arena.h"
-#include "base/intern.h"
-#include "source/source_tokens.h"
-#include "types/type.h"
+#include "debuginfo/lines.h"
+#include "layout/source/program_files.h"
 
 /* One arm of a preprocessor conditional. */
 struct source_branch {
@@ -31,6 +29,7 @@ struct source_item {
 	const char *before, *code, *after; /* `before` has its comments and indentation; `after`, its line's comment. */
 	const struct source_branch *branch; /* Or NULL. */
 	const char *access;
+	const struct token *first, *end;
 	/* The rest is for ITEM_DATA. */
 	const char *specifier; /* What its declarators share; NULL where they cannot be parted. */
 	struct {
@@ -43,7 +42,7 @@ struct source_item {
 	} needs; /* Earlier data items that define a type or a constant which it names. */
 };
 
-/* Indexes in type_members(). The first names a type that the second defines, or is initialised from it. */
+/* Indexes in type_members(). The first must be declared after the second. */
 struct member_need {
 	uint32_t member, needed;
 };
@@ -52,7 +51,8 @@ struct struct_source {
 	const char *keyword, *head; /* Up to the end of `struct`; from there to the end of the brace's line. */
 	const char *tail;           /* From the last item to the semicolon. */
 	const char *first_access;
-	uint32_t first_line, last_line;
+	const struct program_file *file;
+	const struct token *first, *brace, *last;
 	bool is_packed;
 	bool has_all_members;   /* Each is in an item, but for the first `macro_members`. */
 	uint32_t macro_members; /* It counts bases too; 0 where no macro declares the first members. */
@@ -63,23 +63,12 @@ struct struct_source {
 	struct {
 		const struct member_need *items;
 		size_t count;
-	} needs; /* `needed` comes before `member`. */
+	} needs; /* Of the members that name a type which another defines. */
 };
 
-/* Reads each file once. Zero-initialise it. */
-struct source_files {
-	struct interner paths;
-	VEC(struct source_file) files;
-};
-
-#define AUTO_SOURCE_FILES CLEANUP(source_files_free)
-
-/* NULL where the file is missing, or does not declare the record any more. */
-const struct struct_source *struct_source_find(struct source_files *files, const struct type *record,
+/* NULL where the file is missing, or does not declare the record any more. It lives as long as `files`. */
+const struct struct_source *struct_source_find(struct program_files *files, const struct type *record,
                                                struct arena *arena);
-/* The first line of the file that takes offsetof() a member of the record; or 0. */
-uint32_t source_line_with_offsetof(struct source_files *files, const char *path, const struct type *record);
-void source_files_free(struct source_files *files);
 
 /* source_items.c: sets the items, and what follows from them, for the body that `brace` opens. */
 void struct_source_cut(struct struct_source *source, const struct type *record, const struct token *brace,
