@@ -15,8 +15,8 @@ struct stream_reader {
 struct loaded_chunk {
 	struct span bytes;
 	uint64_t position;
-	const struct span *mapped_in; /* NULL where it was inflated. */
-	size_t waiting;               /* Its samples that wait for their turn. */
+	struct window window; /* Closed where it was inflated. */
+	size_t waiting;       /* Its samples that wait for their turn. */
 };
 
 struct counter {
@@ -76,9 +76,11 @@ static struct loaded_chunk load_next_chunk(struct stream_reader *reader)
 	const struct stream *stream = reader->stream;
 	const struct chunk *chunk = &stream->chunks.items[reader->next_chunk++];
 	uint64_t position = stream_position(reader->index, chunk->offset);
-	if (!stream->is_inflated)
-		return (struct loaded_chunk){
-			{stream->data.bytes + chunk->offset, chunk->size}, position, &stream->data};
+	if (!stream->is_inflated) {
+		struct window window = {0};
+		struct span bytes = window_move(&window, file_part_slice(stream->data, chunk->offset, chunk->size));
+		return (struct loaded_chunk){bytes, position, window};
+	}
 	if (!reader->inflater)
 		reader->inflater = inflater_new(stream->data);
 	uint8_t *bytes = memory_resize(NULL, chunk->size, 1);
@@ -90,10 +92,10 @@ static struct loaded_chunk load_next_chunk(struct stream_reader *reader)
 	return (struct loaded_chunk){{bytes, size}, position};
 }
 
-static void unload_chunk(const struct loaded_chunk *chunk)
+static void unload_chunk(struct loaded_chunk *chunk)
 {
-	if (chunk->mapped_in)
-		mapped_release(*chunk->mapped_in, chunk->bytes);
+	if (chunk->window.mapping.size)
+		window_close(&chunk->window);
 	else
 		free((void *)chunk->bytes.bytes);
 }

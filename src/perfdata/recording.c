@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #if defined(__x86_64__)
@@ -24,7 +25,8 @@ struct opening {
 	const struct workers *workers;
 	struct notices *notices;
 	const char *name; /* Of the file with the header. */
-	struct span file;
+	struct file_part file;
+	struct window start; /* As much as a header takes. */
 };
 
 const char *source_string(struct recording_source *source, struct span text)
@@ -33,11 +35,12 @@ const char *source_string(struct recording_source *source, struct span text)
 	return interned_bytes(&source->strings, intern_bytes(&source->strings, text.bytes, length), NULL);
 }
 
-static bool find_section(struct span file, struct file_section section, struct span *contents)
+static bool show_section(const struct opening *opening, struct file_section section, struct window *window)
 {
-	if (section.offset > file.size || section.size > file.size - section.offset)
+	struct file_part part = file_part_slice(opening->file, section.offset, section.size);
+	if (part.offset != section.offset || part.size != section.size)
 		return false;
-	*contents = (struct span){file.bytes + section.offset, section.size};
+	window_move(window, part);
 	return true;
 }
 
@@ -49,7 +52,7 @@ static struct file_section take_section(struct cursor *cursor)
 
 static struct error *cut_header_error(const struct opening *opening)
 {
-	return error_cure(error_new("%s: is truncated or damaged before its first sample (it has %zu bytes)",
+	return error_cure(error_new("%s: is truncated or damaged before its first sample (it has %" PRIu64 " bytes)",
 	                            opening->name, opening->file.size),
 	                  "copy it again in full, or record again");
 }
@@ -74,7 +77,7 @@ static const char *unpacker_of(struct span file)
 static struct error *check_magic(const struct opening *opening)
 {
 	size_t size = MIN(opening->file.size, strlen(PERF_FILE_MAGIC));
-	const uint8_t *magic = opening->file.bytes;
+	const uint8_t *magic = opening->start.bytes.bytes;
 	if (!size)
 		return error_cure(error_new("%s: is empty", opening->name), "make a recording with 'hotfield record'");
 	if (memcmp(magic, PERF_FILE_MAGIC, size) == 0)
@@ -88,11 +91,11 @@ static struct error *check_magic(const struct opening *opening)
 		return error_cure(
 			error_new("%s: has version 1 of the perf.data format, which is not supported", opening->name),
 			"record again with a newer perf, or with 'hotfield record'");
-	if (file_kind_of_bytes(opening->file) == FILE_SAVED_PROFILE)
+	if (file_kind_of_bytes(opening->start.bytes) == FILE_SAVED_PROFILE)
 		return error_cure(error_new("%s: is a saved profile, and not a recording", opening->name),
 		                  "script, fdo and --stats need the recording; the other commands read a saved profile "
 		                  "that -i names as a file");
-	const char *unpacker = unpacker_of(opening->file);
+	const char *unpacker = unpacker_of(opening->start.bytes);
 	if (unpacker)
 		return error_cure(
 			error_new("%s: is not a perf.data file: it is compressed with %s", opening->name, unpacker),
@@ -104,28 +107,30 @@ static struct error *check_magic(const struct opening *opening)
 
 static struct error *read_events(const struct opening *opening, const struct file_header *header)
 {
-	struct span attrs, ids;
-	if (!find_section(opening->file, header->attrs, &attrs))
+	AUTO_WINDOW struct window attrs = {0};
+	AUTO_WINDOW struct window ids = {0};
+	if (!show_section(opening, header->attrs, &attrs))
 		return cut_header_error(opening);
-	if (header->attr_size < PERF_ATTR_SIZE_VER0 + sizeof(struct file_section) || attrs.size % header->attr_size)
+	if (header->attr_size < PERF_ATTR_SIZE_VER0 + sizeof(struct file_section) ||
+	    attrs.bytes.size % header->attr_size)
 		return error_at(opening->name, offsetof(struct file_header, attr_size),
 		                "the header is damaged: event descriptions cannot have %" PRIu64 " bytes",
 		                header->attr_size);
 	size_t attr_size = header->attr_size - sizeof(struct file_section);
-	for (struct cursor entries = cursor_of(attrs); cursor_left(&entries);) {
+	for (struct cursor entries = cursor_of(attrs.bytes); cursor_left(&entries);) {
 		struct span attr = {cursor_take(&entries, attr_size), attr_size};
-		if (!find_section(opening->file, take_section(&entries), &ids))
+		if (!show_section(opening, take_section(&entries), &ids))
 			return cut_header_error(opening);
-		TRY(events_add(opening->recording, attr, ids));
+		TRY(events_add(opening->recording, attr, ids.bytes));
 	}
 	return NULL;
 }
 
 /* `cat` joins recordings, but the first one's header describes only itself. */
-static void check_what_follows(const struct opening *opening, const uint8_t *end)
+static void check_what_follows(const struct opening *opening, uint64_t end)
 {
-	struct span rest = {end, opening->file.size - (size_t)(end - opening->file.bytes)};
-	if (starts_with(rest, PERF_FILE_MAGIC))
+	AUTO_WINDOW struct window rest = {0};
+	if (starts_with(window_move(&rest, file_part_slice(opening->file, end, PIPE_HEADER_SIZE)), PERF_FILE_MAGIC))
 		notices_add(opening->notices, NOTICE_PARTIAL,
 		            "%s: holds several recordings, and only the first is read; keep them apart, and name each "
 		            "with -i",
@@ -134,20 +139,22 @@ static void check_what_follows(const struct opening *opening, const uint8_t *end
 
 static void read_features(const struct opening *opening, const struct file_header *header)
 {
-	struct cursor table = cursor_of(opening->file);
+	AUTO_WINDOW struct window listing = {0};
+	AUTO_WINDOW struct window contents = {0};
+	uint64_t end = header->data.offset + header->data.size;
+	struct cursor table = cursor_of(window_move(
+		&listing, file_part_slice(opening->file, end, FEATURE_BIT_COUNT * sizeof(struct file_section))));
 	bool is_cut = false;
-	cursor_seek(&table, header->data.offset + header->data.size);
-	const uint8_t *end = table.at;
 	for (unsigned feature = 0; feature < FEATURE_BIT_COUNT; feature++) {
 		if (!(header->features[feature / 64] >> feature % 64 & 1))
 			continue;
-		struct span contents;
-		if (!find_section(opening->file, take_section(&table), &contents) || table.failed) {
+		struct file_section section = take_section(&table);
+		if (table.failed || !show_section(opening, section, &contents)) {
 			is_cut = true;
 			continue;
 		}
-		end = MAX(end, contents.bytes + contents.size);
-		if (!features_read(opening->recording, feature, contents))
+		end = MAX(end, section.offset + section.size);
+		if (!features_read(opening->recording, feature, contents.bytes))
 			notices_add(opening->notices, NOTICE_PARTIAL, "%s: feature %u of the header is damaged",
 			            opening->name, feature);
 	}
@@ -160,9 +167,10 @@ static void read_features(const struct opening *opening, const struct file_heade
 
 /* A finished recording without records has a data size of 0 too. Read as a record, its table's first offset has no
  * size. */
-static bool starts_with_feature_table(const struct file_header *header, struct span rest)
+static bool starts_with_feature_table(const struct file_header *header, struct file_part rest)
 {
-	struct cursor table = cursor_of(rest);
+	AUTO_WINDOW struct window start = {0};
+	struct cursor table = cursor_of(window_move(&start, file_part_slice(rest, 0, sizeof(struct file_section))));
 	uint64_t offset = take_section(&table).offset;
 	return offset > header->data.offset && offset - header->data.offset <= rest.size;
 }
@@ -175,16 +183,15 @@ static struct error *read_file(const struct opening *opening, uint64_t header_si
 		                "the header is damaged: it cannot have %" PRIu64 " bytes", header_size);
 	if (header_size > opening->file.size)
 		return cut_header_error(opening);
-	memcpy(&header, opening->file.bytes, MIN(header_size, sizeof(header)));
+	memcpy(&header, opening->start.bytes.bytes, MIN(header_size, sizeof(header)));
 	TRY(read_events(opening, &header));
 	if (header.data.offset > opening->file.size || header.data.offset < header_size)
 		return cut_header_error(opening);
-	struct span rest = {opening->file.bytes + header.data.offset, opening->file.size - header.data.offset};
-	struct stream stream = {
-		.data = rest, .file_offset = header.data.offset, .path = opening->name, .is_known_cut = true};
+	struct file_part rest = file_part_slice(opening->file, header.data.offset, UINT64_MAX);
+	struct stream stream = {.data = rest, .path = opening->name, .is_known_cut = true};
 	if (header.data.size > rest.size) {
 		notices_add(opening->notices, NOTICE_PARTIAL,
-		            "%s: is truncated: it has %zu of its %" PRIu64
+		            "%s: is truncated: it has %" PRIu64 " of its %" PRIu64
 		            " bytes of records; using every whole sample",
 		            opening->name, rest.size, header.data.size);
 	} else if (!header.data.size && !starts_with_feature_table(&header, rest)) {
@@ -201,8 +208,8 @@ static struct error *read_file(const struct opening *opening, uint64_t header_si
 
 static struct error *read_pipe(const struct opening *opening)
 {
-	struct span records = {opening->file.bytes + PIPE_HEADER_SIZE, opening->file.size - PIPE_HEADER_SIZE};
-	struct stream stream = {.data = records, .file_offset = PIPE_HEADER_SIZE, .path = opening->name};
+	struct stream stream = {.data = file_part_slice(opening->file, PIPE_HEADER_SIZE, UINT64_MAX),
+	                        .path = opening->name};
 	return scan_records(opening->recording, stream, opening->workers, opening->notices);
 }
 
@@ -212,8 +219,8 @@ static struct error *read_thread_file(const struct opening *opening, const char 
 	struct stream stream = {.path = arena_format(&source->arena, "%s/%s", folder, name)};
 	if (source->files.count > THREAD_FILE_LIMIT)
 		return error_new("%s: has more than the limit of %d files", folder, THREAD_FILE_LIMIT);
-	TRY(input_map(stream.path, &stream.data));
-	VEC_PUSH(&source->files, stream.data);
+	TRY(spool_open_regular(stream.path, &stream.data));
+	VEC_PUSH(&source->files, stream.data.descriptor);
 	return scan_records(opening->recording, stream, opening->workers, opening->notices);
 }
 
@@ -230,6 +237,11 @@ static struct error *read_thread_files(const struct opening *opening, const char
 	int count = scandir(folder, &entries, is_thread_file, versionsort);
 	if (count < 0)
 		return error_system(errno, "%s", folder);
+	/* Each stays open, and a machine can have more CPUs than a process has descriptors by default. */
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE,
+		          &(struct rlimit){MIN(files.rlim_cur + (rlim_t)count, files.rlim_max), files.rlim_max});
 	if (!count && opening->recording->source->is_directory)
 		notices_add(opening->notices, NOTICE_PARTIAL,
 		            "%s: the files data.0, data.1, ... that hold its samples are missing", folder);
@@ -242,12 +254,12 @@ static struct error *read_thread_files(const struct opening *opening, const char
 	return error;
 }
 
-static struct error *map_header_file(struct opening *opening, const char *path, bool is_folder)
+static struct error *open_header_file(struct opening *opening, const char *path, bool is_folder)
 {
 	struct recording *recording = opening->recording;
 	if (is_folder) {
 		opening->name = arena_format(&recording->source->arena, "%s/data", path);
-		struct error *error = input_map(opening->name, &opening->file);
+		struct error *error = spool_open_regular(opening->name, &opening->file);
 		if (error && error->errnum == ENOENT)
 			return error_cure(
 				error_prefix(error, "%s is a directory, but not one that 'perf record --threads' wrote",
@@ -256,13 +268,14 @@ static struct error *map_header_file(struct opening *opening, const char *path, 
 		TRY(error);
 	} else {
 		opening->name = recording->path;
-		struct error *error = spool_map(path, opening->name, &opening->file);
+		struct error *error = spool_open(path, opening->name, &opening->file);
 		if (error && error->errnum == ENOENT && !error->cure)
 			return error_cure(error, "make a recording with 'hotfield record', or name the one to read");
 		TRY(error);
 	}
-	VEC_PUSH(&recording->source->files, opening->file);
-	return NULL;
+	VEC_PUSH(&recording->source->files, opening->file.descriptor);
+	return window_open(&opening->start, file_part_slice(opening->file, 0, sizeof(struct file_header)),
+	                   opening->name);
 }
 
 static struct error *read_all(struct opening *opening, const char *path)
@@ -272,9 +285,9 @@ static struct error *read_all(struct opening *opening, const char *path)
 	bool is_named = strcmp(path, "-") != 0;
 	bool is_folder = is_named && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 	recording->path = is_named ? arena_string(&recording->source->arena, path) : "standard input";
-	TRY(map_header_file(opening, path, is_folder));
+	TRY(open_header_file(opening, path, is_folder));
 	TRY(check_magic(opening));
-	uint64_t header_size = word_at((struct words){opening->file.bytes, 2}, 1);
+	uint64_t header_size = word_at((struct words){opening->start.bytes.bytes, 2}, 1);
 	TRY(header_size == PIPE_HEADER_SIZE ? read_pipe(opening) : read_file(opening, header_size));
 	if (!recording->events.count)
 		return error_cure(error_new("%s: describes no event", opening->name),
@@ -298,7 +311,10 @@ struct error *recording_open(const char *path, const struct workers *workers, st
 	recording->source->is_timed = true;
 	recording->written_at = strcmp(path, "-") ? file_changed_at(path) : 0;
 	*result = NULL;
-	TRY(read_all(&(struct opening){recording, workers, notices}, path));
+	struct opening opening = {recording, workers, notices};
+	struct error *error = read_all(&opening, path);
+	window_close(&opening.start);
+	TRY(error);
 	*result = recording;
 	recording = NULL;
 	return NULL;
@@ -310,7 +326,7 @@ void recording_close(struct recording *recording)
 		return;
 	struct recording_source *source = recording->source;
 	VEC_EACH (file, &source->files)
-		input_unmap(file);
+		close_descriptor(file);
 	VEC_EACH (stream, &source->streams)
 		VEC_FREE(&stream->chunks);
 	VEC_FREE(&source->files);

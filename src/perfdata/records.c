@@ -2,72 +2,64 @@
 
 #include "perfdata/recording.h"
 
-#include <sys/mman.h>
-#include <sys/param.h>
-#include <unistd.h>
 #include <zstd.h>
-
-enum { RELEASE_STEP = 1 << 20, SWEEP_DISTANCE = 4 << 20 };
 
 struct inflater {
 	ZSTD_DStream *zstd;
-	struct cursor records;
-	const uint8_t *released;
+	struct file_part records;
+	struct window window;
+	uint64_t window_offset;
+	struct cursor in_window;
 	ZSTD_inBuffer input;
 	const char *problem;
 };
 
-static void release_pages(const uint8_t *start, const uint8_t *end)
+struct cursor records_from(struct window *window, struct file_part records, uint64_t offset)
 {
-	size_t page = (size_t)getpagesize(), lead = (uintptr_t)start % page;
-	size_t size = (lead + (size_t)(end - start)) / page * page;
-	if (size)
-		madvise((void *)(start - lead), size, MADV_DONTNEED);
+	/* Only a hardware trace can be larger than the first window. */
+	for (uint64_t size = RECORD_WINDOW_SIZE + UINT16_MAX;; size *= 2) {
+		struct span bytes = window_move(window, file_part_slice(records, offset, size));
+		struct cursor trial = cursor_of(bytes);
+		if (bytes.size < size || record_next(&trial, &(struct record){0}) != RECORD_IS_CUT)
+			return cursor_of(bytes);
+	}
 }
 
-/* One fault may map megabytes around it, released pages too. So this also sweeps a stretch further back, which no
- * other thread is likely to be reading any more. */
-void mapped_release(struct span whole, struct span part)
-{
-	size_t offset = (size_t)(part.bytes - whole.bytes);
-	release_pages(part.bytes, part.bytes + part.size);
-	release_pages(part.bytes - MIN(offset, (size_t)3 * SWEEP_DISTANCE), part.bytes - MIN(offset, SWEEP_DISTANCE));
-}
-
-struct inflater *inflater_new(struct span records)
+struct inflater *inflater_new(struct file_part records)
 {
 	struct inflater *inflater = memory_zeroed(1, sizeof(*inflater));
 	inflater->zstd = ZSTD_createDStream();
 	if (!inflater->zstd)
 		memory_exhausted();
-	inflater->records = cursor_of(records);
-	inflater->released = inflater->records.start;
+	inflater->records = records;
+	inflater->in_window = records_from(&inflater->window, records, 0);
 	return inflater;
 }
 
 void inflater_free(struct inflater *inflater)
 {
-	if (inflater)
-		ZSTD_freeDStream(inflater->zstd);
+	if (!inflater)
+		return;
+	ZSTD_freeDStream(inflater->zstd);
+	window_close(&inflater->window);
 	free(inflater);
 }
 
-static void release_behind(struct inflater *inflater)
+static bool take_record(struct inflater *inflater, struct record *record)
 {
-	size_t behind = (size_t)(inflater->records.at - inflater->released);
-	if (behind < RELEASE_STEP)
-		return;
-	mapped_release((struct span){inflater->records.start, cursor_position(&inflater->records)},
-	               (struct span){inflater->released, behind});
-	inflater->released = inflater->records.at;
+	if (record_next(&inflater->in_window, record) == RECORD_IS_WHOLE)
+		return true;
+	inflater->window_offset = inflater_position(inflater);
+	inflater->in_window = records_from(&inflater->window, inflater->records, inflater->window_offset);
+	return record_next(&inflater->in_window, record) == RECORD_IS_WHOLE;
 }
 
 static bool take_input(struct inflater *inflater)
 {
 	struct record record;
+	inflater->input = (ZSTD_inBuffer){0};
 	do {
-		release_behind(inflater);
-		if (record_next(&inflater->records, &record) != RECORD_IS_WHOLE)
+		if (!take_record(inflater, &record))
 			return false;
 	} while (!record_is_compressed(record.type));
 	struct cursor body = cursor_of(record.body);
@@ -103,7 +95,7 @@ const char *inflater_problem(const struct inflater *inflater)
 
 size_t inflater_position(const struct inflater *inflater)
 {
-	return cursor_position(&inflater->records);
+	return inflater->window_offset + cursor_position(&inflater->in_window);
 }
 
 const char *record_type_name(uint32_t type)

@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "perfdata/format.h"
+#include "perfdata/window.h"
 
 struct record {
 	uint32_t type;
@@ -47,15 +48,18 @@ static inline bool record_is_compressed(uint32_t type)
 	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
 }
 
-/* Tells the kernel that this part of a mapped file has been read, so that memory does not grow with the file. */
-void mapped_release(struct span whole, struct span part);
+/* A window takes in the records that start in its first RECORD_WINDOW_SIZE bytes. */
+enum { RECORD_WINDOW_SIZE = 1 << 21 };
 
-/* The one zstd stream that runs through the compressed records of a mapped file. */
+/* Moves the window to the record at `offset`. That one is cut only where `records` ends within it. */
+struct cursor records_from(struct window *window, struct file_part records, uint64_t offset);
+
+/* The one zstd stream that runs through the compressed records of a file. */
 struct inflater;
 
 #define AUTO_INFLATER CLEANUP(inflater_free_pointee)
 
-NEVER_NULL struct inflater *inflater_new(struct span records);
+NEVER_NULL struct inflater *inflater_new(struct file_part records);
 void inflater_free(struct inflater *inflater);
 /* Gives fewer than `size` bytes only at the end of the stream, or of its sound part. */
 size_t inflater_read(struct inflater *inflater, void *buffer, size_t size);

@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 enum {
-	PLAIN_CHUNK_SIZE = 1 << 20,
 	INFLATED_CHUNK_SIZE = 1 << 18,
 	/* A real record's time takes two compressed bytes or more. A repeated stack copy takes next to none. */
 	COUNTED_STACK_SIZE = 8192,
@@ -202,26 +201,26 @@ static void show_progress(const struct scan *scan, size_t done)
 static void report_damage(const struct scan *scan, size_t position, const char *cause)
 {
 	notices_add_error(scan->notices, NOTICE_PARTIAL,
-	                  error_at(scan->stream.path, scan->stream.file_offset + position,
+	                  error_at(scan->stream.path, scan->stream.data.offset + position,
 	                           "%s; using the whole samples before it", cause));
 }
 
 static void scan_plain(struct scan *scan)
 {
-	struct cursor records = cursor_of(scan->stream.data);
+	AUTO_WINDOW struct window window = {0};
 	enum record_status status = RECORD_IS_WHOLE;
-	while (status == RECORD_IS_WHOLE && cursor_left(&records) && !scan->error) {
-		const uint8_t *start = records.at;
-		show_progress(scan, cursor_position(&records));
-		status = scan_chunk(scan, &records, cursor_position(&records), PLAIN_CHUNK_SIZE);
-		mapped_release(scan->stream.data, (struct span){start, (size_t)(records.at - start)});
+	uint64_t offset = 0, size = scan->stream.data.size;
+	for (size_t done = 1; done && status != RECORD_IS_MALFORMED && offset < size && !scan->error; offset += done) {
+		struct cursor records = records_from(&window, scan->stream.data, offset);
+		show_progress(scan, offset);
+		status = scan_chunk(scan, &records, offset, RECORD_WINDOW_SIZE);
+		done = cursor_position(&records);
 	}
 	if (status == RECORD_IS_MALFORMED)
-		report_damage(scan, cursor_position(&records),
-		              "the recording is damaged: a record has an impossible type or size");
-	else if (cursor_left(&records) && !scan->error && !scan->stream.is_known_cut)
-		report_damage(scan, cursor_position(&records), "the recording is truncated in the middle of a record");
-	scan->stream.data.size = cursor_position(&records);
+		report_damage(scan, offset, "the recording is damaged: a record has an impossible type or size");
+	else if (offset < size && !scan->error && !scan->stream.is_known_cut)
+		report_damage(scan, offset, "the recording is truncated in the middle of a record");
+	scan->stream.data.size = offset;
 }
 
 static struct error *check_inflation(const struct scan *scan, uint64_t compressed, uint64_t inflated, size_t changes)

@@ -12,8 +12,7 @@ struct chunk {
 
 /* Each file gives a stream of its plain records, and another if it has compressed ones. */
 struct stream {
-	struct span data;     /* The file's records, up to the first damage. */
-	uint64_t file_offset; /* Of `data`. */
+	struct file_part data; /* The file's records, up to the first damage. */
 	const char *path;
 	bool is_inflated;
 	bool is_known_cut; /* The user has been told that it ends early. */
@@ -43,7 +42,7 @@ struct deferred_chain {
 enum { RECENT_ID_COUNT = 512 };
 
 struct recording_source {
-	VEC(struct span) files; /* Mapped. */
+	VEC(int) files; /* Open. */
 	VEC(struct stream) streams;
 	VEC(struct event_layout) layouts; /* Beside recording->events. */
 	size_t id_count;

@@ -5,19 +5,26 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { COPY_SIZE = 1 << 18 };
 
-static struct error *map_descriptor(int descriptor, size_t size, const char *name, struct span *contents)
+static struct error *take_whole(int descriptor, const char *name, struct file_part *contents)
 {
-	void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : NULL;
-	if (bytes == MAP_FAILED)
+	struct stat status;
+	int own = fstat(descriptor, &status) == 0 ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0) : -1;
+	if (own < 0)
 		return error_system(errno, "%s", name);
-	*contents = (struct span){bytes, size};
+	*contents = (struct file_part){own, 0, (uint64_t)status.st_size};
 	return NULL;
+}
+
+struct error *spool_open_regular(const char *path, struct file_part *contents)
+{
+	AUTO_CLOSE int descriptor = -1;
+	TRY(input_open(path, &descriptor));
+	return take_whole(descriptor, path, contents);
 }
 
 static struct error *spool_error(int errnum, const char *name, const char *folder)
@@ -36,7 +43,7 @@ static bool write_all(int descriptor, const char *bytes, size_t size)
 	return true;
 }
 
-static struct error *spool(int input, const char *name, struct span *contents)
+static struct error *spool(int input, const char *name, struct file_part *contents)
 {
 	const char *folder = secure_getenv("TMPDIR");
 	folder = folder && *folder ? folder : P_tmpdir;
@@ -57,13 +64,12 @@ static struct error *spool(int input, const char *name, struct span *contents)
 		    memcmp(buffer, PERF_FILE_MAGIC, strlen(PERF_FILE_MAGIC)) != 0)
 			break;
 	}
-	return map_descriptor(copy, size, name, contents);
+	return take_whole(copy, name, contents);
 }
 
-struct error *spool_map(const char *path, const char *name, struct span *contents)
+struct error *spool_open(const char *path, const char *name, struct file_part *contents)
 {
 	struct stat status;
-	*contents = (struct span){0};
 	if (strcmp(path, "-") == 0) {
 		if (fstat(STDIN_FILENO, &status) != 0)
 			return error_system(errno, "%s", name);
@@ -71,11 +77,11 @@ struct error *spool_map(const char *path, const char *name, struct span *content
 			return error_cure(error_new("%s: is a terminal", name),
 			                  "pipe a recording into it, or name a file");
 		if (S_ISREG(status.st_mode) && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0)
-			return map_descriptor(STDIN_FILENO, (size_t)status.st_size, name, contents);
+			return take_whole(STDIN_FILENO, name, contents);
 		return spool(STDIN_FILENO, name, contents);
 	}
 	if (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode))
-		return input_map(path, contents);
+		return spool_open_regular(path, contents);
 	AUTO_CLOSE int input = open(path, O_RDONLY | O_CLOEXEC);
 	return input < 0 ? error_system(errno, "%s", name) : spool(input, name, contents);
 }

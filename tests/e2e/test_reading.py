@@ -3,6 +3,7 @@ import csv
 import os
 import random
 import re
+import resource
 import struct
 import subprocess
 
@@ -10,7 +11,7 @@ import perf_file
 import pytest
 from perf_file import COMPRESSED, COMPRESSED2, HARDWARE, KERNEL, USER, USER_DEFERRED, Event, Recording, record, words
 from reports import report, samples_by
-from support import build, hotfield, need, outside, run
+from support import HOTFIELD, build, hotfield, need, outside, run
 
 PARTIAL = 3
 FORMS = [(form, compress) for form in ("file", "pipe", "directory") for compress in (None, COMPRESSED, COMPRESSED2)]
@@ -42,6 +43,30 @@ def test_every_form_gives_its_samples_in_time_order(tmp_path, form, compress):
     path = recording.write(tmp_path / "data", form, compress, piece_size=1001)
     assert addresses(path) == sorted(times)
     assert len({hotfield("report", "-i", path, "-j", threads).stdout for threads in (1, 3)}) == 1
+
+
+@pytest.mark.parametrize("compress", [None, COMPRESSED2])
+def test_a_recording_larger_than_the_address_space(tmp_path, compress):
+    """Holes that claim to be hardware traces, each larger than a window, lie between the samples."""
+    made, trace_size, count = numbered(400), 10 << 20, 400
+    with open(tmp_path / "data", "wb") as file:
+        file.write(made.pipe_bytes(b""))
+        for one in made.records():
+            file.write(perf_file.compressed_records(one, compress, 4000) if compress else one)
+            file.write(record(71, words(trace_size, 0, 0, 0, 0)))
+            file.seek(trace_size, os.SEEK_CUR)
+        file.truncate()
+    limit = resource.RLIM_INFINITY if re.search(rb"__[at]san_init", HOTFIELD.read_bytes()) else 1 << 30
+    assert addresses("data", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit))) == list(
+        range(1, count + 1))
+
+
+def test_a_directory_with_more_files_than_descriptors(tmp_path):
+    made = numbered(3)
+    path = made.write(tmp_path / "data", "directory")
+    for number in range(3, 100):
+        (path / f"data.{number}").write_bytes(made.records()[-1])
+    assert sample_count(path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 1024))) == 100
 
 
 @pytest.mark.parametrize("form", ["file", "pipe"])
