@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 
-#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/param.h>
 
@@ -63,4 +63,18 @@ void workers_run(const struct workers *workers, const char *task, size_t count,
 	while (--started > 0)
 		pthread_join(team[started].thread, NULL);
 	show_progress(&batch, count);
+}
+
+pthread_t workers_start_behind(void *(*work)(void *context), void *context)
+{
+	sigset_t others, earlier;
+	pthread_t thread;
+	sigfillset(&others);
+	sigdelset(&others, SIGBUS);
+	sigdelset(&others, SIGSEGV);
+	pthread_sigmask(SIG_BLOCK, &others, &earlier);
+	if (pthread_create(&thread, NULL, work, context) != 0)
+		memory_exhausted();
+	pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+	return thread;
 }

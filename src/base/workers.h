@@ -1,5 +1,6 @@
 /* Runs independent items of work on several threads. */
 #pragma once
+#include <pthread.h>
 #include <stddef.h>
 
 /* Told how far a long task is, from the thread that started it. `show` may be NULL. */
@@ -20,3 +21,6 @@ unsigned workers_available(void);
  * `worker` is below workers->count, and no two calls with the same one overlap. `task` may be NULL. */
 void workers_run(const struct workers *workers, const char *task, size_t count,
                  void (*work)(void *context, size_t index, unsigned worker), void *context);
+
+/* A thread for work behind a screen. It leaves every signal to the others, but for those that it brings on itself. */
+pthread_t workers_start_behind(void *(*work)(void *context), void *context);

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <time.h>
@@ -203,16 +202,8 @@ struct live *live_start(const struct live_options *options)
 	struct live *live = memory_zeroed(1, sizeof(*live));
 	*live = (struct live){*options, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 	live->options.ingest.wants.times = true;
-	/* The screen's thread takes the signals, but for those that a thread brings on itself. */
-	sigset_t others, earlier;
-	sigfillset(&others);
-	sigdelset(&others, SIGBUS);
-	sigdelset(&others, SIGSEGV);
-	pthread_sigmask(SIG_BLOCK, &others, &earlier);
-	if (pthread_create(&live->reader, NULL, read_input, live) ||
-	    pthread_create(&live->analyst, NULL, analyse, live))
-		memory_exhausted();
-	pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+	live->reader = workers_start_behind(read_input, live);
+	live->analyst = workers_start_behind(analyse, live);
 	return live;
 }
 
@@ -282,5 +273,5 @@ bool live_has_ended(struct live *live)
 bool live_has_failed(struct live *live)
 {
 	HOLD_LOCK(&live->lock);
-	return live->error || (live->has_ended && !live->running);
+	return live->error || (live->has_ended && !(live->running && live->running->profile->tallies.count));
 }

@@ -29,5 +29,5 @@ bool live_wait(struct live *live, struct live_view *view);
 void live_pause(struct live *live);
 void live_resume(struct live *live);
 bool live_has_ended(struct live *live);
-/* It ended without a profile, or with an error. */
+/* It ended without samples, or with an error. */
 bool live_has_failed(struct live *live);

@@ -8,7 +8,10 @@
 #include <unistd.h>
 
 /* The tabs, the timeline, the way to the page and its heading stand above the rows; the keys below. */
-enum { ROWS_ABOVE = 4, ROWS_BELOW = 1, ROWS_OF_CONTEXT = 2, LIVE_POLL_MILLISECONDS = 100 };
+enum { ROWS_ABOVE = 4, ROWS_BELOW = 1, ROWS_OF_CONTEXT = 2 };
+
+/* A page that comes within the first needs no sign of work. The second is how often work behind the screen is asked. */
+enum { PATIENCE_MILLISECONDS = 15, POLL_MILLISECONDS = 50 };
 
 static const char *const tab_names[] = {
 	[PAGE_TYPES] = "Types",   [PAGE_FUNCTIONS] = "Functions", [PAGE_CALLS] = "Calls",   [PAGE_HEAP] = "Heap",
@@ -31,22 +34,11 @@ void browser_say(struct browser *browser, const char *format, ...)
 
 static struct page_request request_of(const struct browser *browser)
 {
-	const struct zoom *zoom = &browser->zoom;
 	const struct stop *here = browser_here(browser);
-	struct page_request request = {browser->profile, browser->ingest,       browser->options->selection,
-	                               browser->event,   &here->subject,        &here->toggled,
-	                               screen_width(),   browser->options->live};
-	struct selection *selection = &request.selection;
-	if (zoom->has_thread)
-		selection->samples.tids = (struct task_ids){&zoom->tid, 1};
-	if (zoom->has_time) {
-		selection->samples.times = (struct time_ranges){&zoom->time, 1};
-		selection->times_are_chosen = false;
-	}
-	selection_add_filter(selection, "dso", (struct name_list){&zoom->binary_path, zoom->binary_path != NULL});
-	if (zoom->dimension)
-		selection_add_filter(selection, zoom->dimension->name, (struct name_list){&zoom->value, 1});
-	return request;
+	return (struct page_request){browser->profile, browser->ingest, &browser->options->selection,
+	                             browser->zoom,    browser->event,  &here->subject,
+	                             &here->toggled,   screen_width(),  browser->options->live,
+	                             browser->phases};
 }
 
 void browser_find_rows(struct browser *browser)
@@ -65,28 +57,41 @@ void browser_find_rows(struct browser *browser)
 	here->cursor = chosen != SIZE_MAX ? chosen : first != SIZE_MAX ? first : 0;
 }
 
-static bool waits_for_analysis(const struct browser *browser)
+static void show_page(struct browser *browser, struct page page)
 {
-	enum page_kind kind = browser_here(browser)->subject.kind;
-	return browser->live_state == LIVE_PAUSING &&
-	       (kind == PAGE_CODE || kind == PAGE_ADVICE || kind == PAGE_SHARING);
+	page_free(&browser->page);
+	browser->page = page;
+	browser_find_rows(browser);
+}
+
+/* Returns whether an analysed page has just come. */
+static bool wait_for_page(struct browser *browser, unsigned milliseconds)
+{
+	struct page page;
+	if (!browser->background.wants_last || !background_take(&browser->background, milliseconds, &page))
+		return false;
+	show_page(browser, page);
+	return true;
 }
 
 static void rebuild(struct browser *browser)
 {
 	struct page_request request = request_of(browser);
 	if (browser->needs_strip) {
-		free(browser->strip);
+		free(browser->phases.strip);
 		bool has_times = browser->profile && browser->profile->log.count;
-		browser->strip = has_times ? timeline_strip(&request, &browser->zoom) : NULL;
+		request.phases = browser->phases = has_times ? phases_find(&request) : (struct phases){0};
 	}
-	if (browser->needs_page) {
-		page_free(&browser->page);
-		if (waits_for_analysis(browser))
-			page_add(&browser->page, STYLE_PLAIN, "Analysing...");
-		else
-			browser->page = page_build(&request);
-		browser_find_rows(browser);
+	browser->background.wants_last &= !browser->needs_page;
+	if (browser->needs_page && page_is_analysed(request.subject->kind)) {
+		struct page waiting = {0};
+		page_add(&waiting, STYLE_PLAIN, "Analysing...");
+		show_page(browser, waiting);
+		if (browser->live_state != LIVE_PAUSING)
+			background_start(&browser->background, &request);
+		wait_for_page(browser, PATIENCE_MILLISECONDS);
+	} else if (browser->needs_page) {
+		show_page(browser, page_build(&request));
 	}
 	browser->needs_page = browser->needs_strip = false;
 }
@@ -148,8 +153,8 @@ static const char *status_text(const struct browser *browser, struct arena *aren
 		samples += profile->tallies.items[i].event == browser->event ? profile->tallies.items[i].counts.samples
 		                                                             : 0;
 	const char *event = profile && profile->events.count ? profile->events.items[browser->event].name : "";
-	return arena_format(arena, "%s%" PRIu64 " %s | Enter Esc / a d t T + %s| ? help, q quit", state, samples, event,
-	                    live ? "p w " : "");
+	return arena_format(arena, "%s%" PRIu64 " %s | Enter opens, Esc back, %s, ? keys, q quit", state, samples,
+	                    event, live ? "p pause" : "/ search");
 }
 
 static void draw(const struct browser *browser)
@@ -161,7 +166,7 @@ static void draw(const struct browser *browser)
 	here->top = MAX(here->top + height, here->cursor + context + 1) - height;
 	here->top = MIN(here->top, MAX(browser->found.count, height) - height);
 	screen_put_row(0, tabs_text(browser, &arena), 0, STYLE_BAR, false);
-	screen_put_row(1, browser->strip ?: "", 0, STYLE_DIM, false);
+	screen_put_row(1, browser->phases.strip ?: "", 0, STYLE_DIM, false);
 	screen_put_row(2, whereabouts_text(browser, &arena), 0, STYLE_TITLE, false);
 	screen_put_row(3, browser->page.heading ?: "", here->scrolled, STYLE_DIM, false);
 	for (size_t i = 0, at = here->top; i < height; i++, at++) {
@@ -220,7 +225,7 @@ static bool follow_live(struct browser *browser)
 	                            ? intern_string(&browser->names, old->events.items[browser->event].name)
 	                            : NULL;
 	struct live_view view;
-	if (!live_take(browser->options->live, &view))
+	if (!background_is_idle(&browser->background) || !live_take(browser->options->live, &view))
 		return false;
 	show_profile(browser, view.profile, view.ingest, event);
 	if (view.ingest && browser->live_state == LIVE_PAUSING)
@@ -235,11 +240,12 @@ static void run(struct browser *browser)
 	struct live *live = browser->options->live;
 	for (bool has_changed = true; !browser->has_quit && !(live && live_has_failed(live));) {
 		has_changed |= live && follow_live(browser);
+		has_changed |= wait_for_page(browser, 0);
 		if (has_changed) {
 			rebuild(browser);
 			draw(browser);
 		}
-		int key = screen_read_key(live ? LIVE_POLL_MILLISECONDS : -1);
+		int key = screen_read_key(live || !background_is_idle(&browser->background) ? POLL_MILLISECONDS : -1);
 		has_changed = key != KEYS_NONE;
 		if (!has_changed)
 			continue;
@@ -258,13 +264,14 @@ struct error *browse(const struct browser_options *options)
 		show_profile(&browser, options->profile, options->ingest, NULL);
 	run(&browser);
 	screen_close();
+	background_free(&browser.background);
 	while (browser.path.count)
 		browser_leave_page(&browser);
 	VEC_FREE(&browser.path);
 	VEC_FREE(&browser.found);
 	page_free(&browser.page);
 	interner_free(&browser.names);
-	free(browser.strip);
+	free(browser.phases.strip);
 	free(browser.message);
 	return NULL;
 }

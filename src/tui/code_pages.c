@@ -11,12 +11,13 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { CHAINS_SHOWN = 8, CHAIN_DEPTH = 6, CALLER_NAME_ROOM = 32, BINARY_WIDTH = 16 };
+enum { CHAINS_SHOWN = 8, CHAIN_DEPTH = 6, CALLER_NAME_ROOM = 32, BINARY_WIDTH = 17 };
 
 /* The tree opens along the calls with so much of the samples, and leaves out those with less than the second. */
 static const double least_open_percent = 20, least_call_percent = 0.01;
 
-void page_add_callers(struct page *page, const struct slice *slice, struct sample_counts whole, size_t room)
+void page_add_callers(const struct page_request *request, struct page *page, const struct slice *slice,
+                      struct sample_counts whole)
 {
 	const struct stacks *stacks = &slice->selected->stacks;
 	if (!slice->selected->has_callers) {
@@ -31,13 +32,19 @@ void page_add_callers(struct page *page, const struct slice *slice, struct sampl
 		const struct found_chain *chain = &chains.found.items[i];
 		const char *text = "";
 		VEC_EACH (function, &chain->nodes)
-			text = arena_format(&page->arena, "%s%s%s", text, *text ? " < " : "",
-			                    page_short_name(page, stacks->functions.items[*function].name,
-			                                    MIN(room, CALLER_NAME_ROOM)));
+			text = arena_format(
+				&page->arena, "%s%s%s", text, *text ? " < " : "",
+				page_short_name(page, stacks->functions.items[*function].name, CALLER_NAME_ROOM));
 		struct place place = place_of_tally(slice->selected, chain->first_tally);
-		struct page_row *row = page_add_share(page, counts_percent(chain->counts, whole), "%s", text);
+		size_t room = page_room(request, 0);
+		const char *cut = strlen(text) > room ? memrchr(text, ' ', room + 1) : NULL;
+		int length = (int)(cut ? (size_t)(cut - text) : strlen(text));
+		struct page_row *row = page_add_share(page, counts_percent(chain->counts, whole), "%.*s", length, text);
+		row->matches = text;
 		row->id = hash_mix(hash_string(text), page->rows.count);
 		row->opens = row->code = page_code_subject(&place);
+		if (cut)
+			page_add_wrapped(request, page, STYLE_PLAIN, "%19s%s", "", cut);
 	}
 }
 
@@ -51,7 +58,7 @@ static void add_callers_of_row(const struct page_request *request, struct page *
 			VEC_PUSH(&tallies, own.tallies.items[i]);
 	own.tallies = (struct tally_range){tallies.items, tallies.count};
 	size_t first = page->rows.count;
-	page_add_callers(page, &own, histogram->total, page_room(request, 0));
+	page_add_callers(request, page, &own, histogram->total);
 	for (struct page_row *added = &page->rows.items[first]; added <= VEC_LAST(&page->rows); added++) {
 		added->style = STYLE_DIM;
 		added->matches = page->rows.items[first - 1].text;
@@ -65,7 +72,7 @@ void page_of_functions(const struct page_request *request, struct page *page)
 	AUTO_HISTOGRAM struct histogram histogram =
 		histogram_build(&samples.slice, &(struct histogram_options){sort_keys_of("sym")});
 	histogram_order(&histogram, false, 0);
-	page->heading = "    Self          Binary           Function";
+	page->heading = "    Self          Binary            Function";
 	VEC_EACH (index, &histogram.shown) {
 		const struct histogram_row *group = histogram_row(&histogram, *index);
 		const struct histogram_cell *cell = histogram_cell(&histogram, group, 0);
@@ -220,20 +227,23 @@ static void add_source_line(struct code_listing *listing, struct source_line lin
 	         source_text_trimmed(&listing->texts, line) ?: "");
 }
 
-static void add_evidence(struct page *page, const struct attribution *attribution, const char *explanation)
+static void add_evidence(const struct page_request *request, struct page *page, const struct attribution *attribution,
+                         const char *explanation)
 {
 	const char *label = attribution_is_record(attribution) ? attribution_field_label(attribution, &page->arena)
 	                                                       : attribution->name;
 	if (attribution->kind == ATTRIBUTION_UNKNOWN)
-		page_add(page, STYLE_DIM, "%22s= %s: %s", "", label, unknown_reason_text(attribution->reason));
+		page_add_wrapped(request, page, STYLE_DIM, "%22s= %s: %s", "", label,
+		                 unknown_reason_text(attribution->reason));
 	else if (attribution_is_typed(attribution))
-		page_add(page, STYLE_TITLE, "%22s= %s; evidence: %s", "", page_short_name(page, label, SIZE_MAX),
-		         attribution->evidence ? evidence_key(attribution->evidence) : "none");
+		page_add_wrapped(request, page, STYLE_TITLE, "%22s= %s; evidence: %s", "",
+		                 page_short_name(page, label, SIZE_MAX),
+		                 attribution->evidence ? evidence_key(attribution->evidence) : "none");
 	else
 		return;
 	for (const char *line = explanation, *end; line && *line; line = end + (*end != '\0')) {
 		end = strchrnul(line, '\n');
-		page_add(page, STYLE_DIM, "%24s%.*s", "", (int)(end - line), line);
+		page_add_wrapped(request, page, STYLE_DIM, "%24s%.*s", "", (int)(end - line), line);
 	}
 }
 
@@ -246,7 +256,8 @@ static void add_instruction(const struct page_request *request, struct code_list
 		heat && heat->address.value == insn->address.value ? heat->counts : (struct sample_counts){0};
 	const struct sampled_answer *sampled = table_find(&listing->answers, &insn->address.value);
 	const struct attribution *attribution =
-		sampled ? tally_attribution(request->profile, sampled->tally) : insn->attribution;
+		sampled ? profile_answer(request->profile, request->profile->sites.items[sampled->tally->site].folded)
+			: insn->attribution;
 	add_source_line(listing, insn->line);
 	bool names_data = !sampled && attribution && attribution_is_typed(attribution);
 	struct page_row *row =
@@ -264,7 +275,7 @@ static void add_instruction(const struct page_request *request, struct code_list
 		page->first_id = row->id;
 	}
 	if (sampled)
-		add_evidence(page, attribution, insn->explanation);
+		add_evidence(request, page, attribution, insn->explanation);
 }
 
 static struct listing list_sampled_alone(const struct code_listing *listing)
@@ -317,7 +328,7 @@ void page_of_code(const struct page_request *request, struct page *page)
 	                             counts_percent(listing.function->counts, samples.slice.total),
 	                             listing.function->binary->name);
 	if (insns.problem)
-		page_add(page, STYLE_TITLE, "No disassembly: %s.", insns.problem);
+		page_add_wrapped(request, page, STYLE_TITLE, "No disassembly: %s.", insns.problem);
 	VEC_EACH (insn, &insns.insns)
 		add_instruction(request, &listing, insn);
 	page->first_id = subject->address ? subject->address : page->first_id;

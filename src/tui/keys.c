@@ -33,8 +33,7 @@ void browser_open(struct browser *browser, struct subject subject)
 	subject.binary = kept(browser, subject.binary);
 	VEC_PUSH(&browser->path, (struct stop){subject, .toggled = {sizeof(uint64_t), sizeof(uint64_t)}});
 	browser->needs_page = true;
-	/* These need more than a running top works out each second. */
-	if (subject.kind == PAGE_CODE || subject.kind == PAGE_ADVICE || subject.kind == PAGE_SHARING)
+	if (page_is_analysed(subject.kind))
 		pause_live(browser);
 }
 
@@ -223,7 +222,7 @@ static void take_live_key(struct browser *browser, int key)
 		browser->live_state = LIVE_RUNNING;
 		browser->saves_once_paused = browser->zoom.has_time = false;
 		live_resume(browser->options->live);
-		open_tab(browser, tab == PAGE_ADVICE || tab == PAGE_SHARING ? PAGE_TYPES : tab);
+		open_tab(browser, page_is_analysed(tab) ? PAGE_TYPES : tab);
 	}
 }
 

@@ -7,6 +7,11 @@
 
 enum { BAR_WIDTH = 8, SHARE_WIDTH = 9 + BAR_WIDTH + 1, LEAST_ROOM = 24 };
 
+bool page_is_analysed(enum page_kind kind)
+{
+	return kind == PAGE_CODE || kind == PAGE_HEAP || kind == PAGE_ADVICE || kind == PAGE_SHARING;
+}
+
 struct page page_build(const struct page_request *request)
 {
 	static void (*const builders[PAGE_KIND_COUNT])(const struct page_request *, struct page *) = {
@@ -36,11 +41,22 @@ void page_free(struct page *page)
 	*page = (struct page){0};
 }
 
-struct page_samples page_samples(const struct page_request *request, struct profile_wants wants)
+static struct page_samples select_zoomed(const struct page_request *request, struct profile_wants wants,
+                                         enum page_kind chooser)
 {
-	struct selection selection = request->selection;
+	const struct zoom *zoom = &request->zoom;
+	struct selection selection = *request->selection;
 	selection.wants = wants_joined(selection.wants, wants);
 	selection.wants.types = true;
+	if (zoom->has_thread && chooser != PAGE_THREADS)
+		selection.samples.tids = (struct task_ids){&zoom->tid, 1};
+	if (zoom->has_time && chooser != PAGE_TIMELINE) {
+		selection.samples.times = (struct time_ranges){&zoom->time, 1};
+		selection.times_are_chosen = false;
+	}
+	selection_add_filter(&selection, "dso", (struct name_list){&zoom->binary_path, zoom->binary_path != NULL});
+	if (zoom->dimension)
+		selection_add_filter(&selection, zoom->dimension->name, (struct name_list){&zoom->value, 1});
 	struct selected *selected = select_samples(request->profile, &selection);
 	struct slice slice = selected->events.items[request->event];
 	slice.all = slice.tallies;
@@ -50,9 +66,20 @@ struct page_samples page_samples(const struct page_request *request, struct prof
 	return (struct page_samples){selected, slice};
 }
 
+struct page_samples page_samples(const struct page_request *request, struct profile_wants wants)
+{
+	return select_zoomed(request, wants, PAGE_NONE);
+}
+
+struct page_samples page_samples_to_choose(const struct page_request *request, enum page_kind chooser)
+{
+	return select_zoomed(request, (struct profile_wants){.threads = chooser == PAGE_THREADS}, chooser);
+}
+
 void page_samples_free(struct page_samples *samples)
 {
 	selected_free(samples->selected);
+	VEC_FREE(&samples->kept);
 }
 
 static const char *formatted(struct page *page, const char *format, va_list arguments)
@@ -68,6 +95,26 @@ struct page_row *page_add(struct page *page, enum style style, const char *forma
 	VEC_PUSH(&page->rows, (struct page_row){formatted(page, format, arguments), style});
 	va_end(arguments);
 	return VEC_LAST(&page->rows);
+}
+
+struct page_row *page_add_wrapped(const struct page_request *request, struct page *page, enum style style,
+                                  const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	const char *rest = formatted(page, format, arguments);
+	va_end(arguments);
+	size_t first = page->rows.count, indent = strspn(rest, " ");
+	size_t room = MAX(request->width, indent + request->width / 2) - indent;
+	rest += indent;
+	do {
+		size_t length = strlen(rest);
+		const char *space = length > room ? memrchr(rest, ' ', room + 1) : NULL;
+		length = space ? (size_t)(space - rest) : length;
+		page_add(page, style, "%*s%.*s", (int)indent, "", (int)length, rest);
+		rest += length + strspn(rest + length, " ");
+	} while (*rest);
+	return &page->rows.items[first];
 }
 
 const char *page_bar(struct page *page, double share, unsigned width)

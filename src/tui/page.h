@@ -64,32 +64,52 @@ struct page {
 	struct arena arena;
 };
 
+enum { PHASE_LETTERS = 26 };
+
+/* The recording's time as a row of letters. Each stands for the hottest type of its moment. */
+struct phases {
+	char *strip;
+	uint64_t types[PHASE_LETTERS]; /* From A on: those that are hottest for longest. */
+};
+
 struct page_request {
 	const struct profile *profile;
-	const struct ingest *ingest; /* NULL where there is no code. */
-	struct selection selection;  /* With the zoom. */
+	const struct ingest *ingest;       /* NULL where there is no code. */
+	const struct selection *selection; /* The command line's. */
+	struct zoom zoom;
 	uint32_t event;
 	const struct subject *subject;
 	const struct table *toggled; /* The ids of the rows that are not expanded as they were at first. */
 	unsigned width;
 	bool is_live;
+	struct phases phases;
 };
+
+typedef VEC(struct tally) tally_copies;
 
 /* The selected samples of a page's event, with shares of themselves. */
 struct page_samples {
 	struct selected *selected;
 	struct slice slice;
+	tally_copies kept; /* Those of the slice, where a page has narrowed it further. */
 };
 
 #define AUTO_PAGE_SAMPLES CLEANUP(page_samples_free)
 
 /* page.c */
+/* Whether it takes an analysis: more than a running top works out each second, and more than a key may wait for. */
+bool page_is_analysed(enum page_kind kind);
 struct page page_build(const struct page_request *request);
 void page_free(struct page *page);
 struct page_samples page_samples(const struct page_request *request, struct profile_wants wants);
+/* For a page that chooses a thread or a time, and so shows them all. */
+struct page_samples page_samples_to_choose(const struct page_request *request, enum page_kind chooser);
 void page_samples_free(struct page_samples *samples);
 /* The row holds until the next is added. */
 struct page_row *page_add(struct page *page, enum style style, const char *format, ...) PRINTF_LIKE(3);
+/* As many rows as it takes; only the first is returned. */
+struct page_row *page_add_wrapped(const struct page_request *request, struct page *page, enum style style,
+                                  const char *format, ...) PRINTF_LIKE(4);
 /* " 12.34% ####    ", then the text. */
 struct page_row *page_add_share(struct page *page, double percent, const char *format, ...) PRINTF_LIKE(3);
 /* What is left of a row after such a share. */
@@ -110,14 +130,19 @@ void page_of_functions(const struct page_request *request, struct page *page);
 void page_of_calls(const struct page_request *request, struct page *page);
 void page_of_code(const struct page_request *request, struct page *page);
 /* A row for each of the commonest ways that some tallies were called. */
-void page_add_callers(struct page *page, const struct slice *slice, struct sample_counts whole, size_t room);
+void page_add_callers(const struct page_request *request, struct page *page, const struct slice *slice,
+                      struct sample_counts whole);
 
-/* other_pages.c */
+/* text_pages.c */
 void page_of_heap(const struct page_request *request, struct page *page);
 void page_of_advice(const struct page_request *request, struct page *page);
 void page_of_sharing(const struct page_request *request, struct page *page);
+void page_of_help(const struct page_request *request, struct page *page);
+
+/* zoom_pages.c */
 void page_of_timeline(const struct page_request *request, struct page *page);
 void page_of_threads(const struct page_request *request, struct page *page);
-void page_of_help(const struct page_request *request, struct page *page);
-/* One character for each column: a letter for the hottest type, so that phases show. The caller frees it. */
-char *timeline_strip(const struct page_request *request, const struct zoom *zoom);
+/* The caller frees the strip. */
+struct phases phases_find(const struct page_request *request);
+/* A space for a type that has none. */
+char phase_letter(const struct phases *phases, uint64_t type);

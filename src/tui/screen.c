@@ -18,8 +18,9 @@
 enum { ESCAPE_MILLISECONDS = 25 };
 
 /* ncurses sees to SIGTSTP and SIGWINCH itself. */
-static const int ending_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGABRT, SIGBUS, SIGFPE,
-                                     SIGSEGV, SIGALRM, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
+static const int ending_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGABRT,   SIGBUS,  SIGFPE,
+                                     SIGPIPE, SIGXFSZ, SIGSYS,  SIGTRAP, SIGVTALRM, SIGPROF, SIGIO,
+                                     SIGPWR,  SIGSEGV, SIGALRM, SIGTERM, SIGUSR1,   SIGUSR2, SIGXCPU};
 
 static struct {
 	SCREEN *terminal;

@@ -1,7 +1,7 @@
 /* Inside tui/: where the user is. browser.c draws it, and keys.c changes it. */
 #pragma once
+#include "tui/background.h"
 #include "tui/browser.h"
-#include "tui/page.h"
 
 enum { TYPED_SIZE = 256 };
 
@@ -26,7 +26,8 @@ struct browser {
 
 	struct page page;
 	VEC(const struct page_row *) found;
-	char *strip;
+	struct phases phases;
+	struct background background;
 	bool needs_page, needs_strip, has_quit;
 
 	enum { TYPING_NOTHING, TYPING_SEARCH, TYPING_PATH } typing;

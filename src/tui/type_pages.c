@@ -57,24 +57,25 @@ static const char *other_names(struct page *page, const struct profile *profile,
 	return arena_string(&page->arena, text);
 }
 
-static void add_causes(struct page *page, const struct slice *slice)
+static void add_causes(const struct page_request *request, struct page *page, const struct slice *slice)
 {
 	struct unknown_causes causes = unknown_causes_of(slice, least_cause_percent, &page->arena);
 	VEC_EACH (cause, &causes) {
-		page_add(page, STYLE_DIM, "%18s%.0f%%: %s", "", cause->percent, cause->text);
+		page_add_wrapped(request, page, STYLE_DIM, "%18s%.0f%%: %s", "", cause->percent, cause->text);
 		if (cause->cure)
-			page_add(page, STYLE_DIM, "%20s%s", "", cause->cure);
+			page_add_wrapped(request, page, STYLE_DIM, "%20s%s", "", cause->cure);
 	}
 }
 
 static void add_type(const struct page_request *request, struct page *page, const struct place *place, double percent)
 {
 	const struct attribution *attribution = place_attribution(place);
-	const char *name = shown_name(page, attribution, page_room(request, BYTES_WIDTH + 1));
+	const char *name = shown_name(page, attribution, page_room(request, BYTES_WIDTH + 3));
 	const char *size = attribution_is_record(attribution)
 	                           ? arena_format(&page->arena, "%" PRIu64 " B", attribution->type->size)
 	                           : "";
-	struct page_row *row = page_add_share(page, percent, "%*s %s", BYTES_WIDTH, size, name);
+	struct page_row *row = page_add_share(page, percent, "%*s %c %s", BYTES_WIDTH, size,
+	                                      phase_letter(&request->phases, attribution_type_key(attribution)), name);
 	row->id = attribution_type_key(attribution);
 	row->opens = (struct subject){attribution_is_record(attribution) ? PAGE_LAYOUT : PAGE_FIELD, name, row->id};
 	row->code = page_code_subject(place);
@@ -90,7 +91,10 @@ void page_of_types(const struct page_request *request, struct page *page)
 		histogram_build(&samples.slice, &(struct histogram_options){sort_keys_of("type")});
 	histogram_order(&histogram, false, 0);
 	AUTO_FREE const struct tally **hottest = memory_zeroed(histogram.rows.count, sizeof(*hottest));
-	page->heading = "   Share               Size Type";
+	page->heading = "   Share               Size   Type";
+	VEC_EACH (remark, &request->profile->remarks)
+		if (remark->level != NOTICE_NOTE && histogram.shown.count)
+			page_add_wrapped(request, page, STYLE_TITLE, "Warning: %s", remark->text);
 	for (int is_rest = 0; is_rest <= 1; is_rest++) {
 		VEC_EACH (index, &histogram.shown) {
 			struct place place =
@@ -100,16 +104,21 @@ void page_of_types(const struct page_request *request, struct page *page)
 			add_type(request, page, &place,
 			         counts_percent(histogram_row(&histogram, *index)->self, histogram.total));
 			if (place_attribution(&place)->kind == ATTRIBUTION_UNKNOWN)
-				add_causes(page, &samples.slice);
+				add_causes(request, page, &samples.slice);
 		}
 	}
 }
 
-typedef VEC(struct tally) tally_copies;
-
-/* Makes the slice one of the subject's type alone. Its tallies are then those returned. */
-static tally_copies narrow_to_type(struct slice *slice, uint64_t type)
+static void keep_tallies(struct page_samples *samples, tally_copies kept)
 {
+	VEC_FREE(&samples->kept);
+	samples->kept = kept;
+	samples->slice.all = samples->slice.tallies = (struct tally_range){kept.items, kept.count};
+}
+
+static void narrow_to_type(struct page_samples *samples, uint64_t type)
+{
+	const struct slice *slice = &samples->slice;
 	tally_copies kept = {0};
 	bool is_of_type = false;
 	VEC_EACH (tally, &slice->tallies) {
@@ -118,8 +127,7 @@ static tally_copies narrow_to_type(struct slice *slice, uint64_t type)
 		if (is_of_type)
 			VEC_PUSH(&kept, *tally);
 	}
-	slice->all = slice->tallies = (struct tally_range){kept.items, kept.count};
-	return kept;
+	keep_tallies(samples, kept);
 }
 
 static uint32_t member_id(const struct layout_row *row)
@@ -164,7 +172,7 @@ static void add_member(const struct page_request *request, struct page *page, co
 void page_of_layout(const struct page_request *request, struct page *page)
 {
 	AUTO_PAGE_SAMPLES struct page_samples samples = page_samples(request, (struct profile_wants){0});
-	AUTO_VEC tally_copies tallies = narrow_to_type(&samples.slice, request->subject->type);
+	narrow_to_type(&samples, request->subject->type);
 	AUTO_HOT_TYPES struct hot_types types = hot_types_build(&samples.slice, NULL, 0);
 	if (!types.list.count)
 		return;
@@ -197,9 +205,10 @@ void page_of_layout(const struct page_request *request, struct page *page)
 	}
 }
 
-/* Makes the slice one of the subject's member, with those inside it. */
-static tally_copies narrow_to_member(struct slice *slice, uint32_t id)
+/* With the members inside it. */
+static void narrow_to_member(struct page_samples *samples, uint32_t id)
 {
+	const struct slice *slice = &samples->slice;
 	AUTO_HOT_TYPES struct hot_types types = hot_types_build(slice, NULL, 0);
 	tally_copies kept = {0};
 	const struct layout_row *found = NULL;
@@ -211,8 +220,7 @@ static tally_copies narrow_to_member(struct slice *slice, uint32_t id)
 		for (size_t n = 0; found && n < row->own.count; n++)
 			VEC_PUSH(&kept, *row->own.items[n]);
 	}
-	slice->all = slice->tallies = (struct tally_range){kept.items, kept.count};
-	return kept;
+	keep_tallies(samples, kept);
 }
 
 static void add_lines(const struct page_request *request, struct page *page, const struct slice *slice)
@@ -241,6 +249,36 @@ static void add_lines(const struct page_request *request, struct page *page, con
 	}
 }
 
+/* Where the accesses are a library's, as in memcmp or a container: the lines that led there. */
+static void add_own_lines(const struct page_request *request, struct page *page, const struct slice *slice,
+                          struct sample_counts whole)
+{
+	AUTO_VEC VEC(const struct tally *) elsewhere = {0};
+	VEC_EACH (tally, &slice->tallies) {
+		struct source_line own = slice->profile->sites.items[tally->site].own_frame.at,
+				   line = place_of_tally(slice->selected, tally).line;
+		if (own.file && (own.file != line.file || own.line != line.line))
+			VEC_PUSH(&elsewhere, tally);
+	}
+	AUTO_VEC hot_line_list lines =
+		hot_own_lines(slice->selected, (struct tally_list){elsewhere.items, elsewhere.count});
+	AUTO_SOURCE_TEXTS struct source_texts texts = {slice->selected};
+	if (lines.count)
+		page_add(page, STYLE_TITLE, "Reached from your own lines");
+	for (size_t i = 0; i < MIN(lines.count, ROWS_OF_A_SECTION); i++) {
+		const struct hot_line *hot = &lines.items[i];
+		const char *where =
+			arena_format(&page->arena, "%s:%u", basename(hot->line.file ?: "?"), hot->line.line);
+		const char *function =
+			page_short_name(page, hot->function ?: "?", page_room(request, strlen(where) + 4));
+		page_add_share(page, counts_percent(hot->heat.total, whole), "%s in %s", where, function)->id =
+			hash_string(where);
+		const char *code = source_text_trimmed(&texts, hot->line);
+		if (code)
+			page_add(page, STYLE_SOURCE, "%20s%s", "", code);
+	}
+}
+
 /* Enter on one of its rows zooms into that value. */
 static void add_section(const struct page_request *request, struct page *page, const struct slice *slice,
                         const char *key, const char *title)
@@ -263,9 +301,9 @@ void page_of_field(const struct page_request *request, struct page *page)
 {
 	AUTO_PAGE_SAMPLES struct page_samples samples = page_samples(request, (struct profile_wants){.stacks = true});
 	struct slice *slice = &samples.slice;
-	AUTO_VEC tally_copies of_type = narrow_to_type(slice, request->subject->type);
-	AUTO_VEC tally_copies of_member =
-		request->subject->member ? narrow_to_member(slice, request->subject->member) : (tally_copies){0};
+	narrow_to_type(&samples, request->subject->type);
+	if (request->subject->member)
+		narrow_to_member(&samples, request->subject->member);
 	struct sample_counts own = {0};
 	VEC_EACH (tally, &slice->tallies)
 		counts_add(&own, tally->counts);
@@ -274,9 +312,10 @@ void page_of_field(const struct page_request *request, struct page *page)
 	page->heading = arena_format(&page->arena, "%.2f%% of the samples (%" PRIu64 "); the shares below are of that",
 	                             counts_percent(own, slice->total), own.samples);
 	add_lines(request, page, slice);
+	add_own_lines(request, page, slice, own);
 	add_section(request, page, slice, "owner", "Owners");
 	if (profile_has_heap(request->profile))
 		add_section(request, page, slice, "alloc", "Allocation sites");
 	page_add(page, STYLE_TITLE, "Callers");
-	page_add_callers(page, slice, own, page_room(request, 0));
+	page_add_callers(request, page, slice, own);
 }

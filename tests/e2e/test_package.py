@@ -31,13 +31,15 @@ def package():
 
 
 def test_dependencies_cover_every_library_linked_or_opened(package):
-    depends = run("dpkg-deb", "--field", package, "Depends").stdout
-    packages = {entry.split()[0] for entry in depends.split(",")}
+    """The allocators that `tune` tries are only suggested."""
+    needed, suggested = ({entry.split()[0] for entry in run("dpkg-deb", "--field", package, field).stdout.split(",")}
+                         for field in ("Depends", "Suggests"))
     names = set(re.findall(rb"lib[\w-]+\.so(?:\.\d+)+(?=\0)", (package.parent / "root/usr/bin/hotfield").read_bytes()))
     assert {b"libunicorn.so.2", b"libdw.so.1"} <= names
     for name in names:
-        owners = run("dpkg-query", "--search", f"*/{name.decode()}").stdout
-        assert packages & set(re.findall(r"^([^:]+):", owners, re.M)), name
+        found = run("dpkg-query", "--search", f"*/{name.decode()}", status=None).stdout
+        owners = set(re.findall(r"^([^:]+):", found, re.M))
+        assert (not owners or suggested & owners) if b"malloc" in name else needed & owners, name
 
 
 def test_manual_completion_and_converter_names(package):

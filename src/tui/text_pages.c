@@ -1,0 +1,114 @@
+/* The pages that show a command's own text, and the keys. */
+#include "report/advice_view.h"
+#include "report/heap_view.h"
+#include "report/sharing_view.h"
+#include "tui/page.h"
+
+/* As `advise`, `sharing` and `heap` have them. */
+static const double least_advised_percent = 1, least_sharing_percent = 0.1, least_heap_percent = 0.5;
+
+struct captured {
+	FILE *out;
+	char *text;
+	size_t size;
+};
+
+static FILE *capture(struct captured *captured)
+{
+	captured->out = open_memstream(&captured->text, &captured->size);
+	if (!captured->out)
+		memory_exhausted();
+	return captured->out;
+}
+
+/* Long lines of prose are wrapped; a table's stay whole, to be scrolled. */
+static void add_line(const struct page_request *request, struct page *page, const char *line)
+{
+	size_t first = page->rows.count;
+	enum style style = *line == '#' ? STYLE_DIM : STYLE_PLAIN;
+	if (strstr(line + strspn(line, " "), "  "))
+		page_add(page, style, "%s", line);
+	else
+		page_add_wrapped(request, page, style, "%s", line);
+	for (size_t i = first; i < page->rows.count; i++)
+		page->rows.items[i].id = i + 1;
+}
+
+static void add_captured(const struct page_request *request, struct page *page, struct captured *captured)
+{
+	if (fclose(captured->out) != 0)
+		memory_exhausted();
+	for (char *rest = captured->text; rest && *rest;) {
+		const char *line = strsep(&rest, "\n"), *spaced = "";
+		for (const char *tab; (tab = strchr(line, '\t')); line = tab + 1)
+			spaced = arena_format(&page->arena, "%s%.*s    ", spaced, (int)(tab - line), line);
+		add_line(request, page, arena_format(&page->arena, "%s%s", spaced, line));
+	}
+	free(captured->text);
+}
+
+void page_of_heap(const struct page_request *request, struct page *page)
+{
+	if (!profile_has_heap(request->profile)) {
+		page_add(page, STYLE_PLAIN, "No heap objects were followed: use 'hotfield record --heap'.");
+		return;
+	}
+	AUTO_PAGE_SAMPLES struct page_samples samples = page_samples(request, (struct profile_wants){.outlines = true});
+	AUTO_HEAP_SUMMARY struct heap_summary summary = heap_summarise(&samples.slice);
+	struct captured captured;
+	heap_write(capture(&captured), &summary, &(struct heap_view){FORMAT_TEXT, least_heap_percent});
+	add_captured(request, page, &captured);
+}
+
+void page_of_advice(const struct page_request *request, struct page *page)
+{
+	AUTO_PAGE_SAMPLES struct page_samples samples = page_samples(request, (struct profile_wants){.outlines = true});
+	AUTO_FREE bool *events = memory_zeroed(request->profile->events.count, sizeof(*events));
+	events[request->event] = true;
+	AUTO_SHARING struct sharing sharing = sharing_find(samples.selected);
+	AUTO_ADVICE struct advice advice = advice_find(
+		&(struct advice_request){samples.selected, &sharing, events, .percent_limit = least_advised_percent});
+	struct captured captured;
+	advice_write(capture(&captured), &advice, FORMAT_TEXT, false);
+	add_captured(request, page, &captured);
+}
+
+void page_of_sharing(const struct page_request *request, struct page *page)
+{
+	AUTO_PAGE_SAMPLES struct page_samples samples =
+		page_samples(request, (struct profile_wants){.addresses = true});
+	AUTO_SHARING struct sharing sharing = sharing_find(samples.selected);
+	struct captured captured;
+	if (!sharing.can_address)
+		page_add(page, STYLE_TITLE,
+		         "The recording has neither data addresses nor registers, so little can be seen.");
+	sharing_write(capture(&captured), &sharing, &(struct sharing_view){FORMAT_TEXT, least_sharing_percent});
+	add_captured(request, page, &captured);
+}
+
+void page_of_help(const struct page_request *request, struct page *page)
+{
+	static const char *const keys[][2] = {
+		{"Up Down j k", "Move; also PageUp, PageDown, Home and End"},
+		{"Enter, Right", "Open: a type's layout, a field's lines and owners, a line's code"},
+		{"Escape, Left", "End the search; else go back; else zoom out"},
+		{"1 to 7", "Types, functions, calls, heap, advice, sharing, timeline"},
+		{"a", "Annotate the row's hottest code"},
+		{"+, Space", "Expand or fold calls; in a layout, hide the cold members"},
+		{"/", "Search the rows; a type is found by its members and typedefs too"},
+		{"d", "Zoom into the row's binary, or out again"},
+		{"t", "Choose a thread to zoom into, or zoom out again"},
+		{"T", "Choose a stretch of time to zoom into, or zoom out again"},
+		{"Tab", "The next event"},
+		{"< >", "Scroll sideways"},
+		{"p", "In top: pause, or go on"},
+		{"w", "In top: save the profile"},
+		{"? h", "This page"},
+		{"q", "Quit"},
+		{"", ""},
+		{"Second line", "Time, left to right. A letter is the hottest type, as under 1"},
+	};
+	(void)request;
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		page_add(page, STYLE_PLAIN, " %-13s %s", keys[i][0], keys[i][1])->id = i + 1;
+}
