@@ -23,7 +23,8 @@ const struct command_option profile_analysis_group[] = {
 
 const struct command_option profile_input_group[] = {
 	{"input", 'i', OPTION_PATHS, offsetof(struct profile_settings, inputs), "FILE",
-         "The recording or saved profile, or - for standard input; repeat it to merge several (default: perf.data)"},
+         "A recording or saved profile, a folder of them, @LIST with one on each line, or - for standard input; "
+"repeat it to merge several (default: perf.data)"},
 	{0},
 };
 
@@ -47,12 +48,15 @@ static bool is_piped_in(struct notices *notices)
 	return input.revents & POLLIN;
 }
 
-string_list profile_inputs(struct invocation *invocation, const struct profile_settings *settings)
+struct error *profile_inputs(struct invocation *invocation, const struct profile_settings *settings, string_list *inputs)
 {
-	static const char *usual_file = USUAL_FILE, *standard_input = "-";
-	return settings->inputs.count
-	               ? settings->inputs
-	               : (string_list){is_piped_in(invocation->notices) ? &standard_input : &usual_file, 1};
+	AUTO_VEC path_list paths = {0};
+	VEC_EACH (text, &settings->inputs)
+		TRY(input_list_add(&paths, *text, "", &invocation->arena));
+	if (!paths.count)
+		VEC_PUSH(&paths, is_piped_in(invocation->notices) ? "-" : USUAL_FILE);
+	*inputs = (string_list){arena_copy(&invocation->arena, (const void *)paths.items, paths.count, sizeof(*paths.items)), paths.count};
+	return NULL;
 }
 
 struct ingest_options ingest_options_from(struct invocation *invocation, const struct profile_settings *settings,
@@ -114,7 +118,8 @@ struct error *load_samples(struct invocation *invocation, const struct profile_s
 	TRY(selection_from(invocation, &settings->selection, selection));
 	selection->notices = invocation->notices;
 	selection->wants.typedefs = selection->wants.all_typedefs ? NULL : typed_type_names(&invocation->arena, loaded);
-	string_list inputs = profile_inputs(invocation, settings);
+	string_list inputs;
+	TRY(profile_inputs(invocation, settings, &inputs));
 	struct load_options options = {
 		inputs.items, inputs.count, loaded->ignores_order,
 		ingest_options_from(invocation, settings, selection_wants(selection), selection->samples)};

@@ -34,9 +34,8 @@ struct line_start {
 	bool has_stack;
 };
 
-uint32_t script_fields_of(const struct event *event)
+uint32_t script_fields_of(uint64_t sampled)
 {
-	uint64_t sampled = event->attr.sample_type;
 	uint32_t missing = (uint32_t) !(sampled & PERF_SAMPLE_CPU) << FIELD_CPU |
 	                   (uint32_t) !(sampled & PERF_SAMPLE_TIME) << FIELD_TIME |
 	                   (uint32_t) !(sampled & PERF_SAMPLE_BRANCH_STACK) << FIELD_BRSTACK |
@@ -66,7 +65,7 @@ static bool shows_frames(const struct event *event, uint32_t fields)
 
 static struct line_start line_start_for(const struct script *script, const struct event *event)
 {
-	uint32_t fields = script->options->fields & script_fields_of(event);
+	uint32_t fields = script->options->fields & script_fields_of(event->attr.sample_type);
 	return (struct line_start){.fields = fields,
 	                           .has_stack = !script->options->hide_call_graph && event_has_stacks(event) &&
 	                                        shows_frames(event, fields)};
@@ -272,7 +271,7 @@ static void find_programs(struct script *script)
 			table_add(&script->programs, &mapping->image, NULL);
 }
 
-struct stack_ends script_write(FILE *out, const struct ingest *ingest, const struct script_options *options)
+struct stack_ends script_write(FILE *out, struct ingest *ingest, const struct script_options *options)
 {
 	AUTO_FREE const char **type_labels = memory_zeroed(ingest->sites.count, sizeof(*type_labels));
 	struct script script = {out,
@@ -285,11 +284,14 @@ struct stack_ends script_write(FILE *out, const struct ingest *ingest, const str
 		if (strlen(event->row.name) > script.event_name_width)
 			script.event_name_width = strlen(event->row.name);
 	VEC_EACH (input, &ingest->inputs) {
+		if (!ingest_input_enter(ingest, input))
+			continue;
 		script.input = input;
 		script.next_change = 0;
 		find_programs(&script);
 		machine_walk_in_order(input->machine, write_sample, &script);
 		write_mappings_before(&script, (struct moment){UINT64_MAX, UINT64_MAX});
+		ingest_input_leave(input);
 	}
 	frame_writer_free(&script.frames);
 	table_free(&script.programs);

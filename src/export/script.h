@@ -40,8 +40,8 @@ static inline bool script_shows(uint32_t fields, enum script_field field)
 }
 
 /* The fields that the event's samples can fill. With types, `addr` may come from the sampled registers. */
-uint32_t script_fields_of(const struct event *event);
+uint32_t script_fields_of(uint64_t sample_type);
 
 /* The samples that the ingest's filter passes, each input in turn and in time order.
  * It stops at a write error. Returns how the stacks ended. */
-struct stack_ends script_write(FILE *out, const struct ingest *ingest, const struct script_options *options);
+struct stack_ends script_write(FILE *out, struct ingest *ingest, const struct script_options *options);

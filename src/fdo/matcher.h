@@ -1,6 +1,6 @@
 /* Finds one binary in recordings, and counts what they saw of it by link-time address. Every format starts here. */
 #pragma once
-#include "fdo/recording_list.h"
+#include "base/input_list.h"
 #include "image/image_set.h"
 
 /* A mapping is the binary's if their build ids match or, where either has none, their file names. */

@@ -39,7 +39,9 @@ struct worker_counts {
 	/* Most samples are added up here, by their key's hash, and reach `counts` only when another key needs the
 	 * place. */
 	struct count_entry *recent;
-	struct thread_key last_thread;
+	struct interner comms;         /* They outlive their recordings. */
+	struct thread_key last_thread; /* With the recording's copy of its name. */
+	bool has_last_thread;
 	uint32_t last_thread_index, first_stack;
 	VEC(struct live_logged_sample) log; /* Until they are taken, tallies are indexes in `counts`. */
 	uint8_t log_thinning;
@@ -85,9 +87,10 @@ static uint32_t thread_index(const struct counting *counting, const struct locat
 	struct thread_key key = {wants_ids ? input_number(counting) : NO_ID, wants_ids ? thread->pid : NO_TASK,
 	                         wants_ids || !thread->comm ? thread->tid : NO_TASK, thread->comm};
 	const struct thread_key *last = &worker->last_thread;
-	if (!worker->threads.count || key.tid != last->tid || key.comm != last->comm || key.pid != last->pid ||
-	    key.input != last->input) {
+	if (!worker->has_last_thread || key.tid != last->tid || key.comm != last->comm || key.pid != last->pid) {
+		worker->has_last_thread = true;
 		worker->last_thread = key;
+		key.comm = key.comm ? intern_string(&worker->comms, key.comm) : NULL;
 		worker->last_thread_index =
 			(uint32_t)table_index(&worker->threads, table_add(&worker->threads, &key, NULL));
 	}
@@ -225,8 +228,13 @@ static void walk_inputs(struct counting *counting, const struct workers *workers
                         located_visitor *visit)
 {
 	VEC_EACH (input, &counting->ingest->inputs) {
+		if (!ingest_input_enter(counting->ingest, input))
+			continue;
 		counting->input = input;
+		for (unsigned i = 0; i < counting->worker_count; i++)
+			counting->workers[i].has_last_thread = false;
 		machine_walk(input->machine, workers, task, visit, counting);
+		ingest_input_leave(input);
 		if (counting->stacks)
 			input->cut_stack_size = stack_collector_take_cut_size(counting->stacks);
 	}
@@ -251,10 +259,11 @@ static uint32_t take_threads(struct ingest *ingest, struct worker_counts *worker
 	uint32_t first = (uint32_t)ingest->threads.count;
 	for (size_t i = 0; i < worker->threads.count; i++) {
 		const struct thread_key *key = table_at(&worker->threads, i);
-		const char *comm = key->comm ? key->comm : arena_format(&ingest->arena, ":%d", (int)key->tid);
+		const char *comm = key->comm ? arena_string(&ingest->arena, key->comm) : arena_format(&ingest->arena, ":%d", (int)key->tid);
 		VEC_PUSH(&ingest->threads, (struct profile_thread){(uint32_t)key->input, key->pid, key->tid, comm});
 	}
 	table_free(&worker->threads);
+	interner_free(&worker->comms);
 	return first;
 }
 

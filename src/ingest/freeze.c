@@ -34,7 +34,6 @@ uint32_t freeze_input(struct profile *profile, const struct ingest_input *input)
 		.last_time = recording->last_time,
 		.written_at = recording->written_at,
 		.lost = recording->lost,
-		.cut_stack_size = input->cut_stack_size,
 		.has_stacks = has_stacks,
 		.has_heap = recording->heap.is_present,
 		.is_arch_supported = recording->arch != ARCH_OTHER,
@@ -104,16 +103,13 @@ static void freeze_site(struct freezer *freezer, const struct live_site *site)
 	profile_add(freezer->profile, TABLE_SITES, &row);
 }
 
-static void keep_remark(void *profile, const struct notice *notice)
-{
-	profile_add(profile, TABLE_REMARKS, &(struct remark){(uint8_t)notice->level, notice->text});
-}
-
 void ingest_freeze(struct ingest *ingest, struct profile *profile)
 {
 	struct freezer freezer = {ingest, profile, TABLE_OF(struct frozen, key)};
-	VEC_EACH (input, &ingest->inputs) {
-		uint32_t id = freeze_input(profile, input);
+	*profile = *ingest->described;
+	*ingest->described = (struct profile){0};
+	for (size_t id = 0; id < ingest->inputs.count; id++) {
+		profile->inputs.items[id].cut_stack_size = ingest->inputs.items[id].cut_stack_size;
 		profile->inputs.items[id].keeps_skid = ingest->keep_skid;
 		profile->inputs.items[id].log_thinning = ingest->log_thinning;
 	}
@@ -137,6 +133,6 @@ void ingest_freeze(struct ingest *ingest, struct profile *profile)
 	profile->tallies =
 		(__typeof__(profile->tallies)){ingest->tallies.items, ingest->tallies.count, ingest->tallies.capacity};
 	ingest->tallies = (__typeof__(ingest->tallies)){0};
-	notices_drain(ingest->notices, keep_remark, profile);
+	profile_keep_notices(profile, ingest->notices);
 	table_free(&freezer.known);
 }

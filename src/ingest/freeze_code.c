@@ -4,8 +4,6 @@
 #include "ingest/frame_names.h"
 #include "ingest/freezer.h"
 
-#include <sys/param.h>
-
 /* The caller frees it. */
 static char *key_of(struct image *image)
 {
@@ -60,16 +58,11 @@ uint32_t freeze_binary(struct freezer *freezer, struct image *image)
 
 void freeze_binary_ranks(struct freezer *freezer)
 {
-	VEC_EACH (input, &freezer->ingest->inputs) {
-		struct mapping_list mappings = machine_mappings(input->machine);
-		VEC_EACH (mapping, &mappings) {
-			uint32_t id;
-			if (!freezer_knows(freezer, (struct frozen_key){mapping->image, TABLE_BINARIES}, &id) ||
-			    id == NO_ID)
-				continue;
-			struct binary *binary = &freezer->profile->binaries.items[id];
-			binary->rank = MIN(binary->rank, (uint32_t)(mapping - mappings.items));
-		}
+	for (size_t i = 0; i < freezer->ingest->mapped_images.count; i++) {
+		const struct mapped_image *mapped = table_at(&freezer->ingest->mapped_images, i);
+		uint32_t id;
+		if (freezer_knows(freezer, (struct frozen_key){mapped->image, TABLE_BINARIES}, &id) && id != NO_ID)
+			freezer->profile->binaries.items[id].rank = mapped->position;
 	}
 	VEC_EACH (site, &freezer->ingest->sites)
 		if (site->image && site->attribution && reason_lies_with_binary(site->attribution->reason))

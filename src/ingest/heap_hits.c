@@ -260,6 +260,8 @@ struct ingest_heap *heap_survey(struct ingest *ingest)
 {
 	bool has_heap = false;
 	VEC_EACH (input, &ingest->inputs) {
+		if (!input->recording)
+			continue;
 		has_heap |= input->recording->heap.is_present;
 		mention_gaps(input->recording, ingest->notices);
 	}
@@ -272,7 +274,7 @@ struct ingest_heap *heap_survey(struct ingest *ingest)
 	struct survey survey = {ingest,       heap, 0, TABLE_OF(struct habit_count, key), TABLE_OF(struct vote, key),
 	                        typed_samples};
 	for (; survey.input < ingest->inputs.count; survey.input++)
-		if (ingest->inputs.items[survey.input].recording->heap.is_present)
+		if (ingest->described->inputs.items[survey.input].has_heap)
 			machine_walk_in_order(ingest->inputs.items[survey.input].machine, survey_sample, &survey);
 	count_votes(&survey);
 	table_free(&survey.habit_counts);

@@ -281,6 +281,8 @@ void heap_sites_find(struct heap_sites *sites, struct ingest *ingest)
 	sites->first_rows = ARENA_NEW(&sites->arena, uint32_t, ingest->inputs.count);
 	VEC_EACH (input, &ingest->inputs) {
 		sites->first_rows[input - ingest->inputs.items] = (uint32_t)sites->rows.count;
+		if (!input->recording)
+			continue;
 		VEC_EACH (stack, &input->recording->heap.stacks)
 			add_stack(&finder, input->machine, stack);
 	}

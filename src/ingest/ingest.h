@@ -2,6 +2,7 @@
  * copies the result into a profile, which needs none of this any more. Only what shows single samples or code goes on
  * using it. Everything here, indexes included, is the same for any number of threads. */
 #pragma once
+#include "base/input_list.h"
 #include "base/table.h"
 #include "isa/ir.h"
 #include "process/sample_filter.h"
@@ -18,8 +19,12 @@ struct ingest_options {
 };
 
 struct ingest_input {
+	/* Unless it is resident, these two are NULL outside ingest_input_enter() and ingest_input_leave(). */
 	struct recording *recording;
 	struct machine *machine;
+	bool is_resident; /* One with the heap always is. */
+	const char *path;
+	uint64_t written_at, event_count; /* To know it again. */
 	uint32_t order;   /* See struct profile_input. */
 	uint32_t *events; /* For each of the recording's events, its index in ingest->events. */
 	uint64_t cut_stack_size;
@@ -27,8 +32,17 @@ struct ingest_input {
 
 struct ingest_event {
 	struct profile_event row;
-	const struct event *recorded; /* The first of that name. */
+	uint64_t sample_type; /* Of the first of that name. */
 	uint64_t samples;
+};
+
+struct event_key {
+	uint32_t name, occurrence;
+};
+
+struct mapped_image {
+	struct image *image;
+	uint32_t position; /* Its earliest among one recording's mappings. */
 };
 
 /* Code that has a line in the program's own source, which own_source_frame() gives. */
@@ -81,6 +95,9 @@ struct ingest {
 	bool keep_skid;
 	const struct workers *workers;
 	VEC(struct ingest_input) inputs;
+	struct profile *described;    /* A row for each input. Freezing takes it. */
+	struct table mapped_images;   /* Of struct mapped_image, by their first mapping. */
+	bool has_stacks, has_callers; /* In some event. */
 	VEC(struct ingest_event) events;
 	VEC(struct profile_thread) threads;
 	VEC(struct live_site) sites; /* By image and address. */
@@ -110,8 +127,11 @@ static inline void ingest_free_pointee(struct ingest **ingest)
 	ingest_free(*ingest);
 }
 
-/* A file, a directory, or for "-" whatever feeds standard input, such as a recorder. */
-MUST_CHECK struct error *ingest_open(struct ingest *ingest, const char *path, uint32_t order);
+/* A file, a directory, or for "-" whatever feeds standard input, such as a recorder. `path` must outlive the ingest. */
+MUST_CHECK struct error *ingest_open(struct ingest *ingest, const char *path, uint32_t order, struct input_skips *skips);
+/* Around each use of an input's recording or machine. False, with a warning, where its file is no longer the same. */
+MUST_CHECK bool ingest_input_enter(struct ingest *ingest, struct ingest_input *input);
+void ingest_input_leave(struct ingest_input *input);
 /* Once every input is open. */
 MUST_CHECK struct error *ingest_count(struct ingest *ingest);
 

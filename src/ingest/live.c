@@ -68,8 +68,8 @@ static void *read_input(void *context)
 static struct error *count_recent(struct ingest *ingest, int descriptor)
 {
 	AUTO_FREE char *path = string_format("/proc/self/fd/%d", descriptor);
-	TRY(ingest_open(ingest, path, 0));
-	ingest->inputs.items->recording->path = "the live recording";
+	TRY(ingest_open(ingest, path, 0, &(struct input_skips){1}));
+	ingest->described->inputs.items->path = ingest->inputs.items->recording->path = "the live recording";
 	return ingest_count(ingest);
 }
 

@@ -21,8 +21,8 @@ static struct error *check_saved_inputs(const struct profile *profile, size_t fi
                                         const struct ingest_options *options)
 {
 	bool needs_charged = wants_implied(options->wants).instructions;
-	for (const struct profile_input *input = &profile->inputs.items[first]; input <= VEC_LAST(&profile->inputs);
-	     input++) {
+	for (size_t i = first; i < profile->inputs.count; i++) {
+		const struct profile_input *input = &profile->inputs.items[i];
 		uint64_t sample_types = 0;
 		VEC_EACH (event, &input->events)
 			sample_types |= profile->recorded_events.items[*event].sample_type;
@@ -53,27 +53,32 @@ static struct error *blame(const struct load_options *options, const bool *is_sa
 	return cause;
 }
 
-static struct error *add_saved(struct profile *profile, const struct load_options *options, const bool *is_saved)
+static size_t bulk_of(const struct profile *profile)
+{
+	return profile->sites.count + profile->tallies.count + profile->accesses.count + profile->log.count;
+}
+
+static struct error *add_saved(struct profile *profile, const struct load_options *options, const bool *is_saved, struct input_skips *skips)
 {
 	/* Merging now and then keeps what many files have in common from piling up. */
-	enum { LEAST_SITES_TO_MERGE = 1 << 18 };
-	size_t merged_sites = 0;
+	enum { LEAST_ROWS_TO_MERGE = 1 << 17 };
+	size_t merged_rows = 0;
 	for (size_t i = 0; i < options->input_count; i++) {
 		if (!is_saved[i])
 			continue;
 		size_t first_input = profile->inputs.count;
-		TRY(read_saved(profile, options->inputs[i], order_of(options, i)));
+		TRY(input_skip(skips, read_saved(profile, options->inputs[i], order_of(options, i))));
 		TRY(check_saved_inputs(profile, first_input, options->inputs[i], &options->ingest));
-		if (profile->sites.count > 2 * merged_sites + LEAST_SITES_TO_MERGE) {
+		if (bulk_of(profile) > 2 * merged_rows + LEAST_ROWS_TO_MERGE) {
 			TRY(blame(options, is_saved, profile_finish(profile)));
-			merged_sites = profile->sites.count;
+			merged_rows = bulk_of(profile);
 		}
 	}
 	return NULL;
 }
 
 static struct error *add_recordings(struct profile *profile, const struct load_options *options, const bool *is_saved,
-                                    struct ingest **live)
+struct input_skips *skips, struct ingest **live)
 {
 	struct ingest_options asked = options->ingest;
 	/* Shares are of all tasks, so their samples are counted too. Times must be kept if others' are to be chosen. */
@@ -83,7 +88,7 @@ static struct error *add_recordings(struct profile *profile, const struct load_o
 	AUTO_INGEST struct ingest *ingest = ingest_new(&asked);
 	for (size_t i = 0; i < options->input_count; i++)
 		if (!is_saved[i])
-			TRY(ingest_open(ingest, options->inputs[i], order_of(options, i)));
+			TRY(ingest_open(ingest, options->inputs[i], order_of(options, i), skips));
 	if (!ingest->inputs.count)
 		return NULL;
 	TRY(ingest_count(ingest));
@@ -108,10 +113,13 @@ struct error *profile_load(const struct load_options *options, struct profile **
 			                  "name the recording, on a machine that has its binaries");
 	}
 	AUTO_PROFILE struct profile *profile = profile_new();
-	TRY(add_recordings(profile, options, is_saved, live));
-	TRY(add_saved(profile, options, is_saved));
-	TRY(blame(options, is_saved, profile_finish(profile)));
+	struct input_skips skips = {options->input_count, notices_new()};
+	struct error *error = add_recordings(profile, options, is_saved, &skips, live) ?: add_saved(profile, options, is_saved, &skips);
+	profile_keep_notices(profile, skips.notices);
+	notices_free(skips.notices);
 	profile_repeat_remarks(profile, options->ingest.notices);
+	TRY(error);
+	TRY(blame(options, is_saved, profile_finish(profile)));
 	*result = profile;
 	profile = NULL;
 	return NULL;

@@ -4,7 +4,6 @@
 #include "debuginfo/variables.h"
 #include "ingest/sampled_calls.h"
 #include "typeflow/typeflow.h"
-#include "unwind/unwind.h"
 
 #include <sys/param.h>
 
@@ -12,10 +11,6 @@
 enum { EXACT_OFFSET_LIMIT = 1 << 16 };
 
 typedef VEC(struct resolved_spot) spot_list;
-
-struct image_rank {
-	const struct image *image;
-};
 
 struct naming {
 	struct resolved_spot *spots;
@@ -74,20 +69,15 @@ static uint64_t key_of_spot(const void *item)
 
 static spot_list sorted_spots(const struct ingest *ingest)
 {
-	AUTO_TABLE struct table ranks = TABLE_OF(struct image_rank, image);
-	VEC_EACH (input, &ingest->inputs) {
-		struct mapping_list mappings = machine_mappings(input->machine);
-		VEC_EACH (mapping, &mappings)
-			table_add(&ranks, (const void *)&mapping->image, NULL);
-	}
+	const struct table *ranks = &ingest->mapped_images;
 	spot_list spots = {0};
 	VEC_RESERVE(&spots, ingest->index->spots.count - ingest->index->resolved_count);
 	for (size_t i = ingest->index->resolved_count; i < ingest->index->spots.count; i++) {
 		struct spot spot = ((const struct spot_entry *)table_at(&ingest->index->spots, i))->spot;
-		struct image_rank key = {spot.image};
-		const struct image_rank *rank = table_find(&ranks, &key);
+		struct mapped_image key = {spot.image};
+		const struct mapped_image *rank = table_find(ranks, &key);
 		VEC_PUSH(&spots, (struct resolved_spot){spot, (uint32_t)i,
-		                                        rank ? (uint32_t)table_index(&ranks, rank) : UINT32_MAX});
+		                                        rank ? (uint32_t)table_index(ranks, rank) : UINT32_MAX});
 	}
 	VEC_SORT_BY_KEY(&spots, key_of_spot, compare_spots);
 	return spots;
@@ -157,9 +147,7 @@ static void prepare_for_callers(struct ingest *ingest, const spot_list *spots, c
 		sampled_calls_add_image(ingest->index->calls, resolved->site.image);
 		last = resolved->site.image;
 	}
-	VEC_EACH (input, &ingest->inputs)
-		VEC_EACH (event, &input->recording->events)
-			ingest->index->has_callers |= event_has_callers(event);
+	ingest->index->has_callers |= ingest->has_callers;
 }
 
 void site_index_resolve(struct ingest *ingest, const struct workers *workers)

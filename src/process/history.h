@@ -37,6 +37,7 @@ typedef VEC(struct task_state) task_history;
 
 struct machine {
 	const struct recording *recording;
+	uint64_t serial;
 	VEC(const struct change *) changes; /* The recording's, and those in `reuses`, by moment. */
 	change_vec reuses;
 	VEC(struct space) spaces;

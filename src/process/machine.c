@@ -3,6 +3,11 @@
 
 #include <sys/param.h>
 
+uint64_t machine_serial(const struct machine *machine)
+{
+	return machine->serial;
+}
+
 uint32_t machine_version_at(const struct machine *machine, struct moment moment)
 {
 	size_t low = 0, high = machine->changes.count;

@@ -30,6 +30,8 @@ struct thread {
 /* The recording and the images must outlive it. */
 struct machine *machine_new(const struct recording *recording, struct image_set *images);
 void machine_free(struct machine *machine);
+/* Never 0, and unlike its address never that of an earlier machine. */
+uint64_t machine_serial(const struct machine *machine);
 
 /* A thread that the recording never describes has its process's mappings, and no name. */
 struct thread machine_thread_at(const struct machine *machine, uint32_t pid, uint32_t tid, struct moment moment);

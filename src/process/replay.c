@@ -4,6 +4,7 @@
 #include "process/history.h"
 #include "process/placing.h"
 
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 struct current_state {
@@ -171,10 +172,12 @@ static void index_history(struct machine *machine)
 
 struct machine *machine_new(const struct recording *recording, struct image_set *images)
 {
+	static atomic_uint_fast64_t last_serial;
 	struct machine *machine = memory_zeroed(1, sizeof(*machine));
 	struct replay replay = {machine, TABLE_OF(struct current_state, id), TABLE_OF(struct current_state, id)};
 	placer_init(&replay.placer, recording, images);
 	machine->recording = recording;
+	machine->serial = ++last_serial;
 	machine->reuses = replay.placer.jits.reuses;
 	replay.placer.jits.reuses = (change_vec){0};
 	merge_changes(machine);

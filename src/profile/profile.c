@@ -102,6 +102,16 @@ struct error *profile_finish(struct profile *profile)
 	return stored_types_make(profile);
 }
 
+static void keep_remark(void *profile, const struct notice *notice)
+{
+	profile_add(profile, TABLE_REMARKS, &(struct remark){(uint8_t)notice->level, notice->text});
+}
+
+void profile_keep_notices(struct profile *profile, struct notices *notices)
+{
+	notices_drain(notices, keep_remark, profile);
+}
+
 void profile_repeat_remarks(const struct profile *profile, struct notices *notices)
 {
 	VEC_EACH (remark, &profile->remarks)

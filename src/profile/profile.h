@@ -302,6 +302,8 @@ uint32_t profile_add(struct profile *profile, enum profile_table table, const vo
  * file. More rows may be added afterwards. */
 MUST_CHECK struct error *profile_finish(struct profile *profile);
 
+/* Takes those that are pending, as remarks. */
+void profile_keep_notices(struct profile *profile, struct notices *notices);
 void profile_repeat_remarks(const struct profile *profile, struct notices *notices);
 
 /* These are for a finished profile, and give NULL for NO_ID. */

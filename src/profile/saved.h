@@ -12,8 +12,8 @@ enum { SAVED_PROFILE_SIZE_LIMIT = 512 << 20 };
 /* For a finished profile that has all of wants_to_save(). Equal profiles give equal bytes. */
 MUST_CHECK struct error *profile_write(const struct profile *profile, FILE *out);
 
-/* Adds the file's rows, with `order` as its place among the inputs; finish the profile afterwards. After an error the
- * profile can only be freed. */
+/* Adds the file's rows, with `order` as its place among the inputs; finish the profile afterwards. An error leaves
+ * its rows as they were. */
 MUST_CHECK struct error *profile_read(struct profile *profile, const char *path, struct span contents, uint32_t order);
 /* Names the file, and the cure, in an error of profile_finish(). */
 struct error *saved_profile_damage(const char *path, struct error *cause);

@@ -166,7 +166,12 @@ static struct error *read_message(struct profile *profile, struct span bytes, ui
 		size_t length = text->len ? strnlen((const char *)text->data, text->len) : 0;
 		texts[i + 1] = interned_bytes(&profile->texts, intern_bytes(&profile->texts, text->data, length), NULL);
 	}
+	size_t counts[PROFILE_TABLE_COUNT];
+	for (enum profile_table table = 0; table < PROFILE_TABLE_COUNT; table++)
+		counts[table] = table_rows(profile, table)->count;
 	struct error *error = read_tables(&(struct reader){profile, message, texts}, order);
+	for (enum profile_table table = 0; error && table < PROFILE_TABLE_COUNT; table++)
+		table_rows(profile, table)->count = counts[table];
 	saved__profile__free_unpacked(message, NULL);
 	return error;
 }

@@ -22,9 +22,15 @@ void waypoints_free(struct waypoints *waypoints)
 
 void waypoints_enter(struct waypoints *waypoints, const struct located_sample *located)
 {
+	uint64_t machine = machine_serial(located->thread.space.machine);
+	if (machine != waypoints->machine) {
+		waypoints->machine = machine;
+		waypoints->earlier_spaces += (uint32_t)waypoints->spaces.count;
+		table_free(&waypoints->spaces);
+	}
 	size_t index = table_index(&waypoints->spaces, table_add(&waypoints->spaces, &located->thread.space, NULL));
 	waypoints->located = located;
-	waypoints->scope = 2 * ((uint32_t)index + 1);
+	waypoints->scope = 2 * (waypoints->earlier_spaces + (uint32_t)index + 1);
 }
 
 /* The kernel's chains hold interrupted addresses too, and do not mark them. */

@@ -40,7 +40,9 @@ enum { RECENT_WAYPOINT_BITS = 14 };
 
 struct waypoints {
 	struct table all;    /* Of struct waypoint. */
-	struct table spaces; /* Of struct address_space. */
+	struct table spaces; /* Of struct address_space, in the machine with this serial number: */
+	uint64_t machine;
+	uint32_t earlier_spaces;
 	VEC(struct cfi_row) rows;
 	struct rule_finder finder;
 	const struct located_sample *located;

@@ -1,6 +1,6 @@
 /* Text that people and the kernel write: lists of recordings, CPUs and events, kallsyms, and mangled names. */
 #include "elf/demangle.h"
-#include "fdo/recording_list.h"
+#include "base/input_list.h"
 #include "fuzz.h"
 #include "image/kallsyms.h"
 #include "process/sample_filter.h"
@@ -10,7 +10,7 @@ static void parse_recordings(const char *text)
 {
 	AUTO_ARENA struct arena arena = {0};
 	AUTO_VEC path_list paths = {0};
-	succeeded(recording_list_add(&paths, text, ";,", &arena));
+	succeeded(input_list_add(&paths, text, ";,", &arena));
 	VEC_EACH (path, &paths)
 		EXPECT((*path)[0]);
 }

@@ -5,7 +5,7 @@
 #include "fdo/byte_buffer.h"
 #include "fdo/code_layout.h"
 #include "fdo/pseudo_probes.h"
-#include "fdo/recording_list.h"
+#include "base/input_list.h"
 #include "fdo/source_profile.h"
 #include "fdo/symbols.h"
 
@@ -206,7 +206,7 @@ static struct error *read_list(const char *text, size_t size, path_list *paths, 
 	int descriptor = mkstemp(option + 1);
 	assert_int_equal(write(descriptor, text, size), size);
 	close(descriptor);
-	struct error *error = recording_list_add(paths, option, ";", arena);
+	struct error *error = input_list_add(paths, option, ";", arena);
 	unlink(option + 1);
 	return error;
 }
@@ -222,7 +222,7 @@ TEST(lists_as_people_type_them)
 	assert_string_equal(paths.items[0], "/dev/null");
 	assert_string_equal(paths.items[1], "/dev/zero");
 	assert_string_equal(paths.items[2], "/dev/null");
-	assert_fails_with(READ_LIST("/dev/null\r\n\r\n/no/such\r\n"), "line 3: cannot open '/no/such'");
+	assert_fails_with(READ_LIST("#\r\n\r\n/no/such\r\n"), "line 3: cannot open '/no/such'");
 	assert_fails_with(READ_LIST("# nothing\n"), "lists no recording");
 	assert_fails_with(READ_LIST("PERFILE2\0"), "not a list");
 }

@@ -223,7 +223,7 @@ static struct error *choose_inputs(struct invocation *invocation, struct fdo_set
 	struct fdo_request *request = &settings->request;
 	const char *separators = strcmp(invocation->spelled, AS_PROPELLER) == 0 ? ";," : ";";
 	VEC_EACH (text, &settings->profiles)
-		TRY(recording_list_add(&request->recordings, *text, separators, &invocation->arena));
+		TRY(input_list_add(&request->recordings, *text, separators, &invocation->arena));
 	if (!settings->profiles.count)
 		VEC_PUSH(&request->recordings, "perf.data");
 	if (!request->recordings.count)

@@ -147,20 +147,24 @@ static struct error *describe_recordings(struct invocation *invocation, const st
 	enum output_format format = settings->header_only ? FORMAT_TEXT : settings->view.format;
 	AUTO_JSON struct json_object *document = json_document("stats");
 	struct json_object *inputs = json_add_array(document, "inputs");
-	string_list paths = profile_inputs(invocation, &settings->view.profile);
+	string_list paths;
+	TRY(profile_inputs(invocation, &settings->view.profile, &paths));
+	struct input_skips skips = {paths.count, invocation->notices};
 	VEC_EACH (path, &paths) {
 		if (settings->header_only && file_kind_of(*path) == FILE_SAVED_PROFILE) {
-			TRY(write_saved_headers(invocation, *path));
+			TRY(input_skip(&skips, write_saved_headers(invocation, *path)));
 			continue;
 		}
 		AUTO_RECORDING struct recording *recording = NULL;
-		TRY(recording_open(*path, &invocation->workers, invocation->notices, &recording));
+		TRY(input_skip(&skips, recording_open(*path, &invocation->workers, invocation->notices, &recording)));
+		if (!recording)
+			continue;
 		AUTO_FREE uint64_t *samples =
 			settings->header_only ? NULL : recording_count_samples(recording, &invocation->workers);
 		FILE *out = invocation_output(invocation);
 		if (format == FORMAT_TEXT && (settings->header || settings->header_only || paths.count > 1))
 			recording_write_own_header(out, recording);
-		if (format == FORMAT_CSV && path == paths.items)
+		if (format == FORMAT_CSV && path == paths.items + skips.count)
 			recording_write_stats_csv_header(out);
 		if (format == FORMAT_JSON)
 			recording_add_stats_json(inputs, recording, samples);
@@ -292,7 +296,7 @@ static struct error *browse_profile(struct invocation *invocation, const struct 
 	loaded.selection.wants.stack_options = stack_options_from(&settings->call_graph.frames);
 	loaded.selection.wants.frames = loaded.selection.wants.sampled_places = false;
 	loaded.selection.wants.stacks = true;
-	inputs.inputs = profile_inputs(invocation, &inputs);
+	TRY(profile_inputs(invocation, &settings->view.profile, &inputs.inputs));
 	VEC_EACH (path, &inputs.inputs)
 		loaded.keeps_ingest &= file_kind_of(*path) != FILE_SAVED_PROFILE;
 	TRY(load_samples(invocation, &inputs, &loaded));

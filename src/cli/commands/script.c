@@ -69,7 +69,7 @@ static void mention_missing_fields(struct invocation *invocation, const struct i
 {
 	VEC_EACH (event, &ingest->events)
 		for (unsigned field = 0; event->samples && field < SCRIPT_FIELD_COUNT; field++)
-			if (script_shows(asked & ~script_fields_of(event->recorded), field))
+			if (script_shows(asked & ~script_fields_of(event->sample_type), field))
 				notices_add(invocation->notices, NOTICE_WARNING,
 				            "the samples of '%s' have no '%s' field, so it is left out",
 				            event->row.name, script_field_names[field]);
@@ -106,16 +106,18 @@ static struct error *run(struct invocation *invocation, void *given)
 	                                       script_shows(script->fields, FIELD_ADDR) || script->types.count};
 	struct ingest_options asked_of_ingest = ingest_options_from(invocation, &settings->profile, wants, filter);
 	AUTO_INGEST struct ingest *ingest = ingest_new(&asked_of_ingest);
-	string_list inputs = profile_inputs(invocation, &settings->profile);
+	string_list inputs;
+	TRY(profile_inputs(invocation, &settings->profile, &inputs));
+	struct input_skips skips = {inputs.count, invocation->notices};
 	VEC_EACH (path, &inputs)
-		TRY(ingest_open(ingest, *path, 0));
+		TRY(ingest_open(ingest, *path, 0, &skips));
 	TRY(ingest_count(ingest));
 	mention_missing_fields(invocation, ingest, asked);
+	for (size_t i = 0; settings->header && i < ingest->inputs.count; i++)
+		recording_write_header(invocation_output(invocation), ingest->described, &ingest->described->inputs.items[i]);
 	AUTO_PROFILE struct profile *described = profile_new();
 	if (script->types.count)
 		TRY(follow_typedefs(invocation, ingest, script->types, described));
-	for (size_t i = 0; settings->header && i < ingest->inputs.count; i++)
-		recording_write_own_header(invocation_output(invocation), ingest->inputs.items[i].recording);
 	struct stack_ends ends = script_write(invocation_output(invocation), ingest, script);
 	stack_ends_notify(invocation->notices, &ends);
 	return NULL;
