@@ -24,7 +24,7 @@ const struct command_option profile_analysis_group[] = {
 const struct command_option profile_input_group[] = {
 	{"input", 'i', OPTION_PATHS, offsetof(struct profile_settings, inputs), "FILE",
          "A recording or saved profile, a folder of them, @LIST with one on each line, or - for standard input; "
-"repeat it to merge several (default: perf.data)"},
+         "repeat it to merge several (default: perf.data)"},
 	{0},
 };
 
@@ -48,14 +48,17 @@ static bool is_piped_in(struct notices *notices)
 	return input.revents & POLLIN;
 }
 
-struct error *profile_inputs(struct invocation *invocation, const struct profile_settings *settings, string_list *inputs)
+struct error *profile_inputs(struct invocation *invocation, const struct profile_settings *settings,
+                             string_list *inputs)
 {
 	AUTO_VEC path_list paths = {0};
 	VEC_EACH (text, &settings->inputs)
 		TRY(input_list_add(&paths, *text, "", &invocation->arena));
 	if (!paths.count)
 		VEC_PUSH(&paths, is_piped_in(invocation->notices) ? "-" : USUAL_FILE);
-	*inputs = (string_list){arena_copy(&invocation->arena, (const void *)paths.items, paths.count, sizeof(*paths.items)), paths.count};
+	*inputs = (string_list){
+		arena_copy(&invocation->arena, (const void *)paths.items, paths.count, sizeof(*paths.items)),
+		paths.count};
 	return NULL;
 }
 

@@ -25,7 +25,8 @@ const char *build_id_cache_folder(struct invocation *invocation, const char *giv
 struct image_search complete_image_search(struct invocation *invocation, const struct image_search *given);
 /* The files that -i named, with those of folders and lists; without it, as in perf, standard input if that is a pipe,
  * and else perf.data. Do not free the list. Pass what keeps one from being read to input_skip(). */
-MUST_CHECK struct error *profile_inputs(struct invocation *invocation, const struct profile_settings *settings, string_list *inputs);
+MUST_CHECK struct error *profile_inputs(struct invocation *invocation, const struct profile_settings *settings,
+                                        string_list *inputs);
 
 struct ingest_options ingest_options_from(struct invocation *invocation, const struct profile_settings *settings,
                                           struct profile_wants wants, struct sample_filter filter);

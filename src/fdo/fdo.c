@@ -1,12 +1,15 @@
 #include "fdo/fdo.h"
 
 #include "base/output_file.h"
+#include "fdo/builds.h"
 #include "fdo/gcc_release.h"
 #include "fdo/line_counts.h"
 #include "fdo/probe_counts.h"
 #include "fdo/symbols.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 /* Below these the counts are mostly chance. */
 enum { FEW_BRANCH_STACKS = 100, FEW_ADDRESSES = 1000, THIN_COUNT = 10 };
@@ -227,20 +230,15 @@ static struct error *need_code(struct image *binary)
 	return NULL;
 }
 
-static struct error *convert(struct image_set *images, const struct fdo_request *request, const struct workers *workers,
-                             struct notices *notices, struct fdo_quality *quality)
+static struct error *write_observed(struct image *binary, const struct observations *observations,
+                                    const struct fdo_request *request, struct notices *notices,
+                                    struct fdo_quality *quality)
 {
-	struct image *binary;
-	TRY(image_set_check_named_files(images));
-	TRY(image_set_open(images, request->binary, &binary));
-	TRY(need_code(binary));
-	AUTO_OBSERVATIONS struct observations observations = {0};
-	TRY(observe_binary(binary, &request->recordings, &request->match, workers, notices, &observations));
-	*quality = (struct fdo_quality){.samples = observations.samples,
-	                                .matched_samples = observations.matched_samples,
-	                                .branches = observations.stacked_branches,
-	                                .chance_share = observations.chance_share};
-	AUTO_EXECUTION struct execution execution = execution_from(binary, &observations);
+	*quality = (struct fdo_quality){.samples = observations->samples,
+	                                .matched_samples = observations->matched_samples,
+	                                .branches = observations->stacked_branches,
+	                                .chance_share = observations->chance_share};
+	AUTO_EXECUTION struct execution execution = execution_from(binary, observations);
 	CLEANUP(discard_outputs) struct conversion conversion = {request, &execution, notices, quality};
 	return write_outputs(&conversion);
 }
@@ -248,8 +246,76 @@ static struct error *convert(struct image_set *images, const struct fdo_request 
 struct error *fdo_convert(const struct fdo_request *request, const struct workers *workers, struct notices *notices,
                           struct fdo_quality *quality)
 {
-	struct image_set *images = image_set_new(&request->search, notices);
-	struct error *error = convert(images, request, workers, notices, quality);
-	image_set_free(images);
-	return error;
+	AUTO_IMAGE_SET struct image_set *images = image_set_new(&request->search, notices);
+	struct image *binary;
+	TRY(image_set_check_named_files(images));
+	TRY(image_set_open(images, request->binary, &binary));
+	TRY(need_code(binary));
+	AUTO_OBSERVATIONS struct observations observations = {0};
+	TRY(observe_binary(binary, &request->recordings, &request->match, workers, notices, &observations));
+	return write_observed(binary, &observations, request, notices, quality);
+}
+
+struct named_notices {
+	struct notices *notices;
+	const char *name;
+};
+
+static void pass_on_with_name(void *context, const struct notice *notice)
+{
+	const struct named_notices *named = context;
+	notices_add(named->notices, notice->level, "%s: %s", named->name, notice->text);
+}
+
+static struct error *write_build(const struct fdo_request *all, const struct observed_build *build,
+                                 struct notices *notices, struct arena *arena, fdo_profile_list *written)
+{
+	static const char *const suffixes[] = {[FDO_TEXT] = "prof",
+	                                       [FDO_BINARY] = "prof",
+	                                       [FDO_EXTBINARY] = "prof",
+	                                       [FDO_PROPELLER] = "cc.txt",
+	                                       [FDO_GCOV] = "afdo"};
+	const char *slash = all->output[strlen(all->output) - 1] == '/' ? "" : "/";
+	const char *stem =
+		arena_format(arena, "%s%s%s", all->output, slash, build_id_text(image_build_id(build->binary)).hex);
+	struct fdo_request request = *all;
+	request.binary = arena_string(arena, image_path(build->binary));
+	request.output = arena_format(arena, "%s.%s", stem, suffixes[all->format]);
+	request.symbol_order_output = all->format == FDO_PROPELLER ? arena_format(arena, "%s.ld.txt", stem) : NULL;
+	struct fdo_profile profile = {request.binary, request.output};
+	struct notices *own = notices_new();
+	struct error *error = write_observed(build->binary, &build->observations, &request, own, &profile.quality);
+	notices_drain(own, pass_on_with_name, &(struct named_notices){notices, request.output});
+	notices_free(own);
+	if (!error)
+		VEC_PUSH(written, profile);
+	if (!error || error->errnum)
+		return error;
+	/* Most libraries that ran were not built for this. */
+	notices_add(notices, NOTICE_NOTE, "build %s gets no profile: %s", basename(stem), error->message);
+	error_free(error);
+	return NULL;
+}
+
+struct error *fdo_convert_builds(const struct fdo_request *request, const struct workers *workers,
+                                 struct notices *notices, struct arena *arena, fdo_profile_list *written)
+{
+	AUTO_IMAGE_SET struct image_set *images = image_set_new(&request->search, notices);
+	AUTO_BUILDS build_list builds = {0};
+	TRY(image_set_check_named_files(images));
+	TRY(observe_builds(images, &request->recordings, request->binary, &request->match, workers, notices, &builds));
+	if (builds.count && mkdir(request->output, ACCESSPERMS) != 0 && errno != EEXIST)
+		return error_cure(error_system(errno, "cannot make %s", request->output),
+		                  "choose a path that you may write to");
+	VEC_EACH (build, &builds)
+		TRY(write_build(request, build, notices, arena, written));
+	if (written->count)
+		return NULL;
+	return builds.count
+	               ? error_cure(error_new("no build gets a profile"),
+	                            "give builds that have debug information, and the flags that this format needs")
+	               : error_cure(error_new("no sample is in a build that was found%s%s",
+	                                      request->binary ? " and is named " : "",
+	                                      request->binary ? request->binary : ""),
+	                            "name a store of the builds with --buildid-dir, or a folder of them with --symfs");
 }

@@ -40,3 +40,15 @@ struct fdo_quality {
 /* Writes nothing unless there is something to write, and everything succeeds. */
 MUST_CHECK struct error *fdo_convert(const struct fdo_request *request, const struct workers *workers,
                                      struct notices *notices, struct fdo_quality *quality);
+
+struct fdo_profile {
+	const char *binary, *output;
+	struct fdo_quality quality;
+};
+
+typedef VEC(struct fdo_profile) fdo_profile_list;
+
+/* Writes a profile for each build that has samples, into the folder `output`. `binary` is NULL, or the file name or the
+ * build id of those that are wanted. */
+MUST_CHECK struct error *fdo_convert_builds(const struct fdo_request *request, const struct workers *workers,
+                                            struct notices *notices, struct arena *arena, fdo_profile_list *written);

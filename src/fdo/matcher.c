@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "fdo/binary_identity.h"
-#include "process/walk.h"
 
 #include <math.h>
 
@@ -39,7 +38,7 @@ struct tally {
 	struct table steps, addresses, files;
 	uint64_t samples, stacks, matched_addresses, matched_stacks, stacked_branches;
 	uint64_t timed_branches, time;
-	const struct mapping *last_mapping;
+	const struct image *last_image;
 	struct recorded_file *last_file;
 	char away_from_the_next_worker[64];
 };
@@ -51,7 +50,17 @@ struct matcher {
 	unsigned tally_count;
 };
 
-static void matcher_free(struct matcher *matcher)
+struct matcher *matcher_new(struct image *binary, const struct match_options *options, unsigned worker_count)
+{
+	struct matcher *matcher = memory_zeroed(1, sizeof(*matcher));
+	*matcher = (struct matcher){binary, options, memory_zeroed(worker_count, sizeof(struct tally)), worker_count};
+	for (unsigned i = 0; i < worker_count; i++)
+		matcher->tallies[i] = (struct tally){TABLE_OF(struct step, key),
+		                                     TABLE_OF(struct address_count, address), RECORDED_FILES};
+	return matcher;
+}
+
+void matcher_free(struct matcher *matcher)
 {
 	for (unsigned i = 0; i < matcher->tally_count; i++) {
 		table_free(&matcher->tallies[i].steps);
@@ -59,13 +68,14 @@ static void matcher_free(struct matcher *matcher)
 		table_free(&matcher->tallies[i].files);
 	}
 	free(matcher->tallies);
+	free(matcher);
 }
 
 static struct recorded_file *file_of(const struct matcher *matcher, struct tally *tally, const struct mapping *mapping)
 {
-	if (mapping != tally->last_mapping) {
+	if (mapping->image != tally->last_image) {
 		bool added;
-		tally->last_mapping = mapping;
+		tally->last_image = mapping->image;
 		tally->last_file = table_add(&tally->files, (const void *)&mapping->image, &added);
 		if (added)
 			*tally->last_file =
@@ -140,8 +150,6 @@ static bool count_branches(const struct matcher *matcher, const struct located_s
 	struct branches branches = located->sample->branches;
 	struct tally *tally = &matcher->tallies[located->worker];
 	struct sightings sighting = sighting_in(located->sample, time_of_each_branch(located->sample));
-	tally->timed_branches += sighting.time ? branches.count : 0;
-	tally->time += sighting.time * branches.count;
 	uint64_t next_from = ELSEWHERE;
 	bool matched = false;
 	for (size_t i = starts_with_repeat(branches); i < branches.count; i++) {
@@ -156,10 +164,12 @@ static bool count_branches(const struct matcher *matcher, const struct located_s
 		add_sightings(&((struct step *)table_add(&tally->steps, &step.key, NULL))->seen, sighting);
 		matched = true;
 	}
+	tally->timed_branches += matched && sighting.time ? branches.count : 0;
+	tally->time += matched ? sighting.time * branches.count : 0;
 	return matched;
 }
 
-static bool count_sample(void *context, const struct located_sample *located)
+bool matcher_count(void *context, const struct located_sample *located)
 {
 	const struct matcher *matcher = context;
 	struct tally *tally = &matcher->tallies[located->worker];
@@ -197,25 +207,30 @@ static struct tally sum_of_samples(const struct matcher *matcher)
 	return sum;
 }
 
-/* What one recording added. */
-enum yield { YIELDS_NOTHING, YIELDS_ADDRESSES, YIELDS_BRANCHES };
-
-static struct error *count_recording(struct matcher *matcher, const char *path, struct image_set *images,
-                                     const struct workers *workers, struct notices *notices, enum yield *yield)
+struct error *walk_branches(const char *path, struct image_set *images, const struct workers *workers,
+                            struct notices *notices, located_visitor *visit, void *context)
 {
 	AUTO_RECORDING struct recording *recording = NULL;
 	TRY(recording_open(path, workers, notices, &recording));
-	struct tally before = sum_of_samples(matcher);
 	struct machine *machine = machine_new(recording, images);
-	machine_walk(machine, workers, "Counting branches", count_sample, matcher);
+	machine_walk(machine, workers, "Counting branches", visit, context);
 	machine_free(machine);
-	for (unsigned i = 0; i < matcher->tally_count; i++)
-		matcher->tallies[i].last_mapping = NULL;
 	VEC_EACH (event, &recording->events)
 		if (is_filtered(&event->attr))
 			notices_add(notices, NOTICE_WARNING,
 			            "%s: the branch stacks of %s are filtered, and cannot be used: record with -b",
 			            path, event->name);
+	return NULL;
+}
+
+/* What one recording added. */
+enum yield { WAS_SKIPPED, YIELDS_NOTHING, YIELDS_ADDRESSES, YIELDS_BRANCHES };
+
+static struct error *count_recording(struct matcher *matcher, const char *path, struct image_set *images,
+                                     const struct workers *workers, struct notices *notices, enum yield *yield)
+{
+	struct tally before = sum_of_samples(matcher);
+	TRY(walk_branches(path, images, workers, notices, matcher_count, matcher));
 	struct tally after = sum_of_samples(matcher);
 	*yield = after.matched_stacks > before.matched_stacks         ? YIELDS_BRANCHES
 	         : after.matched_addresses > before.matched_addresses ? YIELDS_ADDRESSES
@@ -302,15 +317,13 @@ static void gather_files(const struct table *files, struct table *all)
 	}
 }
 
-static void gather(const struct matcher *matcher, struct observations *observations, struct table *files)
+void matcher_gather(const struct matcher *matcher, struct observations *observations)
 {
 	struct tally sum = sum_of_samples(matcher);
 	observations->samples = sum.matched_stacks ? sum.stacks : sum.samples;
 	observations->matched_samples = sum.matched_stacks ? sum.matched_stacks : sum.matched_addresses;
-	for (unsigned i = 0; i < matcher->tally_count; i++) {
+	for (unsigned i = 0; i < matcher->tally_count; i++)
 		observations->stacked_branches += matcher->tallies[i].stacked_branches;
-		gather_files(&matcher->tallies[i].files, files);
-	}
 	struct scale scale = {sum.time ? (double)sum.timed_branches / (double)sum.time : 0};
 	(sum.matched_stacks ? gather_steps : gather_addresses)(matcher, &scale, observations);
 	/* A count's error is as large as the difference of its halves, and what is too much here is too little there.
@@ -325,32 +338,32 @@ static void report_unused_recordings(const path_list *recordings, const enum yie
                                      struct notices *notices)
 {
 	for (size_t i = 0; i < recordings->count; i++)
-		if (yields[i] != used)
+		if (yields[i] != used && yields[i] != WAS_SKIPPED)
 			notices_add(notices, NOTICE_WARNING, "%s adds nothing: it has no %s in the binary",
 			            recordings->items[i], yields[i] == YIELDS_NOTHING ? "samples" : "branches");
 }
 
-static void free_images(struct image_set **images)
+static void free_matcher(struct matcher **matcher)
 {
-	image_set_free(*images);
+	matcher_free(*matcher);
 }
 
 struct error *observe_binary(struct image *binary, const path_list *recordings, const struct match_options *options,
                              const struct workers *workers, struct notices *notices, struct observations *observations)
 {
 	/* The recorded files serve only for their names and ids. */
-	CLEANUP(free_images) struct image_set *images = image_set_new(&(struct image_search){0}, NULL);
-	CLEANUP(matcher_free)
-	struct matcher matcher = {binary, options, memory_zeroed(workers->count, sizeof(struct tally)), workers->count};
-	for (unsigned i = 0; i < workers->count; i++)
-		matcher.tallies[i] = (struct tally){TABLE_OF(struct step, key), TABLE_OF(struct address_count, address),
-		                                    RECORDED_FILES};
+	AUTO_IMAGE_SET struct image_set *images = image_set_new(&(struct image_search){0}, NULL);
+	CLEANUP(free_matcher) struct matcher *matcher = matcher_new(binary, options, workers->count);
 	AUTO_FREE enum yield *yields = memory_zeroed(recordings->count, sizeof(*yields));
+	struct input_skips skips = {recordings->count, notices};
 	for (size_t i = 0; i < recordings->count; i++)
-		TRY(count_recording(&matcher, recordings->items[i], images, workers, notices, &yields[i]));
+		TRY(input_skip(&skips,
+		               count_recording(matcher, recordings->items[i], images, workers, notices, &yields[i])));
 
 	AUTO_TABLE struct table files = RECORDED_FILES;
-	gather(&matcher, observations, &files);
+	for (unsigned i = 0; i < workers->count; i++)
+		gather_files(&matcher->tallies[i].files, &files);
+	matcher_gather(matcher, observations);
 	if (!observations->matched_samples)
 		return nothing_matched_error(binary, &files);
 	report_doubtful_files(binary, &files, notices);

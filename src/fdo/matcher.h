@@ -1,7 +1,7 @@
 /* Finds one binary in recordings, and counts what they saw of it by link-time address. Every format starts here. */
 #pragma once
 #include "base/input_list.h"
-#include "image/image_set.h"
+#include "process/walk.h"
 
 /* A mapping is the binary's if their build ids match or, where either has none, their file names. */
 struct match_options {
@@ -38,3 +38,16 @@ MUST_CHECK struct error *observe_binary(struct image *binary, const path_list *r
                                         const struct match_options *options, const struct workers *workers,
                                         struct notices *notices, struct observations *observations);
 void observations_free(struct observations *observations);
+
+/* The steps of that, for counting several binaries at once. */
+struct matcher;
+
+NEVER_NULL struct matcher *matcher_new(struct image *binary, const struct match_options *options,
+                                       unsigned worker_count);
+void matcher_free(struct matcher *matcher);
+/* Opens a recording and visits its samples. It says where their branches cannot be used. */
+MUST_CHECK struct error *walk_branches(const char *path, struct image_set *images, const struct workers *workers,
+                                       struct notices *notices, located_visitor *visit, void *context);
+/* A visitor whose context is a matcher. */
+bool matcher_count(void *context, const struct located_sample *located);
+void matcher_gather(const struct matcher *matcher, struct observations *observations);

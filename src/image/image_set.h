@@ -26,6 +26,13 @@ struct image_set;
 NEVER_NULL struct image_set *image_set_new(const struct image_search *search, struct notices *notices);
 void image_set_free(struct image_set *set);
 
+#define AUTO_IMAGE_SET CLEANUP(image_set_free_pointee)
+
+static inline void image_set_free_pointee(struct image_set **set)
+{
+	image_set_free(*set);
+}
+
 /* The first executable mapping of a file in a process, which shows the file's layout. */
 struct mapped_code {
 	runtime_addr start;

@@ -259,7 +259,8 @@ static uint32_t take_threads(struct ingest *ingest, struct worker_counts *worker
 	uint32_t first = (uint32_t)ingest->threads.count;
 	for (size_t i = 0; i < worker->threads.count; i++) {
 		const struct thread_key *key = table_at(&worker->threads, i);
-		const char *comm = key->comm ? arena_string(&ingest->arena, key->comm) : arena_format(&ingest->arena, ":%d", (int)key->tid);
+		const char *comm = key->comm ? arena_string(&ingest->arena, key->comm)
+		                             : arena_format(&ingest->arena, ":%d", (int)key->tid);
 		VEC_PUSH(&ingest->threads, (struct profile_thread){(uint32_t)key->input, key->pid, key->tid, comm});
 	}
 	table_free(&worker->threads);

@@ -247,7 +247,7 @@ static void mention_gaps(const struct recording *recording, struct notices *noti
 	if (recording->heap.dropped_calls)
 		notices_add(notices, NOTICE_WARNING,
 		            "%s: %" PRIu64 " calls of the allocator were dropped: the heap's counts are too low, and "
-		                           "older objects are untracked",
+		            "older objects are untracked",
 		            recording->path, recording->heap.dropped_calls);
 	if (recording->heap.unseen_programs)
 		notices_add(notices, NOTICE_WARNING,

@@ -25,8 +25,8 @@ struct ingest_input {
 	bool is_resident; /* One with the heap always is. */
 	const char *path;
 	uint64_t written_at, event_count; /* To know it again. */
-	uint32_t order;   /* See struct profile_input. */
-	uint32_t *events; /* For each of the recording's events, its index in ingest->events. */
+	uint32_t order;                   /* See struct profile_input. */
+	uint32_t *events;                 /* For each of the recording's events, its index in ingest->events. */
 	uint64_t cut_stack_size;
 };
 
@@ -128,7 +128,8 @@ static inline void ingest_free_pointee(struct ingest **ingest)
 }
 
 /* A file, a directory, or for "-" whatever feeds standard input, such as a recorder. `path` must outlive the ingest. */
-MUST_CHECK struct error *ingest_open(struct ingest *ingest, const char *path, uint32_t order, struct input_skips *skips);
+MUST_CHECK struct error *ingest_open(struct ingest *ingest, const char *path, uint32_t order,
+                                     struct input_skips *skips);
 /* Around each use of an input's recording or machine. False, with a warning, where its file is no longer the same. */
 MUST_CHECK bool ingest_input_enter(struct ingest *ingest, struct ingest_input *input);
 void ingest_input_leave(struct ingest_input *input);

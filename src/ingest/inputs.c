@@ -32,7 +32,8 @@ static void merge_events(struct ingest *ingest, struct ingest_input *input)
 		size_t index = table_index(&ingest->event_keys, table_add(&ingest->event_keys, &key, NULL));
 		if (index == ingest->events.count)
 			VEC_PUSH(&ingest->events,
-			         (struct ingest_event){{interned_bytes(&ingest->event_names, name, NULL), key.occurrence, input->order, event->index,
+			         (struct ingest_event){{interned_bytes(&ingest->event_names, name, NULL),
+			                                key.occurrence, input->order, event->index,
 			                                event_is_timer(&event->attr), is_helper(event)},
 			                               event->attr.sample_type});
 		ingest->has_stacks |= event_has_stacks(event);
@@ -117,8 +118,8 @@ bool ingest_input_enter(struct ingest *ingest, struct ingest_input *input)
 		input->machine = machine_new(input->recording, ingest->images);
 		return true;
 	}
-	notices_add(ingest->notices, NOTICE_PARTIAL, "%s: was changed or removed while it was being read; it is skipped",
-	            input->path);
+	notices_add(ingest->notices, NOTICE_PARTIAL,
+	            "%s: was changed or removed while it was being read; it is skipped", input->path);
 	ingest_input_leave(input);
 	return false;
 }

@@ -58,7 +58,8 @@ static size_t bulk_of(const struct profile *profile)
 	return profile->sites.count + profile->tallies.count + profile->accesses.count + profile->log.count;
 }
 
-static struct error *add_saved(struct profile *profile, const struct load_options *options, const bool *is_saved, struct input_skips *skips)
+static struct error *add_saved(struct profile *profile, const struct load_options *options, const bool *is_saved,
+                               struct input_skips *skips)
 {
 	/* Merging now and then keeps what many files have in common from piling up. */
 	enum { LEAST_ROWS_TO_MERGE = 1 << 17 };
@@ -78,7 +79,7 @@ static struct error *add_saved(struct profile *profile, const struct load_option
 }
 
 static struct error *add_recordings(struct profile *profile, const struct load_options *options, const bool *is_saved,
-struct input_skips *skips, struct ingest **live)
+                                    struct input_skips *skips, struct ingest **live)
 {
 	struct ingest_options asked = options->ingest;
 	/* Shares are of all tasks, so their samples are counted too. Times must be kept if others' are to be chosen. */
@@ -114,7 +115,8 @@ struct error *profile_load(const struct load_options *options, struct profile **
 	}
 	AUTO_PROFILE struct profile *profile = profile_new();
 	struct input_skips skips = {options->input_count, notices_new()};
-	struct error *error = add_recordings(profile, options, is_saved, &skips, live) ?: add_saved(profile, options, is_saved, &skips);
+	struct error *error = add_recordings(profile, options, is_saved, &skips, live)
+	                              ?: add_saved(profile, options, is_saved, &skips);
 	profile_keep_notices(profile, skips.notices);
 	notices_free(skips.notices);
 	profile_repeat_remarks(profile, options->ingest.notices);

@@ -1,6 +1,6 @@
 /* Text that people and the kernel write: lists of recordings, CPUs and events, kallsyms, and mangled names. */
-#include "elf/demangle.h"
 #include "base/input_list.h"
+#include "elf/demangle.h"
 #include "fuzz.h"
 #include "image/kallsyms.h"
 #include "process/sample_filter.h"

@@ -69,8 +69,8 @@ int main(int count, char **words)
 		return EXIT_FAILURE;
 	for (long rounds = count > 1 ? strtol(words[1], NULL, 10) : 1; rounds > 0; rounds--)
 		serve(conns, &stats);
-	printf("%llu\n",
-	       (unsigned long long)(read_state(conns) + read_bytes(conns) + read_opened_at(conns) + read_served(&stats)));
+	printf("%llu\n", (unsigned long long)(read_state(conns) + read_bytes(conns) + read_opened_at(conns) +
+	                                      read_served(&stats)));
 	free(conns);
 	return EXIT_SUCCESS;
 }

@@ -1,11 +1,11 @@
 #include "unit.h"
 
+#include "base/input_list.h"
 #include "elf/symbol_suffix.h"
 #include "fdo/block_map.h"
 #include "fdo/byte_buffer.h"
 #include "fdo/code_layout.h"
 #include "fdo/pseudo_probes.h"
-#include "base/input_list.h"
 #include "fdo/source_profile.h"
 #include "fdo/symbols.h"
 

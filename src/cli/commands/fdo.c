@@ -5,6 +5,7 @@
 #include "report/text.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define AS_CREATE_GCOV "create_gcov"
@@ -15,7 +16,7 @@ struct fdo_settings {
 	string_list profiles;
 	const char *gcov_output, *cluster_output, *refused;
 	int format, profiler, profile_type;
-	bool uses_branches;
+	bool uses_branches, is_for_each_build;
 	uint64_t gcov_version, cluster_encoding;
 };
 
@@ -88,11 +89,12 @@ static const struct command_option refused_flags[] = {
 
 static const struct command_option options[] = {
 	{"binary", 'b', OPTION_PATH, REQUEST(binary), "FILE",
-         "The program, library or vmlinux that ran (default: a.out)"},
+         "The program, library or vmlinux that ran (default: a.out); for a folder of profiles, its name or build id"},
 	{"profile", 'i', OPTION_PATHS, SETTING(profiles), "FILE",
-         "A recording, several joined by ';', or @LIST with one on each line (default: perf.data)"},
+         "A recording, a folder of them, several joined by ';', or @LIST with one on each line (default: perf.data)"},
 	{"format", 0, OPTION_CHOICE, SETTING(format), "FORMAT", "The kind of profile (default: text)", formats},
-	{"out", 'o', OPTION_PATH, REQUEST(output), "FILE", "Where to write the profile; '-' is standard output"},
+	{"out", 'o', OPTION_PATH, REQUEST(output), "FILE",
+         "Where to write the profile; '-' is standard output, and a folder gets one for each build"},
 	{"gcov", 0, OPTION_PATH, SETTING(gcov_output), "FILE", "The same as --out; without --format, implies gcov"},
 	{"gcov_version", 0, OPTION_COUNT, SETTING(gcov_version), "N",
          "1, 2 or 3 (default: what the binary's gcc reads)"},
@@ -159,6 +161,14 @@ static struct error *choose_output(struct invocation *invocation, struct fdo_set
 		return usage_error(invocation, "say where to write the profile, with --out=FILE");
 	if (request->symbol_order_output && !*request->symbol_order_output)
 		request->symbol_order_output = NULL;
+	struct stat status;
+	settings->is_for_each_build = request->output[strlen(request->output) - 1] == '/' ||
+	                              (stat(request->output, &status) == 0 && S_ISDIR(status.st_mode));
+	if (settings->is_for_each_build)
+		return request->symbol_order_output || request->match.recorded_name || request->match.ignore_build_id
+		               ? usage_error(invocation, "--propeller_symorder, --profiled_binary_name and "
+		                                         "--ignore_build_id are for one build: give --out a file")
+		               : NULL;
 	if (!request->binary)
 		request->binary = is_create_gcov ? "data.binary" : "a.out";
 	return NULL;
@@ -232,7 +242,7 @@ static struct error *choose_inputs(struct invocation *invocation, struct fdo_set
 		request->match.recorded_name = NULL;
 	request->match.ignore_branches = !settings->uses_branches;
 	request->search = complete_image_search(invocation, &request->search);
-	TRY(protect_from(invocation, settings, request->output));
+	TRY(settings->is_for_each_build ? NULL : protect_from(invocation, settings, request->output));
 	if (!request->symbol_order_output)
 		return NULL;
 	if (is_same_path(request->output, request->symbol_order_output))
@@ -263,6 +273,20 @@ static void show_quality(const struct fdo_request *request, const struct fdo_qua
 		          layout->hot_blocks, layout->cold_blocks, layout->score_before, layout->score_after);
 }
 
+static struct error *convert_builds(struct invocation *invocation, const struct fdo_request *request)
+{
+	AUTO_VEC fdo_profile_list written = {0};
+	struct error *error =
+		fdo_convert_builds(request, &invocation->workers, invocation->notices, &invocation->arena, &written);
+	invocation_show_notices(invocation);
+	VEC_EACH (profile, &written)
+		text_line(stderr, "Wrote %s (%s) for %s: %" PRIu64 " samples, %zu function%s; enough data: %s",
+		          profile->output, formats[request->format], profile->binary, profile->quality.matched_samples,
+		          profile->quality.profiled_functions, profile->quality.profiled_functions == 1 ? "" : "s",
+		          profile->quality.has_enough_samples ? "yes" : "no");
+	return error;
+}
+
 static struct error *convert(struct invocation *invocation, struct fdo_settings *settings)
 {
 	TRY(follow_propeller_tool(invocation, settings));
@@ -270,6 +294,8 @@ static struct error *convert(struct invocation *invocation, struct fdo_settings 
 	TRY(check_combination(invocation, &settings->request));
 	TRY(choose_versions(invocation, settings));
 	TRY(choose_inputs(invocation, settings));
+	if (settings->is_for_each_build)
+		return convert_builds(invocation, &settings->request);
 	if (!invocation_was_given(invocation, "binary") && access(settings->request.binary, F_OK) != 0)
 		return usage_error(invocation, "name the recorded program with --binary");
 	struct fdo_quality quality;
@@ -308,7 +334,9 @@ const struct command fdo_command = {
 		"# Propeller, for a build with -fbasic-block-address-map\n"
 		"hotfield fdo --binary=app --format=propeller --out=cc.txt --propeller_symorder=ld.txt\n"
 		"# gcc's -fauto-profile=app.afdo, from the recordings that a file lists\n"
-		"hotfield fdo --binary=app --profile=@recordings.txt --format=gcov --out=app.afdo",
+		"hotfield fdo --binary=app --profile=@recordings.txt --format=gcov --out=app.afdo\n"
+		"# One profile for each build in a folder of recordings\n"
+		"hotfield fdo -i recordings --buildid-dir=builds --format=extbinary -o profiles/",
 	.options = options,
 	.defaults = &defaults,
 	.settings_size = sizeof(struct fdo_settings),

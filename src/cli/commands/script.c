@@ -114,7 +114,8 @@ static struct error *run(struct invocation *invocation, void *given)
 	TRY(ingest_count(ingest));
 	mention_missing_fields(invocation, ingest, asked);
 	for (size_t i = 0; settings->header && i < ingest->inputs.count; i++)
-		recording_write_header(invocation_output(invocation), ingest->described, &ingest->described->inputs.items[i]);
+		recording_write_header(invocation_output(invocation), ingest->described,
+		                       &ingest->described->inputs.items[i]);
 	AUTO_PROFILE struct profile *described = profile_new();
 	if (script->types.count)
 		TRY(follow_typedefs(invocation, ingest, script->types, described));

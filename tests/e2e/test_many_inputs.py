@@ -1,0 +1,121 @@
+"""Folders and lists of recordings, bad files among them, and several builds at once."""
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fleet_support import build_id, service, write_fleet
+from perf_file import USER, Event, Recording
+from reports import report, samples_by
+from support import hotfield, run
+
+COUNT = 24  # More than stay open at once.
+
+
+@pytest.fixture
+def builds():
+    return [service(), service("RELEASE=2"), service("RELEASE=3")]
+
+
+def by_build_and_field(source, **options):
+    return samples_by(source, "buildid,typeoff", "build_id", "type", "field", **options)
+
+
+@pytest.mark.parametrize("stacks", [False, True])
+def test_a_folder_or_a_list_is_each_file_in_it(builds, stacks):
+    totals = write_fleet("in", builds, COUNT, stacks=stacks)
+    Path("in/.hidden").write_text("x")
+    Path("in/rack-0/0.data.77.part").write_text("x")
+    os.mkfifo("in/pipe")
+    os.symlink("..", "in/rack-1/loop")
+    files = sorted(Path("in").glob("*/*.data"))
+    Path("in/.list").write_bytes(b"\xef\xbb\xbf# all\r\n\r\n" + b"".join(
+        f" {path.relative_to('in')} \r\n".encode() for path in files))
+    assert by_build_and_field("in") == by_build_and_field("@in/.list") == totals
+    assert samples_by("in/", "comm", "comm").keys() == {"service-0", "service-1"}
+    assert hotfield("script", "-G", "-i", "in").stdout.count("\n") == sum(totals.values())
+    assert len(json.loads(hotfield("report", "--stats", "--format=json", "-i", "in").stdout)["inputs"]) == COUNT
+    assert "read_state" in hotfield("annotate", "-i", "in").stdout
+
+
+def test_callers_belong_to_their_own_recording():
+    """The recordings have one address for different code, and each is closed before the next is opened."""
+    for number in range(COUNT):
+        recording = Recording(Event(precise=2))
+        shutil.copy(service(f"RELEASE={number % 2 + 1}"), f"app{number % 2}")
+        loaded = recording.load(Path(f"app{number % 2}").absolute(), comm="app")
+        address = loaded.address("read_state")
+        recording.sample(address, callchain=[USER, address, loaded.address("main") + 1])
+        Path("in").mkdir(exist_ok=True)
+        recording.write(Path(f"in/{number}"))
+    stacks = hotfield("script", "-i", "in", "-F", "ip,dso").stdout.strip().split("\n\n")
+    assert [set(re.findall(r"app\d", stack)) for stack in stacks] == [{f"app{n % 2}"} for n in range(COUNT)]
+
+
+def test_a_directory_that_perf_wrote_is_one_recording(builds):
+    totals = write_fleet("in", builds, 1)
+    recording = Recording()
+    recording.sample(0x1000, 9)
+    recording.write(Path("in/threads"), "directory")
+    assert report("in", "dso")["events"][0]["samples"] == sum(totals.values()) + 9
+
+
+@pytest.mark.parametrize("command", [["report", "-s", "typeoff"], ["report", "--stats"], ["script"], ["advise"],
+                                     ["export", "--format=jsonl"], ["save"], ["fdo", "-o", "out/"]])
+def test_bad_files_are_skipped(builds, command):
+    write_fleet("in", builds, 3)
+    good = hotfield(*command, "-i", "in")
+    Path("in/empty").touch()
+    Path("in/text").write_text("not a recording")
+    os.symlink("nowhere", "in/gone")
+    done = hotfield(*command, "-i", "in", status=3)
+    assert done.stdout.replace(',"partial":true', "") == good.stdout
+    assert sorted(re.findall(r"in/(\w+): .*it is skipped", done.stderr)) == ["empty", "gone", "text"]
+    assert "none of the 2 inputs" in hotfield(*command, "-i", "in/empty", "-i", "in/text", status=1).stderr
+    assert "skipped" not in hotfield(*command, "-i", "in/empty", status=1).stderr
+
+
+def test_a_damaged_saved_profile_is_skipped_and_the_result_stays_partial(builds):
+    totals = write_fleet("in", builds, 3)
+    hotfield("save", "-i", "in", "-o", "whole.hf")
+    Path("cut.hf").write_bytes(Path("whole.hf").read_bytes()[:-20])
+    Path("list").write_text("cut.hf\nwhole.hf\nmissing.hf\n")
+    hotfield("save", "-i", "@list", "-o", "all.hf", status=3)
+    assert by_build_and_field("all.hf", status=3) == totals
+
+
+def test_an_empty_folder_or_a_wrong_list_is_an_error():
+    Path("in").mkdir()
+    Path("list").write_text("some words\n")
+    assert "without recordings" in hotfield("report", "-i", "in", status=1).stderr
+    assert "line 1" in hotfield("report", "-i", "@list", status=1).stderr
+
+
+@pytest.mark.parametrize("form, suffix", [("text", "prof"), ("gcov", "afdo")])
+def test_fdo_writes_each_build_as_it_would_alone(builds, form, suffix):
+    for number in range(9):
+        recording = Recording(Event())
+        first = recording.load(builds[number % 3], build_id=bytes.fromhex(build_id(builds[number % 3])))
+        second = recording.load(builds[0], base=0x7000_0000_0000, build_id=bytes.fromhex(build_id(builds[0])))
+        one, other = first.address("read_state"), second.address("read_bytes")
+        recording.sample(one, number + 1, branches=[(other + 4, one), (one + 3, other), (other + 4, one)])
+        Path("in").mkdir(exist_ok=True)
+        recording.write(Path(f"in/{number}"))
+    hotfield("fdo", "-i", "in", f"--format={form}", "-o", "out/")
+    assert sorted(os.listdir("out")) == sorted(f"{build_id(each)}.{suffix}" for each in builds)
+    for binary in builds:
+        hotfield("fdo", "-i", "in", f"--format={form}", "-b", binary, "-o", "alone")
+        assert Path(f"out/{build_id(binary)}.{suffix}").read_bytes() == Path("alone").read_bytes()
+    hotfield("fdo", "-i", "in", "-b", build_id(builds[1]), "-o", "one/")
+    assert os.listdir("one") == [f"{build_id(builds[1])}.prof"]
+
+
+def test_fdo_names_the_builds_that_get_no_profile(builds):
+    run("strip", "-g", builds[1], "-o", "bare")
+    write_fleet("in", [builds[0], Path("bare").absolute()], 2)
+    assert f"{build_id(builds[1])} gets no profile" in hotfield("fdo", "-i", "in", "-o", "out/").stderr
+    assert os.listdir("out") == [f"{build_id(builds[0])}.prof"]
+    assert "no sample is in a build" in hotfield("fdo", "-i", "in", "-b", "other", "-o", "none/", status=1).stderr
