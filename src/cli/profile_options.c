@@ -125,7 +125,8 @@ struct error *load_samples(struct invocation *invocation, const struct profile_s
 	TRY(profile_inputs(invocation, settings, &inputs));
 	struct load_options options = {
 		inputs.items, inputs.count, loaded->ignores_order,
-		ingest_options_from(invocation, settings, selection_wants(selection), selection->samples)};
+		ingest_options_from(invocation, settings, selection_wants(selection), selection->samples),
+		loaded->replaced};
 	TRY(profile_load(&options, &loaded->profile, loaded->keeps_ingest ? &loaded->ingest : NULL));
 	selection->times_are_chosen = true;
 	VEC_EACH (path, &inputs)

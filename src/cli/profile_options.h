@@ -36,6 +36,7 @@ struct loaded {
 	struct selection selection; /* The settings' filters are added to it. */
 	const char *type_name;      /* One that the user typed, or NULL. A typedef's becomes its record's. */
 	bool keeps_ingest, ignores_order;
+	const char *replaced; /* See struct load_options. */
 
 	struct profile *profile;
 	struct selected *selected;

@@ -2,6 +2,7 @@
 
 #include "base/input_file.h"
 #include "base/own_files.h"
+#include "base/same_file.h"
 #include "ingest/freeze.h"
 #include "profile/saved.h"
 
@@ -68,7 +69,10 @@ static struct error *add_saved(struct profile *profile, const struct load_option
 		if (!is_saved[i])
 			continue;
 		size_t first_input = profile->inputs.count;
-		TRY(input_skip(skips, read_saved(profile, options->inputs[i], order_of(options, i))));
+		struct error *cause = read_saved(profile, options->inputs[i], order_of(options, i));
+		TRY(options->replaced && is_same_file(options->replaced, options->inputs[i])
+		            ? cause
+		            : input_skip(skips, cause));
 		TRY(check_saved_inputs(profile, first_input, options->inputs[i], &options->ingest));
 		if (bulk_of(profile) > 2 * merged_rows + LEAST_ROWS_TO_MERGE) {
 			TRY(blame(options, is_saved, profile_finish(profile)));

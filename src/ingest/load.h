@@ -8,6 +8,7 @@ struct load_options {
 	bool ignores_order; /* Of the inputs, as a saved profile must. */
 	/* Its filter applies only to recordings: select with it too. */
 	struct ingest_options ingest;
+	const char *replaced; /* The file that the result will replace, or NULL. As an input it is never skipped. */
 };
 
 /* A recording without samples gives an empty profile. Unless `live` is NULL it gets what the recordings came through,

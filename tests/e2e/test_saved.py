@@ -155,7 +155,9 @@ def test_a_partial_result_stays_partial():
     (lambda data: data[:24] + struct.pack("<I", 2) + data[28:], "later hotfield")])
 def test_damage_is_named(damage, says):
     Path("bad.hf").write_bytes(damage(save("app.hf", known_recording()).read_bytes()))
-    message = hotfield("report", "-i", "app.hf", "-i", "bad.hf", status=1).stderr
+    assert says in hotfield("report", "-i", "app.hf", "-i", "bad.hf", status=3).stderr
+    # To skip it here would be to lose it.
+    message = hotfield("save", "app.hf", "bad.hf", "-o", "bad.hf", status=1).stderr
     assert "bad.hf" in message and says in message and len(message.splitlines()) == 2
 
 

@@ -21,7 +21,8 @@ static struct error *run_save(struct invocation *invocation, void *given)
 		VEC_PUSH(&settings->profile.inputs, *operand);
 	AUTO_OUTPUT struct output_file output = {0};
 	TRY(output_open_replacing(settings->output, FILE_SAVED_PROFILE, &output));
-	AUTO_LOADED struct loaded loaded = {.selection.wants = wants_to_save(), .ignores_order = true};
+	AUTO_LOADED struct loaded loaded = {
+		.selection.wants = wants_to_save(), .ignores_order = true, .replaced = settings->output};
 	TRY(load_samples(invocation, &settings->profile, &loaded));
 	note_unknown_causes(loaded.selected, invocation->notices);
 	if (selection_is_filtered(&loaded.selection)) {
