@@ -43,27 +43,55 @@ static double mean_of(const double *values, size_t count)
 	return count ? sum / (double)count : 0;
 }
 
+struct trimmed {
+	double centre;
+	double squares; /* About their mean, of all values with the trimmed ones drawn in to the nearest that is kept.
+	                 */
+	size_t kept;
+};
+
+static struct trimmed trimmed_of(const double *given, size_t count)
+{
+	AUTO_FREE double *values = memory_zeroed(count, sizeof(*values));
+	for (size_t i = 0; i < count; i++)
+		values[i] = given[i];
+	qsort(values, count, sizeof(*values), by_value);
+	size_t trimmed = count / TRIMMED_ONE_IN, kept = count - 2 * trimmed;
+	struct trimmed result = {mean_of(values + trimmed, kept), 0, kept};
+	for (size_t i = 0; i < trimmed; i++) {
+		values[i] = values[trimmed];
+		values[count - 1 - i] = values[count - 1 - trimmed];
+	}
+	double mean = mean_of(values, count);
+	for (size_t i = 0; i < count; i++)
+		result.squares += (values[i] - mean) * (values[i] - mean);
+	return result;
+}
+
 struct paired_change paired_change_of(const double *old, const double *new, size_t pairs, double confidence)
 {
 	AUTO_FREE double *logs = memory_zeroed(pairs, sizeof(*logs));
 	for (size_t i = 0; i < pairs; i++)
 		logs[i] = log(new[i] / old[i]);
-	qsort(logs, pairs, sizeof(*logs), by_value);
-	size_t trimmed = pairs / TRIMMED_ONE_IN, kept = pairs - 2 * trimmed;
-	double centre = mean_of(logs + trimmed, kept);
+	struct trimmed ratios = trimmed_of(logs, pairs);
 	if (pairs < 2)
-		return (struct paired_change){expm1(centre), -1, INFINITY, INFINITY, pairs};
-	for (size_t i = 0; i < trimmed; i++) {
-		logs[i] = logs[trimmed];
-		logs[pairs - 1 - i] = logs[pairs - 1 - trimmed];
-	}
-	double mean = mean_of(logs, pairs), squares = 0;
-	for (size_t i = 0; i < pairs; i++)
-		squares += (logs[i] - mean) * (logs[i] - mean);
-	double error = sqrt(squares / (double)(kept * (kept - 1)));
-	double margin = student_bound(kept - 1, confidence) * error;
-	return (struct paired_change){expm1(centre), expm1(centre - margin), expm1(centre + margin),
-	                              error * sqrt((double)pairs), pairs};
+		return (struct paired_change){expm1(ratios.centre), -1, INFINITY, INFINITY, pairs};
+	double error = sqrt(ratios.squares / (double)(ratios.kept * (ratios.kept - 1)));
+	double margin = student_bound(ratios.kept - 1, confidence) * error;
+	return (struct paired_change){expm1(ratios.centre), expm1(ratios.centre - margin),
+	                              expm1(ratios.centre + margin), error * sqrt((double)pairs), pairs};
+}
+
+/* Yuen and Dixon's form of it for two groups, which takes their spread to be the same. */
+struct unpaired_change unpaired_change_of(const double *old, size_t old_count, const double *new, size_t new_count,
+                                          double confidence)
+{
+	struct trimmed a = trimmed_of(old, old_count), b = trimmed_of(new, new_count);
+	size_t degrees = a.kept + b.kept - 2;
+	if (!degrees)
+		return (struct unpaired_change){a.centre, b.centre, INFINITY};
+	double variance = (a.squares + b.squares) / (double)degrees * (1 / (double)a.kept + 1 / (double)b.kept);
+	return (struct unpaired_change){a.centre, b.centre, student_bound(degrees, confidence) * sqrt(variance)};
 }
 
 double geometric_mean(const double *values, size_t count)

@@ -1,9 +1,19 @@
 #include "query/diff.h"
 
-#include <math.h>
+#include "base/paired.h"
+#include "query/type_names.h"
 
-/* In standard deviations. Among many rows some always stray by two. */
-enum { TOTAL_NOISE_DEVIATIONS = 2, ROW_NOISE_DEVIATIONS = 3 };
+#include <math.h>
+#include <sys/param.h>
+
+struct strictness {
+	double deviations; /* Of sampling. */
+	double confidence; /* For the spread between runs; two-sided. */
+};
+
+/* A gate asks only whether the cost rose, so 90% lets noise through one time in twenty. Among many rows some always
+ * stray that far. */
+static const struct strictness for_gates = {2, 0.90}, for_rows = {3, 0.99};
 
 bool change_is_noise(const struct cost_change *change)
 {
@@ -24,11 +34,40 @@ static double variance_of(struct sample_counts counts, struct sample_counts tota
 	return period * period * (counts.samples ? (double)counts.samples : 1);
 }
 
-static void measure(struct cost_change *change, const struct event_diff *event, double deviations)
+static size_t run_count(const struct diff *diff)
 {
-	change->delta = (double)change->new.period - (double)change->old.period;
-	change->noise = deviations *
-	                sqrt(variance_of(change->old, event->total.old) + variance_of(change->new, event->total.new));
+	return diff->old.runs.count + diff->new.runs.count;
+}
+
+const char *diff_noise_name(const struct diff *diff)
+{
+	return diff_has_spread(diff) ? "the spread between runs" : "sampling noise";
+}
+
+/* `counts` and `totals` have a place for each run. */
+static struct cost_change measure(const struct diff *diff, const struct sample_counts *counts,
+                                  const struct sample_counts *totals, struct strictness strictness)
+{
+	size_t olds = diff->old.runs.count, news = diff->new.runs.count;
+	AUTO_FREE double *periods = memory_zeroed(olds + news, sizeof(*periods));
+	struct cost_change change = {0};
+	double variance = 0;
+	for (size_t i = 0; i < olds + news; i++) {
+		double runs = (double)(i < olds ? olds : news);
+		counts_add(i < olds ? &change.old : &change.new, counts[i]);
+		periods[i] = (double)counts[i].period;
+		variance += variance_of(counts[i], totals[i]) / (runs * runs);
+	}
+	change.noise = strictness.deviations * sqrt(variance);
+	if (diff_has_spread(diff)) {
+		struct unpaired_change typical =
+			unpaired_change_of(periods, olds, periods + olds, news, strictness.confidence);
+		change.old.period = (uint64_t)llround(typical.old);
+		change.new.period = (uint64_t)llround(typical.new);
+		change.noise = fmax(change.noise, typical.margin);
+	}
+	change.delta = (double)change.new.period - (double)change.old.period;
+	return change;
 }
 
 static int compare_labels(const void *left, const void *right)
@@ -42,43 +81,80 @@ static int compare_largest_first(const void *left, const void *right)
 	return COMPARE(fabs(b->delta), fabs(a->delta)) ?: COMPARE(b->old.period, a->old.period) ?: compare_labels(a, b);
 }
 
-typedef VEC(struct cost_change) change_list;
 typedef VEC(const struct slice *) slice_list;
 
-/* Returns the total: of what was chosen, where there are filters. */
-static struct sample_counts add_halves(struct diff *diff, const struct slice *slice, bool is_new, change_list *halves)
+/* What one run has of a row. */
+struct share {
+	struct cost_change row;
+	size_t run;
+	struct sample_counts counts;
+};
+
+typedef VEC(struct share) share_list;
+
+/* Of what was chosen, where there are filters. The caller frees them. */
+static struct sample_counts *totals_of(const struct diff *diff, const struct event_diff *event)
 {
-	struct histogram_options options = {{{diff->key}, 1},
-	                                    .relative = selection_is_filtered(&slice->selected->selection)};
-	AUTO_HISTOGRAM struct histogram histogram = histogram_build(slice, &options);
+	struct sample_counts *totals = memory_zeroed(run_count(diff), sizeof(*totals));
+	for (size_t run = 0; run < run_count(diff); run++) {
+		const struct slice *slice = event->slices[run];
+		if (!selection_is_filtered(&slice->selected->selection)) {
+			totals[run] = slice->total;
+			continue;
+		}
+		VEC_EACH (tally, &slice->tallies)
+			counts_add(&totals[run], tally->counts);
+	}
+	return totals;
+}
+
+static void add_shares(struct diff *diff, const struct slice *slice, size_t run, share_list *shares)
+{
+	AUTO_HISTOGRAM struct histogram histogram =
+		histogram_build(slice, &(struct histogram_options){{{diff->key}, 1}});
 	for (uint32_t i = 0; i < histogram.rows.count; i++) {
 		const struct histogram_row *row = histogram_row(&histogram, i);
 		const struct histogram_cell *cell = histogram_cell(&histogram, row, 0);
-		struct cost_change half = {arena_string(&diff->labels, cell->label), cell->place};
-		*(is_new ? &half.new : &half.old) = row->self;
-		VEC_PUSH(halves, half);
+		VEC_PUSH(shares,
+		         (struct share){{arena_string(&diff->labels, cell->label), cell->place}, run, row->self});
 	}
-	return histogram.total;
 }
 
-static struct event_diff diff_event(struct diff *diff, const struct slice *old, const struct slice *new)
+static struct event_diff diff_event(struct diff *diff, const struct slice **slices)
 {
-	struct event_diff event = {old->event, new->event};
-	AUTO_VEC change_list halves = {0};
-	event.total.old = add_halves(diff, old, false, &halves);
-	event.total.new = add_halves(diff, new, true, &halves);
-	VEC_SORT(&halves, compare_labels);
-	VEC_EACH (half, &halves) {
-		if (half == halves.items || compare_labels(half, half - 1) != 0)
-			VEC_PUSH(&event.rows, (struct cost_change){half->label, half->place});
-		counts_add(&VEC_LAST(&event.rows)->old, half->old);
-		counts_add(&VEC_LAST(&event.rows)->new, half->new);
+	struct event_diff event = {slices[0]->event, slices[diff->old.runs.count]->event, slices};
+	AUTO_FREE struct sample_counts *totals = totals_of(diff, &event),
+				       *counts = memory_zeroed(run_count(diff), sizeof(*counts));
+	AUTO_VEC share_list shares = {0};
+	for (size_t run = 0; run < run_count(diff); run++)
+		add_shares(diff, slices[run], run, &shares);
+	VEC_SORT(&shares, compare_labels);
+	VEC_EACH (share, &shares) {
+		counts_add(&counts[share->run], share->counts);
+		if (share != VEC_LAST(&shares) && compare_labels(share, share + 1) == 0)
+			continue;
+		struct cost_change row = measure(diff, counts, totals, for_rows);
+		row.label = share->row.label;
+		row.place = share->row.place;
+		VEC_PUSH(&event.rows, row);
+		memset(counts, 0, run_count(diff) * sizeof(*counts));
 	}
-	measure(&event.total, &event, TOTAL_NOISE_DEVIATIONS);
-	VEC_EACH (row, &event.rows)
-		measure(row, &event, ROW_NOISE_DEVIATIONS);
+	event.total = measure(diff, totals, totals, for_gates);
 	VEC_SORT(&event.rows, compare_largest_first);
 	return event;
+}
+
+struct cost_change diff_of_type(const struct diff *diff, const struct event_diff *event, const char *name)
+{
+	AUTO_FREE struct sample_counts *totals = totals_of(diff, event),
+				       *counts = memory_zeroed(run_count(diff), sizeof(*counts));
+	for (size_t run = 0; run < run_count(diff); run++)
+		VEC_EACH (tally, &event->slices[run]->tallies)
+			if (type_name_matches(tally_attribution(event->slices[run]->profile, tally)->name, name))
+				counts_add(&counts[run], tally->counts);
+	struct cost_change change = measure(diff, counts, totals, for_gates);
+	change.label = name;
+	return change;
 }
 
 /* "cycles:u" is "cycles:ppp" as another machine or user records it, while "sched:a" is not "sched:b". */
@@ -115,45 +191,94 @@ static void pair_events(const slice_list *old, slice_list *new, const struct sli
 	}
 }
 
-static struct error *find_sampled_events(const struct diff_side *side, slice_list *list)
+static slice_list sampled_events(const struct selected *run)
+{
+	slice_list list = {0};
+	VEC_EACH (slice, &run->events)
+		if (selection_is_filtered(&run->selection) ? slice->tallies.count : slice->total.samples)
+			VEC_PUSH(&list, slice);
+	return list;
+}
+
+struct error *diff_check_run(const char *path, const struct selected *run)
 {
 	/* Pairing them is quadratic. */
 	enum { EVENT_LIMIT = 4096 };
-	bool is_filtered = selection_is_filtered(&side->selected->selection);
-	VEC_EACH (slice, &side->selected->events)
-		if (is_filtered ? slice->tallies.count : slice->total.samples)
-			VEC_PUSH(list, slice);
-	if (list->count > EVENT_LIMIT)
-		return error_new("%s: has more than the limit of %d events with samples", side->path, EVENT_LIMIT);
-	if (!list->count && is_filtered)
-		return error_cure(error_new("%s: has no samples that the filters pass", side->path), "widen them");
-	return list->count ? NULL : error_cure(error_new("%s: has no samples", side->path), "record a longer run");
+	AUTO_VEC slice_list list = sampled_events(run);
+	if (list.count > EVENT_LIMIT)
+		return error_new("%s: has more than the limit of %d events with samples", path, EVENT_LIMIT);
+	if (!list.count && selection_is_filtered(&run->selection))
+		return error_cure(error_new("%s: has no samples that the filters pass", path), "widen them");
+	return list.count ? NULL : error_cure(error_new("%s: has no samples", path), "record a longer run");
+}
+
+static void mention_event(const struct diff *diff, size_t run, const struct slice *slice, struct notices *notices)
+{
+	if (diff_has_spread(diff))
+		notices_add(notices, NOTICE_NOTE, "only some runs have the event %s", slice->event->name);
+	else
+		notices_add(notices, NOTICE_NOTE, "only %s has the event %s", run ? diff->new.path : diff->old.path,
+		            slice->event->name);
+}
+
+/* Gives each event of the first run its partner in this one, or NULL. */
+static struct error *pair_run(const struct diff *diff, const slice_list *first, size_t run,
+                              const struct slice **partners, struct notices *notices)
+{
+	size_t olds = diff->old.runs.count;
+	AUTO_VEC slice_list others =
+		sampled_events(run < olds ? diff->old.runs.items[run] : diff->new.runs.items[run - olds]);
+	pair_events(first, &others, partners, have_same_name);
+	pair_events(first, &others, partners, count_the_same);
+	bool has_partner = false;
+	VEC_EACH (slice, &others)
+		has_partner |= !*slice;
+	if (!has_partner)
+		return error_cure(error_new("%s has the event %s and %s has %s, which cannot be compared",
+		                            diff->old.path, first->items[0]->event->name,
+		                            run < olds ? "another of its runs" : diff->new.path,
+		                            others.items[0]->event->name),
+		                  "record both with the same -e");
+	VEC_EACH (slice, &others)
+		if (*slice)
+			mention_event(diff, run, *slice, notices);
+	return NULL;
+}
+
+/* A saved profile of several recordings has their sum. */
+static void check_recording_counts(const struct diff *diff, const struct event_diff *event, struct notices *notices)
+{
+	size_t first = MAX(event->slices[0]->profile->inputs.count, 1);
+	for (size_t run = 1; run < run_count(diff); run++)
+		if (MAX(event->slices[run]->profile->inputs.count, 1) != first)
+			notices_add(notices, NOTICE_WARNING,
+			            "these profiles add up different numbers of recordings; to compare runs, save each "
+			            "by itself, and name their folder");
 }
 
 struct error *diff_compare(struct diff *diff, struct notices *notices)
 {
-	AUTO_VEC slice_list old = {0}, new = {0};
-	TRY(find_sampled_events(&diff->old, &old));
-	TRY(find_sampled_events(&diff->new, &new));
-	AUTO_FREE const struct slice **partners = memory_zeroed(old.count, sizeof(void *));
-	pair_events(&old, &new, partners, have_same_name);
-	pair_events(&old, &new, partners, count_the_same);
-	for (size_t i = 0; i < old.count; i++)
-		if (partners[i])
-			VEC_PUSH(&diff->events, diff_event(diff, old.items[i], partners[i]));
+	AUTO_VEC slice_list first = sampled_events(diff->old.runs.items[0]);
+	AUTO_FREE const struct slice **partners = memory_zeroed(run_count(diff) * first.count, sizeof(void *));
+	for (size_t run = 0; run < run_count(diff); run++)
+		TRY(pair_run(diff, &first, run, partners + run * first.count, notices));
+	for (size_t i = 0; i < first.count; i++) {
+		const struct slice **slices = ARENA_NEW(&diff->labels, const struct slice *, run_count(diff));
+		bool is_in_all = true;
+		for (size_t run = 0; run < run_count(diff); run++) {
+			slices[run] = partners[run * first.count + i];
+			is_in_all &= slices[run] != NULL;
+		}
+		if (is_in_all)
+			VEC_PUSH(&diff->events, diff_event(diff, slices));
+		else
+			mention_event(diff, 0, first.items[i], notices);
+	}
 	if (!diff->events.count)
-		return error_cure(error_new("%s has the event %s and %s has %s, which cannot be compared",
-		                            diff->old.path, old.items[0]->event->name, diff->new.path,
-		                            new.items[0]->event->name),
-		                  "record both with the same -e");
-	for (size_t i = 0; i < old.count; i++)
-		if (!partners[i])
-			notices_add(notices, NOTICE_NOTE, "only %s has the event %s", diff->old.path,
-			            old.items[i]->event->name);
-	VEC_EACH (slice, &new)
-		if (*slice)
-			notices_add(notices, NOTICE_NOTE, "only %s has the event %s", diff->new.path,
-			            (*slice)->event->name);
+		return error_cure(
+			error_new("no event has samples in every run of %s and %s", diff->old.path, diff->new.path),
+			"record all with the same -e");
+	check_recording_counts(diff, diff->events.items, notices);
 	return NULL;
 }
 

@@ -34,16 +34,20 @@ static enum colour colour_of_change(const struct cost_change *change)
 	return change_is_noise(change) ? COLOUR_DIM : change->delta > 0 ? COLOUR_RED : COLOUR_GREEN;
 }
 
-static void write_total(FILE *out, const struct event_diff *event, bool colour, struct arena *arena)
+/* The event's total, or one type's. */
+static void write_total(FILE *out, const struct diff *diff, const struct event_diff *event,
+                        const struct cost_change *total, bool colour, struct arena *arena)
 {
-	const struct cost_change *total = &event->total;
 	double old = (double)total->old.period, new = (double)total->new.period;
 	bool is_time = event->old->period_is_nanoseconds;
 	text_colour(out, colour, change_is_noise(total) ? COLOUR_BOLD : colour_of_change(total));
-	fprintf(out, "Total: %s -> %s, %+.1f%% (+-%.1f%%): ", cost_text(arena, event, old, false),
+	text_put(out, total->label ? total->label : "Total");
+	fprintf(out, ": %s -> %s, %+.1f%% (+-%.1f%%): ", cost_text(arena, event, old, false),
 	        cost_text(arena, event, new, false), change_percent(total), percent_of(total->noise, old));
 	if (change_is_noise(total))
-		fputs("within sampling noise", out);
+		fprintf(out, "within %s", diff_noise_name(diff));
+	else if (!old || !new)
+		fputs(old ? "gone" : "new", out);
 	else if (new < old)
 		fprintf(out, "%.2f times as %s", old / new, is_time ? "fast" : "few");
 	else
@@ -64,9 +68,17 @@ static void write_row(FILE *out, const struct event_diff *event, const struct co
 	text_line(out, "  %s", row->label);
 }
 
-static const char *partial_mark(const struct diff_side *side)
+static void write_side(FILE *out, const char *title, const struct diff_side *side, uint64_t samples,
+                       const struct profile_event *event, struct arena *arena)
 {
-	return side->selected->profile->is_partial ? " (partial: some of its samples are missing)" : "";
+	bool is_partial = false;
+	VEC_EACH (run, &side->runs)
+		is_partial |= (*run)->profile->is_partial;
+	text_line(out, "# %s: %s, %" PRIu64 " samples of %s%s%s", title, side->path, samples, event->name,
+	          side->runs.count > 1
+	                  ? arena_format(arena, " in %zu runs; costs are a typical run's", side->runs.count)
+	                  : "",
+	          is_partial ? " (partial: some of its samples are missing)" : "");
 }
 
 static void write_event(FILE *out, const struct diff *diff, const struct event_diff *event,
@@ -74,12 +86,14 @@ static void write_event(FILE *out, const struct diff *diff, const struct event_d
 {
 	AUTO_ARENA struct arena arena = {0};
 	bool has_noise = false;
-	text_line(out, "# Old: %s, %" PRIu64 " samples of %s%s", diff->old.path, event->total.old.samples,
-	          event->old->name, partial_mark(&diff->old));
-	text_line(out, "# New: %s, %" PRIu64 " samples of %s%s", diff->new.path, event->total.new.samples,
-	          event->new->name, partial_mark(&diff->new));
+	write_side(out, "Old", &diff->old, event->total.old.samples, event->old, &arena);
+	write_side(out, "New", &diff->new, event->total.new.samples, event->new, &arena);
 	fputc('\n', out);
-	write_total(out, event, view->colour, &arena);
+	write_total(out, diff, event, &event->total, view->colour, &arena);
+	VEC_EACH (name, &view->types) {
+		struct cost_change type = diff_of_type(diff, event, *name);
+		write_total(out, diff, event, &type, view->colour, &arena);
+	}
 	fprintf(out, "\n#%13s  %14s  %14s  %8s    %s\n", "Old", "New", "Delta", "Change", diff->key->title);
 	VEC_EACH (row, &event->rows) {
 		if (!is_shown(event, row, view))
@@ -88,7 +102,22 @@ static void write_event(FILE *out, const struct diff *diff, const struct event_d
 		has_noise |= change_is_noise(row);
 	}
 	if (has_noise)
-		fputs("\n# ~ marks a change within sampling noise.\n", out);
+		fprintf(out, "\n# ~ marks a change within %s.\n", diff_noise_name(diff));
+}
+
+static void write_layouts(FILE *out, const struct layout_check *check, bool colour)
+{
+	fprintf(out, "#%7s  %16s  %9s    %s\n", "Share", "Bytes", "Hot lines", "Struct (hot fields)");
+	VEC_EACH (change, &check->changes) {
+		if (!change->is_found)
+			continue;
+		text_colour(out, colour && layout_is_worse(change), COLOUR_RED);
+		fprintf(out, "%7.1f%%  %6" PRIu64 " -> %-6" PRIu64 "  %3zu -> %-2zu %c", change->percent,
+		        change->old.size, change->new.size, change->old.hot_lines, change->new.hot_lines,
+		        layout_is_worse(change) ? '!' : ' ');
+		text_colour(out, colour && layout_is_worse(change), COLOUR_PLAIN);
+		text_line(out, "  %s (%s)", change->name, change->hot_fields ? change->hot_fields : "none");
+	}
 }
 
 static void write_text(FILE *out, const struct diff *diff, const struct diff_view *view)
@@ -98,6 +127,10 @@ static void write_text(FILE *out, const struct diff *diff, const struct diff_vie
 			fputc('\n', out);
 		write_event(out, diff, event, view);
 	}
+	if (view->layouts && diff->events.count)
+		fputc('\n', out);
+	if (view->layouts)
+		write_layouts(out, view->layouts, view->colour);
 }
 
 static void add_change(struct json_object *entry, const struct cost_change *change)
@@ -117,13 +150,46 @@ static const char *unit_of(const struct event_diff *event)
 	return event->old->period_is_nanoseconds ? "ns" : "events";
 }
 
+static void add_layouts(struct json_object *layouts, const struct layout_check *check)
+{
+	VEC_EACH (change, &check->changes) {
+		struct json_object *entry = json_add_object(layouts, NULL);
+		json_add_text(entry, "type", change->name);
+		json_add_number(entry, "percent", change->percent);
+		json_add_text(entry, "hot_fields", change->hot_fields);
+		json_add_text(entry, "lost_fields", change->lost_fields);
+		json_add_unsigned(entry, "old_size", change->old.size);
+		json_add_if_known(entry, "new_size", change->is_found, change->new.size);
+		json_add_unsigned(entry, "old_hot_lines", change->old.hot_lines);
+		json_add_if_known(entry, "new_hot_lines", change->is_found, change->new.hot_lines);
+		json_add_bool(entry, "is_worse", layout_is_worse(change));
+	}
+}
+
+static void add_types(struct json_object *types, const struct diff *diff, const struct event_diff *event,
+                      struct name_list names)
+{
+	VEC_EACH (name, &names) {
+		struct cost_change change = diff_of_type(diff, event, *name);
+		struct json_object *entry = json_add_object(types, NULL);
+		json_add_text(entry, "type", *name);
+		add_change(entry, &change);
+	}
+}
+
 static void write_json(FILE *out, const struct diff *diff, const struct diff_view *view)
 {
 	AUTO_JSON struct json_object *document = json_document("diff");
 	json_add_text(document, "old", diff->old.path);
 	json_add_text(document, "new", diff->new.path);
-	profile_mark_json(document, diff->old.selected->profile);
-	profile_mark_json(document, diff->new.selected->profile);
+	VEC_EACH (run, &diff->old.runs)
+		profile_mark_json(document, (*run)->profile);
+	VEC_EACH (run, &diff->new.runs)
+		profile_mark_json(document, (*run)->profile);
+	if (diff_has_spread(diff)) {
+		json_add_unsigned(document, "old_runs", diff->old.runs.count);
+		json_add_unsigned(document, "new_runs", diff->new.runs.count);
+	}
 	json_add_text(document, "sort", diff->key->name);
 	struct json_object *events = json_add_array(document, "events");
 	VEC_EACH (event, &diff->events) {
@@ -131,6 +197,8 @@ static void write_json(FILE *out, const struct diff *diff, const struct diff_vie
 		json_add_text(entry, "name", event->new->name);
 		json_add_text(entry, "period_unit", unit_of(event));
 		add_change(json_add_object(entry, "total"), &event->total);
+		if (view->types.count)
+			add_types(json_add_array(entry, "types"), diff, event, view->types);
 		struct json_object *rows = json_add_array(entry, "rows");
 		VEC_EACH (row, &event->rows) {
 			if (!is_shown(event, row, view))
@@ -140,6 +208,8 @@ static void write_json(FILE *out, const struct diff *diff, const struct diff_vie
 			add_change(object, row);
 		}
 	}
+	if (view->layouts)
+		add_layouts(json_add_array(document, "layouts"), view->layouts);
 	json_write(out, document);
 }
 

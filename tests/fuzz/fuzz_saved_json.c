@@ -13,8 +13,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	    !succeeded(json_report_to_profile(&report, profile)))
 		return 0;
 	AUTO_SELECTED struct selected *selected = select_samples(profile, &(struct selection){0});
+	const struct selected *runs[] = {selected, selected};
+	if (!succeeded(diff_check_run("input", selected)))
+		return 0;
 	for (size_t i = 0; i < COUNT_OF(keys); i++) {
-		AUTO_DIFF struct diff diff = {{"old", selected}, {"new", selected}, lasting_dimension(keys[i])};
+		AUTO_DIFF struct diff diff = {
+			{"old", {runs, 1}}, {"new", {runs, 1 + i % 2}}, lasting_dimension(keys[i])};
 		if (json_report_has_key(&report, keys[i]))
 			succeeded(diff_compare(&diff, NULL));
 	}

@@ -50,12 +50,30 @@ static void intervals_hold_the_true_change_as_often_as_they_say(__attribute__((u
 	}
 }
 
+static void two_groups_differ_by_chance_as_often_as_they_say(__attribute__((unused)) void **state)
+{
+	enum { TRIALS = 2000, RUNS = 5 };
+	uint64_t seed = 1;
+	unsigned rises = 0;
+	for (unsigned trial = 0; trial < TRIALS; trial++) {
+		double times[2 * RUNS];
+		for (size_t i = 0; i < COUNT_OF(times); i++)
+			times[i] = noisy_time(&seed);
+		struct unpaired_change change = unpaired_change_of(times, RUNS, times + RUNS, RUNS, 0.90);
+		rises += change.new - change.old > change.margin;
+	}
+	assert_in_range(rises, TRIALS * 2 / 100, TRIALS * 6 / 100);
+	/* Too few to trim, so it is Student's: 2.920 * sqrt(1 + 1 / 3). */
+	assert_float_equal(unpaired_change_of((double[]){5}, 1, (double[]){1, 2, 3}, 3, 0.90).margin, 3.372, 0.001);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(bounds_agree_with_the_tables),
 		cmocka_unit_test(a_disturbed_run_neither_hides_nor_makes_a_gain),
 		cmocka_unit_test(intervals_hold_the_true_change_as_often_as_they_say),
+		cmocka_unit_test(two_groups_differ_by_chance_as_often_as_they_say),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
