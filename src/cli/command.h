@@ -20,6 +20,7 @@ enum option_kind {
 	OPTION_OPTIONAL, /* const char *: --NAME gives "", --NAME=VALUE the value; so does --NAME VALUE
 	                  * in a command that takes no operands */
 	OPTION_PATH,     /* const char * */
+	OPTION_TEXTS,    /* string_list: one more for each use */
 	OPTION_PATHS,    /* string_list: one more for each use */
 	OPTION_LIST,     /* string_list: comma-separated, and one more for each use */
 	OPTION_COUNT,    /* uint64_t */

@@ -78,6 +78,7 @@ struct error *option_store(struct invocation *invocation, const struct command_o
 	case OPTION_PATH:
 		*(const char **)setting = text;
 		return NULL;
+	case OPTION_TEXTS:
 	case OPTION_PATHS:
 		VEC_PUSH((string_list *)setting, text);
 		return NULL;

@@ -218,7 +218,7 @@ void options_release(const struct command *command, void *settings)
 {
 	AUTO_VEC option_list options = options_flattened(command->options);
 	VEC_EACH (option, &options)
-		if (option->kind == OPTION_LIST || option->kind == OPTION_PATHS)
+		if (option->kind == OPTION_LIST || option->kind == OPTION_TEXTS || option->kind == OPTION_PATHS)
 			VEC_FREE((string_list *)((char *)settings + option->offset));
 }
 

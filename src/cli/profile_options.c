@@ -114,6 +114,21 @@ static void mention_what_is_left(struct invocation *invocation, const struct sel
 			1ULL << selected->profile->log_thinning);
 }
 
+static struct error *check_labels(struct invocation *invocation, const struct profile *profile,
+                                  struct label_list wanted)
+{
+	bool has_any = !wanted.count;
+	VEC_EACH (input, &profile->inputs) {
+		bool is_chosen = labels_match(input->labels, wanted);
+		has_any |= is_chosen;
+		if (!is_chosen && input->has_heap)
+			notices_add(
+				invocation->notices, NOTICE_WARNING,
+				"a saved profile counts allocations for all of its recordings, whatever their labels");
+	}
+	return has_any ? NULL : no_labelled_input_error();
+}
+
 struct error *load_samples(struct invocation *invocation, const struct profile_settings *settings,
                            struct loaded *loaded)
 {
@@ -128,6 +143,7 @@ struct error *load_samples(struct invocation *invocation, const struct profile_s
 		ingest_options_from(invocation, settings, selection_wants(selection), selection->samples),
 		loaded->replaced};
 	TRY(profile_load(&options, &loaded->profile, loaded->keeps_ingest ? &loaded->ingest : NULL));
+	TRY(check_labels(invocation, loaded->profile, selection->samples.labels));
 	selection->times_are_chosen = true;
 	VEC_EACH (path, &inputs)
 		selection->times_are_chosen &= file_kind_of(*path) != FILE_SAVED_PROFILE;

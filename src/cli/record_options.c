@@ -66,6 +66,9 @@ const struct command_option record_options[] = {
 	{"compress", 'z', OPTION_OPTIONAL, SETTING(compression), "LEVEL",
          "Compress with zstd, at a level from 1 (the default) to 19"},
 	{"compression-level", 0, OPTION_TEXT, SETTING(compression), "LEVEL"},
+	{"label", 0, OPTION_TEXTS, SETTING(labels), "KEY=VALUE",
+         "Keep this with the recording, to sort and filter by; repeat it for more"},
+	{"l", 0, OPTION_COUNT, SETTING(load_latency)}, /* As --ldlat could be shortened before --label. */
 	{"quiet", 'q', OPTION_FLAG, SETTING(quiet), NULL, "Do not say what was written"},
 	/* hotfield always does what these ask of perf. */
 	{"no-bpf-event", 0, OPTION_IGNORED},
@@ -250,6 +253,9 @@ static struct error *read_storage(struct invocation *invocation, const struct re
 		return usage_error(invocation, "-z takes a level that is at most %d, not '%s'",
 		                   HIGHEST_COMPRESSION_LEVEL, typed_level);
 	request->compression_level = (int)level;
+	struct label_list labels;
+	TRY(label_list_from(invocation, &settings->labels, &labels));
+	request->labels = labels_joined(labels, &invocation->arena);
 	request->cache_folder = settings->no_cache ? NULL : build_id_cache_folder(invocation, settings->cache_folder);
 	return settings->buffer_size ? read_buffer_size(invocation, settings->buffer_size, &request->buffer_pages)
 	                             : NULL;

@@ -5,7 +5,7 @@
 
 /* All zero is the default. */
 struct record_settings {
-	string_list events, processes, threads, branch_filter;
+	string_list events, processes, threads, branch_filter, labels;
 	const char *frequency, *call_graph, *cpus, *buffer_size, *compression, *clock;
 	const char *cache_folder; /* The command has the option for it. */
 	uint64_t period, load_latency, delay;

@@ -4,6 +4,12 @@
 
 #include <ctype.h>
 
+const struct command_option label_filter_options[] = {
+	{"label", 0, OPTION_TEXTS, 0, "KEY=VALUE",
+         "Use only the recordings with this label; of several with one key, any will do"},
+	{0},
+};
+
 const struct command_option sample_options[] = {
 	{"time", 0, OPTION_TEXT, offsetof(struct sample_settings, time), "RANGES",
          "Use only the samples of these times: START,STOP in seconds, or shares such as 20%-45%"},
@@ -11,6 +17,7 @@ const struct command_option sample_options[] = {
          "Use only the samples of these CPUs, such as 0,2-3"},
 	{"pid", 0, OPTION_LIST, offsetof(struct sample_settings, pids), "IDS", "Show only these processes"},
 	{"tid", 0, OPTION_LIST, offsetof(struct sample_settings, tids), "IDS", "Show only these threads"},
+	{.kind = OPTION_GROUP, .offset = offsetof(struct sample_settings, labels), .group = label_filter_options},
 	{0},
 };
 
@@ -58,6 +65,27 @@ static struct error *read_tasks(struct invocation *invocation, const char *optio
 	return !list->count && given->capacity ? usage_error(invocation, "--%s: the list is empty", option) : NULL;
 }
 
+struct error *label_list_from(struct invocation *invocation, const string_list *given, struct label_list *list)
+{
+	size_t size = 0;
+	VEC_EACH (label, given) {
+		if (!label_is_valid(*label))
+			return error_cure(usage_error(invocation, "--label: '%s' is not KEY=VALUE", *label),
+			                  "a key has letters, digits and _-./, and a value is one line");
+		size += strlen(*label) + 1;
+	}
+	*list = (struct label_list){given->items, given->count};
+	return size > LABELS_SIZE_LIMIT
+	               ? usage_error(invocation, "--label: together they are over %d bytes", LABELS_SIZE_LIMIT)
+	               : NULL;
+}
+
+struct error *no_labelled_input_error(void)
+{
+	return error_cure(error_new("no recording has the labels that --label names"),
+	                  "'hotfield report --header-only' shows the labels of each");
+}
+
 struct error *sample_filter_from(struct invocation *invocation, const struct sample_settings *settings,
                                  struct sample_filter *filter)
 {
@@ -74,6 +102,7 @@ struct error *sample_filter_from(struct invocation *invocation, const struct sam
 			                   settings->cpus);
 		filter->cpus = cpus;
 	}
+	TRY(label_list_from(invocation, &settings->labels, &filter->labels));
 	TRY(read_tasks(invocation, "pid", &settings->pids, &filter->pids));
 	return read_tasks(invocation, "tid", &settings->tids, &filter->tids);
 }

@@ -5,7 +5,7 @@
 
 struct sample_settings {
 	const char *time, *cpus;
-	string_list pids, tids;
+	string_list pids, tids, labels;
 };
 
 struct selection_settings {
@@ -13,8 +13,10 @@ struct selection_settings {
 	string_list comms, dsos, symbols, types;
 };
 
-/* --time, -C, --pid and --tid, over a struct sample_settings. */
+/* --time, -C, --pid, --tid and --label, over a struct sample_settings. */
 extern const struct command_option sample_options[];
+/* --label alone, over a string_list. */
+extern const struct command_option label_filter_options[];
 /* --types, over a string_list. */
 extern const struct command_option type_filter_options[];
 /* All of those with -c, -d and -S, over a struct selection_settings. */
@@ -22,6 +24,10 @@ extern const struct command_option selection_options[];
 
 MUST_CHECK struct error *sample_filter_from(struct invocation *invocation, const struct sample_settings *settings,
                                             struct sample_filter *filter);
+MUST_CHECK struct error *label_list_from(struct invocation *invocation, const string_list *given,
+                                         struct label_list *list);
+/* For when --label has left no recording. */
+struct error *no_labelled_input_error(void);
 /* An item file://PATH stands for the names in that file, one a line. */
 MUST_CHECK struct error *name_list_from(struct invocation *invocation, const string_list *given,
                                         struct name_list *list);

@@ -17,5 +17,6 @@ void export_pprof(FILE *out, const struct selected *selected, const struct expor
 /* "comm;outermost;...;innermost count" for each distinct line, sorted. */
 void export_folded(FILE *out, const struct selected *selected, const struct export_options *options);
 
-/* A flat JSON object on one line for each event and site. It needs types and lines. */
+/* A JSON object on one line for each event, site, process, allocation site, stack and quantum of time. It needs owners,
+ * lines and threads. */
 void export_jsonl(FILE *out, const struct selected *selected, const struct export_options *options);

@@ -55,6 +55,7 @@ struct counting {
 	unsigned worker_count;
 	struct stack_collector *stacks;
 	bool is_filtered;
+	uint32_t first_alike; /* Of the inputs with this one's host and labels; NO_ID unless those are wanted. */
 };
 
 static bool is_counted(const struct counting *counting, const struct located_sample *located)
@@ -84,8 +85,9 @@ static uint32_t thread_index(const struct counting *counting, const struct locat
 	const struct thread *thread = &located->thread;
 	bool wants_ids = counting->ingest->wants.threads;
 	/* Without a name, the id is the name. */
-	struct thread_key key = {wants_ids ? input_number(counting) : NO_ID, wants_ids ? thread->pid : NO_TASK,
-	                         wants_ids || !thread->comm ? thread->tid : NO_TASK, thread->comm};
+	struct thread_key key = {wants_ids ? input_number(counting) : counting->first_alike,
+	                         wants_ids ? thread->pid : NO_TASK, wants_ids || !thread->comm ? thread->tid : NO_TASK,
+	                         thread->comm};
 	const struct thread_key *last = &worker->last_thread;
 	if (!worker->has_last_thread || key.tid != last->tid || key.comm != last->comm || key.pid != last->pid) {
 		worker->has_last_thread = true;
@@ -224,6 +226,16 @@ static void flush_worker(void *context, size_t index, unsigned flusher)
 	free(worker->recent);
 }
 
+static uint32_t first_alike_input(const struct counting *counting)
+{
+	const struct profile_input *inputs = counting->ingest->described->inputs.items,
+				   *own = &inputs[input_number(counting)];
+	uint32_t first = 0;
+	while (inputs[first].host_name != own->host_name || inputs[first].labels != own->labels)
+		first++;
+	return first;
+}
+
 static void walk_inputs(struct counting *counting, const struct workers *workers, const char *task,
                         located_visitor *visit)
 {
@@ -231,6 +243,7 @@ static void walk_inputs(struct counting *counting, const struct workers *workers
 		if (!ingest_input_enter(counting->ingest, input))
 			continue;
 		counting->input = input;
+		counting->first_alike = counting->ingest->wants.labels ? first_alike_input(counting) : NO_ID;
 		for (unsigned i = 0; i < counting->worker_count; i++)
 			counting->workers[i].has_last_thread = false;
 		machine_walk(input->machine, workers, task, visit, counting);
@@ -261,7 +274,13 @@ static uint32_t take_threads(struct ingest *ingest, struct worker_counts *worker
 		const struct thread_key *key = table_at(&worker->threads, i);
 		const char *comm = key->comm ? arena_string(&ingest->arena, key->comm)
 		                             : arena_format(&ingest->arena, ":%d", (int)key->tid);
-		VEC_PUSH(&ingest->threads, (struct profile_thread){(uint32_t)key->input, key->pid, key->tid, comm});
+		struct profile_thread thread = {ingest->wants.threads ? (uint32_t)key->input : NO_ID, key->pid,
+		                                key->tid, comm};
+		if (ingest->wants.labels) {
+			thread.host = ingest->described->inputs.items[key->input].host_name;
+			thread.labels = ingest->described->inputs.items[key->input].labels;
+		}
+		VEC_PUSH(&ingest->threads, thread);
 	}
 	table_free(&worker->threads);
 	interner_free(&worker->comms);

@@ -90,6 +90,10 @@ struct error *ingest_open(struct ingest *ingest, const char *path, uint32_t orde
 	struct error *cause = recording_open(path, ingest->workers, ingest->notices, &input.recording);
 	if (cause)
 		return input_skip(skips, cause);
+	if (!labels_match(input.recording->labels, ingest->filter.labels)) {
+		recording_close(input.recording);
+		return NULL;
+	}
 	input.is_resident =
 		ingest->inputs.count < RESIDENT_LIMIT || input.recording->heap.is_present || !can_be_read_again(path);
 	input.machine = machine_new(input.recording, ingest->images);

@@ -45,6 +45,12 @@ bool attachment_add_piece(struct recording *recording, struct cursor body)
 	const void *bytes = cursor_take(&body, size);
 	if (body.failed || !size || (piece.continues && !piece.earlier))
 		return false;
+	if (piece.part.kind == ATTACHMENT_LABELS)
+		recording->labels = source_string(recording->source, (struct span){bytes, size});
+	if (piece.part.kind == ATTACHMENT_WALL_CLOCK) {
+		struct cursor contents = cursor_over(bytes, size);
+		recording->to_wall_clock = cursor_u64(&contents) - piece.part.time;
+	}
 	piece.part.contents = (struct span){arena_copy(arena, bytes, size, 1), size};
 	recording->last_attachment_piece = arena_copy(arena, &piece, 1, sizeof(piece));
 	return true;

@@ -11,6 +11,8 @@ enum attachment_kind {
 	/* Of a file without a build id, as it was from `time` on: its inode (u64), its fingerprint (zeros if it changed
 	 * before it was read), and its path. */
 	ATTACHMENT_FINGERPRINT = 3,
+	ATTACHMENT_LABELS = 4,     /* See base/labels.h. */
+	ATTACHMENT_WALL_CLOCK = 5, /* The nanoseconds since 1970 (u64) at `time`. */
 };
 
 struct attachment {

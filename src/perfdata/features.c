@@ -96,6 +96,14 @@ static void read_cache_line_size(struct recording *recording, struct cursor *con
 		recording->cache_line_size = size;
 }
 
+/* After a version and the clock's number: what the wall clock and that one said at one instant. */
+static void read_clock_data(struct recording *recording, struct cursor *contents)
+{
+	cursor_u64(contents);
+	uint64_t wall_time = cursor_u64(contents), own_time = cursor_u64(contents);
+	recording->to_wall_clock = contents->failed ? 0 : (wall_time - own_time) ?: 1;
+}
+
 static void read_cpu_id(struct recording *recording, struct cursor *contents)
 {
 	const char *id = take_string(recording, contents);
@@ -153,6 +161,9 @@ bool features_read(struct recording *recording, uint64_t feature, struct span by
 		break;
 	case FEATURE_DIR_FORMAT:
 		recording->source->is_directory = true;
+		break;
+	case FEATURE_CLOCK_DATA:
+		read_clock_data(recording, &contents);
 		break;
 	case FEATURE_E_MACHINE:
 		read_machine_type(recording, &contents);

@@ -43,10 +43,12 @@ struct recording {
 	enum arch arch;
 	const char *arch_name; /* As uname -m gives it. Without one, `arch` is a guess: this machine's. */
 	const char *host_name, *kernel_release, *recorder_version, *cpu_description;
+	const char *labels; /* See base/labels.h. */
 	VEC(const char *) command_line;
 	uint32_t cpu_count, cache_line_size; /* Or 0. */
 	uint64_t first_time, last_time;      /* Of samples; 0 without times. */
 	uint64_t written_at;                 /* See file_changed_at(); 0 for a pipe. */
+	uint64_t to_wall_clock;              /* Added to a time, it gives the nanoseconds since 1970; or 0. */
 	uint64_t record_counts[RECORD_TYPE_COUNT];
 	uint64_t unknown_records, unknown_features;
 	uint64_t lost;                                  /* Samples that the kernel dropped, of all events. */

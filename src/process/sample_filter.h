@@ -2,6 +2,7 @@
 #pragma once
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/labels.h"
 #include "base/vec.h"
 #include "perfdata/sample.h"
 #include "record/events/cpu_list.h"
@@ -30,6 +31,7 @@ struct sample_filter {
 	} times;
 	const struct cpu_list *cpus;
 	struct task_ids pids, tids;
+	struct label_list labels; /* These choose whole recordings. */
 };
 
 /* "START,STOP" in seconds, where either may be left out; "20%-45%"; "10%/2", the second tenth; or "10%", the first.
@@ -49,6 +51,7 @@ bool filter_takes_sample(const struct sample_filter *filter, const struct record
 MUST_CHECK struct error *filter_check_recording(const struct sample_filter *filter, const char *path,
                                                 uint64_t sample_types);
 
+/* Apart from its labels. */
 static inline bool filter_is_empty(const struct sample_filter *filter)
 {
 	return !filter->times.count && !filter->cpus && !filter->pids.count && !filter->tids.count;

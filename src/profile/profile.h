@@ -38,10 +38,12 @@ struct recorded_event {
 struct profile_input {
 	uint32_t order; /* On the command line; 0 in a saved profile. */
 	const char *path, *host_name, *kernel_release, *recorder_version, *arch_name, *cpu_description;
+	const char *labels;                  /* See base/labels.h. */
 	struct id_list command_line;         /* In `words`. */
 	struct id_list events;               /* In `recorded_events`. */
 	uint32_t cpu_count, cache_line_size; /* Or 0. */
 	uint64_t first_time, last_time, written_at, lost;
+	uint64_t to_wall_clock;                  /* Added to a time, it gives the nanoseconds since 1970; or 0. */
 	uint64_t cut_stack_size;                 /* The largest copy of a stack that ended too soon, in bytes. */
 	uint8_t log_thinning;                    /* See struct logged_sample. */
 	uint64_t cache_sizes[HEAP_CACHE_LEVELS]; /* Only where it `has_heap`. */
@@ -70,7 +72,8 @@ struct profile_event {
 struct profile_thread {
 	uint32_t input; /* NO_ID, as `pid` and `tid` may be NO_TASK, where only commands were wanted. */
 	uint32_t pid, tid;
-	const char *comm; /* Never NULL: ":TID" where it is not known, "swapper" for the idle task. */
+	const char *comm;          /* Never NULL: ":TID" where it is not known, "swapper" for the idle task. */
+	const char *host, *labels; /* Its recording's, where labels were wanted; or NULL. */
 };
 
 static inline bool thread_has_name(const struct profile_thread *thread)

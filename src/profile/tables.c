@@ -90,6 +90,8 @@ static const struct column inputs[] = {
 	NUMBER("first_time", first_time),
 	NUMBER("last_time", last_time),
 	NUMBER("written_at", written_at),
+	NUMBER("to_wall_clock", to_wall_clock),
+	TEXT("labels", labels, COLUMN_OPTIONAL),
 	TEXT("kernel_release", kernel_release, COLUMN_OPTIONAL),
 	TEXT("recorder_version", recorder_version, COLUMN_OPTIONAL),
 	TEXT("arch", arch_name, COLUMN_OPTIONAL),
@@ -136,6 +138,8 @@ static const struct column threads[] = {
 	NUMBER("pid", pid),
 	NUMBER("tid", tid),
 	TEXT("comm", comm),
+	TEXT("host", host, COLUMN_OPTIONAL),
+	TEXT("labels", labels, COLUMN_OPTIONAL),
 };
 #undef ROW
 

@@ -17,7 +17,8 @@ struct profile_wants wants_implied(struct profile_wants wants)
 	wants.cpus |= wants.addresses;
 	wants.data_sources |= wants.addresses;
 	wants.threads |= wants.times;
-	wants.commands |= wants.threads;
+	wants.labels |= wants.threads;
+	wants.commands |= wants.labels;
 	wants.disassembly |= wants.explanations;
 	wants.lines |= wants.explanations;
 	wants.types |= wants.layouts || wants.disassembly || wants.owners;

@@ -19,6 +19,7 @@ struct profile_wants {
 	bool explanations, disassembly; /* Of each site. */
 	bool lines;                     /* Of every site and frame. */
 	bool commands;                  /* Threads of one name are one, without ids. */
+	bool labels;                    /* But not those of other hosts, or with other labels. */
 	bool threads;
 	bool cpus, data_sources;
 	bool times;          /* The log of single samples. */

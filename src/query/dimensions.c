@@ -74,6 +74,21 @@ DESCRIBE(thread)
 	facts[2] = text_fact(thread->comm);
 }
 
+VALUE(host)
+{
+	return (struct dimension_value){{(uintptr_t)place_thread(place)->host}};
+}
+
+TEXT(host)
+{
+	return place_thread(place)->host ?: "[unknown]";
+}
+
+DESCRIBE(host)
+{
+	facts[0] = text_fact(place_thread(place)->host);
+}
+
 VALUE(cpu)
 {
 	return (struct dimension_value){{place->tally->cpu}};
@@ -453,6 +468,7 @@ static const struct dimension dimensions[] = {
          FUNCTIONS(thread),
          {"pid", "tid", "comm"},
          thread_describe},
+	{"host", NULL, "Host", BASIS_THREAD, .wants = {.labels = true}, FUNCTIONS(host), {"host"}, host_describe},
 	{"cpu", NULL, "CPU", BASIS_TALLY, .wants = {.cpus = true}, FUNCTIONS(cpu), {"cpu"}, cpu_describe},
 	{"time",
          NULL,
@@ -643,5 +659,5 @@ bool place_is_listed(const struct dimension *dimension, const struct place *plac
 {
 	AUTO_ARENA struct arena arena = {0};
 	return dimension->is_listed ? dimension->is_listed(place, names)
-	                            : is_listed(names, dimension->text(place, &arena));
+	                            : is_listed(names, dimension_text_at(dimension, place, &arena));
 }

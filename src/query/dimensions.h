@@ -48,10 +48,18 @@ struct dimension {
 	void (*describe)(const struct place *place, struct arena *arena, struct fact facts[FACT_LIMIT]);
 	/* For a filter; NULL where one compares its text. */
 	bool (*is_listed)(const struct place *place, struct name_list names);
+	const char *label_key; /* For "label:KEY", which has none of those functions: use the next three. */
 };
+
+struct dimension_value dimension_value_at(const struct dimension *dimension, const struct place *place);
+const char *dimension_text_at(const struct dimension *dimension, const struct place *place, struct arena *arena);
+void dimension_describe(const struct dimension *dimension, const struct place *place, struct arena *arena,
+                        struct fact facts[FACT_LIMIT]);
 
 /* By its name or alias, in any case; or NULL. */
 const struct dimension *dimension_named(const char *name);
+/* For "label:KEY"; else NULL. It lives as long as the arena. */
+const struct dimension *label_dimension(const char *name, struct arena *arena);
 /* NULL-terminated. */
 extern const char *dimension_names[];
 

@@ -5,11 +5,11 @@ enum { NO_CELL = UINT32_MAX };
 static uint32_t cell_of(struct histogram *histogram, size_t column, const struct place *place)
 {
 	const struct dimension *key = histogram->options.keys.items[column];
-	struct dimension_value value = key->value(place);
+	struct dimension_value value = dimension_value_at(key, place);
 	bool added;
 	struct histogram_cell *cell = table_add(&histogram->cells[column], &value, &added);
 	if (added) {
-		cell->label = key->text(place, &histogram->labels);
+		cell->label = dimension_text_at(key, place, &histogram->labels);
 		cell->place = *place;
 	}
 	return (uint32_t)table_index(&histogram->cells[column], cell);

@@ -21,7 +21,7 @@ struct name_list selection_filter(const struct selection *selection, const struc
 
 bool selection_is_filtered(const struct selection *selection)
 {
-	return selection->filters.count || !filter_is_empty(&selection->samples);
+	return selection->filters.count || selection->samples.labels.count || !filter_is_empty(&selection->samples);
 }
 
 struct profile_wants selection_wants(const struct selection *selection)
@@ -31,6 +31,7 @@ struct profile_wants selection_wants(const struct selection *selection)
 		wants = wants_joined(wants, selection->filters.items[i].dimension->wants);
 	wants.layouts |= selection_filter(selection, dimension_named("type")).count > 0;
 	wants.threads |= selection->samples.pids.count || selection->samples.tids.count;
+	wants.labels |= selection->samples.labels.count > 0;
 	wants.cpus |= selection->samples.cpus != NULL;
 	return wants_implied(wants);
 }
@@ -85,6 +86,15 @@ static bool passes_once(const struct selected *selected, const struct tally *tal
 	return *verdict == PASSES;
 }
 
+/* Whether it is among the samples that shares are of, apart from its time. */
+static bool is_in_total(const struct selected *selected, const struct tally *tally)
+{
+	const struct sample_filter *samples = &selected->selection.samples;
+	return filter_takes_cpu(samples, tally->cpu) &&
+	       (!samples->labels.count ||
+	        labels_match(selected->profile->threads.items[tally->thread].labels, samples->labels));
+}
+
 static void apply_filters(struct selected *selected)
 {
 	const struct profile *profile = selected->profile;
@@ -97,7 +107,7 @@ static void apply_filters(struct selected *selected)
 	AUTO_FREE uint8_t *of_thread = memory_zeroed(profile->threads.count, 1);
 	VEC_EACH (tally, &profile->tallies)
 		selected->passes[tally - profile->tallies.items] =
-			filter_takes_cpu(&selected->selection.samples, tally->cpu) &&
+			is_in_total(selected, tally) &&
 			(tally->thread == NO_ID ||
 		         passes_once(selected, tally, &of_thread[tally->thread], 1 << BASIS_THREAD)) &&
 			passes_once(selected, tally, &of_site[tally->site], 1 << BASIS_CODE | 1 << BASIS_SITE) &&
@@ -210,8 +220,7 @@ static void take_tallies(struct selected *selected, struct slice *slice, struct 
 	for (size_t i = first; i < end; i++) {
 		uint32_t origin = origin_of(source, i);
 		const struct tally *whole = &profile->tallies.items[origin];
-		if (selected->passes[origin] != passing ||
-		    (!passing && !filter_takes_cpu(&selected->selection.samples, whole->cpu)))
+		if (selected->passes[origin] != passing || (!passing && !is_in_total(selected, whole)))
 			continue;
 		struct tally *tally = &selected->tallies.items[selected->tallies.count++];
 		*tally = *whole;

@@ -12,7 +12,8 @@ struct name_filter {
 	struct name_list names;
 };
 
-/* As in perf, a time or a CPU chooses the samples that shares are of; the other filters choose among those. */
+/* As in perf, a time or a CPU chooses the samples that shares are of, as a label does; the other filters choose among
+ * those. */
 struct selection {
 	struct profile_wants wants; /* The view's. A profile that holds more is shown as one that holds just this. */
 	struct sample_filter samples;

@@ -12,7 +12,7 @@ struct sort_keys sort_keys_of(const char *names)
 void sort_keys_add(struct sort_keys *keys, const struct dimension *dimension)
 {
 	for (size_t i = 0; i < keys->count; i++)
-		if (keys->items[i] == dimension)
+		if (strcmp(keys->items[i]->name, dimension->name) == 0)
 			return;
 	keys->items[keys->count++] = dimension;
 }

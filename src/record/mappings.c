@@ -125,6 +125,11 @@ void mappings_finish(struct mappings *mappings)
 {
 	const struct jit_output *output = &mappings->output;
 	uint64_t to_wall_clock = output->clock_offset + clock_now(CLOCK_REALTIME) - clock_now(CLOCK_MONOTONIC);
+	uint64_t wall_time = clock_now(CLOCK_REALTIME);
+	if (mappings->has_clock_offset)
+		attachment_write(output->writer, output->source,
+		                 &(struct attachment){ATTACHMENT_WALL_CLOCK, .time = wall_time - to_wall_clock,
+		                                      .contents = {(const uint8_t *)&wall_time, sizeof(wall_time)}});
 	jit_files_collect(&mappings->jits, output, true);
 	binaries_finish(mappings->binaries, output->writer, output->source,
 	                mappings->has_clock_offset ? to_wall_clock : 0);

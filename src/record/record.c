@@ -1,5 +1,6 @@
 #include "record/record.h"
 
+#include "perfdata/attachment.h"
 #include "record/collector.h"
 #include "record/events/counters.h"
 #include "record/events/perf_event.h"
@@ -159,7 +160,12 @@ static struct error *open_writer(struct session *session)
 		.command_line = session->request->command_line,
 		.compression_level = session->request->compression_level,
 	};
-	return writer_open(session->request->path, &session->description, &session->collector.writer);
+	TRY(writer_open(session->request->path, &session->description, &session->collector.writer));
+	const char *labels = session->request->labels ?: "";
+	attachment_write(
+		session->collector.writer, session->collector.tracker,
+		&(struct attachment){ATTACHMENT_LABELS, .contents = {(const uint8_t *)labels, strlen(labels)}});
+	return NULL;
 }
 
 static void describe_existing(struct session *session)

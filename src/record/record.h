@@ -51,6 +51,7 @@ struct record_request {
 	int compression_level;
 	size_t buffer_pages;      /* For each CPU, or 0. */
 	const char *cache_folder; /* Where to keep binaries by build id, or NULL. */
+	const char *labels;       /* See base/labels.h. */
 	char *const *command_line;
 	const char *version;
 	/* Called once sampling is set up, before the command starts, so that notices can be shown. May be NULL. */

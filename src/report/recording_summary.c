@@ -1,6 +1,8 @@
 #include "report/recording_summary.h"
 
+#include "base/labels.h"
 #include "ingest/freeze.h"
+#include "report/data/origin_data.h"
 #include "report/text.h"
 
 #include <inttypes.h>
@@ -16,6 +18,9 @@ void recording_write_header(FILE *out, const struct profile *profile, const stru
 	fputs("# ========\n", out);
 	write_fact(out, "file", input->path);
 	write_fact(out, "hostname", input->host_name);
+	const char *labels = input->labels;
+	for (struct label label; labels_next(&labels, &label);)
+		text_line(out, "# label : %.*s=%.*s", label.key_size, label.key, label.value_size, label.value);
 	write_fact(out, "os release", input->kernel_release);
 	write_fact(out, "perf version", input->recorder_version);
 	write_fact(out, "arch", input->arch_name);
@@ -91,6 +96,8 @@ void recording_add_stats_json(struct json_object *inputs, const struct recording
 	struct record_counts counts = counts_of(recording);
 	struct json_object *input = json_add_object(inputs, NULL);
 	json_add_text(input, "path", recording->path);
+	json_add_origin(input, recording->host_name, recording->labels);
+	json_add_wall_time(input, "started_at", recording->first_time, recording->to_wall_clock);
 	struct json_object *records = json_add_object(input, "records"), *events = json_add_array(input, "events");
 	VEC_EACH (kind, &counts)
 		json_add_unsigned(records, kind->name, kind->count);

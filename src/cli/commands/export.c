@@ -14,8 +14,8 @@ struct settings {
 	struct profile_settings profile;
 	struct frame_settings frames;
 	int format;
-	const char *output, *event;
-	bool no_types;
+	const char *output, *event, *time_quantum;
+	bool no_types, no_stacks;
 	struct export_options export;
 };
 
@@ -32,6 +32,10 @@ static const struct command_option options[] = {
          "For folded: end each stack with the field that it accessed"},
 	{"period", 0, OPTION_FLAG, offsetof(struct settings, export.by_period), NULL,
          "For folded: sum the periods, instead of counting samples"},
+	{"time-quantum", 0, OPTION_TEXT, offsetof(struct settings, time_quantum), "TIME",
+         "For jsonl: a row for each such span of time, such as 1s (default: for each recording)"},
+	{"no-stacks", 0, OPTION_FLAG, offsetof(struct settings, no_stacks), NULL,
+         "For jsonl: leave out the call stacks, for fewer rows"},
 	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, frames), .group = frame_options_group},
 	{.kind = OPTION_GROUP, .offset = offsetof(struct settings, profile), .group = profile_options_group},
 	{0},
@@ -40,7 +44,12 @@ static const struct command_option options[] = {
 static struct profile_wants wants_of(const struct settings *settings)
 {
 	if (settings->format == EXPORT_JSONL)
-		return (struct profile_wants){.owners = true, .lines = true};
+		return (struct profile_wants){.owners = true,
+		                              .lines = true,
+		                              .threads = true,
+		                              .quanta = settings->time_quantum,
+		                              .stacks = !settings->no_stacks,
+		                              .stack_options = stack_options_from(&settings->frames)};
 	bool is_pprof = settings->format == EXPORT_PPROF;
 	struct profile_wants wants = {.types = is_pprof ? !settings->no_types : settings->export.with_fields,
 	                              .threads = true,
@@ -72,7 +81,11 @@ static void mention_idle_options(struct invocation *invocation, int format)
 	static const struct {
 		const char *name;
 		int format;
-	} own_options[] = {{"no-types", EXPORT_PPROF}, {"fields", EXPORT_FOLDED}, {"period", EXPORT_FOLDED}};
+	} own_options[] = {{"no-types", EXPORT_PPROF},
+	                   {"fields", EXPORT_FOLDED},
+	                   {"period", EXPORT_FOLDED},
+	                   {"time-quantum", EXPORT_JSONL},
+	                   {"no-stacks", EXPORT_JSONL}};
 	for (size_t i = 0; i < COUNT_OF(own_options); i++)
 		if (format != own_options[i].format && invocation_was_given(invocation, own_options[i].name))
 			notices_add(invocation->notices, NOTICE_WARNING, "--%s has an effect only with --format=%s",
@@ -93,6 +106,9 @@ static struct error *run(struct invocation *invocation, void *given)
 	if (is_to_file)
 		TRY(open_output(invocation, settings->output, &output));
 	AUTO_LOADED struct loaded loaded = {{wants_of(settings)}};
+	if (settings->time_quantum)
+		TRY(error_prefix(duration_from(invocation, settings->time_quantum, &loaded.selection.time_quantum),
+		                 "--time-quantum"));
 	TRY(load_samples(invocation, &settings->profile, &loaded));
 
 	AUTO_FREE bool *chosen = memory_zeroed(loaded.profile->events.count, sizeof(*chosen));
@@ -115,7 +131,7 @@ const struct command export_command = {
 	.summary = "Write recordings as a pprof profile, folded stacks or JSON Lines",
 	.description =
 		"Merges the recordings that -i names into one profile for another tool. pprof samples carry the type "
-		"and the field as labels. JSON Lines has one flat row for each sampled instruction, keyed by build id.",
+		"and the field as labels. JSON Lines has a row for each sampled instruction, process and stack.",
 	.examples = "# The time of each field, in pprof:\n"
 		    "hotfield export -o profile.pb.gz && pprof -tags profile.pb.gz\n"
 		    "# A flame graph whose tips are fields:\n"

@@ -30,8 +30,8 @@ static const char *const percentages[] = {"absolute", "relative", NULL};
 
 #define SETTING(member) offsetof(struct report_settings, member)
 static const struct command_option options[] = {
-	{"sort", 's', OPTION_LIST, SETTING(sort), "KEYS", "What to group by (default comm,dso,sym; +KEYS adds to that)",
-         dimension_names},
+	{"sort", 's', OPTION_LIST, SETTING(sort), "KEYS",
+         "What to group by (default comm,dso,sym; +KEYS adds to that); also label:KEY", dimension_names},
 	{"fields", 'F', OPTION_LIST, SETTING(fields), "KEYS",
          "Keys to put before those of -s; sample and period add those columns"},
 	{"hierarchy", 'H', OPTION_FLAG, SETTING(hierarchy), NULL,
@@ -67,8 +67,13 @@ struct report {
 
 static struct error *add_named_key(struct invocation *invocation, struct report *report, const char *name)
 {
-	if (dimension_named(name)) {
-		sort_keys_add(&report->histogram.keys, dimension_named(name));
+	const struct dimension *dimension = dimension_named(name) ?: label_dimension(name, &invocation->arena);
+	if (report->histogram.keys.count == DIMENSION_LIMIT)
+		return usage_error(invocation, "there can be at most %d sort keys", DIMENSION_LIMIT);
+	if (!dimension && strncmp(name, "label", strlen("label")) == 0)
+		return usage_error(invocation, "'%s' names no label: write label:KEY", name);
+	if (dimension) {
+		sort_keys_add(&report->histogram.keys, dimension);
 		return NULL;
 	}
 	/* perf also takes the columns of numbers as keys. */
@@ -87,7 +92,7 @@ static struct error *add_named_keys(struct invocation *invocation, struct report
 {
 	bool extends = names->count && names->items[0][0] == '+';
 	for (size_t i = 0; extends && i < defaults->count; i++)
-		sort_keys_add(&report->histogram.keys, defaults->items[i]);
+		TRY(add_named_key(invocation, report, defaults->items[i]->name));
 	VEC_EACH (name, names)
 		TRY(add_named_key(invocation, report, *name + (extends && name == names->items)));
 	return NULL;
@@ -309,8 +314,8 @@ static struct error *browse_profile(struct invocation *invocation, const struct 
 /* Each of these views would leave out what the other options ask for. */
 static struct error *refuse_conflicts(struct invocation *invocation, const struct report_settings *settings)
 {
-	static const char *const about_samples[] = {"html", "tui", "type-stat", "insn-stat", "explain", "time", "cpu",
-	                                            "pid",  "tid", "types",     "data-type", "type",    NULL};
+	static const char *const about_samples[] = {"html", "tui", "type-stat", "insn-stat", "explain", "time",  "cpu",
+	                                            "pid",  "tid", "types",     "data-type", "type",    "label", NULL};
 	static const char *const about_tables[] = {"sort", "fields", "hierarchy", "mem-mode", "header"};
 	TRY(refuse_together(invocation, "stats", about_samples));
 	TRY(refuse_together(invocation, "header-only", about_samples));

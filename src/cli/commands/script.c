@@ -111,6 +111,8 @@ static struct error *run(struct invocation *invocation, void *given)
 	struct input_skips skips = {inputs.count, invocation->notices};
 	VEC_EACH (path, &inputs)
 		TRY(ingest_open(ingest, *path, 0, &skips));
+	if (!ingest->inputs.count && filter.labels.count)
+		return no_labelled_input_error();
 	TRY(ingest_count(ingest));
 	mention_missing_fields(invocation, ingest, asked);
 	for (size_t i = 0; settings->header && i < ingest->inputs.count; i++)

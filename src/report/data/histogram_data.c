@@ -22,7 +22,7 @@ void dimension_add_json(struct json_object *row, const struct dimension *key, co
 {
 	AUTO_ARENA struct arena arena = {0};
 	struct fact facts[FACT_LIMIT] = {0};
-	key->describe(place, &arena, facts);
+	dimension_describe(key, place, &arena, facts);
 	for (size_t i = 0; key->members[i]; i++) {
 		if (facts[i].kind == FACT_NUMBER)
 			json_add_unsigned(row, key->members[i], facts[i].number);

@@ -1,5 +1,5 @@
 /* Building JSON documents with json-c: always valid UTF-8, and safe to print or to put inside an HTML page.
- * Each json_add_*() adds a member to an object, or with a NULL `key` an element to an array. Keys are literals. */
+ * Each json_add_*() adds a member to an object, or with a NULL `key` an element to an array. Keys are ASCII. */
 #pragma once
 #include "base/memory.h"
 #include "base/schema.h"
