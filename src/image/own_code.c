@@ -29,9 +29,10 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
 
 bool is_runtime_name(const char *name)
 {
-	static const char *const names[] = {"libc.so",    "libc-2.",      "libm.so",     "libm-2.",     "libpthread",
-	                                    "ld-",        "libstdc++.so", "libc++",      "libgcc_s.so", "libatomic.so",
-	                                    "libgomp.so", "libstd-",      "libjemalloc", "libtcmalloc", "libmimalloc"};
+	static const char *const names[] = {"libc.so",     "libc-2.",      "libm.so",      "libm-2.",
+	                                    "libpthread",  "ld-",          "libstdc++.so", "libc++",
+	                                    "libgcc_s.so", "libatomic.so", "libgomp.so",   "libstd-",
+	                                    "libjemalloc", "libtcmalloc",  "libmimalloc",  "libhotfield-heap"};
 	return starts_with_any(name, names, COUNT_OF(names));
 }
 

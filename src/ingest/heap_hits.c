@@ -84,6 +84,9 @@ static enum allocation_kind kind_outside_heap(const struct live_site *site, cons
 {
 	struct registers registers;
 	enum arch arch = located->recording->arch;
+	struct heap_object object;
+	if (sample_heap_object(located->sample, address, &object) && object.stack == HEAP_STACK_OF_FILES)
+		return ALLOCATION_FILE;
 	link_addr linked = {address.value - (located->sample->ip.value - site->address.value)};
 	if (site->is_linked && image_region(site->image, linked) != REGION_NONE)
 		return ALLOCATION_GLOBAL;
@@ -115,11 +118,13 @@ static struct sighting sight(const struct ingest *ingest, const struct heap_site
 	struct sighting sighting = {site, ALLOCATION_UNTRACKED};
 	enum heap_sample_state state = sample_heap_state(located->sample);
 	runtime_addr address;
-	if (spot.image && strcmp(image_name(spot.image), PRELOAD_NAME) == 0)
+	if (state == HEAP_SAMPLE_MEASURING || (spot.image && strcmp(image_name(spot.image), PRELOAD_NAME) == 0))
 		sighting.row = ALLOCATION_TRACKING;
 	else if (state > HEAP_SAMPLE_JOINED)
 		sighting.row = ALLOCATION_ALLOCATOR;
-	else if (!site || site->is_kernel)
+	else if (spot.state & SPOT_IS_KERNEL)
+		sighting.row = ALLOCATION_KERNEL;
+	else if (!site)
 		sighting.row = ALLOCATION_UNTRACKED;
 	else if (!site_data_address(site, located, &address))
 		sighting.row = kind_without_address(site->attribution);
@@ -370,6 +375,11 @@ void heap_answer_open_tallies(struct ingest *ingest)
 			struct attribution found =
 				typeflow_in_object(ingest->typeflow, site.attribution, type, open->hit.offset);
 			site.attribution = site.folded = arena_copy(&ingest->arena, &found, 1, sizeof(found));
+			if (site.explanation && found.evidence == EVIDENCE_HEAP_OBJECT)
+				site.explanation =
+					arena_format(&ingest->arena,
+				                     "the sampled address lies in a heap object, whose site makes %s\n",
+				                     type_name(type));
 			answered->site = (uint32_t)ingest->sites.count;
 			VEC_PUSH(&ingest->sites, site);
 		}

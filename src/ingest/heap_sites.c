@@ -1,5 +1,6 @@
 #include "ingest/heap_sites.h"
 
+#include "base/hash.h"
 #include "elf/symbol_suffix.h"
 #include "image/own_code.h"
 #include "ingest/frame_names.h"
@@ -93,7 +94,10 @@ struct descent {
 static void take_guesses(struct descent *descent, const struct allocation_use *use)
 {
 	struct maker *maker = &descent->maker;
-	bool had_none = !maker->guesses.count && !maker->makes_text;
+	/* Rust's containers get their memory as bytes, some calls below the frame that knows the element. */
+	bool had_none = !maker->makes_text;
+	VEC_EACH (guess, &maker->guesses)
+		had_none &= guess->source != GUESS_FROM_ALLOCATOR && guess->type->size == 1;
 	VEC_EACH (guess, &use->guesses) {
 		if (!descent->has_pointer ? had_none && guess->source == GUESS_FROM_ALLOCATOR
 		                          : !descent->has_varying_header || !type_is_record(guess->type))
@@ -227,7 +231,8 @@ struct object_type maker_fit(const struct maker *maker, const struct type *type,
 	if (offset >= counts->smallest ||
 	    (offset != maker->header_size && !(is_record && is_counted_array && is_multiple && most > size)))
 		return fit;
-	if (is_multiple && is_fixed && least == size)
+	/* A container's lone scalar is a vector of one; its lone record may be a node. */
+	if (is_multiple && is_fixed && least == size && (is_record || basis != TYPED_BY_CONTAINER))
 		fit.shape = OBJECT_SINGLE;
 	else if (!is_multiple || (is_record && basis != TYPED_BY_CONTAINER &&
 	                          (type_runs_on(type) ||
@@ -271,6 +276,19 @@ static void finder_free(struct finder *finder)
 	interner_free(&finder->paths);
 }
 
+typedef VEC(uint32_t) row_list;
+
+/* A site that is inlined into several callers has a maker in each. */
+static uint32_t first_of_its_kind(struct interner *kinds, row_list *firsts, const struct maker *maker, uint32_t row)
+{
+	uint64_t key[] = {hash_string(maker->function), hash_string(maker->line.file ?: ""), maker->line.line,
+	                  maker->object.type ? type_identity(maker->object.type) : 0, maker->makes_text};
+	uint32_t kind = intern_bytes(kinds, key, sizeof(key));
+	if (kind == firsts->count)
+		VEC_PUSH(firsts, row);
+	return firsts->items[kind];
+}
+
 void heap_sites_find(struct heap_sites *sites, struct ingest *ingest)
 {
 	CLEANUP(finder_free)
@@ -286,9 +304,11 @@ void heap_sites_find(struct heap_sites *sites, struct ingest *ingest)
 		VEC_EACH (stack, &input->recording->heap.stacks)
 			add_stack(&finder, input->machine, stack);
 	}
+	CLEANUP(interner_free) struct interner kinds = {0};
+	AUTO_VEC row_list firsts = {0};
 	VEC_EACH (maker, &sites->makers) {
 		choose_type(maker);
-		maker->inferred = (uint32_t)sites->rows.count;
+		maker->inferred = first_of_its_kind(&kinds, &firsts, maker, (uint32_t)sites->rows.count);
 		VEC_PUSH(&sites->rows,
 		         (struct live_allocation){ALLOCATION_SITE, (uint32_t)(maker - sites->makers.items)});
 	}

@@ -25,7 +25,7 @@ struct maker {
 	struct heap_counts counts;
 	struct object_type object;
 	uint64_t agreeing_samples, disagreeing_samples;
-	uint32_t inferred; /* Its row for samples without an address. */
+	uint32_t inferred; /* The row for samples without an address, which makers of one site and type share. */
 };
 
 enum { NO_MAKER = NO_ID };

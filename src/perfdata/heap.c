@@ -54,7 +54,7 @@ enum heap_sample_state sample_heap_state(const struct sample *sample)
 {
 	struct cursor raw = cursor_of(sample->raw);
 	uint32_t state = cursor_u32(&raw) - HEAP_SAMPLE_TAG;
-	return state <= HEAP_SAMPLE_FREEING ? state : HEAP_SAMPLE_UNSEEN;
+	return state <= HEAP_SAMPLE_MEASURING ? state : HEAP_SAMPLE_UNSEEN;
 }
 
 bool sample_heap_object(const struct sample *sample, runtime_addr address, struct heap_object *object)
@@ -64,7 +64,7 @@ bool sample_heap_object(const struct sample *sample, runtime_addr address, struc
 		return false;
 	while (cursor_left(&raw)) {
 		uint64_t start = cursor_u64(&raw), rest = cursor_u64(&raw);
-		*object = (struct heap_object){{start}, rest >> HEAP_STACK_BITS, rest % HEAP_STACK_LIMIT};
+		*object = (struct heap_object){{start}, rest >> HEAP_STACK_BITS, rest % (1 << HEAP_STACK_BITS)};
 		if (address.value - start < object->size)
 			return true;
 	}

@@ -16,7 +16,8 @@ enum heap_update {
 
 enum {
 	HEAP_STACK_BITS = 20,
-	HEAP_STACK_LIMIT = 1 << HEAP_STACK_BITS,
+	HEAP_STACK_LIMIT = (1 << HEAP_STACK_BITS) - 1,
+	HEAP_STACK_OF_FILES = HEAP_STACK_LIMIT, /* Marks a mapped file, which is not counted. */
 	HEAP_DEPTH_LIMIT = 255,
 	HEAP_CACHE_LEVELS = 4,
 	/* Class n holds the lifetimes, in nanoseconds, that have n bits. The last starts at 20 hours. */
@@ -64,6 +65,7 @@ enum heap_sample_state {
 	HEAP_SAMPLE_JOINED,
 	HEAP_SAMPLE_ALLOCATING,
 	HEAP_SAMPLE_FREEING,
+	HEAP_SAMPLE_MEASURING, /* In the allocator, for the preloaded library. */
 };
 
 struct heap_object {

@@ -1,5 +1,7 @@
 #include "preload/log.h"
 
+#include "preload/sandbox.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -21,20 +23,20 @@ static struct thread_log *logs[HEAP_STREAM_COUNT];
 /* Gives up the memory if the kernel does not take advice that `is_needed`. */
 static void *map_memory(size_t size, int advice, bool is_needed)
 {
-	long address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-	                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	long address = next.syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+	                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (address == -1)
 		return NULL;
-	if (syscall(SYS_madvise, address, size, advice) == 0 || !is_needed)
+	if (next.syscall(SYS_madvise, address, size, advice) == 0 || !is_needed)
 		return (void *)address;
-	syscall(SYS_munmap, address, size);
+	next.syscall(SYS_munmap, address, size);
 	return NULL;
 }
 
 static bool is_other_namespace(const char *path, uint64_t recorders)
 {
 	struct stat status;
-	return syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 && status.st_ino != recorders;
+	return next.syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 && status.st_ino != recorders;
 }
 
 static bool shares_namespaces(void)
@@ -57,17 +59,24 @@ void log_attach(void)
 {
 	char *text = channel_name();
 	int id = text ? (int)strtoul(text, &text, 16) : 0;
-	if (!text || *text != ':' || (channel = shmat(id, NULL, 0)) == (void *)-1)
+	uint64_t recorders_depth = text && *text == ':' ? strtoull(text + 1, &text, 16) : 0;
+	if (!text || *text != ':' || sandbox_depth() > recorders_depth || (channel = shmat(id, NULL, 0)) == (void *)-1)
 		return;
 	if (channel->token != strtoull(text + 1, NULL, 16) || channel->size != sizeof(*channel) || channel->is_closed ||
 	    !shares_namespaces() || !(log_state.pid = map_memory(sizeof(pid_t), MADV_WIPEONFORK, true))) {
 		shmdt(channel);
 		return;
 	}
-	syscall(SYS_madvise, channel, sizeof(*channel), MADV_DONTDUMP);
+	next.syscall(SYS_madvise, channel, sizeof(*channel), MADV_DONTDUMP);
 	*log_state.pid = getpid();
 	log_state.uses_cycle_counter = channel->uses_cycle_counter;
 	log_state.is_on = true;
+}
+
+void log_detach(void)
+{
+	log_address(HEAP_DETACH, NULL);
+	log_state.is_on = false;
 }
 
 /* The lowest that is free, plus 1, so that the same few pages are used over and over; or 0. */
@@ -112,8 +121,8 @@ static uint32_t take_chunk(void)
 			channel->given_up_in = round;
 		}
 		channel->waits++;
-		syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){0, HEAP_WAIT_MICROSECONDS * 1000L},
-		        NULL);
+		next.syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0,
+		             &(struct timespec){0, HEAP_WAIT_MICROSECONDS * 1000L}, NULL);
 	}
 	recorder_is_gone();
 	return 0;

@@ -1,9 +1,8 @@
 /* Writes a thread's events to the recorder. Nothing here allocates, locks, changes errno or can be cancelled, and no
  * state is held while the allocator runs, so it may throw or jump away. */
 #pragma once
+#include "preload/next.h"
 #include "preload/stacks.h"
-
-#include <sys/single_threaded.h>
 
 struct thread_log {
 	struct heap_chunk *chunk;
@@ -33,6 +32,8 @@ extern __thread struct this_thread this_thread;
 
 /* Turns the log on, if the environment names a recorder that is still there. */
 void log_attach(void);
+/* Turns it off for good, in this process and its children. */
+void log_detach(void);
 /* Gives this thread a stream and room for an event; or counts the event as dropped, and returns NULL. */
 struct thread_log *log_make_room(void);
 uint32_t log_new_stack(struct thread_log *log, struct caller caller, uint64_t time);

@@ -1,4 +1,4 @@
-/* Large anonymous mappings, and code that is unloaded. */
+/* Large anonymous mappings, mapped files, and code that is unloaded. */
 #include "preload/wrapping.h"
 
 #include <dlfcn.h>
@@ -37,6 +37,8 @@ static void *map(__typeof__(next.mmap) function, const struct caller *caller, vo
 	if ((flags & MAP_ANONYMOUS) && !(flags & (MAP_STACK | MAP_GROWSDOWN)) && (protection & PROT_WRITE) &&
 	    size >= SMALLEST_MAPPING)
 		log_object(HEAP_MAP, address, size, 0, caller);
+	else if (!(flags & MAP_ANONYMOUS))
+		log_object(HEAP_MAP_FILE, address, size, 0, NULL);
 	return address;
 }
 

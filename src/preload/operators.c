@@ -65,8 +65,8 @@ DELETE_OPERATORS(DEFINE_DELETE)
 static struct next_operator find_operator(const char *name, void *otherwise)
 {
 	struct definition found = definition_after_library(name);
-	bool is_allocators = found.function && found.object == next.allocator;
-	if (!is_allocators)
+	bool is_allocators = found.object && found.object == next.allocator;
+	if (!is_allocators && is_in_glibc())
 		withdraw_definition(name);
 	return (struct next_operator){found.function ?: otherwise, is_allocators};
 }

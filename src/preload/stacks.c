@@ -1,6 +1,7 @@
 #include "preload/stacks.h"
 
 #include "base/arch.h"
+#include "preload/next.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -67,7 +68,8 @@ static bool is_readable(struct stack_cache *cache, uint64_t address)
 	uint64_t page = address / SMALLEST_PAGE_SIZE, *known = &cache->readable_pages[page % READABLE_PAGE_COUNT];
 	if (!page || address % sizeof(uint64_t))
 		return false;
-	if (*known != page && syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL)
+	if (*known != page && next.syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != 0 &&
+	    errno == EINVAL)
 		*known = page;
 	return *known == page;
 }

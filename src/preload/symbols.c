@@ -1,5 +1,7 @@
 #include "preload/symbols.h"
 
+#include "preload/next.h"
+
 #include <dlfcn.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -83,8 +85,15 @@ static const struct link_map *this_library(void)
 	return found.dlfo_link_map;
 }
 
+bool is_in_glibc(void)
+{
+	return _dl_find_object != NULL;
+}
+
 struct definition definition_after_library(const char *name)
 {
+	if (!is_in_glibc())
+		return (struct definition){dlsym(RTLD_NEXT, name)};
 	for (const struct link_map *object = this_library()->l_next; object; object = object->l_next) {
 		const ElfW(Sym) *symbol = find_in(object, name);
 		if (!symbol)
@@ -110,8 +119,8 @@ void withdraw_definition(const char *name)
 {
 	ElfW(Sym) *symbol = find_in(this_library(), name);
 	uintptr_t page = (uintptr_t)&symbol->st_value & -(uintptr_t)getpagesize();
-	if (syscall(SYS_mprotect, page, getpagesize(), PROT_READ | PROT_WRITE) != 0)
+	if (next.syscall(SYS_mprotect, page, getpagesize(), PROT_READ | PROT_WRITE) != 0)
 		return;
 	symbol->st_value = 0;
-	syscall(SYS_mprotect, page, getpagesize(), PROT_READ);
+	next.syscall(SYS_mprotect, page, getpagesize(), PROT_READ);
 }

@@ -9,6 +9,8 @@ struct definition {
 	const struct link_map *object;
 };
 
+/* Else the library only passes calls on. */
+bool is_in_glibc(void);
 /* What the program would call without the library. */
 struct definition definition_after_library(const char *name);
 /* Whether an object that the loader searches before the library, such as the program itself, defines it. */

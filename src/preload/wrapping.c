@@ -28,7 +28,7 @@ static void find_next_functions(void)
 {
 	FIND(malloc), FIND(calloc), FIND(realloc), FIND(reallocarray), FIND(free);
 	FIND(memalign), FIND(aligned_alloc), FIND(posix_memalign), FIND(valloc), FIND(pvalloc);
-	FIND(mmap), FIND(mmap64), FIND(munmap), FIND(mremap), FIND(dlclose);
+	FIND(mmap), FIND(mmap64), FIND(munmap), FIND(mremap), FIND(dlclose), FIND(prctl), FIND(syscall);
 	const struct link_map *allocator = definition_after_library("malloc").object;
 	next.allocator = allocator == definition_after_library("gnu_get_libc_version").object ? NULL : allocator;
 }
@@ -59,7 +59,7 @@ void wrapping_start(void)
 	}
 	/* The loader allocates before the C library has the environment. */
 	has_tried_to_attach = environ != NULL;
-	if (has_tried_to_attach && !has_sanitizer())
+	if (has_tried_to_attach && is_in_glibc() && !has_sanitizer())
 		log_attach();
 	if (log_is_on())
 		log_address(HEAP_ATTACH, (void *)(uintptr_t)is_defined_before_library("malloc"));

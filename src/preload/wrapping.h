@@ -3,32 +3,7 @@
 #pragma once
 #include "preload/log.h"
 
-#include <sys/types.h>
-
 #define EXPORTED __attribute__((visibility("default")))
-
-/* Each may be NULL until wrapping_start() has run. */
-struct next_functions {
-	void *(*malloc)(size_t);
-	void *(*calloc)(size_t, size_t);
-	void *(*realloc)(void *, size_t);
-	void *(*reallocarray)(void *, size_t, size_t);
-	void (*free)(void *);
-	void *(*memalign)(size_t, size_t);
-	void *(*aligned_alloc)(size_t, size_t);
-	int (*posix_memalign)(void **, size_t, size_t);
-	void *(*valloc)(size_t);
-	void *(*pvalloc)(size_t);
-	void *(*mmap)(void *, size_t, int, int, int, off_t);
-	void *(*mmap64)(void *, size_t, int, int, int, off_t);
-	int (*munmap)(void *, size_t);
-	void *(*mremap)(void *, size_t, size_t, int, ...);
-	int (*dlclose)(void *);
-	size_t (*usable_size)(void *);    /* NULL unless it is the allocator's own, and that is ready. */
-	const struct link_map *allocator; /* NULL where that is the C library. */
-};
-
-extern struct next_functions next;
 
 void wrapping_start(void);
 /* operators.c */
@@ -55,6 +30,27 @@ static inline void call_begin(struct allocator_call *call, uint64_t mark)
 	call->mark = mark + (uintptr_t)&call->mark;
 }
 
+static inline size_t usable_size_of(void *object, struct allocator_call *call)
+{
+	if (!next.usable_size || this_thread.is_measuring)
+		return 0;
+#if defined(__x86_64__)
+	/* glibc's function also reads the next chunk's header, which is often a cache miss. The word before an object
+	 * has its chunk's size over three flags, and a chunk that was mapped cannot borrow a word from the next. */
+	enum { CHUNK_FLAGS = 7, CHUNK_IS_MAPPED = 2 };
+	if (!next.allocator) {
+		size_t word = ((const size_t *)object)[-1];
+		return (word & ~(size_t)CHUNK_FLAGS) - (word & CHUNK_IS_MAPPED ? 2 : 1) * sizeof(word);
+	}
+#endif
+	call->mark = HEAP_MARK_MEASURING + (uintptr_t)&call->mark;
+	this_thread.is_measuring = true;
+	size_t usable = next.usable_size(object);
+	this_thread.is_measuring = false;
+	call->mark = 0;
+	return usable;
+}
+
 static inline __attribute__((always_inline)) void call_end(struct allocator_call *call, enum heap_event kind,
                                                            void *object, size_t size, const struct caller *caller)
 {
@@ -63,12 +59,7 @@ static inline __attribute__((always_inline)) void call_end(struct allocator_call
 	const struct thread_log *log = this_thread.log;
 	if (log && log->allocations != call->earlier_allocations && log->last_allocated == (uintptr_t)object)
 		return;
-	size_t usable = 0;
-	if (object && next.usable_size && !this_thread.is_measuring) {
-		this_thread.is_measuring = true;
-		usable = next.usable_size(object);
-		this_thread.is_measuring = false;
-	}
+	size_t usable = object ? usable_size_of(object, call) : 0;
 	log_object(kind, object, size, usable > size && usable - size <= UINT32_MAX ? (uint32_t)(usable - size) : 0,
 	           caller);
 }

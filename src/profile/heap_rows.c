@@ -8,11 +8,13 @@ static const struct {
 	[ALLOCATION_SITE] = {"heap", "[unknown]"},
 	[ALLOCATION_STACK] = {"stack", "(stack)"},
 	[ALLOCATION_GLOBAL] = {"global", "(global)"},
+	[ALLOCATION_FILE] = {"file", "(mapped file)"},
 	[ALLOCATION_UNTRACKED] = {"untracked", "(untracked)"},
 	[ALLOCATION_NO_ADDRESS] = {"no_address", "(address unknown)"},
 	[ALLOCATION_NO_ACCESS] = {"no_access", "(no memory access)"},
 	[ALLOCATION_ALLOCATOR] = {"allocator", "(in the allocator)"},
 	[ALLOCATION_TRACKING] = {"tracking", "(tracking the heap)"},
+	[ALLOCATION_KERNEL] = {"kernel", "(in the kernel)"},
 };
 
 const char *allocation_kind_key(unsigned kind)

@@ -7,11 +7,13 @@ enum allocation_kind {
 	ALLOCATION_SITE,
 	ALLOCATION_STACK,
 	ALLOCATION_GLOBAL,
+	ALLOCATION_FILE,
 	ALLOCATION_UNTRACKED,  /* The address is known, and lay in no object. */
 	ALLOCATION_NO_ADDRESS, /* The instruction overwrote it, or which one ran is not known. */
 	ALLOCATION_NO_ACCESS,
 	ALLOCATION_ALLOCATOR,
 	ALLOCATION_TRACKING, /* The preloaded library's own time. */
+	ALLOCATION_KERNEL,
 	ALLOCATION_KIND_COUNT,
 };
 

@@ -9,6 +9,8 @@ static void add_tally(struct hot_function *function, const struct place *place)
 	if (attribution &&
 	    (attribution->reason == REASON_AMBIGUOUS_SKID || attribution->reason == REASON_INTERRUPTS_OFF))
 		heat.unplaced = heat.counts;
+	if (attribution && attribution->evidence == EVIDENCE_HEAP_OBJECT)
+		heat.from_heap = attribution;
 	counts_add(&function->counts, heat.counts);
 	VEC_PUSH(&function->addresses, heat);
 }
@@ -30,6 +32,8 @@ static void merge_addresses(struct hot_function *function)
 		}
 		counts_add(&kept->counts, next->counts);
 		counts_add(&kept->unplaced, next->unplaced);
+		kept->from_heap = kept->from_heap ?: next->from_heap;
+		kept->heap_answers_differ |= next->from_heap && next->from_heap != kept->from_heap;
 	}
 	function->addresses.count = (size_t)(kept - function->addresses.items) + 1;
 }

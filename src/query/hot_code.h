@@ -7,6 +7,9 @@ struct hot_address {
 	struct sample_counts counts;
 	/* Those that could not be moved back, since several instructions lead here. Needs a profile with types. */
 	struct sample_counts unplaced;
+	/* What heap objects gave as the field, where the code gave none; it holds unless they differ. */
+	const struct attribution *from_heap;
+	bool heap_answers_differ;
 };
 
 struct hot_function {

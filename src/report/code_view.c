@@ -98,6 +98,11 @@ static const char *type_comment(const struct attribution *attribution, struct ar
 	return has_offset ? attribution_field_label(attribution, arena) : attribution->name;
 }
 
+static const struct attribution *answer_for(const struct listed_insn *insn, struct hot_address heat)
+{
+	return insn->attribution && heat.from_heap && !heat.heap_answers_differ ? heat.from_heap : insn->attribution;
+}
+
 static void write_insn(const struct page *page, const struct listed_insn *insn, const struct hot_function *function)
 {
 	struct hot_address heat = heat_at(function, insn->address);
@@ -110,7 +115,7 @@ static void write_insn(const struct page *page, const struct listed_insn *insn, 
 	fprintf(page->out, " :   %" PRIx64 ":   ", insn->address.value);
 	text_padded(page->out, text, insn->attribution ? COMMENT_COLUMN : 0);
 	if (insn->attribution)
-		text_printf(page->out, "  # data-type: %s", type_comment(insn->attribution, &arena));
+		text_printf(page->out, "  # data-type: %s", type_comment(answer_for(insn, heat), &arena));
 	fputc('\n', page->out);
 	if (heat.unplaced.samples)
 		write_remark(page, COLOUR_DIM, "          (%.2f%% belongs to one of the instructions that lead here)",
@@ -171,7 +176,7 @@ static struct json_object *add_insn(struct json_object *object, const struct lis
 	json_add_if_known(object, "line", insn->line.file, insn->line.line);
 	counts_add_json(object, heat_at(function, insn->address).counts, function->counts);
 	if (detail != LISTING_PLAIN)
-		json_add_attribution(object, insn->attribution ? insn->attribution
+		json_add_attribution(object, insn->attribution ? answer_for(insn, heat_at(function, insn->address))
 		                                               : &(struct attribution){.kind = ATTRIBUTION_NO_ACCESS});
 	if (detail == LISTING_WITH_EXPLANATIONS)
 		json_add_text(object, "explanation", insn->explanation);

@@ -140,7 +140,7 @@ static void guess_from_constructors(struct inquiry *inquiry)
 
 static bool is_library_type(const struct type *type)
 {
-	return type_is_record(type) && is_system_header(type_declared_at(type).file);
+	return type_is_record(type) && is_library_record(type);
 }
 
 /* A library type's own members mean nothing to the reader, so the path ends at the program's last. */

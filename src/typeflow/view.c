@@ -66,12 +66,13 @@ bool views_have_record(const struct views *views, enum trust at_least)
 struct containment {
 	const struct view *inner;
 	uint64_t start;
-	bool found;
+	bool found, has_scalar;
 };
 
 static void look_for_inner(void *context, const struct field_path *path)
 {
 	struct containment *search = context;
+	search->has_scalar = true;
 	for (unsigned i = 0; i < path->depth; i++)
 		search->found |=
 			path->steps[i].offset == search->start && type_same(path->steps[i].type, search->inner->type);
@@ -90,6 +91,9 @@ bool view_contains(const struct view *outer, const struct view *inner)
 		return false;
 	struct containment search = {inner, (uint64_t)start, false};
 	field_each(outer->type, (uint64_t)start, look_for_inner, &search);
+	/* std::map starts with an empty comparator, and has its first scalar a word further in. */
+	if (!search.has_scalar && inner->type->size > sizeof(uint64_t))
+		field_each(outer->type, (uint64_t)start + sizeof(uint64_t), look_for_inner, &search);
 	return search.found;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/profile_options.h"
 #include "cli/record_options.h"
+#include "report/heap_view.h"
 #include "report/text.h"
 #include "report/text/run_summary.h"
 
@@ -21,6 +22,20 @@ static const struct command_option options[] = {
 	{0},
 };
 
+static void write_heap(FILE *out, const struct selected *selected, bool colour)
+{
+	/* At most a screenful. */
+	static const double percent_limit = 10;
+	VEC_EACH (slice, &selected->events) {
+		if (!slice->total.samples)
+			continue;
+		AUTO_HEAP_SUMMARY struct heap_summary summary = heap_summarise(slice);
+		heap_write(out, &summary, &(struct heap_view){FORMAT_TEXT, percent_limit, .colour = colour});
+		fputc('\n', out);
+		return;
+	}
+}
+
 static void write_summary(FILE *out, const struct selected *selected, const char *path, bool colour)
 {
 	VEC_EACH (slice, &selected->events) {
@@ -30,7 +45,10 @@ static void write_summary(FILE *out, const struct selected *selected, const char
 		fputc('\n', out);
 		run_summary_write(out, &types, colour);
 	}
-	fputs("Next: hotfield report --tui, hotfield annotate --data-type, hotfield advise, or hotfield report --html "
+	if (profile_has_heap(selected->profile))
+		write_heap(out, selected, colour);
+	fprintf(out, "Next: %s", profile_has_heap(selected->profile) ? "hotfield heap, " : "");
+	fputs("hotfield report --tui, hotfield annotate --data-type, hotfield advise, or hotfield report --html "
 	      "FILE",
 	      out);
 	if (strcmp(path, default_path) != 0)
@@ -54,7 +72,7 @@ static struct error *run_and_summarise(struct invocation *invocation, void *unty
 		invocation->exit_code = summary.exit_status;
 	}
 
-	AUTO_LOADED struct loaded loaded = {{{.layouts = true, .owners = true}}};
+	AUTO_LOADED struct loaded loaded = {{{.layouts = true, .owners = true, .outlines = settings->record.heap}}};
 	settings->profile.inputs = (string_list){&settings->path, 1};
 	TRY(load_samples(invocation, &settings->profile, &loaded));
 	if (loaded.profile->tallies.count)

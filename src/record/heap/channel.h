@@ -11,7 +11,8 @@
 #include <stdint.h>
 #include <time.h>
 
-/* It holds the segment's id and its token, in hexadecimal, with a colon between. */
+/* It holds the segment's id, the recorder's own filter_count, and the segment's token: in hexadecimal, between colons.
+ */
 #define HEAP_CHANNEL_VARIABLE "HOTFIELD_HEAP"
 
 enum {
@@ -31,10 +32,12 @@ enum heap_event {
 	HEAP_RESIZE_START,
 	HEAP_RESIZE_FAILED,
 	HEAP_ATTACH, /* In place of the address: whether the program's own malloc hides the library's. */
+	HEAP_DETACH,
 	/* These have two more words: the size; and the spare bytes, shifted by 32, over the stack's number. */
 	HEAP_ALLOCATE,
 	HEAP_RESIZED, /* With address 0 where realloc freed the object. */
 	HEAP_MAP,
+	HEAP_MAP_FILE,
 	HEAP_REMAPPED,
 	HEAP_UNMAP,
 	/* Gives a number its return addresses, which follow. In place of the address: the number, shifted by 8, over
@@ -49,6 +52,7 @@ enum { HEAP_KIND_SHIFT = 56, HEAP_SHORT_EVENT_WORDS = 2, HEAP_LONG_EVENT_WORDS =
  * stack thus shows whether it was taken in the allocator, even one without symbols. */
 #define HEAP_MARK_ALLOCATING UINT64_C(0xa110c47e5eed0000)
 #define HEAP_MARK_FREEING UINT64_C(0xf4eeb10c5eed0000)
+#define HEAP_MARK_MEASURING UINT64_C(0x3ea5c4e55eed0000) /* The library asks it for an object's size. */
 
 /* Chunks are numbered from 1, so that 0 is none. */
 struct heap_chunk {
@@ -79,6 +83,26 @@ struct heap_channel {
 	struct heap_stream streams[HEAP_STREAM_COUNT];
 	_Alignas(4096) struct heap_chunk chunks[HEAP_CHUNK_COUNT];
 };
+
+/* The sum of the mode and the number of filters, from the lines of /proc/self/status that start with "Seccomp". */
+struct filter_count {
+	uint64_t sum, number;
+	int matched; /* Characters of the line; -1 in any other line. */
+};
+
+/* The text may come in pieces. */
+static inline void filter_count_read(struct filter_count *count, const char *text, size_t size)
+{
+	static const char name[] = "Seccomp";
+	for (const char *at = text; at < text + size; at++) {
+		if (*at == '\n')
+			*count = (struct filter_count){count->sum + count->number};
+		else if (count->matched >= 0 && name[count->matched])
+			count->matched = *at == name[count->matched] ? count->matched + 1 : -1;
+		else if (count->matched > 0 && *at >= '0' && *at <= '9')
+			count->number = count->number * 10 + (uint64_t)(*at - '0');
+	}
+}
 
 static inline uint64_t heap_monotonic_time(void)
 {

@@ -51,7 +51,8 @@ struct heap_recorder {
 	uint64_t played_until, drained_after; /* In the kernel's time. */
 	uint64_t first_drop, last_drop;       /* In ticks; the first is 0 unless they are still to be played. */
 	struct recorded_heap summary;
-	char *unseen_names;
+	char unseen_names[NAMED_PROGRAM_LIMIT][16];
+	size_t unseen_name_count; /* Past the limit where there are others. */
 	byte_buffer scratch;
 };
 
@@ -70,6 +71,15 @@ static void mention_hidden_malloc(void *context, const struct heap_process *proc
 	            process->name);
 }
 
+static uint64_t own_filter_count(void)
+{
+	AUTO_FREE char *status = system_file_text("/proc/self/status");
+	AUTO_FREE char *lines = string_format("%s\n", status ?: "");
+	struct filter_count count = {0};
+	filter_count_read(&count, lines, strlen(lines));
+	return count.sum;
+}
+
 struct error *heap_recorder_new(const char *command, struct notices *notices, struct heap_recorder **made)
 {
 	struct heap_recorder *heap = *made = memory_zeroed(1, sizeof(*heap));
@@ -83,8 +93,8 @@ struct error *heap_recorder_new(const char *command, struct notices *notices, st
 	heap->replay.context = heap;
 	if (preload) {
 		heap->variables[0] = string_format("LD_PRELOAD=%s", preload);
-		heap->variables[1] = string_format("%s=%x:%" PRIx64, HEAP_CHANNEL_VARIABLE, heap->segment.id,
-		                                   heap->segment.channel->token);
+		heap->variables[1] = string_format("%s=%x:%" PRIx64 ":%" PRIx64, HEAP_CHANNEL_VARIABLE,
+		                                   heap->segment.id, own_filter_count(), heap->segment.channel->token);
 	}
 	return NULL;
 }
@@ -103,7 +113,6 @@ void heap_recorder_free(struct heap_recorder **freeing)
 	VEC_FREE(&heap->scratch);
 	free(heap->variables[0]);
 	free(heap->variables[1]);
-	free(heap->unseen_names);
 	free(heap);
 	*freeing = NULL;
 }
@@ -191,10 +200,11 @@ static void count_if_unseen(struct heap_recorder *heap, const struct heap_proces
 		return;
 	bool is_explained =
 		heap->is_command_explained && (process->pid == (uint32_t)heap->command || !heap->variables[0]);
-	if (heap->summary.unseen_programs++ >= NAMED_PROGRAM_LIMIT || is_explained)
-		return;
-	AUTO_FREE char *earlier = heap->unseen_names;
-	heap->unseen_names = string_format("%s%s%s", earlier ?: "", earlier ? ", " : "", process->name);
+	heap->summary.unseen_programs++;
+	for (size_t index = 0; index < MIN(heap->unseen_name_count, NAMED_PROGRAM_LIMIT); index++)
+		is_explained |= strcmp(heap->unseen_names[index], process->name) == 0;
+	if (!is_explained && heap->unseen_name_count++ < NAMED_PROGRAM_LIMIT)
+		memcpy(heap->unseen_names[heap->unseen_name_count - 1], process->name, sizeof(process->name));
 }
 
 static void end_process(struct heap_recorder *heap, struct heap_process *process, uint64_t ticks)
@@ -245,7 +255,10 @@ static void play_held(struct heap_recorder *heap, const struct held *held, uint6
 		memcpy(process->name, held->name, sizeof(process->name));
 	} else if (process && held->kind == HELD_EXIT) {
 		replay_end_thread(&heap->replay, held->tid, ticks);
-		if (!--process->threads)
+		/* The record of another thread's start may have been lost, and its stream must not go to a third. */
+		if (process->threads > 1)
+			process->threads--;
+		else if (!replay_has_threads(&heap->replay, process, ticks))
 			end_process(heap, process, ticks);
 	}
 }
@@ -314,13 +327,17 @@ static void mention_gaps(const struct heap_recorder *heap)
 		notices_add(heap->notices, NOTICE_NOTE,
 		            "--heap: the program's threads waited %.1f s in all for the recorder",
 		            (double)waited / 1e6);
-	if (heap->unseen_names)
-		notices_add(
-			heap->notices, NOTICE_WARNING,
-			"--heap: the allocations of %s%s were not seen: a program is not followed if it is static, "
-			"set-user-ID or "
-			"built with a sanitizer, or starts as another user, in another namespace or without LD_PRELOAD",
-			heap->unseen_names, heap->summary.unseen_programs > NAMED_PROGRAM_LIMIT ? " and others" : "");
+	AUTO_FREE char *names = NULL;
+	for (size_t index = 0; index < MIN(heap->unseen_name_count, NAMED_PROGRAM_LIMIT); index++) {
+		AUTO_FREE char *earlier = names;
+		names = string_format("%s%s%s", earlier ?: "", earlier ? ", " : "", heap->unseen_names[index]);
+	}
+	if (names)
+		notices_add(heap->notices, NOTICE_WARNING,
+		            "--heap: the allocations of %s%s were not seen, or not to the end: a program is not "
+		            "followed if it is static, set-user-ID, or built with musl or a sanitizer; if it starts as "
+		            "another user, in another namespace or without LD_PRELOAD; or once it has a seccomp filter",
+		            names, heap->unseen_name_count > NAMED_PROGRAM_LIMIT ? " and others" : "");
 }
 
 void heap_recorder_finish(struct heap_recorder *heap)

@@ -28,7 +28,8 @@ static uint64_t note_object_at(const struct heap_process *process, uint64_t addr
 			return known->start.value;
 	if (!objects_find(&process->objects, address, &object))
 		return address;
-	found->items[found->count++] = (struct heap_object){{object.start}, object.size, object.stack};
+	found->items[found->count++] =
+		(struct heap_object){{object.start}, object.size, object.is_file ? HEAP_STACK_OF_FILES : object.stack};
 	return object.start;
 }
 
@@ -45,6 +46,8 @@ static enum heap_sample_state state_by_stack(struct span stack, uint64_t stack_p
 	struct cursor words = cursor_of(stack);
 	for (uint64_t address = stack_pointer; cursor_left(&words); address += sizeof(uint64_t)) {
 		uint64_t mark = cursor_u64(&words) - address;
+		if (mark == HEAP_MARK_MEASURING)
+			return HEAP_SAMPLE_MEASURING;
 		if (mark == HEAP_MARK_ALLOCATING || mark == HEAP_MARK_FREEING)
 			return mark == HEAP_MARK_ALLOCATING ? HEAP_SAMPLE_ALLOCATING : HEAP_SAMPLE_FREEING;
 	}
@@ -113,7 +116,7 @@ const struct perf_event_header *heap_join(struct replay *replay, const struct pe
 	enum heap_sample_state state = process && process->has_library && joining->is_in_time
 	                                       ? find_objects(process, &sample, &found)
 	                                       : HEAP_SAMPLE_UNSEEN;
-	if (state > HEAP_SAMPLE_JOINED && joining->is_charged)
+	if ((state == HEAP_SAMPLE_ALLOCATING || state == HEAP_SAMPLE_FREEING) && joining->is_charged)
 		replay_charge(replay, sample.tid, state, sample.period);
 	size_t before = size_before_raw(joining->attr, &sample);
 	buffer->count = 0;

@@ -10,6 +10,7 @@ struct live_object {
 	uint32_t spare, stack;
 	bool is_mapping;
 	bool is_inherited; /* Through fork(), so it is counted in another process. */
+	bool is_file;      /* A mapping that is counted nowhere, and so is marked as inherited too. */
 };
 
 enum { RECENT_REGION_COUNT = 1024 };

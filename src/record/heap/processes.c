@@ -65,6 +65,13 @@ static void abandon_object(void *context, const struct live_object *object)
 	ledger->rows.items[object->stack].counts.never_freed += !object->is_inherited;
 }
 
+void replay_abandon_objects(struct replay *replay, struct heap_process *process)
+{
+	replay_settle(replay, process);
+	objects_clear(&process->objects, abandon_object, &replay->ledger);
+	process->has_library = false;
+}
+
 /* A stream that was opened later belongs to the next image, or to another thread with the same id. */
 void replay_end_image(struct replay *replay, struct heap_process *process, uint64_t time)
 {
@@ -75,11 +82,9 @@ void replay_end_image(struct replay *replay, struct heap_process *process, uint6
 		else if (stream->process == process)
 			stream->process = NULL;
 	}
-	replay_settle(replay, process);
-	objects_clear(&process->objects, abandon_object, &replay->ledger);
+	replay_abandon_objects(replay, process);
 	process->code.count = 0;
 	process->threads = 1;
-	process->has_library = false;
 }
 
 void replay_end_process(struct replay *replay, struct heap_process *process, uint64_t time)
@@ -95,6 +100,14 @@ void replay_end_thread(struct replay *replay, uint32_t tid, uint64_t time)
 		if (replay->streams.open.items[index]->tid == tid &&
 		    replay->streams.open.items[index]->opened_at < time)
 			streams_close(&replay->streams, index);
+}
+
+bool replay_has_threads(const struct replay *replay, const struct heap_process *process, uint64_t time)
+{
+	VEC_EACH (stream, &replay->streams.open)
+		if ((*stream)->pid == process->pid && (*stream)->opened_at < time)
+			return true;
+	return false;
 }
 
 void replay_end_vanished_threads(struct replay *replay)

@@ -42,12 +42,17 @@ static uint32_t number_stack(struct replay *replay, const struct heap_process *p
 	return number;
 }
 
+static void open_ledger(struct replay *replay, const struct heap_process *process)
+{
+	if (!replay->ledger.rows.count)
+		number_stack(replay, process, NULL, 0);
+}
+
 static void define_stack(struct replay *replay, struct thread_stream *stream, uint64_t description,
                          const uint64_t *frames)
 {
 	uint32_t number = (description >> 8) % HEAP_STACK_NUMBER_LIMIT;
-	if (!replay->ledger.rows.count)
-		number_stack(replay, stream->process, NULL, 0);
+	open_ledger(replay, stream->process);
 	while (stream->stacks.count <= number)
 		VEC_PUSH(&stream->stacks, NO_STACK_KNOWN);
 	stream->stacks.items[number] = number_stack(replay, stream->process, frames, description & UINT8_MAX);
@@ -154,6 +159,14 @@ static void unmap(struct replay *replay, struct thread_stream *stream, uint64_t 
 	}
 }
 
+static void map_file(struct replay *replay, struct heap_process *process, uint64_t start, uint64_t size, uint64_t time)
+{
+	open_ledger(replay, process);
+	keep_object(replay, process,
+	            &(struct live_object){start, size, time, .is_mapping = true, .is_inherited = true, .is_file = true},
+	            time);
+}
+
 /* While the allocator resizes an object, another thread may get its old place, so it is kept aside. */
 static void start_resize(struct replay *replay, struct thread_stream *stream, uint64_t address)
 {
@@ -167,6 +180,11 @@ static void start_resize(struct replay *replay, struct thread_stream *stream, ui
 static void end_resize(struct replay *replay, struct thread_stream *stream, struct live_object *object, uint64_t time)
 {
 	const struct live_object *old = &stream->resized;
+	if (stream->is_resizing && old->is_file) {
+		map_file(replay, stream->process, object->start, object->size, time);
+		stream->is_resizing = false;
+		return;
+	}
 	if (stream->is_resizing && !object->start) {
 		ledger_count_lifetime(&replay->ledger, old,
 		                      (uint64_t)((double)object_age(old, time) * replay->tick_length));
@@ -187,8 +205,10 @@ static inline void play_long_event(struct replay *replay, struct thread_stream *
 	uint32_t number = (uint32_t)last;
 	if (kind == HEAP_UNMAP)
 		unmap(replay, stream, address, size, time);
+	else if (kind == HEAP_MAP_FILE)
+		map_file(replay, stream->process, address, size, time);
 	/* A stream that has named no stack has made no object, and the ledger may have no row yet. */
-	if (kind == HEAP_UNMAP || (number >= stream->stacks.count && !stream->is_resizing))
+	if (kind == HEAP_UNMAP || kind == HEAP_MAP_FILE || (number >= stream->stacks.count && !stream->is_resizing))
 		return;
 	struct live_object object = {address,
 	                             size,
@@ -212,6 +232,8 @@ static void play_rare_event(struct replay *replay, struct thread_stream *stream,
 	} else if (kind == HEAP_RESIZE_FAILED && stream->is_resizing) {
 		stream->is_resizing = false;
 		keep_object(replay, stream->process, &stream->resized, event[0]);
+	} else if (kind == HEAP_DETACH) {
+		replay_abandon_objects(replay, stream->process);
 	} else if (kind == HEAP_ATTACH) {
 		stream->process->has_library = true;
 		if (address)

@@ -55,8 +55,12 @@ struct heap_process *replay_process(const struct replay *replay, uint32_t pid);
 struct heap_process *replay_start_process(struct replay *replay, uint32_t pid, struct heap_process *parent);
 /* For an exec or an exit: its objects are gone, and count as never freed. */
 void replay_end_image(struct replay *replay, struct heap_process *process, uint64_t time);
+/* For a process that is no longer followed: the same, but its threads live on. */
+void replay_abandon_objects(struct replay *replay, struct heap_process *process);
 void replay_end_process(struct replay *replay, struct heap_process *process, uint64_t time);
 void replay_end_thread(struct replay *replay, uint32_t tid, uint64_t time);
+/* Whether one that had called the allocator by that time has not ended. */
+bool replay_has_threads(const struct replay *replay, const struct heap_process *process, uint64_t time);
 /* For those whose end the kernel did not tell of. */
 void replay_end_vanished_threads(struct replay *replay);
 void replay_map_code(struct heap_process *process, struct code_range range);

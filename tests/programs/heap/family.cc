@@ -52,7 +52,7 @@ WAY(realloc, keep(realloc(kept = nullptr, 64)), kept = realloc(kept, too_much) ?
 WAY(reallocarray, keep(reallocarray(nullptr, 4, 16)), free(kept))
 WAY(memalign, keep(memalign(256, 64), 256), free(kept))
 WAY(aligned_alloc, keep(aligned_alloc(64, 64), 64), free(kept))
-WAY(posix_memalign, void *object; if (!posix_memalign(&object, 128, 64)) keep(object, 128), free(kept))
+WAY(posix, void *object; if (!posix_memalign(&object, 128, 64)) keep(object, 128), free(kept))
 WAY(valloc, keep(valloc(64), 4096), free(kept))
 WAY(new, Shape *shape = new Circle; keep(shape); delete static_cast<Shape *>(kept))
 WAY(new_array, keep(new Point[4]), delete[] static_cast<Point *>(kept))
@@ -87,7 +87,7 @@ int main()
 	errno = EDOM;
 	by_malloc(), by_calloc();
 	printf("errno stays: %d\n", errno == EDOM);
-	by_realloc(), by_reallocarray(), by_memalign(), by_aligned_alloc(), by_posix_memalign(), by_valloc();
+	by_realloc(), by_reallocarray(), by_memalign(), by_aligned_alloc(), by_posix(), by_valloc();
 	by_new(), by_new_array(), by_new_nothrow(), by_new_aligned();
 	grow_buffer();
 	map_table();

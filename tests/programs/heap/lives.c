@@ -1,12 +1,20 @@
 /* Allocates in the places of a program's life that its first argument names. */
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 struct cell {
@@ -30,6 +38,10 @@ PLACE(in_thread)
 PLACE(in_child)
 PLACE(after_exec)
 PLACE(in_long_run)
+PLACE(in_coroutine)
+PLACE(in_handler)
+PLACE(in_busy_thread)
+PLACE(before_filter)
 
 __attribute__((noinline)) static struct cell *make_cell(void)
 {
@@ -70,10 +82,99 @@ static int live_widely(char **words)
 	return dlclose(plugin);
 }
 
+static void run_coroutine(void)
+{
+	in_coroutine((void *)10);
+}
+
+static void handle(int number)
+{
+	(void)number;
+	in_handler((void *)10);
+}
+
+/* One page of stack over a guard page, a signal's own stack, no descriptors to spare, and forks among busy threads. */
+static int live_narrowly(void)
+{
+	static char signal_stack[1 << 16];
+	static ucontext_t caller, coroutine;
+	char *pages = mmap(NULL, 3 * 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	mprotect(pages + 4096, 4096, PROT_READ | PROT_WRITE);
+	free(kept = malloc(1)); /* The loader's lazy binding needs more stack than that. */
+	getcontext(&coroutine);
+	coroutine.uc_stack = (stack_t){.ss_sp = pages + 4096, .ss_size = 4096};
+	coroutine.uc_link = &caller;
+	makecontext(&coroutine, run_coroutine, 0);
+	swapcontext(&caller, &coroutine);
+	sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof(signal_stack)}, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle, .sa_flags = SA_ONSTACK}, NULL);
+	raise(SIGUSR1);
+	printf("first free descriptor: %d\n", dup(0));
+	fflush(stdout);
+	closefrom(0);
+	pthread_t threads[3];
+	int failures = 0;
+	for (int i = 0; i < 3; i++)
+		pthread_create(&threads[i], NULL, in_busy_thread, (void *)100000);
+	for (int i = 0, status; i < 20; i++, failures += status != 0) {
+		if (fork() == 0)
+			_exit(in_child((void *)5) != NULL);
+		wait(&status);
+	}
+	for (int i = 0; i < 3; i++)
+		pthread_join(threads[i], NULL);
+	return failures;
+}
+
+/* The filter kills for two system calls that this program never makes. */
+static int live_in_sandbox(int count, char **words)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_shmat, 2, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigprocmask, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+	};
+	struct sock_fprog filter = {sizeof(rules) / sizeof(*rules), rules};
+	before_filter((void *)30);
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	if (strcmp(words[2], "prctl") == 0 ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)
+	                                   : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter))
+		return 1;
+	volatile char new_pages_of_stack[count << 16];
+	new_pages_of_stack[0] = 0;
+	in_child((void *)1);
+	return execl(words[0], words[0], "exec", NULL) + new_pages_of_stack[0];
+}
+
+static long global_word;
+
+static int poke_outside_heap(void)
+{
+	long on_stack[2] = {0};
+	int file = open("mapped", O_RDWR | O_CREAT, 0600);
+	if (ftruncate(file, 4096) != 0)
+		return 1;
+	poke((unsigned long)on_stack);
+	poke((unsigned long)&global_word - 8);
+	poke((unsigned long)mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+	poke((unsigned long)mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	return 0;
+}
+
 int main(int count, char **words)
 {
 	if (count > 2 && strcmp(words[1], "widely") == 0)
 		return live_widely(words);
+	if (count > 2 && strcmp(words[1], "sandbox") == 0)
+		return live_in_sandbox(count, words);
+	if (count > 1 && strcmp(words[1], "narrowly") == 0)
+		return live_narrowly();
+	if (count > 1 && strcmp(words[1], "outside") == 0)
+		return poke_outside_heap();
+	if (count > 1 && strcmp(words[1], "long") == 0)
+		in_long_run((void *)2000000);
 	if (count > 2) {
 		/* More calls than the shared memory holds, while the recorder is stopped or dead. */
 		pid_t recorder = getppid();

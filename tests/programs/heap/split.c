@@ -1,11 +1,11 @@
 /* Sessions from three sites, at addresses that are used again and again. Each thread measures the CPU time that it
- * spends in each site's objects, and the program prints the sums. */
+ * spends in each site's objects, and the program prints the sums. An argument gives the number of rounds. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { THREADS = 3, ROUNDS = 40, SESSIONS = 512, PASSES = 400 };
+enum { THREADS = 3, SESSIONS = 512, PASSES = 400 };
 
 struct session {
 	char state;
@@ -14,7 +14,7 @@ struct session {
 	char never_used[104];
 };
 
-static long spent[3];
+static long spent[3], rounds = 40;
 
 __attribute__((noinline)) static void *xmalloc(size_t size)
 {
@@ -68,7 +68,7 @@ static void live(struct session *(*make)(struct session *), int passes, long *su
 
 static void *work(void *unused)
 {
-	for (int round = 0; round < ROUNDS; round++) {
+	for (int round = 0; round < rounds; round++) {
 		live(make_busy, 7 * PASSES, &spent[0]);
 		live(make_idle, 0, &spent[2]);
 		live(make_quiet, 3 * PASSES, &spent[1]);
@@ -76,8 +76,9 @@ static void *work(void *unused)
 	return unused;
 }
 
-int main(void)
+int main(int count, char **words)
 {
+	rounds = count > 1 ? atol(words[1]) : rounds;
 	pthread_t threads[THREADS];
 	for (int i = 0; i < THREADS; i++)
 		pthread_create(&threads[i], NULL, work, NULL);
