@@ -11,7 +11,8 @@ from heap_support import heap, pick, program, record_heap, sites
 from recorder_support import LONG, NOBODY, needs_bursts, perf_script, started, subject
 from support import HOTFIELD, ROOT, build, hotfield, need, run
 
-WAYS = "malloc calloc realloc reallocarray memalign aligned_alloc posix valloc new new_array new_nothrow new_aligned".split()
+WAYS = ("malloc calloc realloc reallocarray memalign aligned_alloc posix valloc "
+        "new new_array new_nothrow new_aligned").split()
 
 
 def library(name):
