@@ -88,6 +88,8 @@ static void write_steps(FILE *out, const struct tuning *tuning)
 		fputs("\nTo apply it:\n", out);
 	if (chosen->edits.count)
 		text_line(out, "  patch -p1 <%s/changes.patch", folder);
+	if (tuning->before_build)
+		text_line(out, "  (. %s/build.env; %s)", folder, tuning->before_build);
 	if (chosen->build.count)
 		text_line(out, "  (. %s/build.env; %s)    # from a clean state", folder, request->build);
 	else if (chosen->edits.count)

@@ -1,6 +1,7 @@
 /* Passes flags to a build that we know nothing of, and reads from the binary whether they arrived. */
 #include "base/hash.h"
 #include "elf/elf_file.h"
+#include "tune/flag_routes.h"
 #include "tune/search.h"
 
 static const char *text_in(struct span bytes, const char *text)
@@ -50,11 +51,15 @@ struct setting_list with_flags(struct search *search, struct setting_list settin
 	return linking ? settings_with(settings, (struct setting){"LDFLAGS", " ", linking}, arena) : settings;
 }
 
+/* Until flags are known to arrive, the compiler is asked to note them in the binary. */
 static struct error *build_marked(struct search *search, struct setup *setup, struct binary_facts *facts)
 {
+	static const char mark[] = "-frecord-gcc-switches";
 	struct setup marked = *setup;
-	if (search->facts.compiler != COMPILER_RUSTC)
-		marked.build = with_flags(search, setup->build, "-frecord-gcc-switches", NULL);
+	/* With link-time optimisation, it is gcc's linking that makes the code. */
+	bool marks_linking = search->facts.compiler == COMPILER_GCC && settings_value(setup->build, "LDFLAGS");
+	if (search->facts.compiler != COMPILER_RUSTC && !search->flags_arrive)
+		marked.build = with_flags(search, setup->build, mark, marks_linking ? mark : NULL);
 	struct error *error = lab_build(search->lab, &marked);
 	setup->folder = marked.folder;
 	TRY(error);
@@ -62,35 +67,54 @@ static struct error *build_marked(struct search *search, struct setup *setup, st
 	return NULL;
 }
 
-static struct error *ignored_flags(struct search *search, const char *variables)
+static struct error *ignored_flags(struct search *search, const char *variables, const char *example)
 {
 	search->flags_problem = arena_format(search->lab->arena, "the build ignores %s", variables);
-	notices_add(
-		search->lab->request->notices, NOTICE_WARNING,
-		"%s, so no compiler profile can be tried: make --build pass them on, and start from a clean state, as "
-		"in 'make -B CFLAGS=\"-O2 $CFLAGS\"' or 'cmake --fresh ...'",
-		search->flags_problem);
+	notices_add(search->lab->request->notices, NOTICE_WARNING,
+	            "%s, so no flags can be tried: make --build pass them on, and start from a clean state, as in %s",
+	            search->flags_problem, example);
 	return error_new("%s", search->flags_problem);
+}
+
+static struct error *wrap_compilers(struct search *search)
+{
+	struct lab *lab = search->lab;
+	if (lab->wraps_compilers)
+		return ignored_flags(search, "CFLAGS and CXXFLAGS",
+		                     "'make -B CFLAGS=\"-O2 $CFLAGS\"' or 'meson setup --wipe'");
+	lab_say(lab,
+	        "The build ignores CFLAGS and CXXFLAGS: building again, with wrappers of the compilers on the PATH");
+	lab->wraps_compilers = true;
+	return wrappers_write(lab, lab->profiles);
 }
 
 struct error *build_with_flags(struct search *search, struct setup *setup, struct binary_facts *facts)
 {
 	if (search->flags_problem)
 		return error_new("%s", search->flags_problem);
-	if (search->needs_optimising && !strstr(settings_value(setup->build, "CFLAGS"), "-O2"))
+	if (search->needs_optimising && !strstr(settings_value(setup->build, "CFLAGS"), " -O2"))
 		setup->build = with_flags(search, setup->build, "-O2", NULL);
 	TRY(build_marked(search, setup, facts));
 	if (search->facts.compiler == COMPILER_RUSTC)
-		return facts->code_hash == search->facts.code_hash && !facts->has_debug_information
-		               ? ignored_flags(search, "RUSTFLAGS")
+		return settings_value(setup->build, "RUSTFLAGS") && facts->code_hash == search->facts.code_hash &&
+		                       !facts->has_debug_information
+		               ? ignored_flags(search, "RUSTFLAGS", "'rustc $RUSTFLAGS ...'")
 		               : NULL;
-	if (!facts->has_command_line)
-		return ignored_flags(search, "CFLAGS and CXXFLAGS");
-	if (facts->command_line_optimises || search->needs_optimising)
+	if (search->flags_arrive)
 		return NULL;
-	/* autoconf, and a makefile with `CFLAGS ?=`, optimise only while the variable is not set. */
-	lab_say(search->lab, "With CFLAGS set the build does not optimise: building again with -O2");
-	search->needs_optimising = true;
+	search->flags_arrive = facts->has_command_line;
+	if (!search->flags_arrive) {
+		TRY(wrap_compilers(search));
+	} else {
+		if (search->lab->wraps_compilers)
+			search_add_finding(search, "The build ignores CFLAGS and CXXFLAGS, so flags go through "
+			                           "wrappers of the compilers.");
+		if (facts->command_line_optimises)
+			return NULL;
+		/* autoconf, and a makefile with `CFLAGS ?=`, optimise only while the variable is not set. */
+		search_add_finding(search, "With flags added the build has no -O of its own, so they include -O2.");
+		search->needs_optimising = true;
+	}
 	lab_discard(search->lab, setup, search->best);
 	return build_with_flags(search, setup, facts);
 }

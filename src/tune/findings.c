@@ -1,4 +1,5 @@
 /* Profiles the unchanged program, to learn which remedies may suit it. */
+#include "tune/flag_routes.h"
 #include "tune/own_json.h"
 #include "tune/search.h"
 
@@ -81,7 +82,7 @@ static struct error *find_binary(struct search *search, const char *recording, d
 	return NULL;
 }
 
-static void add_finding(struct search *search, const char *text)
+void search_add_finding(struct search *search, const char *text)
 {
 	VEC_PUSH(&search->tuning->findings, text);
 	lab_say(search->lab, "%s", text);
@@ -99,9 +100,10 @@ static struct error *profile_original(struct search *search, const char **record
 	const char *own = search->binary ? arena_format(lab->arena, "%.0f%% in %s, from %s", 100 * binary_share,
 	                                                search->binary, compilers[search->facts.compiler])
 	                                 : "next to none in a binary of this folder";
-	add_finding(search, arena_format(lab->arena,
-	                                 "Of the samples, %.0f%% are in malloc and free, %.0f%% in the kernel, and %s.",
-	                                 100 * search->allocator_share, 100 * search->kernel_share, own));
+	search_add_finding(search,
+	                   arena_format(lab->arena,
+	                                "Of the samples, %.0f%% are in malloc and free, %.0f%% in the kernel, and %s.",
+	                                100 * search->allocator_share, 100 * search->kernel_share, own));
 	return NULL;
 }
 
@@ -130,7 +132,10 @@ void search_profile(struct search *search)
 		notices_add_error(lab->request->notices, NOTICE_WARNING, error_prefix(error, "there is no profile"));
 	else
 		error_free(error);
-	if (!lab->request->build || !search->binary || lab->request->skips[REMEDY_LAYOUT])
+	if (!lab->request->build || !search->binary)
+		return;
+	lab->cmake_command = cmake_flags_command(lab, search->binary);
+	if (lab->request->skips[REMEDY_LAYOUT])
 		return;
 	error = find_advice(search, recording);
 	if (error)

@@ -59,8 +59,7 @@ static int is_entry(const struct dirent *entry)
 	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-/* None where it cannot be read. The caller frees the list's items. */
-static path_list names_in(const char *folder, struct arena *arena)
+path_list folder_names(const char *folder, struct arena *arena)
 {
 	path_list names = {0};
 	struct dirent **entries = NULL;
@@ -92,7 +91,7 @@ void folder_remove(const char *path)
 	if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
 		chmod(path, S_IRWXU);
 		AUTO_ARENA struct arena arena = {0};
-		AUTO_VEC path_list names = names_in(path, &arena);
+		AUTO_VEC path_list names = folder_names(path, &arena);
 		VEC_EACH (name, &names)
 			folder_remove(joined(&arena, path, *name));
 	}
@@ -142,7 +141,7 @@ static bool is_unchanged(struct arena *arena, const char *from, const char *to, 
 static struct error *mirror_entries(const char *from, const char *to)
 {
 	AUTO_ARENA struct arena arena = {0};
-	AUTO_VEC path_list present = names_in(to, &arena), wanted = names_in(from, &arena);
+	AUTO_VEC path_list present = folder_names(to, &arena), wanted = folder_names(from, &arena);
 	VEC_EACH (name, &present)
 		if (lstat(joined(&arena, from, *name), &(struct stat){0}) != 0)
 			folder_remove(joined(&arena, to, *name));
@@ -241,7 +240,7 @@ static struct error *import_entry(struct importing *importing, const char *from,
 	if (mkdir(to, S_IRWXU) != 0)
 		return copy_error(from, to);
 	VEC_PUSH(&importing->open_folders, from);
-	AUTO_VEC path_list names = names_in(from, &arena);
+	AUTO_VEC path_list names = folder_names(from, &arena);
 	VEC_EACH (name, &names)
 		TRY(import_entry(importing, joined(&arena, from, *name), joined(&arena, to, *name)));
 	importing->open_folders.count--;
@@ -266,7 +265,7 @@ struct error *folder_import(const struct folder_import *import)
 static void find_files(const char *folder, const struct file_search *search, struct arena *arena, path_list *found)
 {
 	AUTO_ARENA struct arena names_arena = {0};
-	AUTO_VEC path_list names = names_in(folder, &names_arena);
+	AUTO_VEC path_list names = folder_names(folder, &names_arena);
 	VEC_EACH (name, &names) {
 		const char *path = joined(&names_arena, folder, *name);
 		struct stat status;

@@ -23,6 +23,8 @@ MUST_CHECK struct error *folder_import(const struct folder_import *import);
 /* Makes `to` the same as `from`, copying only what differs in size, time or mode. */
 MUST_CHECK struct error *folder_mirror(const char *from, const char *to);
 void folder_remove(const char *path);
+/* None where it cannot be read. The caller frees the list's items. */
+path_list folder_names(const char *folder, struct arena *arena);
 
 struct file_search {
 	const char *name;              /* Or NULL for any. */

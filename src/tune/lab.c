@@ -1,6 +1,7 @@
 #include "tune/lab.h"
 
 #include "base/input_file.h"
+#include "tune/flag_routes.h"
 
 #include <errno.h>
 #include <math.h>
@@ -187,12 +188,15 @@ struct error *lab_build(struct lab *lab, struct setup *setup)
 	if (!lab->request->build)
 		return NULL;
 	TRY(edits_apply(setup->edits, lab->work));
-	const char *log = lab_path(lab, "build-output");
+	const char *log = lab_path(lab, "build-output"), *command = lab->request->build;
+	if (lab->cmake_command && settings_value(setup->build, "CFLAGS"))
+		command = arena_format(lab->arena, "%s || exit\n%s", lab->cmake_command, command);
 	struct child_result result;
 	TRY(lab_spawn(lab, "the build",
-	              (struct child_request){(char *[]){"/bin/sh", "-c", lab_relocated(lab, lab->request->build), NULL},
-	                                     settings_applied(setup->build, lab->environment, lab->arena),
-	                                     .output = log},
+	              (struct child_request){
+			      (char *[]){"/bin/sh", "-c", lab_relocated(lab, command), NULL},
+			      settings_applied(settings_routed(lab, setup->build), lab->environment, lab->arena),
+			      .output = log},
 	              &result));
 	if (result.status)
 		return lab_failure(lab, "the build", result.status, log);

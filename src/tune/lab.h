@@ -24,6 +24,9 @@ struct lab {
 	const char *input;
 	off_t input_offset;
 	unsigned names_made;
+	/* How flags reach the build: see flag_routes.h. */
+	bool wraps_compilers;
+	const char *cmake_command;
 	/* Of the unchanged program. */
 	struct setup original;
 	struct behaviour behaviour;

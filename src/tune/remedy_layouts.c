@@ -45,6 +45,14 @@ struct error *find_layouts(struct search *search, const char *recording)
 		layout.trial.detail = read_edits(lab, type, &layout.edits);
 		VEC_PUSH(&search->layouts, layout);
 	}
+	for (size_t i = 0; i < answer_count(advice, "opportunities") && i < LAYOUT_LIMIT; i++) {
+		const struct json_object *idea = answer_item(advice, "opportunities", i);
+		search_note(search,
+		            (struct trial){arena_format(lab->arena, "%s %s", answer_text(idea, "advice"),
+		                                        answer_text(idea, "subject")),
+		                           TRIAL_NOT_TRIED, "it needs new code, which 'hotfield advise' describes",
+		                           answer_number(idea, "gain_percent") / 100});
+	}
 	if (!search->layouts.count)
 		search_note(search, (struct trial){"layouts", TRIAL_NOT_TRIED, "'hotfield advise' proposes none"});
 	return NULL;

@@ -2,6 +2,7 @@
 #include "base/hash.h"
 #include "base/input_file.h"
 #include "base/output_file.h"
+#include "tune/flag_routes.h"
 #include "tune/search.h"
 
 #include <errno.h>
@@ -69,6 +70,13 @@ static struct error *keep_profiles(struct lab *lab, struct tuning *tuning)
 {
 	AUTO_VEC path_list profiles = folder_find(lab->profiles, &(struct file_search){0}, lab->arena);
 	const char *folder = NULL;
+	if (settings_value(tuning->chosen.build, "CFLAGS"))
+		tuning->before_build = lab->cmake_command;
+	if (lab->wraps_compilers && tuning->chosen.build.count) {
+		TRY(wrappers_write(lab, tuning->out));
+		TRY(plain_name_of_out(tuning, &folder));
+	}
+	tuning->chosen.build = settings_routed(lab, tuning->chosen.build);
 	VEC_EACH (path, &profiles) {
 		bool is_named = false;
 		VEC_EACH (setting, &tuning->chosen.build)
@@ -84,9 +92,9 @@ static struct error *keep_profiles(struct lab *lab, struct tuning *tuning)
 	struct setting_list settings = {0};
 	VEC_EACH (setting, &tuning->chosen.build) {
 		AUTO_FREE char *value = text_relocated(setting->value, lab->profiles, folder ? folder : "");
-		settings = settings_with(
-			settings, (struct setting){setting->name, setting->separator, arena_string(lab->arena, value)},
-			lab->arena);
+		struct setting moved = *setting;
+		moved.value = arena_string(lab->arena, value);
+		settings = settings_with(settings, moved, lab->arena);
 	}
 	tuning->chosen.build = settings;
 	return NULL;

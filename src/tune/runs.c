@@ -91,7 +91,7 @@ static struct error *compare(struct lab *lab, const struct setup *setup, int sta
 	return NULL;
 }
 
-struct error *lab_measure(struct lab *lab, const struct setup *setup, bool checks, struct measurement *taken)
+static struct error *measure_once(struct lab *lab, const struct setup *setup, bool checks, struct measurement *taken)
 {
 	const struct tune_request *request = lab->request;
 	double started_at = seconds_now();
@@ -112,6 +112,34 @@ struct error *lab_measure(struct lab *lab, const struct setup *setup, bool check
 		fmax(request->measure == MEASURE_WALL ? result.wall_seconds : result.cpu_seconds, 1e-6),
 		fmax(result.peak_bytes, 1)};
 	return checks && request->check ? run_check(lab, setup) : NULL;
+}
+
+struct error *lab_measure(struct lab *lab, const struct setup *setup, bool checks, struct measurement *taken)
+{
+	struct error *error = measure_once(lab, setup, checks, taken);
+	if (!error || setup == &lab->original || lab_must_stop(lab))
+		return error;
+	/* The original may print something else by now too, as with the time of day. */
+	int varying = lab->output_varies + lab->errors_vary;
+	struct error *own = measure_once(lab, &lab->original, false, taken);
+	if (lab->output_varies + lab->errors_vary == varying) {
+		error_free(own);
+		return error;
+	}
+	error_free(error);
+	return own ? own : measure_once(lab, setup, checks, taken);
+}
+
+/* Only the current folder is copied. */
+static struct error *with_cure_for_parent(const struct lab *lab, struct error *error)
+{
+	bool names_parent = lab->request->build && strstr(lab->request->build, "..");
+	for (char *const *word = lab->workload; *word; word++)
+		names_parent |= strstr(*word, "../") != NULL;
+	return error && !error->cure && names_parent
+	               ? error_cure(error, "it runs in a copy of this folder alone: start in one that holds all it "
+	                                   "needs, or name the rest by absolute paths")
+	               : error;
 }
 
 /* Whether we write to it ourselves, as with `hotfield tune >log`. */
@@ -145,11 +173,11 @@ struct error *lab_learn_original(struct lab *lab)
 		            "the workload gets no input, since a pipe cannot be read again: redirect from a file");
 	if (lab->request->build)
 		lab_say(lab, "Building the program as it is");
-	TRY(lab_build(lab, &lab->original));
+	TRY(with_cure_for_parent(lab, lab_build(lab, &lab->original)));
 	lab_say(lab, "Running it as it is");
 	struct measurement taken;
 	for (unsigned run = 0; run < LEARNING_RUNS; run++)
-		TRY(lab_measure(lab, &lab->original, run == 0, &taken));
+		TRY(with_cure_for_parent(lab, lab_measure(lab, &lab->original, run == 0, &taken)));
 	warn_of_changed_files(lab);
 	if (taken.seconds < least_useful_seconds)
 		notices_add(lab->request->notices, NOTICE_WARNING,

@@ -29,6 +29,7 @@ struct search {
 	struct binary_facts facts;
 	VEC(struct advised_layout) layouts; /* The most to gain first. */
 	/* Of the builds with our flags. */
+	bool flags_arrive;
 	bool needs_optimising;     /* They displace its own -O. */
 	const char *flags_problem; /* Why there is no point in more of them, or NULL. */
 };
@@ -43,6 +44,7 @@ void search_note(struct search *search, struct trial trial);
 void search_note_failure(struct search *search, struct trial trial, struct error *error);
 
 /* findings.c */
+void search_add_finding(struct search *search, const char *text);
 /* Profiles the original. Without a profile, the remedies that need none remain. */
 void search_profile(struct search *search);
 
@@ -61,10 +63,12 @@ MUST_CHECK struct error *try_memory(struct search *search, double end_time);
 /* Sets `layouts`, from a recording of the program that is now in the lab's `work`. */
 MUST_CHECK struct error *find_layouts(struct search *search, const char *recording);
 MUST_CHECK struct error *try_layout(struct search *search, const struct advised_layout *layout, double end_time);
-/* remedy_profiles.c */
+/* remedy_compiler.c */
 #define SAMPLE_PROFILE_NAME "sample profile"
+#define LTO_NAME "link-time optimisation"
 #define PROPELLER_NAME "Propeller"
 MUST_CHECK struct error *try_sample_profile(struct search *search, double end_time);
+MUST_CHECK struct error *try_lto(struct search *search, double end_time);
 MUST_CHECK struct error *try_propeller(struct search *search, double end_time);
 
 /* results.c */

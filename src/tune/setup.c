@@ -39,7 +39,8 @@ char *const *settings_applied(struct setting_list settings, char *const *environ
 		while (*entry && strncmp(*entry, prefix, strlen(prefix)) != 0)
 			entry++;
 		const char *own = *entry && *setting->separator ? *entry + strlen(prefix) : "";
-		*entry = arena_format(arena, "%s%s%s%s", prefix, own, *own ? setting->separator : "", setting->value);
+		*entry = arena_format(arena, "%s%s%s%s", prefix, setting->goes_first ? setting->value : own,
+		                      *own ? setting->separator : "", setting->goes_first ? own : setting->value);
 	}
 	return entries;
 }
@@ -67,7 +68,10 @@ void setting_write(FILE *out, struct setting setting)
 {
 	AUTO_FREE char *value = shell_quoted(setting.value);
 	fprintf(out, "export %s=", setting.name);
-	if (*setting.separator)
-		fprintf(out, "\"${%s:+$%s%s}\"", setting.name, setting.name, setting.separator);
-	fprintf(out, "%s\n", value);
+	if (setting.goes_first)
+		fprintf(out, "%s\"${%s:+%s$%s}\"\n", value, setting.name, setting.separator, setting.name);
+	else if (*setting.separator)
+		fprintf(out, "\"${%s:+$%s%s}\"%s\n", setting.name, setting.name, setting.separator, value);
+	else
+		fprintf(out, "%s\n", value);
 }

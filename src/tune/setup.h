@@ -6,6 +6,7 @@
 /* An environment variable. `value` goes after the user's own and `separator`; with "" it replaces that. */
 struct setting {
 	const char *name, *separator, *value;
+	bool goes_first; /* Before the user's own instead. */
 };
 
 struct setting_list {

@@ -4,11 +4,13 @@
 #include <math.h>
 #include <unistd.h>
 
-const char *const remedy_names[] = {"allocator", "huge-pages", "layout", "profile", "propeller", NULL};
+const char *const remedy_names[] = {"allocator", "huge-pages", "layout", "profile", "lto", "propeller", NULL};
 const char *const trial_outcome_names[] = {"not tried", "failed", "no gain", "outdone", "kept"};
 
-/* Confirming gets the time for this many runs, but at most this share of the budget. */
-static const double confirming_runs = 40, confirming_share = 0.3;
+/* Confirming gets the time for this many runs, within these shares of the budget: the machine may be busier by then. */
+static const double confirming_runs = 40, least_confirming_share = 0.15, most_confirming_share = 0.3;
+/* Allocators gain most for their cost, so they get the runs to tell six apart, whatever later builds need. */
+static const double allocator_runs = 56;
 static const double least_confirming_runs = 2 * LEAST_ROUNDS + 1;
 /* The fewest rounds show only large gains. */
 static const double comfortable_factor = 3;
@@ -73,7 +75,7 @@ static void plan_layouts(const struct search *search, bool promising, step_list 
 			VEC_PUSH(steps, (struct step){REMEDY_LAYOUT, layout->trial, layout, 1, 1});
 }
 
-/* Why no compiler profile can be made, or NULL. */
+/* Why no flags can be tried, or NULL. */
 static const char *profile_problem(const struct search *search)
 {
 	if (!search->lab->request->build)
@@ -100,6 +102,8 @@ static step_list plan(const struct search *search)
 		                               {SAMPLE_PROFILE_NAME, .detail = problem},
 		                               .builds = has_one_build ? 1 : 2,
 		                               .weight = 2});
+	if (!skips[REMEDY_LTO])
+		VEC_PUSH(&steps, (struct step){REMEDY_LTO, {LTO_NAME, .detail = problem}, .builds = 1, .weight = 2});
 	plan_layouts(search, false, &steps);
 	if (!skips[REMEDY_PROPELLER] && !problem && search->facts.compiler == COMPILER_CLANG)
 		VEC_PUSH(&steps, (struct step){REMEDY_PROPELLER, {PROPELLER_NAME}, .builds = 2, .weight = 2});
@@ -108,7 +112,7 @@ static step_list plan(const struct search *search)
 
 static double least_seconds(const struct lab *lab, const struct step *step)
 {
-	unsigned recordings = step->kind >= REMEDY_PROFILE;
+	unsigned recordings = step->kind == REMEDY_PROFILE || step->kind == REMEDY_PROPELLER;
 	return step->builds * lab->build_seconds + (2 * LEAST_ROUNDS + recordings) * lab->run_seconds;
 }
 
@@ -140,9 +144,11 @@ static struct error *take_step(struct search *search, struct step *step, const s
 	}
 	double end_time = seconds_now() + seconds_for(lab, step, end);
 	if (step->kind == REMEDY_ALLOCATOR)
-		return try_memory(search, end_time);
+		return try_memory(search, fmax(end_time, seconds_now() + allocator_runs * lab->run_seconds));
 	if (step->kind == REMEDY_LAYOUT)
 		return try_layout(search, step->layout, end_time);
+	if (step->kind == REMEDY_LTO)
+		return try_lto(search, end_time);
 	return step->kind == REMEDY_PROFILE ? try_sample_profile(search, end_time) : try_propeller(search, end_time);
 }
 
@@ -167,8 +173,9 @@ static struct error *search_remedies(struct search *search)
 	AUTO_VEC step_list steps = plan(search);
 	warn_of_short_budget(lab, &steps);
 	VEC_EACH (step, &steps) {
-		double confirming =
-			fmin(confirming_runs * lab->run_seconds, confirming_share * lab->request->budget_seconds);
+		double budget = lab->request->budget_seconds;
+		double confirming = fmin(fmax(confirming_runs * lab->run_seconds, least_confirming_share * budget),
+		                         most_confirming_share * budget);
 		lab->deadline = end - fmax(confirming, least_confirming_runs * lab->run_seconds);
 		TRY(take_step(search, step, steps.items + steps.count));
 	}

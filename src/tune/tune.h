@@ -7,7 +7,15 @@
 #include "tune/setup.h"
 
 enum measure { MEASURE_CPU, MEASURE_WALL };
-enum remedy_kind { REMEDY_ALLOCATOR, REMEDY_HUGE_PAGES, REMEDY_LAYOUT, REMEDY_PROFILE, REMEDY_PROPELLER, REMEDY_KINDS };
+enum remedy_kind {
+	REMEDY_ALLOCATOR,
+	REMEDY_HUGE_PAGES,
+	REMEDY_LAYOUT,
+	REMEDY_PROFILE,
+	REMEDY_LTO,
+	REMEDY_PROPELLER,
+	REMEDY_KINDS
+};
 
 /* By enum remedy_kind; NULL-terminated. */
 extern const char *const remedy_names[];
@@ -55,6 +63,7 @@ struct tuning {
 	VEC(const char *) findings; /* What the profile showed, as sentences. */
 	VEC(struct trial) trials;
 	struct setup chosen;
+	const char *before_build; /* A shell command without which the build would not see the flags, or NULL. */
 	/* From the fresh runs alone. */
 	struct paired_change change;
 	double seconds_before, bytes_before, bytes_after;

@@ -11,7 +11,7 @@ import pytest
 from permissions import need_permission_for
 from support import HOTFIELD, PROGRAMS, build, hotfield, need, run
 
-REMEDIES = {"allocator", "huge-pages", "layout", "profile", "propeller"}
+REMEDIES = {"allocator", "huge-pages", "layout", "profile", "lto", "propeller"}
 MARKS_PROFILE = 'case "$CFLAGS" in *-fauto-profile*|*-fprofile-sample-use*) mark=-DPROFILED;; esac; '
 
 
@@ -94,10 +94,9 @@ def test_a_gain_that_fresh_runs_do_not_show_is_dropped(tmp_path):
 
 def test_a_named_process_is_measured_alone():
     shutil.copy("tuned", "server")
-    script = 'case "$LD_PRELOAD" in *jemalloc*) ./server;; *mimalloc*|*tcmalloc*) exit 9;; *) ./server; ./server; ' \
-             './server; ./server;; esac >/dev/null; ./tuned'
+    script = 'case "$LD_PRELOAD" in *mimalloc*|*tcmalloc*) exit 9;; esac; ./tuned; ./server jemalloc'
     result = tune(only("allocator"), "--process=server", "--", "sh", "-c", script)
-    assert result["verdict"] == "faster" and result["process"] == "server"
+    assert result["verdict"] == "faster" and result["process"] == "server" and result["change_percent"] < -60
     assert "no process named 'absent'" in hotfield("tune", "--process=absent", "./tuned", status=1).stderr
 
 
@@ -134,8 +133,42 @@ def test_an_advised_layout_becomes_a_patch():
 
 def test_a_build_that_ignores_the_flags_is_named():
     need_permission_for(["hotfield", "record", "-b"])
-    result = tune(only("profile"), "--build", "gcc -O2 tuned.c -o tuned", "--", "./tuned")
+    result = tune(only("profile"), "--build", f"{shutil.which('gcc')} -O2 tuned.c -o tuned", "--", "./tuned")
     assert "ignores CFLAGS" in result["trials"]["sample profile"]["detail"] and "ignores CFLAGS" in result["messages"]
+
+
+def steps_of_report():
+    return Path("hotfield-tune/report.txt").read_text().split("To apply it:\n")[1]
+
+
+def test_flags_reach_a_makefile_that_sets_its_own():
+    need("make")
+    need_permission_for(["hotfield", "record"])
+    Path("Makefile").write_text("CFLAGS = -O2\ntuned: tuned.o\nclean:\n\trm -f tuned *.o\n")
+    result = tune(only("lto"), "--build", "make", "--", "./tuned", "lto")
+    assert result["verdict"] == "faster" and "ignores CFLAGS" in result["messages"]
+    run("sh", "-ec", "make clean\n" + steps_of_report())
+    assert run("./tuned", "lto", "cured").stdout == "3 4 cured\n"
+
+
+def test_flags_reach_a_folder_that_cmake_has_configured():
+    need("cmake", "make")
+    need_permission_for(["hotfield", "record"])
+    Path("CMakeLists.txt").write_text("cmake_minimum_required(VERSION 3.13)\n"
+                                      "project(t C)\nadd_executable(t tuned.c)\n")
+    run("cmake", "-B", "out", "-DCMAKE_C_FLAGS=-O2 -Wall")
+    before = files()
+    result = tune(only("lto"), "--build", "cmake --build out", "--", "out/t", "lto")
+    assert result["verdict"] == "faster" and files() == before
+    run("sh", "-ec", steps_of_report())
+    assert run("out/t", "lto", "cured").stdout == "3 4 cured\n"
+    assert "CMAKE_C_FLAGS:STRING=-O2 -Wall -flto" in Path("out/CMakeCache.txt").read_text()
+
+
+def test_messages_that_start_to_vary_are_not_held_against_a_candidate(tmp_path):
+    script = f"""case "$LD_PRELOAD" in *mimalloc*|*tcmalloc*) exit 9;; *jemalloc*) echo >{tmp_path}/later;; esac
+                 ls {tmp_path}/later >&2; ./tuned jemalloc"""
+    assert tune(only("allocator"), "--", "sh", "-c", script)["verdict"] == "faster"
 
 
 def test_nothing_of_the_users_is_written_and_each_run_starts_alike(tmp_path):
@@ -158,6 +191,7 @@ def test_nothing_of_the_users_is_written_and_each_run_starts_alike(tmp_path):
     (["--build", "echo no rule >&2; exit 2", "./tuned"], "the build exited with status 2:\n  no rule"),
     (["sh", "-c", "echo no input >&2; exit 3"], "the workload exited with status 3:\n  no input"),
     (["sh", "-c", "kill -SEGV $$"], "killed by signal 11"), (["./absent"], "cannot start './absent'"),
+    (["cat", "../nothing.c"], "a copy of this folder alone"),
     (["sh", "-c", "echo $$"], "--check"), (["--check", "false", "true"], "the check exited with status 1"),
     (["--budget=1", "sleep", "1000"], "raise --budget"), (["--out=tuned.c", "true"], "cannot write in tuned.c")])
 def test_a_failure_gives_its_cause(words, said):

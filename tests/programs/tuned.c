@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct item {
 	long key;
@@ -13,6 +14,7 @@ struct item {
 
 static const struct item pattern = {3, "none", 4};
 static struct item items[1 << 13];
+int unchanged = 1;
 
 __attribute__((noinline)) static long visit(const struct item *item)
 {
@@ -23,6 +25,9 @@ static int has_remedy(const char *name)
 {
 	if (strcmp(name, "layout") == 0)
 		return labs((const char *)&items->count - (const char *)&items->key) < 64;
+	/* Link-time optimisation sees that nothing changes it. */
+	if (strcmp(name, "lto") == 0)
+		return __builtin_constant_p(unchanged);
 #ifdef PROFILED
 	if (strcmp(name, "profile") == 0)
 		return 1;
@@ -40,5 +45,7 @@ int main(int count, char **words)
 	for (size_t i = 0; i < (is_cured ? 1000 : 4000000); i++)
 		sum += visit(&items[(i * i >> 3) % size]);
 	printf("%ld %ld %s\n", items[1].key, items[1].count, count > 2 && is_cured ? words[2] : "right");
+	if (strstr(words[0], "server"))
+		usleep(150000);
 	return 0;
 }

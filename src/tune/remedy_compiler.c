@@ -1,4 +1,4 @@
-/* Profiles for the compiler: a sample profile, and Propeller on top of it. */
+/* What the compiler can do: a sample profile, link-time optimisation, and Propeller on top of them. */
 #include "tune/search.h"
 
 #include <math.h>
@@ -64,6 +64,15 @@ static const char *profile_path(struct lab *lab, const char *name)
 	return arena_format(lab->arena, "%s/%s", lab->profiles, name);
 }
 
+/* Timing the same code against itself could only find noise. */
+static struct error *build_other_code(struct search *search, struct setup *setup, const char *likely_cause)
+{
+	struct binary_facts facts,
+		best = binary_facts_of(arena_format(search->lab->arena, "%s/%s", search->best->folder, search->binary));
+	TRY(build_with_flags(search, setup, &facts));
+	return facts.code_hash == best.code_hash ? error_new("the code came out the same%s", likely_cause) : NULL;
+}
+
 static struct error *build_with_sample_profile(struct search *search, struct setup *setup, double end_time)
 {
 	struct lab *lab = search->lab;
@@ -81,30 +90,47 @@ static struct error *build_with_sample_profile(struct search *search, struct set
 	setup->build =
 		with_flags(search, setup->build, arena_format(lab->arena, "%s%s", recipe->to_use, profile), NULL);
 	lab_say(lab, "Building it with the sample profile");
-	struct binary_facts facts;
-	TRY(build_with_flags(search, setup, &facts));
-	if (facts.code_hash != search->facts.code_hash)
-		return NULL;
-	return error_new("the code came out the same%s",
-	                 compiler == COMPILER_RUSTC ? ": does the build ignore RUSTFLAGS?" : "");
+	return build_other_code(search, setup, compiler == COMPILER_RUSTC ? ": does the build ignore RUSTFLAGS?" : "");
+}
+
+static struct error *build_with_lto(struct search *search, struct setup *setup, double end_time)
+{
+	(void)end_time;
+	/* In RUSTFLAGS it would clash with the flags that Cargo gives to libraries. */
+	static const struct setting for_cargo[] = {{"CARGO_PROFILE_RELEASE_LTO", "", "fat"},
+	                                           {"CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "", "1"}};
+	enum compiler compiler = search->facts.compiler;
+	if (compiler == COMPILER_GCC)
+		setup->build = with_flags(search, setup->build, "-flto=auto", "-flto=auto");
+	if (compiler == COMPILER_CLANG)
+		setup->build = with_flags(search, setup->build, "-flto=thin", "-flto=thin -fuse-ld=lld");
+	for (size_t i = 0; compiler == COMPILER_RUSTC && i < COUNT_OF(for_cargo); i++)
+		setup->build = settings_with(setup->build, for_cargo[i], search->lab->arena);
+	lab_say(search->lab, "Building it with " LTO_NAME);
+	return build_other_code(search, setup,
+	                        compiler == COMPILER_RUSTC ? ": it is set for Cargo's release profile" : "");
 }
 
 static struct error *build_with_propeller(struct search *search, struct setup *setup, double end_time)
 {
 	struct lab *lab = search->lab;
 	const char *clusters = profile_path(lab, "clusters.txt"), *symbols = profile_path(lab, "symbols.txt");
-	struct setting_list mapped = with_flags(search, setup->build,
-	                                        search->facts.clang_version >= FIRST_CLANG_WITH_ADDRESS_MAP_FLAG
-	                                                ? "-fbasic-block-address-map"
-	                                                : "-fbasic-block-sections=labels",
-	                                        NULL);
+	const char *map = search->facts.clang_version >= FIRST_CLANG_WITH_ADDRESS_MAP_FLAG
+	                          ? "basic-block-address-map"
+	                          : "basic-block-sections=labels";
+	/* With link-time optimisation, it is the linker that makes the code. */
+	bool has_lto = strstr(settings_value(setup->build, "LDFLAGS") ?: "", "-flto") != NULL;
+	struct setting_list mapped = with_flags(search, setup->build, arena_format(lab->arena, "-f%s", map),
+	                                        has_lto ? arena_format(lab->arena, "-Wl,--lto-%s", map) : NULL);
 	TRY(train_on_build(search, &mapped, end_time,
 	                   (const char *[]){"--format=propeller", "--propeller_call_chain_clustering", "--out",
 	                                    clusters, "--propeller_symorder", symbols, NULL}));
-	setup->build = with_flags(
-		search, setup->build, arena_format(lab->arena, "-fbasic-block-sections=list=%s", clusters),
-		arena_format(lab->arena, "-fuse-ld=lld -Wl,--symbol-ordering-file=%s -Wl,--no-warn-symbol-ordering",
-	                     symbols));
+	const char *linker =
+		has_lto ? arena_format(lab->arena, "-Wl,--lto-basic-block-sections=%s", clusters) : "-fuse-ld=lld";
+	setup->build =
+		with_flags(search, setup->build, arena_format(lab->arena, "-fbasic-block-sections=list=%s", clusters),
+	                   arena_format(lab->arena, "%s -Wl,--symbol-ordering-file=%s -Wl,--no-warn-symbol-ordering",
+	                                linker, symbols));
 	lab_say(lab, "Building it with Propeller's order");
 	struct binary_facts facts;
 	TRY(build_with_flags(search, setup, &facts));
@@ -131,6 +157,11 @@ static struct error *try_build(struct search *search, const char *name,
 struct error *try_sample_profile(struct search *search, double end_time)
 {
 	return try_build(search, SAMPLE_PROFILE_NAME, build_with_sample_profile, end_time);
+}
+
+struct error *try_lto(struct search *search, double end_time)
+{
+	return try_build(search, LTO_NAME, build_with_lto, end_time);
 }
 
 struct error *try_propeller(struct search *search, double end_time)
