@@ -43,12 +43,13 @@ static const struct convention aapcs64 = {
 	.may_keep_registers = is_no_import,
 };
 
-/* Go's internal ABI. No result has its address passed. %r14 and x28 hold the goroutine. */
+/* Go's internal ABI. No result has its address passed. */
 static const struct convention go_x86_64 = {
 	.argument_registers = {X86_RAX, X86_RBX, X86_RCX, X86_RDI, X86_RSI, X86_R8, X86_R9, X86_R10, X86_R11},
 	.argument_count = 9,
 	.result_registers = {X86_RAX, X86_RBX},
 	.result_address_register = X86_RAX,
+	.goroutine_register = X86_R14,
 	.clobbers = 0xffff & ~(X86(RSP) | X86(RBP) | X86(R14)),
 	.splits_records = true,
 	.may_keep_registers = is_go_intrinsic,
@@ -58,6 +59,7 @@ static const struct convention go_arm64 = {
 	.argument_registers = {0, 1, 2, 3, 4, 5, 6, 7, 8},
 	.argument_count = 9,
 	.result_registers = {0, 1},
+	.goroutine_register = 28,
 	.clobbers = ((1U << 28) - 1) | 1U << ARM64_LR,
 	.splits_records = true,
 	.may_keep_registers = is_go_intrinsic,

@@ -13,6 +13,7 @@ struct convention {
 	uint8_t result_registers[RESULT_REGISTER_COUNT];
 	uint8_t result_address_register; /* Where the address of a result in memory is passed. */
 	uint8_t largest_register_result; /* In bytes: a larger record is surely returned in memory. */
+	uint8_t goroutine_register;      /* Holds the address of the running goroutine; 0 where none does. */
 	uint32_t clobbers;               /* Bit n: a call may change register n. */
 	/* Each integer or pointer in a record takes a register, and a parameter that does not fit goes on the stack. */
 	bool splits_records;

@@ -1,4 +1,5 @@
 /* Decodes and analyses each sampled function once, and gives each of its spots an instruction and an answer. */
+#include "code/convention.h"
 #include "image/own_code.h"
 #include "ingest/job_queue.h"
 #include "ingest/sampled_calls.h"
@@ -143,6 +144,7 @@ static void charge(struct function_analysis *function, struct live_site *site, u
 	site->explanation = answer->explanation;
 	site->access = answer->access;
 	site->intact_registers = intact_registers;
+	site->goroutine_register = site->symbol ? convention_of(site->image, site->symbol)->goroutine_register : 0;
 	site->owner = answer->owner;
 	site->own_place = answer->own_place;
 	site->open = answer->open;

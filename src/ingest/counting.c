@@ -140,6 +140,7 @@ static void add_address(const struct ingest *ingest, const struct located_sample
 {
 	uint32_t general = site_index_general(ingest->index, spot);
 	const struct live_site *site = general == NO_SITE ? NULL : &ingest->index->generals.items[general];
+	logged->row.goroutine = site ? site_goroutine(site, located) : 0;
 	if (!site || !site_data_address(site, located, &logged->row.address)) {
 		logged->row.address.value = 0;
 		return;

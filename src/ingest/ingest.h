@@ -66,6 +66,7 @@ struct live_site {
 	/* The charged instruction's first access, and the sampled registers that still give its address; or NULL. */
 	const struct ir_access *access;
 	uint32_t intact_registers;
+	uint8_t goroutine_register; /* As its function's convention has it. */
 	const char *owner;
 	struct own_place
 		own_place; /* Of an access: its instruction, or else the nearest sampled call that is own code. */
@@ -141,6 +142,8 @@ MUST_CHECK struct error *ingest_count(struct ingest *ingest);
 const struct live_site *ingest_site_of(const struct ingest *ingest, const struct located_sample *located);
 /* The address that the site's instruction accessed: as sampled, or computed from the sampled registers. */
 bool site_data_address(const struct live_site *site, const struct located_sample *located, runtime_addr *address);
+/* As struct logged_sample has it. */
+uint32_t site_goroutine(const struct live_site *site, const struct located_sample *located);
 
 static inline struct live_location *ingest_location(struct ingest *ingest, struct location_key key)
 {

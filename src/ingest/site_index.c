@@ -236,6 +236,16 @@ bool site_data_address(const struct live_site *site, const struct located_sample
 	return state.access.has_address;
 }
 
+uint32_t site_goroutine(const struct live_site *site, const struct located_sample *located)
+{
+	if (!site->goroutine_register)
+		return 0;
+	struct registers registers;
+	sample_registers(sample_own_registers(located->sample), located->recording->arch, &registers);
+	return registers.known >> site->goroutine_register & 1 ? (uint32_t)registers.values[site->goroutine_register]
+	                                                       : 0;
+}
+
 static bool address_in_global(const struct live_site *site, link_addr data, uint64_t *address)
 {
 	struct debuginfo *debuginfo = image_debuginfo(site->image);

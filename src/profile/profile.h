@@ -192,6 +192,7 @@ struct logged_sample {
 	runtime_addr object;            /* The start of the heap object there, or 0. */
 	uint64_t physical_address;      /* Or 0. */
 	uint32_t global, global_offset; /* NO_ID too where no other thread could share it. */
+	uint32_t goroutine;             /* In Go code, the low half of its address; else 0. */
 };
 
 /* A block of a sampled function, with samples or with an outlined access. */

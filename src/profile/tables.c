@@ -362,6 +362,7 @@ static const struct column logged_samples[] = {
 	NUMBER("physical_address", physical_address),
 	MAYBE_ID("global", global, TABLE_GLOBALS),
 	NUMBER("global_offset", global_offset),
+	NUMBER("goroutine", goroutine),
 };
 #undef ROW
 

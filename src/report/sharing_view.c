@@ -29,7 +29,12 @@ static const char *users_text(struct arena *arena, struct sharing_users users, s
 		memory_exhausted();
 	for (size_t i = 0; i < MIN(users.count, limit); i++) {
 		const struct sharing_user *user = &users.items[i];
-		fprintf(stream, "%s%s%u", i ? ", " : "", user->is_cpu ? "CPU " : "", user->id);
+		fputs(i ? ", " : "", stream);
+		fprintf(stream,
+		        user->kind == USER_GOROUTINE ? "goroutine %x"
+		        : user->kind == USER_CPU     ? "CPU %u"
+		                                     : "%u",
+		        user->id);
 		if (with_names && user->comm)
 			fprintf(stream, " (%s)", user->comm);
 	}
@@ -137,9 +142,10 @@ static void add_users(struct json_object *parent, struct sharing_users users)
 	struct json_object *list = json_add_array(parent, "threads");
 	VEC_EACH (user, &users) {
 		struct json_object *entry = json_add_object(list, NULL);
-		json_add_if_known(entry, "tid", !user->is_cpu, user->id);
+		json_add_if_known(entry, "tid", user->kind == USER_THREAD, user->id);
 		json_add_text(entry, "comm", user->comm);
-		json_add_if_known(entry, "cpu", user->is_cpu, user->id);
+		json_add_if_known(entry, "cpu", user->kind == USER_CPU, user->id);
+		json_add_if_known(entry, "goroutine", user->kind == USER_GOROUTINE, user->id);
 	}
 }
 

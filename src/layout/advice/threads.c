@@ -35,12 +35,27 @@ static const struct tally *tally_at(const struct usage *usage, size_t position)
 	return &usage->profile->tallies.items[usage->log.items[position]->tally];
 }
 
-static struct table find_spans(const struct usage *usage, const bool *site_counts)
+/* A goroutine changes threads, so it counts as one of its own. The first to use a record is taken for the main one. */
+static uint8_t *slots_of_samples(const struct usage *usage, const uint8_t *thread_slots, const bool *site_counts)
+{
+	uint8_t *slots = memory_zeroed(usage->log.count, sizeof(*slots));
+	AUTO_TABLE struct table goroutines = {sizeof(uint32_t), sizeof(uint32_t)};
+	for (size_t i = 0; i < usage->log.count; i++) {
+		const struct tally *tally = tally_at(usage, i);
+		uint32_t goroutine = site_counts[tally->site] ? usage->log.items[i]->goroutine : 0;
+		slots[i] = goroutine ? table_index(&goroutines, table_add(&goroutines, &goroutine, NULL)) % THREAD_SLOTS
+		                     : thread_slots[tally->thread];
+	}
+	return slots;
+}
+
+static struct table find_spans(const struct usage *usage, const bool *site_counts, const uint8_t *slots)
 {
 	struct table spans = TABLE_OF(struct process_span, key);
 	for (size_t i = 0; i < usage->log.count; i++) {
 		const struct profile_thread *thread = &usage->profile->threads.items[tally_at(usage, i)->thread];
-		if (!site_counts[tally_at(usage, i)->site] || thread->tid == thread->pid)
+		bool is_main = usage->log.items[i]->goroutine ? !slots[i] : thread->tid == thread->pid;
+		if (!site_counts[tally_at(usage, i)->site] || is_main)
 			continue;
 		bool is_new;
 		struct process_span *span =
@@ -55,24 +70,28 @@ void usage_find_threads(struct usage *usage)
 {
 	const struct profile *profile = usage->profile;
 	usage->site_threads = ARENA_NEW(usage->arena, struct thread_samples *, profile->sites.count);
-	AUTO_FREE uint8_t *slots = memory_zeroed(profile->threads.count, sizeof(*slots));
-	if (!number_threads(profile, slots))
+	AUTO_FREE uint8_t *thread_slots = memory_zeroed(profile->threads.count, sizeof(*thread_slots));
+	if (!number_threads(profile, thread_slots))
 		return;
 	AUTO_FREE bool *site_counts = memory_zeroed(profile->sites.count, sizeof(*site_counts));
 	for (size_t site = 0; site < profile->sites.count; site++)
 		site_counts[site] = site_touches_records(usage, site);
-	AUTO_TABLE struct table spans = find_spans(usage, site_counts);
+	AUTO_FREE uint8_t *slots = slots_of_samples(usage, thread_slots, site_counts);
+	AUTO_TABLE struct table spans = find_spans(usage, site_counts, slots);
 	for (size_t i = 0; i < usage->log.count; i++) {
 		const struct tally *tally = tally_at(usage, i);
 		const struct profile_thread *thread = &profile->threads.items[tally->thread];
 		const struct process_span *span =
 			site_counts[tally->site] ? table_find(&spans, &(struct process_key){thread->input, thread->pid})
 						 : NULL;
-		if (!span || i < span->first || i > span->last)
+		/* Without registers, nothing tells which goroutine a thread ran. */
+		const struct type *type = span ? tally_attribution(profile, tally)->type : NULL;
+		bool is_unknown_goroutine = type && type->language == LANGUAGE_GO && !usage->log.items[i]->goroutine;
+		if (!span || i < span->first || i > span->last || is_unknown_goroutine)
 			continue;
 		struct thread_samples **samples = &usage->site_threads[tally->site];
 		*samples = *samples ? *samples : ARENA_NEW(usage->arena, struct thread_samples, 1);
-		(*samples)->by_slot[slots[tally->thread]]++;
+		(*samples)->by_slot[slots[i]]++;
 		(*samples)->total++;
 	}
 }

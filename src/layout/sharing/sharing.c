@@ -159,7 +159,7 @@ static void group_lines(const struct profile *profile, struct table *groups, con
 static int compare_users(const void *left, const void *right)
 {
 	const struct sharing_user *a = left, *b = right;
-	return COMPARE(a->is_cpu, b->is_cpu) ?: COMPARE(a->id, b->id) ?: strcmp(a->comm ?: "", b->comm ?: "");
+	return COMPARE(a->kind, b->kind) ?: COMPARE(a->id, b->id) ?: strcmp(a->comm ?: "", b->comm ?: "");
 }
 
 static struct sharing_users users_of(struct arena *arena, const struct line_access *const *accesses, size_t count)
@@ -170,7 +170,7 @@ static struct sharing_users users_of(struct arena *arena, const struct line_acce
 		users[i] = accesses[i]->user;
 	qsort(users, count, sizeof(*users), compare_users);
 	for (size_t i = 0; i < count; i++)
-		if (!distinct || users[i].id != users[distinct - 1].id || users[i].is_cpu != users[distinct - 1].is_cpu)
+		if (!distinct || users[i].id != users[distinct - 1].id || users[i].kind != users[distinct - 1].kind)
 			users[distinct++] = users[i];
 	return (struct sharing_users){users, distinct};
 }

@@ -6,11 +6,13 @@
 /* In false sharing the threads use different bytes of the line; in true sharing, the same ones. */
 enum sharing_kind { SHARING_FALSE, SHARING_TRUE };
 
-/* A thread; or, for the kernel's data, a CPU where the samples name one. */
+/* Where the samples name them, the kernel's data is used by CPUs, and Go's by goroutines, which change threads. */
+enum user_kind { USER_THREAD, USER_CPU, USER_GOROUTINE };
+
 struct sharing_user {
 	uint32_t id;
-	bool is_cpu;
-	const char *comm; /* NULL for a CPU. */
+	enum user_kind kind;
+	const char *comm; /* Only of a thread. */
 };
 
 struct sharing_users {

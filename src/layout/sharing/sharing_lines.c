@@ -14,7 +14,7 @@ enum { HANDOVERS_OF_A_CONTEST = 3 };
 
 struct line_history {
 	struct line_key key;
-	uint32_t last_user;
+	uint32_t last_user, last_thread;
 	uint8_t handovers; /* Changes of user next to a write; it stops counting at a contest. */
 	bool last_wrote, has_several_users, is_contended;
 };
@@ -43,11 +43,17 @@ static void choose_line_and_user(const struct profile *profile, const struct log
 		access->key.line =
 			(struct line_key){sample->input, PHYSICAL_MEMORY, sample->physical_address / line_size};
 	/* Tasks that follow one another on a CPU use its per-CPU data without any contest. */
-	bool is_cpu = is_kernel_data && tally->cpu != NO_CPU;
-	access->user =
-		is_cpu ? (struct sharing_user){tally->cpu, true}
-		       : (struct sharing_user){thread->tid, false, thread_has_name(thread) ? thread->comm : NULL};
-	access->key.user = is_cpu ? ~tally->cpu : thread->tid;
+	if (is_kernel_data && tally->cpu != NO_CPU)
+		access->user = (struct sharing_user){tally->cpu, USER_CPU};
+	else if (sample->goroutine)
+		access->user = (struct sharing_user){sample->goroutine, USER_GOROUTINE};
+	else
+		access->user =
+			(struct sharing_user){thread->tid, USER_THREAD, thread_has_name(thread) ? thread->comm : NULL};
+	/* Ids of threads and CPUs are small, and a goroutine's is an aligned address. */
+	access->key.user = access->user.kind == USER_THREAD ? 4 * thread->tid
+	                   : access->user.kind == USER_CPU  ? 4 * tally->cpu + 1
+	                                                    : sample->goroutine | 2;
 }
 
 static bool read_access(const struct profile *profile, const struct logged_sample *sample, struct line_access *access)
@@ -91,7 +97,11 @@ static void follow_line(struct line_search *search, const struct logged_sample *
 	search->sharing->contended += access.contended;
 	bool is_new;
 	struct line_history *line = table_add(&search->lines, &access.key.line, &is_new);
-	bool changes_user = !is_new && line->last_user != access.key.user;
+	/* Goroutines that follow one another on a thread leave the line where it is. */
+	uint32_t thread = search->profile->tallies.items[sample->tally].thread;
+	bool changes_user =
+		!is_new && line->last_user != access.key.user && (!sample->goroutine || line->last_thread != thread);
+	line->last_thread = thread;
 	/* Without times the order of the samples says nothing, and one change must do. */
 	if (changes_user && (access.writes || line->last_wrote) && line->handovers < HANDOVERS_OF_A_CONTEST)
 		line->handovers += sample->time ? 1 : HANDOVERS_OF_A_CONTEST;

@@ -170,6 +170,22 @@ static void write_member(struct writer *writer, const struct member *member, uin
 	fputc(';', writer->out);
 }
 
+/* Go's source names a package by the end of its path, and its own not at all. */
+static const char *in_go_package(struct writer *writer, const char *name)
+{
+	const char *record = type_bare_name(writer->defined.items[0]), *written = "";
+	size_t own_size = (size_t)(foreign_name(writer->defined.items[0]).text - record);
+	while (*name) {
+		size_t size = strcspn(name, "*[](), ") ?: 1;
+		const char *slash = memrchr(name, '/', size), *start = slash ? slash + 1 : name;
+		if (size > own_size && strncmp(name, record, own_size) == 0)
+			start = name + own_size;
+		name += size;
+		written = arena_format(&writer->arena, "%s%.*s", written, (int)(name - start), start);
+	}
+	return written;
+}
+
 static const char *foreign_type_name(struct writer *writer, const struct type *type)
 {
 	if (type->kind == TYPE_ARRAY && type->language == LANGUAGE_RUST)
@@ -179,7 +195,7 @@ static const char *foreign_type_name(struct writer *writer, const struct type *t
 		return arena_format(&writer->arena, "[%" PRIu64 "]%s", type->count,
 		                    foreign_type_name(writer, type->target));
 	AUTO_FREE char *name = short_name(type_bare_name(type), SIZE_MAX);
-	return as_code(writer, name);
+	return as_code(writer, type->language == LANGUAGE_GO ? in_go_package(writer, type_bare_name(type)) : name);
 }
 
 static void write_members(struct writer *writer, const struct type *type, const struct proposed_layout *layout)
