@@ -30,13 +30,21 @@ bool site_takes_lock(const struct profile *profile, const struct site *site)
 	       (function && fnmatch(lock_functions, function->name, FNM_EXTMATCH) == 0);
 }
 
+/* The C and C++ libraries hand on pointers into a lock, whose members have reserved names. */
+static const char *without_library_members(struct arena *arena, const char *owner)
+{
+	const char *end = strstr(owner, "._M_") ?: strstr(owner, ".__");
+	return end ? arena_format(arena, "%.*s", (int)(end - owner), owner) : owner;
+}
+
 /* NULL where the access does not tell. */
 static const char *lock_name(const struct profile *profile, struct arena *arena, const struct line_access *access)
 {
 	const struct attribution *answer = profile_answer(profile, access->key.site->answer);
 	uint32_t steps = steps_to_lock(answer);
+	const char *owner = access->key.site->owner;
 	if (!steps || steps > answer->step_count)
-		return access->key.site->owner ?: access->global ? access->global->name : NULL;
+		return owner ? without_library_members(arena, owner) : access->global ? access->global->name : NULL;
 	const char *name = type_bare_name(answer->type);
 	for (const struct field_step *step = answer->steps; step < answer->steps + steps; step++)
 		if (!step->member || step->member->name)
