@@ -72,6 +72,18 @@ void *table_add(struct table *table, const void *key, bool *added)
 	return memcpy(entry, key, table->key_size);
 }
 
+struct table table_copy(const struct table *table)
+{
+	struct table copy = *table;
+	if (!table->slots)
+		return copy;
+	copy.entries = memory_resize(NULL, table->slot_count / 2, table->entry_size);
+	copy.slots = memory_resize(NULL, table->slot_count, sizeof(*table->slots));
+	memcpy(copy.entries, table->entries, table->count * table->entry_size);
+	memcpy(copy.slots, table->slots, table->slot_count * sizeof(*table->slots));
+	return copy;
+}
+
 void table_free(struct table *table)
 {
 	free(table->entries);

@@ -24,6 +24,7 @@ struct table {
 void *table_find(const struct table *table, const void *key);
 /* The entry for `key`; a new one is zero past its key. `added` may be NULL. */
 NEVER_NULL void *table_add(struct table *table, const void *key, bool *added);
+struct table table_copy(const struct table *table);
 /* Leaves the table empty and usable. */
 void table_free(struct table *table);
 

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/workers.h"
+#include "debuginfo/unit_reader.h"
 
 #include <sys/param.h>
 
@@ -27,41 +28,14 @@ struct scanner {
 	struct table seen;
 	struct abbreviations abbreviations;
 	struct abbreviations_key abbreviations_key;
-	struct die_reader reader;
-	struct span shared_strings;
-	uint64_t string_offsets_base;
+	struct unit_reader reader;
 	bool has_scopes; /* In C nothing is declared inside a record. */
 	uint64_t scope_hashes[DIE_DEPTH_LIMIT + 1];
 };
 
-static const char *string_in(struct span strings, uint64_t offset)
-{
-	return offset < strings.size ? (const char *)strings.bytes + offset : NULL;
-}
-
-static const char *text_of(const struct scanner *scanner, const struct raw_attribute *attribute)
-{
-	if (!attribute->form)
-		return NULL;
-	const struct span *sections = scanner->finding->unit->file->sections;
-	if (attribute->form == DW_FORM_strp || attribute->form == DW_FORM_line_strp)
-		return string_in(sections[attribute->form == DW_FORM_strp ? DEBUG_STR : DEBUG_LINE_STR],
-		                 attribute->number);
-	if (attribute->form == DW_FORM_GNU_strp_alt || attribute->form == DW_FORM_strp_sup)
-		return string_in(scanner->shared_strings, attribute->number);
-	if (attribute->form == DW_FORM_string)
-		return (const char *)attribute->bytes.bytes;
-	struct cursor offsets = cursor_of(sections[DEBUG_STR_OFFSETS]);
-	uint8_t size = scanner->abbreviations.format.offset_size;
-	cursor_seek(&offsets, scanner->string_offsets_base);
-	cursor_array(&offsets, attribute->number, size);
-	uint64_t offset = cursor_unsigned(&offsets, size);
-	return offsets.failed ? NULL : string_in(sections[DEBUG_STR], offset);
-}
-
 static uint64_t number_of(const struct scanner *scanner, const struct raw_die *die, enum key key)
 {
-	return die_reader_attribute(&scanner->reader, die, key).number;
+	return die_reader_attribute(&scanner->reader.dies, die, key).number;
 }
 
 struct name {
@@ -71,17 +45,16 @@ struct name {
 
 static struct name name_of(const struct scanner *scanner, const struct raw_die *die)
 {
-	struct raw_attribute attribute = die_reader_attribute(&scanner->reader, die, KEY_NAME);
-	const char *text = text_of(scanner, &attribute);
+	struct raw_attribute attribute = die_reader_attribute(&scanner->reader.dies, die, KEY_NAME);
+	const char *text = unit_reader_text(&scanner->reader, &attribute);
 	/* The linker merges equal strings, so an address stands for the text without a read of it. */
 	return (struct name){text, attribute.form == DW_FORM_string ? hash_string(text) : (uintptr_t)text};
 }
 
 static bool is_definition(const struct raw_die *die)
 {
-	uint16_t tag = die->abbreviation->tag;
-	return (tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type) &&
-	       !raw_die_has(die, KEY_DECLARATION);
+	return tag_is_record(die->abbreviation->tag) && !raw_die_has(die, KEY_DECLARATION) &&
+	       !raw_die_has(die, KEY_SIGNATURE);
 }
 
 static bool is_template_parameter(uint16_t tag)
@@ -95,7 +68,7 @@ static void add_record(struct scanner *scanner, const struct raw_die *die, struc
 	struct raw_die member;
 	uint64_t key = hash_mix(hash_mix(scope_hash, name.identity), number_of(scanner, die, KEY_BYTE_SIZE));
 	key = hash_mix(key, number_of(scanner, die, KEY_LINE));
-	bool has_child = die_reader_first_child(&scanner->reader, die, &member);
+	bool has_child = die_reader_first_child(&scanner->reader.dies, die, &member);
 	if (has_child)
 		key = hash_mix(key, name_of(scanner, &member).identity);
 	/* With -gsimple-template-names the instances of a template differ only in their arguments. */
@@ -117,16 +90,16 @@ static void scan_record(struct scanner *scanner, const struct raw_die *die, uint
 
 static void scan_typedef(struct scanner *scanner, const struct raw_die *die, uint64_t scope_hash)
 {
-	uint64_t type = die_reader_reference(&scanner->reader, die, KEY_TYPE);
+	uint64_t type = die_reader_reference(&scanner->reader.dies, die, KEY_TYPE);
 	struct raw_die target;
-	if (type && die_reader_at(&scanner->reader, type, &target) && is_definition(&target) &&
+	if (type && die_reader_at(&scanner->reader.dies, type, &target) && is_definition(&target) &&
 	    !raw_die_has(&target, KEY_NAME))
 		add_record(scanner, &target, name_of(scanner, die), scope_hash);
 }
 
 static void scan_variable(struct scanner *scanner, const struct raw_die *die)
 {
-	struct span location = die_reader_attribute(&scanner->reader, die, KEY_LOCATION).bytes;
+	struct span location = die_reader_attribute(&scanner->reader.dies, die, KEY_LOCATION).bytes;
 	if (location.size && (location.bytes[0] < DW_OP_lit0 || location.bytes[0] > DW_OP_bregx))
 		VEC_PUSH(&scanner->finding->found.variables,
 		         (struct catalogued_variable){
@@ -175,16 +148,12 @@ static bool scan_die(void *context, const struct raw_die *die, unsigned depth)
 
 static void read_unit_die(struct scanner *scanner, const struct unit *unit)
 {
-	struct raw_die die;
-	if (!die_reader_at(&scanner->reader, (uintptr_t)unit->die.addr - (uintptr_t)scanner->reader.unit.bytes, &die))
+	struct raw_die die = scanner->reader.root;
+	if (!die.abbreviation)
 		return;
 	uint64_t language = number_of(scanner, &die, KEY_LANGUAGE);
 	scanner->has_scopes = language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
 	                      language != DW_LANG_C11 && language != LANG_C17 && language != LANG_C23;
-	scanner->string_offsets_base = number_of(scanner, &die, KEY_STRING_OFFSETS);
-	/* A split unit's offsets follow the one header that its section has. */
-	if (unit->is_split && unit->version >= 5)
-		scanner->string_offsets_base = UINT64_C(2) * unit->offset_size;
 	scanner->finding->is_skeleton = !unit->is_split && raw_die_has(&die, KEY_SPLIT_NAME);
 }
 
@@ -206,10 +175,10 @@ static void scan_unit(void *context, size_t index, unsigned worker)
 	if (memcmp(&key, &scanner->abbreviations_key, sizeof(key)) != 0)
 		abbreviations_read(&scanner->abbreviations, cursor_of(unit->abbreviation_bytes), key.format);
 	scanner->abbreviations_key = key;
-	scanner->reader = (struct die_reader){&scanner->abbreviations, unit->bytes};
+	scanner->reader = unit_reader_of(unit, &scanner->abbreviations);
 	read_unit_die(scanner, &unit->unit);
 	if (!finding->is_skeleton)
-		finding->damage = die_reader_walk(&scanner->reader, unit->unit.die.addr, scan_die, scanner);
+		finding->damage = die_reader_walk(&scanner->reader.dies, unit->unit.die.addr, scan_die, scanner);
 	for (size_t i = 0; !finding->damage && i < finding->found.records.count; i++)
 		table_add(&scanner->seen, &finding->found.records.items[i].key, NULL);
 }
@@ -274,7 +243,6 @@ void catalogue_read(struct debuginfo *debuginfo, bool with_function_bodies, stru
 	for (unsigned i = 0; i < threads; i++) {
 		pass.scanners[i].with_function_bodies = with_function_bodies;
 		pass.scanners[i].seen = TABLE_OF(struct key_entry, key);
-		pass.scanners[i].shared_strings = index->shared ? index->shared->sections[DEBUG_STR] : (struct span){0};
 	}
 	VEC_EACH (unit, &index->in_order)
 		add_unit(&pass, &(*unit)->unit);

@@ -27,7 +27,7 @@ struct debuginfo_host {
 	void *context;
 	struct notices *notices;
 	unsigned threads;
-	bool wants_types; /* A hint: variables will be read, and perhaps no lines. */
+	bool wants_types; /* A hint: variables will be read. */
 	enum arch arch;
 	/* The `attempt`th place, from 0, where the file may be, or NULL after the last. The caller frees it. */
 	char *(*companion_path)(void *context, const struct companion *companion, unsigned attempt);
@@ -39,6 +39,7 @@ struct debuginfo_host {
 	/* Another binary's definition of a record. It alone is called without the lock, and may be NULL. */
 	const struct type *(*record_elsewhere)(void *context, const char *tag, const char *bare_name);
 	uint64_t address_shift; /* From the DWARF's addresses to the binary's, where it was linked at another base. */
+	const struct symbol *(*thread_local_at)(void *context, uint64_t offset); /* May be NULL. */
 };
 
 /* `file` must outlive the handle. */

@@ -70,9 +70,17 @@ static enum key key_of(uint64_t name)
 		return KEY_SIBLING;
 	case DW_AT_specification:
 		return KEY_SPECIFICATION;
+	case DW_AT_abstract_origin:
+		return KEY_ORIGIN;
 	case DW_AT_declaration:
-	case DW_AT_signature:
 		return KEY_DECLARATION;
+	case DW_AT_signature:
+		return KEY_SIGNATURE;
+	case DW_AT_linkage_name:
+	case DW_AT_MIPS_linkage_name:
+		return KEY_LINKAGE_NAME;
+	case DW_AT_const_value:
+		return KEY_CONSTANT;
 	case DW_AT_high_pc:
 	case DW_AT_ranges:
 		return KEY_CODE;

@@ -82,7 +82,7 @@ static void inflate_one(void *context, size_t index, __attribute__((unused)) uns
 {
 	const struct dwarf_file *file = context;
 	struct span bytes;
-	if (file->host->wants_types ? index == DEBUG_LINE : index >= DEBUG_LOCLISTS)
+	if (!file->host->wants_types && index >= DEBUG_LOCLISTS)
 		return;
 	error_free(elf_section_read(file->elf, next_part(file, (enum debug_section)index, NULL), &bytes));
 }

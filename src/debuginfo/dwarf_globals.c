@@ -32,8 +32,8 @@ static void place_variable(struct placed_variables *placed, struct unit *unit, D
 
 static void place_variables(struct placed_variables *placed, struct unit *unit, const struct outline *outline)
 {
-	VEC_EACH (place, &outline->variables) {
-		Dwarf_Die die = die_at(*place);
+	VEC_EACH (offset, &outline->found.variables) {
+		Dwarf_Die die = die_in_unit(unit, *offset);
 		Dwarf_Attribute attribute;
 		Dwarf_Block block;
 		if (dwarf_attr(&die, DW_AT_location, &attribute) && dwarf_formblock(&attribute, &block) == 0)
@@ -138,10 +138,10 @@ static const struct global *find_declared(struct debuginfo *debuginfo, link_addr
 	return declared->global;
 }
 
-/* A function's static variable is "count.1" to gcc and "tick.count" to clang, or has a mangled name. */
+/* A function's static variable is "count.1" to gcc and "tick.count" to clang, or has a mangled local name. */
 static bool may_be_in_function(const struct symbol *symbol)
 {
-	return !symbol || strchr(symbol->name, '.') || !strncmp(symbol->name, "_Z", 2) ||
+	return !symbol || strchr(symbol->name, '.') || !strncmp(symbol->name, "_ZZ", 3) ||
 	       !strncmp(symbol->name, "_R", 2);
 }
 
@@ -171,7 +171,10 @@ const struct global *dwarf_global_at(struct debuginfo_types *types, link_addr us
 		return global;
 	if (!global)
 		global = find_in_binary(debuginfo, OUTSIDE_FUNCTIONS, storage, address, symbol);
-	if (!global && may_be_in_function(symbol) && !(is_in_code && unit && is_private_to_unit(symbol)))
+	const struct symbol *named = !global && storage == STORAGE_THREAD && host->thread_local_at
+	                                     ? host->thread_local_at(host->context, address)
+	                                     : symbol;
+	if (!global && may_be_in_function(named) && !(is_in_code && unit && is_private_to_unit(symbol)))
 		global = find_in_binary(debuginfo, INSIDE_FUNCTIONS, storage, address, symbol);
 	return global;
 }

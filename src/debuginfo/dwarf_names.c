@@ -131,14 +131,16 @@ static bool find_naming_typedef(struct debuginfo *debuginfo, Dwarf_Die *die, Dwa
 	struct unit *unit = die_unit(debuginfo, die);
 	for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++) {
 		const struct outline *outline = unit_outline(unit, part);
-		const struct outlined_typedef *found = table_find(&outline->typedefs, &die->addr);
+		uint64_t offset = offset_in_unit(unit, die);
+		const struct surveyed_typedef *found = table_find(&outline->found.typedefs, &offset);
 		if (found) {
-			*alias = die_at(found->place);
+			*alias = die_in_unit(unit, found->offset);
 			return true;
 		}
 		/* What lies outside functions takes no name from inside one. */
-		const struct die_place *record = VEC_FLOOR(&outline->records, addr, (uintptr_t)die->addr);
-		if (record && record->addr == die->addr)
+		const offset_vec *records = &outline->found.records;
+		size_t before = sorted_count_at_most(records->items, records->count, sizeof(offset), 0, offset);
+		if (before && records->items[before - 1] == offset)
 			break;
 	}
 	return false;

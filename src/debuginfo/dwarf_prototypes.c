@@ -83,6 +83,8 @@ static const struct prototype *find_prototype_at(struct debuginfo_types *types, 
 const struct prototype *dwarf_prototype_at(struct debuginfo_types *types, link_addr entry)
 {
 	bool added;
+	if (!table_find(&dwarf_types_of(types->debuginfo)->prototypes_at, &entry))
+		survey_unit_at(types->debuginfo, entry);
 	struct prototype_entry *cached = table_add(&dwarf_types_of(types->debuginfo)->prototypes_at, &entry, &added);
 	if (added)
 		cached->prototype = find_prototype_at(types, entry);

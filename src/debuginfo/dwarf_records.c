@@ -151,11 +151,11 @@ static void gather_records(struct gathering *gathering, struct unit *unit)
 	bool uses_type_units = dwarf_tag(&unit->die) == DW_TAG_type_unit;
 	for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++) {
 		const struct outline *outline = unit_outline(unit, part);
-		uses_type_units |= outline->uses_type_units;
+		uses_type_units |= outline->found.uses_type_units;
 		VEC_EACH (imported, &outline->imports)
 			gather_unit(gathering, *imported);
-		VEC_EACH (record, &outline->records) {
-			Dwarf_Die die = die_at(*record);
+		VEC_EACH (record, &outline->found.records) {
+			Dwarf_Die die = die_in_unit(unit, *record);
 			VEC_PUSH(&gathering->records, type_at_die(gathering->debuginfo, &die));
 		}
 	}

@@ -264,6 +264,7 @@ static struct function_variables *read_function(struct reading *reading, Dwarf_D
 struct function_variables *dwarf_read_variables(struct debuginfo_types *types, link_addr address)
 {
 	Dwarf_Die function;
+	survey_unit_at(types->debuginfo, address);
 	struct unit *unit = debuginfo_subprogram_at(types->debuginfo, address, &function);
 	if (!unit)
 		return NULL;

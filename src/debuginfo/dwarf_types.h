@@ -1,9 +1,10 @@
 /* Inside debuginfo/: the reader of DWARF's types, variables and prototypes. Hold debuginfo->lock for every call. */
 #pragma once
+#include "base/once.h"
 #include "debuginfo/catalogue.h"
 #include "debuginfo/location.h"
+#include "debuginfo/survey.h"
 #include "debuginfo/type_reader.h"
-#include "debuginfo/unit_index.h"
 #include "types/language.h"
 
 /* A Dwarf_Die at half the size. */
@@ -15,28 +16,14 @@ struct die_place {
 typedef VEC(struct die_place) place_vec;
 typedef VEC(struct unit *) unit_vec;
 
-struct outlined_child {
-	uint64_t addr;
-	void *parent; /* A namespace or record of the same unit, or NULL. */
-};
-
-struct outlined_typedef {
-	const void *target; /* A record or enum without a tag. */
-	struct die_place place;
-};
-
-/* What one walk over a unit finds, in the order of the file. */
+/* A survey, with what only libdw can add to it. */
 struct outline {
-	bool is_read;
-	place_vec records, variables, functions;
-	VEC(struct outlined_child) children; /* Types, namespaces and functions, unless the language is C. */
-	struct table typedefs;
+	struct once survey_once; /* It is all that guards `found` and `symbol_keys` until they are made. */
+	struct survey found;
+	wchar_t *symbol_keys; /* One for each of its symbols, for wmemchr() to search. */
+	bool is_read, has_all_names;
 	unit_vec imports;
-	bool uses_type_units;
 };
-
-/* Function bodies are most of a unit, and few questions need them. */
-enum outline_part { OUTSIDE_FUNCTIONS, INSIDE_FUNCTIONS, OUTLINE_PART_COUNT };
 
 /* A variable, or a piece of one, at a fixed place. */
 struct placed_variable {
@@ -63,8 +50,8 @@ struct unit_types {
 	struct outline outlines[OUTLINE_PART_COUNT];
 	struct placed_variables placed[OUTLINE_PART_COUNT];
 	unit_vec with_imports;
-	bool has_symbols, has_records, has_typedefs;
-	struct table symbols; /* Functions and variables, by the hash of their symbol's name. */
+	bool has_records, has_typedefs;
+	struct table symbols; /* Functions and variables that were asked for, by the hash of their symbol's name. */
 	VEC(struct named_place) typedefs;
 	struct type_list records;
 };
@@ -139,9 +126,14 @@ static inline Dwarf_Die die_at(struct die_place place)
 	return (Dwarf_Die){.addr = place.addr, .cu = place.cu};
 }
 
-static inline bool tag_is_record(int tag)
+static inline Dwarf_Die die_in_unit(struct unit *unit, uint64_t offset)
 {
-	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+	return (Dwarf_Die){.addr = (void *)(unit_state_of(unit)->bytes.bytes + offset), .cu = unit->die.cu};
+}
+
+static inline uint64_t offset_in_unit(struct unit *unit, const Dwarf_Die *die)
+{
+	return (uintptr_t)die->addr - (uintptr_t)unit_state_of(unit)->bytes.bytes;
 }
 
 /* The DIE's own attribute, or `fallback`. */
@@ -161,6 +153,8 @@ static inline const char *die_name(struct debuginfo *debuginfo, Dwarf_Die *die)
 /* outline.c */
 NEVER_NULL struct unit_types *unit_types_of(struct unit *unit);
 NEVER_NULL const struct outline *unit_outline(struct unit *unit, enum outline_part part);
+/* Lets go of the lock while it surveys the unit that holds `address`, so call it before anything else. */
+void survey_unit_at(struct debuginfo *debuginfo, link_addr address);
 /* Of the whole binary, without function bodies. */
 NEVER_NULL const struct catalogue *outer_catalogue(struct debuginfo *debuginfo);
 /* The unit, then those that it imports, directly or not. */
@@ -171,6 +165,10 @@ struct unit *source_unit_at(struct debuginfo *debuginfo, link_addr address);
 Dwarf_Die die_first_declaration(struct debuginfo *debuginfo, Dwarf_Die *die);
 /* The namespace or record that the DIE was first declared in. */
 bool die_parent(struct debuginfo *debuginfo, Dwarf_Die *die, Dwarf_Die *parent);
+
+/* unit_symbols.c */
+/* It needs no lock. */
+void outline_make_keys(struct outline *outline);
 /* The function or variable (`tag`) that the unit or its imports declare for a symbol. */
 bool unit_find_symbol(struct unit *unit, const char *symbol, int tag, Dwarf_Die *die);
 

@@ -1,17 +1,13 @@
 /* What each unit holds, found in one walk, and the life cycle of the DWARF reader's state. */
-#include "base/hash.h"
 #include "debuginfo/dwarf_types.h"
 
 enum { ORIGIN_LIMIT = 16 };
 
 static void outline_free(struct outline *outline)
 {
-	VEC_FREE(&outline->records);
-	VEC_FREE(&outline->variables);
-	VEC_FREE(&outline->functions);
-	VEC_FREE(&outline->children);
+	survey_free(&outline->found);
+	free(outline->symbol_keys);
 	VEC_FREE(&outline->imports);
-	table_free(&outline->typedefs);
 }
 
 static void placed_variables_free(struct placed_variables *placed)
@@ -124,94 +120,62 @@ struct unit_types *unit_types_of(struct unit *unit)
 	return unit->types;
 }
 
-struct outlining {
-	struct unit *unit;
-	struct outline *outline;
-	bool has_scopes;
-	enum outline_part wanted;
-	struct level {
-		void *scope;
-		enum outline_part part;
-	} levels[DIE_DEPTH_LIMIT + 1];
-};
-
-static void note_reference(struct outlining *outlining, Dwarf_Die *die, int tag)
+static void survey_once(const struct unit_reader *reader, struct unit_types *types, enum outline_part part)
 {
-	Dwarf_Attribute type;
-	Dwarf_Die target;
-	if (!dwarf_attr(die, DW_AT_type, &type))
+	struct outline *outline = &types->outlines[part];
+	if (!once_begin(&outline->survey_once))
 		return;
-	if (type.form == DW_FORM_ref_sig8) {
-		outlining->outline->uses_type_units = true;
-	} else if (tag == DW_TAG_typedef && attribute_die(outlining->unit->debuginfo, &type, &target) &&
-	           (tag_is_record(dwarf_tag(&target)) || dwarf_tag(&target) == DW_TAG_enumeration_type) &&
-	           !dwarf_hasattr(&target, DW_AT_name)) {
-		bool added;
-		struct outlined_typedef *entry = table_add(&outlining->outline->typedefs, &target.addr, &added);
-		if (added)
-			entry->place = place_of(die);
-	}
+	survey_unit(reader, part, language_facts(types->language)->has_scopes, &outline->found);
+	outline_make_keys(outline);
+	once_end(&outline->survey_once);
 }
 
-static void note_die(struct outlining *outlining, Dwarf_Die *die, int tag, const struct level *level)
+static struct unit_reader reader_of(struct unit *unit)
 {
-	struct outline *outline = outlining->outline;
-	struct debuginfo *debuginfo = outlining->unit->debuginfo;
-	Dwarf_Die imported;
-	if (tag_is_record(tag)) {
-		if (dwarf_hasattr(die, DW_AT_signature))
-			outline->uses_type_units = true;
-		else if (!dwarf_hasattr(die, DW_AT_declaration))
-			VEC_PUSH(&outline->records, place_of(die));
-	} else if (tag == DW_TAG_variable) {
-		/* On arm64 a thread-local has no location, and is found by its symbol. */
-		if (dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_declaration) ||
-		    (level->part == OUTSIDE_FUNCTIONS && !dwarf_hasattr(die, DW_AT_const_value)))
-			VEC_PUSH(&outline->variables, place_of(die));
+	return unit_reader_of(unit_state_of(unit), unit_abbreviations(unit_state_of(unit)));
+}
+
+void survey_unit_at(struct debuginfo *debuginfo, link_addr address)
+{
+	struct unit *unit = debuginfo_unit_at(debuginfo, address);
+	struct unit_types *types = unit ? unit_types_of(unit) : NULL;
+	if (!types || types->outlines[OUTSIDE_FUNCTIONS].is_read)
 		return;
-	} else if (tag == DW_TAG_subprogram) {
-		VEC_PUSH(&outline->functions, place_of(die));
-	} else if (tag == DW_TAG_typedef || (tag == DW_TAG_pointer_type && !outline->uses_type_units)) {
-		note_reference(outlining, die, tag);
-	} else if (tag == DW_TAG_imported_unit && die_follow(debuginfo, die, DW_AT_import, &imported)) {
-		VEC_PUSH(&outline->imports, die_unit(debuginfo, &imported));
-	}
-	if (outlining->has_scopes && (tag_is_record(tag) || tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
-	                              tag == DW_TAG_typedef || tag == DW_TAG_enumeration_type))
-		VEC_PUSH(&outline->children, (struct outlined_child){(uintptr_t)die->addr, level->scope});
+	struct unit_reader reader = reader_of(unit);
+	pthread_mutex_unlock(&debuginfo->lock);
+	survey_once(&reader, types, OUTSIDE_FUNCTIONS);
+	pthread_mutex_lock(&debuginfo->lock);
 }
 
-static bool outline_die(void *context, Dwarf_Die *die, unsigned depth)
+/* With LTO and dwz a reference may have a form for other units, and still stay in its own. */
+static void note_distant_typedef(struct unit *unit, struct survey *survey, uint64_t offset)
 {
-	struct outlining *outlining = context;
-	const struct level *level = &outlining->levels[depth];
-	int tag = dwarf_tag(die);
-	if (level->part == outlining->wanted)
-		note_die(outlining, die, tag, level);
-	if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) {
-		outlining->levels[depth + 1] = (struct level){NULL, INSIDE_FUNCTIONS};
-		return outlining->wanted == INSIDE_FUNCTIONS && !dwarf_hasattr(die, DW_AT_declaration);
-	}
-	if (!outlining->has_scopes ||
-	    !(tag_is_record(tag) || tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_enumeration_type))
-		return false;
-	outlining->levels[depth + 1] = (struct level){die->addr, level->part};
-	return true;
-}
-
-static void outline_read(struct unit *unit, enum outline_part part, struct outline *outline)
-{
-	struct outlining outlining = {unit, outline, language_facts(unit_types_of(unit)->language)->has_scopes, part};
-	*outline = (struct outline){.is_read = true, .typedefs = TABLE_OF(struct outlined_typedef, target)};
-	if (!die_walk(unit, &unit->die, outline_die, &outlining))
-		outline_free(outline);
+	Dwarf_Die die = die_in_unit(unit, offset), target;
+	if (!die_follow(unit->debuginfo, &die, DW_AT_type, &target) || target.cu != die.cu ||
+	    !(tag_is_record(dwarf_tag(&target)) || dwarf_tag(&target) == DW_TAG_enumeration_type) ||
+	    dwarf_hasattr(&target, DW_AT_name))
+		return;
+	struct surveyed_typedef *entry = table_add(&survey->typedefs, &(uint64_t){offset_in_unit(unit, &target)}, NULL);
+	entry->offset = entry->offset && entry->offset < offset ? entry->offset : offset;
 }
 
 const struct outline *unit_outline(struct unit *unit, enum outline_part part)
 {
 	struct outline *outline = &unit_types_of(unit)->outlines[part];
-	if (!outline->is_read)
-		outline_read(unit, part, outline);
+	if (outline->is_read)
+		return outline;
+	struct unit_reader reader = reader_of(unit);
+	survey_once(&reader, unit->types, part);
+	outline->is_read = true;
+	if (outline->found.damage)
+		unit_report_damage(unit, outline->found.damage);
+	VEC_EACH (offset, &outline->found.distant_typedefs)
+		note_distant_typedef(unit, &outline->found, *offset);
+	VEC_EACH (offset, &outline->found.imports) {
+		Dwarf_Die die = die_in_unit(unit, *offset);
+		if (die_follow(unit->debuginfo, &die, DW_AT_import, &die))
+			VEC_PUSH(&outline->imports, die_unit(unit->debuginfo, &die));
+	}
 	return outline;
 }
 
@@ -280,57 +244,11 @@ bool die_parent(struct debuginfo *debuginfo, Dwarf_Die *die, Dwarf_Die *parent)
 		return false;
 	for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++) {
 		const struct outline *outline = unit_outline(unit, part);
-		const struct outlined_child *child = VEC_FLOOR(&outline->children, addr, (uintptr_t)first.addr);
-		if (child && child->addr == (uintptr_t)first.addr) {
-			*parent = die_at((struct die_place){child->parent, first.cu});
-			return child->parent != NULL;
-		}
-	}
-	return false;
-}
-
-static const char *symbol_of(struct debuginfo *debuginfo, Dwarf_Die *die)
-{
-	Dwarf_Attribute attribute;
-	const char *name = dwarf_formstring(die_inherited(debuginfo, die, DW_AT_linkage_name, &attribute));
-	if (!name)
-		name = dwarf_formstring(die_inherited(debuginfo, die, DW_AT_MIPS_linkage_name, &attribute));
-	Dwarf_Die parent;
-	if (name || (die_parent(debuginfo, die, &parent) && dwarf_tag(&parent) != DW_TAG_namespace))
-		return name;
-	return die_name(debuginfo, die);
-}
-
-static void index_symbols(struct unit *unit, const place_vec *places)
-{
-	VEC_EACH (place, places) {
-		Dwarf_Die die = die_at(*place);
-		const char *symbol = symbol_of(unit->debuginfo, &die);
-		if (!symbol)
-			continue;
-		uint64_t hash = hash_mix(hash_string(symbol), (uint64_t)dwarf_tag(&die));
-		bool added;
-		struct symbol_entry *entry = table_add(&unit->types->symbols, &hash, &added);
-		if (added)
-			entry->place = *place;
-	}
-}
-
-bool unit_find_symbol(struct unit *unit, const char *symbol, int tag, Dwarf_Die *die)
-{
-	uint64_t hash = hash_mix(hash_string(symbol), (uint64_t)tag);
-	const unit_vec *units = unit_with_imports(unit);
-	VEC_EACH (holder, units) {
-		struct unit_types *types = unit_types_of(*holder);
-		if (!types->has_symbols) {
-			types->has_symbols = true;
-			index_symbols(*holder, &unit_outline(*holder, OUTSIDE_FUNCTIONS)->functions);
-			index_symbols(*holder, &unit_outline(*holder, OUTSIDE_FUNCTIONS)->variables);
-		}
-		const struct symbol_entry *entry = table_find(&types->symbols, &hash);
-		if (entry) {
-			*die = die_at(entry->place);
-			return true;
+		uint64_t offset = offset_in_unit(unit, &first);
+		const struct surveyed_child *child = VEC_FLOOR(&outline->found.children, offset, offset);
+		if (child && child->offset == offset) {
+			*parent = die_in_unit(unit, child->parent);
+			return child->parent != 0;
 		}
 	}
 	return false;

@@ -1,7 +1,7 @@
 /* Walking a unit's DIEs, and finding the function that holds an address. */
 #include "debuginfo/unit_index.h"
 
-static const struct abbreviations *abbreviations_of(struct unit_state *unit)
+const struct abbreviations *unit_abbreviations(struct unit_state *unit)
 {
 	struct debuginfo *debuginfo = unit->unit.debuginfo;
 	if (unit->abbreviations)
@@ -29,7 +29,7 @@ static bool visit_for_libdw(void *context, const struct raw_die *die, unsigned d
 
 static bool walk_raw(struct unit *unit, const Dwarf_Die *root, raw_die_visitor *visit, void *context)
 {
-	struct die_reader reader = {abbreviations_of(unit_state_of(unit)), unit_state_of(unit)->bytes};
+	struct die_reader reader = {unit_abbreviations(unit_state_of(unit)), unit_state_of(unit)->bytes};
 	const char *damage = die_reader_walk(&reader, root->addr, visit, context);
 	if (damage)
 		unit_report_damage(unit, damage);

@@ -104,6 +104,7 @@ bool die_address(struct unit *unit, Dwarf_Die *die, unsigned name, uint64_t *add
 const char *die_own_string(Dwarf_Die *die, unsigned name);
 
 /* subprograms.c */
+NEVER_NULL const struct abbreviations *unit_abbreviations(struct unit_state *unit);
 /* Calls `visit` for each DIE below `root`, parents first, with a depth of 0 for its children; what `visit` returns
  * tells whether to go below that DIE. Takes linear time. Reports damage to the unit, and then returns false. */
 bool die_walk(struct unit *unit, Dwarf_Die *root, bool (*visit)(void *context, Dwarf_Die *die, unsigned depth),

@@ -4,6 +4,7 @@
 #include "elf/demangle.h"
 #include "image/kallsyms.h"
 #include "image/kernel.h"
+#include "image/thread_locals.h"
 
 struct label {
 	const struct symbol *symbol;
@@ -249,6 +250,11 @@ static const struct symbol *host_data_at(void *image, link_addr address)
 	return image_data_symbol(image, address);
 }
 
+static const struct symbol *host_thread_local_at(void *image, uint64_t offset)
+{
+	return image_thread_symbol(image, offset);
+}
+
 static const struct symbol *host_symbol_named(void *image, const char *name)
 {
 	return image_symbol_named(image, name);
@@ -286,7 +292,8 @@ static struct debuginfo *open_debuginfo(struct image *image)
 	                              host_data_at,
 	                              host_symbol_named,
 	                              host_per_cpu_area,
-	                              image_record_elsewhere};
+	                              image_record_elsewhere,
+	                              .thread_local_at = host_thread_local_at};
 	struct debuginfo *debuginfo = set->search.btf && image_is_kernel(image) ? open_btf(image, &host) : NULL;
 	/* A debug file's addresses are not those of the code in /proc/kcore. */
 	if (!debuginfo && image->live_core < 0 && image_debug_file(image)) {

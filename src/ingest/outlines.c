@@ -107,7 +107,7 @@ static void find_arguments(void *context, size_t index, __attribute__((unused)) 
 	struct analysed analysed = {function->has_field ? cfg_build(function->key.image, function->key.symbol) : NULL};
 	if (!analysed.cfg)
 		return;
-	analysed.types = typeflow_analyse(outlining->ingest->typeflow, analysed.cfg);
+	analysed.types = typeflow_follow_values(outlining->ingest->typeflow, analysed.cfg);
 	struct argument_access access;
 	uint64_t mask = 0, all = 0;
 	bool has_field = false;

@@ -19,6 +19,47 @@ bool insns_in_range(const struct cfg *cfg, struct link_range range, uint32_t *fi
 	return to && range.start.value < range.end.value && *first <= *last;
 }
 
+enum { STRETCH_SIZE = 32, SMALL_OBJECT_LIMIT = 32 * STRETCH_SIZE };
+/* The stretch that stands for the whole frame, and lists its larger objects. */
+static const uint64_t EVERYWHERE = UINT64_MAX;
+
+/* Its objects, in the order in which they were added. */
+struct stretch {
+	struct stretch_key {
+		uint64_t node, number;
+	} key;
+	uint32_t first, last;
+};
+
+static void list_in_stretch(struct frame *frame, struct stretch_key key, uint32_t object)
+{
+	bool added;
+	struct stretch *stretch = table_add(&frame->stretches, &key, &added);
+	uint32_t link = (uint32_t)frame->links.count;
+	VEC_PUSH(&frame->links, (struct frame_link){object, NO_INDEX});
+	*(added ? &stretch->first : &frame->links.items[stretch->last].next) = link;
+	stretch->last = link;
+}
+
+static void list_newest(struct frame *frame, const struct frame_key *key)
+{
+	uint32_t object = (uint32_t)frame->objects.count - 1;
+	uint64_t lead = (uint64_t)key->offset % STRETCH_SIZE, start = (uint64_t)key->offset - lead;
+	if (!frame->stretches.entry_size)
+		frame->stretches = TABLE_OF(struct stretch, key);
+	if (key->size > SMALL_OBJECT_LIMIT)
+		list_in_stretch(frame, (struct stretch_key){key->node, EVERYWHERE}, object);
+	else
+		for (uint64_t done = 0; done < lead + key->size; done += STRETCH_SIZE)
+			list_in_stretch(frame, (struct stretch_key){key->node, (start + done) / STRETCH_SIZE}, object);
+}
+
+static uint32_t first_link(const struct frame *frame, struct stretch_key key)
+{
+	const struct stretch *stretch = table_find(&frame->stretches, &key);
+	return stretch ? stretch->first : NO_INDEX;
+}
+
 bool frame_add(struct frame *frame, const struct frame_key *key, uint32_t location, uint32_t first, uint32_t last)
 {
 	if (!frame->objects.entry_size)
@@ -28,6 +69,7 @@ bool frame_add(struct frame *frame, const struct frame_key *key, uint32_t locati
 	if (added) {
 		object->location = location;
 		object->first_span = NO_INDEX;
+		list_newest(frame, key);
 	}
 	VEC_PUSH(&frame->spans, (struct frame_span){first, last, object->first_span});
 	object->first_span = (uint32_t)frame->spans.count - 1;
@@ -105,10 +147,13 @@ const struct frame_object *frame_find(const struct frame *frame, const struct cf
                                       uint32_t insn)
 {
 	struct choice choice = {NULL, NOWHERE, false};
-	for (size_t i = 0; i < frame->objects.count; i++) {
-		const struct frame_object *object = table_at(&frame->objects, i);
-		if (object->key.node != address.node ||
-		    (uint64_t)wrapping_subtract(address.offset, object->key.offset) >= object->key.size)
+	uint32_t small = first_link(frame, (struct stretch_key){address.node, (uint64_t)address.offset / STRETCH_SIZE});
+	uint32_t large = first_link(frame, (struct stretch_key){address.node, EVERYWHERE});
+	while (small != NO_INDEX || large != NO_INDEX) {
+		uint32_t *older = small < large ? &small : &large;
+		const struct frame_object *object = table_at(&frame->objects, frame->links.items[*older].object);
+		*older = frame->links.items[*older].next;
+		if ((uint64_t)wrapping_subtract(address.offset, object->key.offset) >= object->key.size)
 			continue;
 		enum nearness nearness = nearness_of(frame, object, cfg, insn);
 		if (nearness != NOWHERE)
@@ -141,11 +186,9 @@ bool frame_has(const struct value *sorted, size_t count, struct value address)
 
 void frame_copy(struct frame *copy, const struct frame *frame)
 {
-	*copy = (struct frame){.objects = TABLE_OF(struct frame_object, key)};
-	for (size_t i = 0; i < frame->objects.count; i++) {
-		const struct frame_object *object = table_at(&frame->objects, i);
-		*(struct frame_object *)table_add(&copy->objects, &object->key, NULL) = *object;
-	}
+	*copy = (struct frame){.objects = table_copy(&frame->objects), .stretches = table_copy(&frame->stretches)};
+	VEC_EACH (link, &frame->links)
+		VEC_PUSH(&copy->links, *link);
 	VEC_EACH (span, &frame->spans)
 		VEC_PUSH(&copy->spans, *span);
 }
@@ -153,6 +196,8 @@ void frame_copy(struct frame *copy, const struct frame *frame)
 void frame_free(struct frame *frame)
 {
 	table_free(&frame->objects);
+	table_free(&frame->stretches);
+	VEC_FREE(&frame->links);
 	VEC_FREE(&frame->spans);
 	VEC_FREE(&frame->escapes);
 	VEC_FREE(&frame->canaries);

@@ -31,8 +31,15 @@ struct frame_span {
 	uint32_t first, last, next;
 };
 
+/* An object in a list of those that share a stretch of the frame. */
+struct frame_link {
+	uint32_t object, next;
+};
+
 struct frame {
 	struct table objects;
+	struct table stretches; /* A C++ function has thousands of objects. */
+	VEC(struct frame_link) links;
 	VEC(struct frame_span) spans;
 	VEC(struct value) escapes; /* Addresses that leave the function or are indexed, in order. */
 	VEC(struct value) canaries;

@@ -55,10 +55,16 @@ const struct field_step *typeflow_keep_steps(struct typeflow *typeflow, const st
 	return interned_bytes(&typeflow->texts, id, NULL);
 }
 
-struct function_types *typeflow_analyse(struct typeflow *typeflow, const struct cfg *cfg)
+struct function_types *typeflow_follow_values(struct typeflow *typeflow, const struct cfg *cfg)
 {
 	struct function_types *types = memory_zeroed(1, sizeof(*types));
 	function_open(&types->function, typeflow, cfg);
+	return types;
+}
+
+struct function_types *typeflow_analyse(struct typeflow *typeflow, const struct cfg *cfg)
+{
+	struct function_types *types = typeflow_follow_values(typeflow, cfg);
 	if (types->function.is_solved) {
 		solution_find(&types->local, &types->function);
 		summary_keep(&types->local);

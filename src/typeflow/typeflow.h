@@ -16,6 +16,8 @@ void typeflow_free(struct typeflow *typeflow);
 struct function_types;
 
 struct function_types *typeflow_analyse(struct typeflow *typeflow, const struct cfg *cfg);
+/* Its first third, which finds no types: enough for function_types_argument_at() alone. */
+struct function_types *typeflow_follow_values(struct typeflow *typeflow, const struct cfg *cfg);
 void function_types_free(struct function_types *types);
 
 /* For the first access of instruction `insn` of the CFG, or ATTRIBUTION_NO_ACCESS. */
