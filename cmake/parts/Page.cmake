@@ -1,7 +1,8 @@
 # Joins the sources of `report --html` into one page, and gives it to src/report/html/html.c as bytes.
 function(generate_page)
   set(folder ${PROJECT_SOURCE_DIR}/src/report/html/page)
-  set(scripts dom.js cache_map.js type_detail.js type_list.js flame.js findings.js heap.js main.js)
+  set(scripts dom.js data.js sums.js address.js overview.js timeline.js cache_map.js field_detail.js type_detail.js
+              type_list.js flame_search.js flame.js advice.js sharing.js heap.js main.js)
   list(TRANSFORM scripts PREPEND ${folder}/)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/page.html ${folder}/page.css ${scripts})
   foreach(script IN LISTS scripts)

@@ -4,7 +4,7 @@
 
 #include <sys/param.h>
 
-void chains_add(struct chain_set *set, const struct tally *tally, const void *key)
+uint32_t chains_add(struct chain_set *set, const struct tally *tally, const void *key)
 {
 	const struct stack *stack = tally->stack == NO_ID ? &(struct stack){0} : &set->stacks->list.items[tally->stack];
 	uint32_t depth = set->depth_limit ? MIN(stack->depth, set->depth_limit) : stack->depth;
@@ -23,6 +23,7 @@ void chains_add(struct chain_set *set, const struct tally *tally, const void *ke
 		VEC_PUSH(&set->found, (struct found_chain){kept, {kept + key_words, depth}, .first_tally = tally});
 	}
 	counts_add(&set->found.items[id].counts, tally->counts);
+	return id;
 }
 
 static int hottest_first(const void *left, const void *right)

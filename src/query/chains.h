@@ -31,7 +31,8 @@ struct chain_set {
 
 #define AUTO_CHAINS CLEANUP(chains_free)
 
-void chains_add(struct chain_set *set, const struct tally *tally, const void *key);
+/* Returns the chain's place in `found`. */
+uint32_t chains_add(struct chain_set *set, const struct tally *tally, const void *key);
 /* Nothing may be added afterwards. */
 void chains_sort_hottest_first(struct chain_set *set);
 void chains_free(struct chain_set *set);

@@ -29,17 +29,17 @@ static uint32_t descend_code(struct flame_tree *tree, uint32_t node, const struc
 	return node;
 }
 
-static void add_chain(struct flame_tree *tree, const struct selected *selected, const struct found_chain *chain)
+static uint32_t add_chain(struct flame_tree *tree, const struct selected *selected, const struct found_chain *chain)
 {
 	const struct profile *profile = selected->profile;
 	uint32_t node = descend_code(tree, descend(tree, NO_ROW, "all", FLAME_ROOT, chain), selected, chain);
 	const struct attribution *access =
 		profile_answer(profile, profile->sites.items[chain->first_tally->site].folded);
 	if (!attribution_is_typed(access))
-		return;
+		return node;
 	AUTO_FREE char *name = access->field ? string_format("%s.%s", type_bare_name(access->type), access->field)
 	                                     : string_copy(access->name);
-	descend(tree, node, name, FLAME_FIELD, chain);
+	return descend(tree, node, name, FLAME_FIELD, chain);
 }
 
 struct flame_tree flame_tree_build(const struct slice *slice)
@@ -49,9 +49,12 @@ struct flame_tree flame_tree_build(const struct slice *slice)
 	AUTO_CHAINS struct chain_set chains = {&slice->selected->stacks, .caller_first = true,
 	                                       .key_size = sizeof(slice->tallies.items->site)};
 	VEC_EACH (tally, &slice->tallies)
-		chains_add(&chains, tally, &tally->site);
+		VEC_PUSH(&tree.node_of_tally, chains_add(&chains, tally, &tally->site));
+	AUTO_VEC VEC(uint32_t) node_of_chain = {0};
 	VEC_EACH (chain, &chains.found)
-		add_chain(&tree, slice->selected, chain);
+		VEC_PUSH(&node_of_chain, add_chain(&tree, slice->selected, chain));
+	VEC_EACH (id, &tree.node_of_tally)
+		*id = node_of_chain.items[*id];
 	return tree;
 }
 
@@ -59,4 +62,5 @@ void flame_tree_free(struct flame_tree *tree)
 {
 	table_free(&tree->nodes);
 	interner_free(&tree->names);
+	VEC_FREE(&tree->node_of_tally);
 }

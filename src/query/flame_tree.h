@@ -16,7 +16,8 @@ struct flame_node {
 
 struct flame_tree {
 	struct table nodes;
-	struct interner names; /* Untrusted text. */
+	struct interner names;       /* Untrusted text. */
+	VEC(uint32_t) node_of_tally; /* For each of the slice's: the deepest that has it. */
 };
 
 #define AUTO_FLAME_TREE CLEANUP(flame_tree_free)

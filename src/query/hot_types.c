@@ -20,7 +20,7 @@ struct heat heat_of(const struct profile *profile, struct tally_list tallies)
 	return heat;
 }
 
-static enum sample_class class_of(const struct attribution *attribution)
+enum sample_class sample_class_of(const struct attribution *attribution)
 {
 	if (attribution_is_typed(attribution))
 		return SAMPLE_TYPED;
@@ -100,7 +100,7 @@ struct hot_types hot_types_build(const struct slice *slice, const char *name, do
 	AUTO_TABLE struct table groups = TABLE_OF(struct type_group, key);
 	VEC_EACH (tally, &slice->tallies) {
 		const struct attribution *attribution = tally_attribution(slice->profile, tally);
-		counts_add(&types.by_class[class_of(attribution)], tally->counts);
+		counts_add(&types.by_class[sample_class_of(attribution)], tally->counts);
 		group_tally(&groups, tally, attribution, name);
 	}
 	for (size_t i = 0; i < groups.count; i++) {

@@ -47,6 +47,8 @@ struct hot_type {
 /* In the order in which summaries list them. */
 enum sample_class { SAMPLE_TYPED, SAMPLE_NO_ACCESS, SAMPLE_STACK_OR_CONSTANT, SAMPLE_UNKNOWN, SAMPLE_CLASS_COUNT };
 
+enum sample_class sample_class_of(const struct attribution *attribution);
+
 struct hot_types {
 	const struct slice *slice;
 	VEC(struct hot_type) list;                         /* The hottest first. */

@@ -222,6 +222,7 @@ static void take_tallies(struct selected *selected, struct slice *slice, struct 
 		const struct tally *whole = &profile->tallies.items[origin];
 		if (selected->passes[origin] != passing || (!passing && !is_in_total(selected, whole)))
 			continue;
+		selected->origins[selected->tallies.count] = origin;
 		struct tally *tally = &selected->tallies.items[selected->tallies.count++];
 		*tally = *whole;
 		if (source.parts) {
@@ -237,6 +238,7 @@ static void make_slices(struct selected *selected, struct tally_source source)
 {
 	const struct profile *profile = selected->profile;
 	VEC_RESERVE(&selected->tallies, source.count);
+	selected->origins = memory_resize(NULL, source.count, sizeof(*selected->origins));
 	for (size_t first = 0, end = 0; selected->events.count < profile->events.count; first = end) {
 		const struct profile_event *event = &profile->events.items[selected->events.count];
 		while (end < source.count &&
@@ -281,6 +283,7 @@ void selected_free(struct selected *selected)
 	stacks_free(&selected->stacks);
 	VEC_FREE(&selected->events);
 	VEC_FREE(&selected->tallies);
+	free(selected->origins);
 	free(selected->passes);
 	free(selected);
 }

@@ -51,7 +51,8 @@ struct selected {
 	bool has_callers;         /* The first of those. */
 	bool is_estimated;        /* Times were chosen or told apart in a log that is thinned. */
 	VEC(struct tally) tallies;
-	bool *passes; /* For each of the profile's tallies: all but its time. */
+	uint32_t *origins; /* For each of those: the profile's tally that it is, or is a part of. */
+	bool *passes;      /* For each of the profile's tallies: all but its time. */
 };
 
 #define AUTO_SELECTED CLEANUP(selected_free_pointee)

@@ -1,25 +1,38 @@
-// Appended to a page by test_html.py: what a user can see and do. Each test's `steps` return what they saw.
+// Put into each page by chromium.py: what a user can see there.
 
-const one = (selector) => document.querySelector(selector);
-const all = (selector) => [...document.querySelectorAll(selector)];
-const textOf = (selector) => one(selector).textContent;
-const titled = (selector, text) => all(selector).find((element) => element.title.includes(text));
+window.user = {
+  all: (selector) => [...document.querySelectorAll(selector)],
+  text: (selector) => document.querySelector(selector).innerText.replace(/\s+/g, " ").trim(),
 
-function press(key) {
-  document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true, cancelable: true }));
-}
+  middle(element) {
+    const box = element.getBoundingClientRect();
+    return [box.left + box.width / 2, box.top + box.height / 2];
+  },
 
-function enter(text) {
-  document.activeElement.value = text;
-  document.activeElement.dispatchEvent(new Event("input"));
-}
+  seen: (selector) => user.all(selector).filter((element) => element.contains(document.elementFromPoint(...user.middle(element))))
+    .map((element) => element.innerText.replace(/\s+/g, " ").trim()),
 
-function reportBack(steps) {
-  let seen;
-  try {
-    seen = steps();
-  } catch (error) {
-    seen = { error: error.stack };
-  }
-  document.body.replaceChildren(`SEEN ${encodeURIComponent(JSON.stringify(seen))} `);
-}
+  // The first with the text, or with it in its title.
+  find: (selector, text) => user.all(selector).find((element) => element.textContent.includes(text) || element.title.includes(text)),
+
+  pointOf(selector, text) {
+    user.find(selector, text).scrollIntoView({ block: "center" });
+    return user.middle(user.find(selector, text));
+  },
+
+  widthOf: (name) => Math.round((100 * user.find(".frame", name).offsetWidth) / document.querySelector("#flame-graph").offsetWidth),
+  cutOff: (selector) => user.all(selector).filter((element) => element.scrollWidth > element.clientWidth).map((element) => element.textContent),
+
+  ready: () => new Promise((done) => {
+    const check = () => !document.body.hasAttribute("aria-busy") && done();
+    new MutationObserver(check).observe(document.body, { attributes: true });
+    check();
+  }),
+
+  travel: (start) => new Promise((done) => {
+    addEventListener("hashchange", () => done(), { once: true });
+    start();
+  }),
+  back: () => user.travel(() => history.back()),
+  follow: (address) => user.travel(() => (location.hash = address)),
+};

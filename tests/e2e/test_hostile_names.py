@@ -5,6 +5,7 @@ import json
 import re
 
 import pytest
+from chromium import data_of
 from known_profile import HOSTILE, hostile_recording
 from support import hotfield
 
@@ -48,5 +49,5 @@ def test_json(arguments):
 
 def test_the_page_has_no_markup_from_names():
     page = output("report", "--html", "-")
-    assert "\\u003cimg src=x>" in page
+    assert "<img src=x>" in data_of(page)
     assert not re.search(r"<(img|b|u)\b|<i>,", page) and page.count("</script>") == page.count("<script")

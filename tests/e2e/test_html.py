@@ -1,37 +1,65 @@
 """report --html, driven in headless Chromium."""
 import json
-import os
 import re
 from pathlib import Path
-from urllib.parse import unquote
 
-from known_profile import hostile_recording, known_recording, line_of, program
-from perf_file import Event, Recording
-from support import hotfield, need, run
+import pytest
+from chromium import Browser
+from known_profile import FLAGS, hostile_recording, known_recording, line_of, program
+from perf_file import USER, Event, Recording
+from reports import report
+from support import build, hotfield, need
 
-QUIET = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-         "--disable-component-update", "--disable-sync"]
+CHOSEN = "#type-title h2, #field h2"
 
 
-def seen_in_browser(page, steps, address=""):
+@pytest.fixture(scope="module")
+def one_browser(tmp_path_factory):
     need("chromium")
-    user = Path(__file__).with_name("page_user.js").read_text()
-    path = Path("driven.html").absolute()
-    path.write_text(page.replace("</body>", f"<script>{user}reportBack(() => {{{steps}}});</script></body>"))
-    sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []
-    dom = run("chromium", *QUIET, *sandbox, f"--user-data-dir={path.parent}/browser", "--window-size=1280,800",
-              "--dump-dom", path.as_uri() + address).stdout
-    seen = json.loads(unquote(re.search(r"SEEN (\S+) ", dom)[1]))
-    assert "error" not in seen, seen["error"]
-    return seen
+    started = Browser(tmp_path_factory.mktemp("browser"))
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def browser(one_browser):
+    one_browser.errors.clear()
+    yield one_browser
+    assert not one_browser.errors
+
+
+def page(*options):
+    hotfield("report", "--html", "page.html", *options)
+    return "page.html"
+
+
+def hard_recording(**samples):
+    """Of page.c, with so many samples in each function."""
+    made = Recording(Event(precise=2))
+    loaded = made.load(build("page.c", flags=FLAGS))
+    for function, count in samples.items():
+        address = loaded.address(function)
+        made.sample(address, count, exact=True, callchain=[USER, address, loaded.address("main") + 1])
+    made.write(Path("perf.data"))
+
+
+def shared_recording():
+    made = Recording(Event(precise=2))
+    loaded = made.load(program())
+    for tid, name in enumerate(["keeper", "marker", "bystander"], 1):
+        made.comm(name, tid=tid)
+    for _ in range(50):
+        for tid, function in enumerate(["write_key", "set_dirty"], 1):
+            made.sample(loaded.address(function), tid=tid, exact=True, interrupt_registers={"di": 0x7000_0000_1000})
+    made.sample(loaded.address("compute"), tid=3, exact=True, interrupt_registers={})
+    made.write(Path("perf.data"))
 
 
 def test_the_page_needs_nothing_from_elsewhere():
     known_recording()
-    hotfield("report", "--html", "page.html")
-    page = Path("page.html").read_text()
-    assert "default-src 'none'" in page
-    assert re.findall(r'\b(?:src|href)="([^"]*)"', page) == ["data:,"] and "url(" not in page
+    text = Path(page()).read_text()
+    assert "default-src 'none'" in text
+    assert re.findall(r'\b(?:src|href)="([^"]*)"', text) == ["data:,"] and "url(" not in text
 
 
 def test_the_page_never_replaces_its_recording():
@@ -40,89 +68,258 @@ def test_the_page_never_replaces_its_recording():
     assert Path("perf.data").read_bytes() == before
 
 
-def test_types_and_flame_graph_by_mouse_and_keyboard():
+def test_types_by_mouse_and_keyboard(browser):
     known_recording(stacks=True)
-    seen = seen_in_browser(hotfield("report", "--html", "-").stdout, """
-        const seen = {types: all(".option").map((option) => option.textContent), hottest: textOf("#field")};
-        seen.map = [all(".map .cache-line").length - 1, all(".map .hole").length, titled(".piece", " key").className];
-        seen.keyBar = [...titled(".piece", " key").querySelectorAll("i")].map((bar) => bar.style.flexGrow);
-        titled(".piece", "previous").click();
-        seen.clicked = textOf("#field");
-        one("tr[aria-current=true]").focus();
-        press("ArrowDown");
-        seen.below = [textOf("#field h2"), location.hash];
-        one("#type-list").focus();
-        press("ArrowDown");
-        seen.second = textOf("#type h2");
-
-        const background = () => getComputedStyle(document.body).backgroundColor;
-        seen.themes = [background(), (press("t"), background())];
-
-        press("2");
-        const widthOf = (name) => Math.round(parseFloat(titled(".frame", name).style.width));
-        seen.widths = [widthOf("main"), widthOf("read_key")];
-        press("/");
-        enter("item.key");
-        seen.matches = [textOf("#flame-matches"), all(".frame.match").length];
-        titled(".frame", "read_key").click();
-        seen.zoomed = [widthOf("read_key"), all(".frame").length];
-        press("Escape");
-        seen.unzoomed = widthOf("read_key");
-        return seen;""")
-    assert seen["types"] == ["struct item82.0%", "struct link7.0%"]
-    assert seen["hottest"].startswith("key40.0% of the profile · 40 samples · 75% read, 25% write")
-    assert seen["map"] == [2, 3, "piece heat-4"] and seen["keyBar"] == ["30", "10"]
-    assert f"views.c:{line_of('item->lru.previous')} in read_previousreturn item->lru.previous;" in seen["clicked"]
-    assert "read_previous ← main" in seen["clicked"]
-    assert seen["below"] == ["dirty", "#0/types/0/7"] and seen["second"] == "struct link"
-    assert seen["themes"][0] != seen["themes"][1]
-    assert seen["widths"] == [100, 30] and seen["matches"] == ["40.0% matches", 2]
-    assert seen["zoomed"] == [100, 4] and seen["unzoomed"] == 30
+    browser.open(page())
+    assert browser.seen(".option") == ["struct item 82.0%", "struct link 7.0%"]
+    assert "40.0% of the profile · 48.8% of the type · 40 samples · 75% reads, 25% writes" in browser.text("#field")
+    assert len(browser.seen("#map .hole")) == 3
+    browser.click(".piece", "previous")
+    assert f"views.c:{line_of('item->lru.previous')} in read_previous · reads return item->lru.previous;" \
+        in browser.text("#field")
+    assert "read_previous ← main" in browser.seen("#field code")
+    browser.press("ArrowDown")
+    assert browser.seen(CHOSEN) == ["struct item", "dirty"]
+    browser.press("2", "1", "ArrowDown")
+    assert browser.seen(CHOSEN) == ["struct link", "next"]
 
 
-def test_advice_and_sharing_say_what_their_commands_say():
+def test_a_field_in_the_flame_graph_opens_its_member_and_back_returns(browser):
+    known_recording(stacks=True)
+    browser.open(page(), "#tab=flame")
+    assert [browser.ask("widthOf", name) for name in ("main", "read_key")] == [100, 30]
+    browser.click(".frame.field", "item.lru.previous")
+    assert browser.seen(CHOSEN) == ["struct item", "lru.previous"]
+    link = browser.address()
+    browser.back()
+    assert "read_key" in browser.seen(".frame")
+
+    browser.open("page.html", link)
+    for leave in (lambda: browser.click(".option", "struct link"), lambda: browser.click("#tab-advice"),
+                  lambda: browser.press("ArrowDown", "ArrowUp", "ArrowDown")):
+        leave()
+        assert browser.seen(CHOSEN) != ["struct item", "lru.previous"]
+        browser.back()
+        assert browser.seen(CHOSEN) == ["struct item", "lru.previous"]
+
+
+def test_a_link_outlives_its_page(browser):
+    known_recording()
+    browser.open(page())
+    browser.click(".option", "struct link")
+    browser.click("#members tr", "previous")
+    link = browser.address()
+    browser.open(page("--symbols=read_next"), link)
+    assert browser.seen(CHOSEN) == ["struct link", "previous"] and not browser.seen("#notice p")
+    browser.open(page("--comms=writer"), link)
+    assert browser.seen("#notice p") == [
+        "The link is to struct link, which has no samples here. This page was written with --comms writer."]
+
+
+def test_zoom_search_and_theme_outlive_a_reload(browser):
+    known_recording(stacks=True)
+    browser.open(page(), "#tab=flame")
+    background = "getComputedStyle(document.body).backgroundColor"
+    first = browser.value(background)
+    browser.search("item.key")
+    browser.click(".frame", "read_key")
+    browser.press("t")
+    browser.reload()
+    assert browser.value(background) != first and browser.ask("widthOf", "read_key") == 100
+    assert browser.text("#flame-matches") == "40.0% in 2 frames" and browser.seen(".match") == ["item.key"]
+    browser.press("t")
+
+
+def test_hot_fields_are_named_in_a_narrow_window(browser):
+    hard_recording(read_cancelled=70, read_quantity=20, read_count=10)
+    browser.open(page(), width=900, height=700)
+    assert browser.seen(".callout") == ["is_cancelled 70.0%", "quantity 20.0%"] and "count" in browser.seen(".piece")
+    assert not browser.ask("cutOff", ".callout, .piece:not(.heat-0, .narrow)")
+
+
+@pytest.mark.parametrize("width", [900, 1600])
+def test_a_member_of_a_long_struct_is_in_view_with_its_lines_and_callers(browser, width):
+    hard_recording(read_needle=10)
+    browser.open(page(), width=width)
+    assert len(browser.seen("#members tr[data-row]")) == 2
+    browser.click("#hide-cold")
+    assert browser.value("user.all('#members tr[data-row]').length") == 502
+    browser.click("#members tr", "aa00")
+    assert browser.seen("#field > *") == ["aa00", "No sample touched it."]
+    browser.press("End")
+    assert "needle" in browser.seen("#members [aria-current=true]")[0] and "needle" in browser.seen(".piece")
+    assert browser.seen("#field pre") == ["return interpreter->needle;"]
+    assert "read_needle ← main" in browser.seen("#field code")
+
+
+def test_types_are_found_by_member_and_typedef_and_anonymous_ones_differ(browser):
+    hard_recording(read_cancelled=50, read_count=20, read_needle=10, read_hits=12, read_errors=8)
+    browser.open(page())
+    first, second = (label for label in browser.seen(".option .mono") if "anonymous" in label)
+    assert first != second and "page.c:" in first
+    browser.click(".option", second)
+    browser.reload()
+    assert browser.seen(CHOSEN) == [second, "errors"]
+    for wanted, found in [("Interpreter", ["struct state", "needle"]), ("quantity", ["struct order", "quantity"]),
+                          ("order.pair.val", ["struct order", "pair.value"]), ("ca07", ["struct state", "ca07"])]:
+        browser.search(wanted)
+        assert browser.seen(CHOSEN) == found and len(browser.seen(".option")) == 1
+        browser.press("Escape")
+
+
+def test_numbers_agree_with_the_text_or_say_why_not(browser):
+    hard_recording(read_count=90, write_count=20, add_to_count=890, read_inner_value=100, read_value=900)
+    browser.open(page(), "#type=struct+order&field=count")
+    assert "98% reads, 91% writes" in hotfield("annotate", "--data-type").stdout
+    assert "98% reads, 91% writes (89% do both)" in browser.text("#field")
+    assert "10 bytes unused, 7 of them inside members" in browser.text("#type-facts")
+    assert "struct pair 45.0%" in browser.seen(".option")
+    browser.press("3")
+    assert re.search(r"50.0% struct pair.* Types shows 45.0%, without the 100 samples where it lies inside another",
+                     browser.text("#advice"))
+    hard_recording(read_count=999, write_count=1)
+    browser.open(page())
+    assert "99% reads, 1% writes" in browser.text("#field")
+
+
+def test_thin_frames_can_be_reached_and_escape_keeps_working(browser):
     made = Recording(Event(precise=2))
     loaded = made.load(program())
-    for _ in range(50):
-        for tid, function in enumerate(["write_key", "set_dirty"], 1):
-            made.sample(loaded.address(function), tid=tid, exact=True, interrupt_registers={"di": 0x7000_0000_1000})
+    main, leaf = loaded.address("main") + 1, loaded.address("compute")
+    made.sample(loaded.address("read_key"), 3000, exact=True, callchain=[USER, loaded.address("read_key"), main])
+    for depth in range(1, 4):
+        made.sample(leaf, exact=True, callchain=[USER, leaf, *[loaded.address("read_next") + 1] * depth, main])
     made.write(Path("perf.data"))
-    seen = seen_in_browser(hotfield("report", "--html", "-").stdout, """
-        const seen = {advice: textOf("#advice .card"), declaration: textOf("#advice pre")};
-        press("4");
-        seen.sharing = textOf("#sharing .card");
-        seen.lanes = all(".shared-lane").map((lane) => lane.textContent);
-        one("#sharing button").click();
-        seen.link = location.hash;
-        press("1");
-        one("#type .badge").click();
-        seen.back = location.hash;
-        return seen;""", "#0/advice")
+    browser.open(page(), "#tab=flame")
+    browser.search("compute")
+    assert browser.text("#flame-matches") == "0.1% in 3 frames" and len(browser.seen(".match")) == 1
+    browser.click("#flame-only")
+    assert browser.seen(".match") == ["compute"] * 3 and "read_key" not in browser.seen(".frame")
+    browser.click("#flame-only")
+    browser.press("/", "Enter", "Enter", "Enter")
+    assert browser.seen(".frame") == ["read_next"] * 3 + ["main", "all", "compute"]
+    browser.press(*["Escape"] * 5)
+    assert browser.ask("widthOf", "read_key") == 100
+    browser.click("#tab-types")
+    browser.click("#tab-flame")
+    browser.click("#flame-reset")
+    browser.press("ArrowDown", "ArrowDown", "ArrowDown", "Enter")
+    assert browser.seen(CHOSEN) == ["struct item", "key"]
+
+
+def test_advice_and_sharing_say_what_their_commands_say(browser):
+    shared_recording()
     (advice,) = json.loads(hotfield("advise", "--format=json").stdout)["types"]
     (finding,) = json.loads(hotfield("sharing", "--format=json").stdout)["findings"]
-    assert advice["summary"] in seen["advice"] and seen["declaration"] == advice["declaration"]
-    assert seen["sharing"].startswith("false sharingkey, dirty") and finding["fix"] in seen["sharing"]
-    assert seen["back"] == "#0/advice"
-    assert seen["lanes"] == ["thread 1key", "thread 2dirty"] and seen["link"] == "#0/types/0"
+    browser.open(page())
+    browser.click("#type .badge")
+    card = browser.text("#advice .card")
+    assert re.search(r"Gain: at most .*", hotfield("advise").stdout)[0] in card and "relies on the old order" in card
+    assert all(text in card for text in [advice["summary"], *advice["warnings"]])
+    browser.value("delete Navigator.prototype.clipboard")
+    browser.click("#advice summary")
+    browser.click("#advice button", "Copy")
+    assert browser.value("getSelection().toString()").strip() == advice["declaration"].strip()
+
+    browser.press("4")
+    assert browser.text("#sharing .card").startswith("false sharing key, dirty")
+    assert finding["fix"] in browser.text("#sharing")
+    assert browser.seen(".shared-lane") == ["keeper (1) key", "marker (2) dirty"]
+    browser.click("#sharing button")
+    assert browser.seen(CHOSEN) == ["struct item", "key"]
+    for tab, thread, cards in [("sharing", 2, 1), ("sharing", 3, 0), ("advice", 2, 1), ("advice", 3, 0)]:
+        browser.ask("follow", f"tab={tab}&tid={thread}")
+        assert browser.seen(".selection-note")[0].startswith(f"{cards} of 1 concern the selection")
+        assert browser.value(f"user.all('#{tab} .card').length") == cards
 
 
-def test_hostile_names_among_ten_thousand_types():
+@pytest.mark.parametrize("written_with", [[], ["--symbols=read_key,read_next"]])
+def test_views_follow_the_time_and_the_thread_as_the_text_does(browser, written_with):
+    made = Recording(Event(precise=2))
+    loaded = made.load(program(), comm="reader")
+    made.comm("helper", tid=1001)
+    for number in range(1001):
+        function = "write_key" if number % 7 == 0 else "read_key" if number < 300 else "read_next"
+        made.sample(loaded.address(function), tid=1000 + (number % 3 == 0), time=10**10 + number * 10**7, exact=True,
+                    period=1000 + number)
+    made.write(Path("perf.data"))
+
+    def rows(key, column, *options):
+        found = report("perf.data", key, *written_with, *options)["events"][0]["rows"]
+        return [(row[column], f"{row['percent']:.1f}%") for row in found]
+
+    browser.open(page(*written_with))
+    browser.drag(*(browser.ask("pointOf", f"#steps > :nth-child({step})", "") for step in (21, 45)))
+    assert browser.text("#time") == "2.00 s to 4.50 s"
+    assert browser.seen(".option") == [" ".join(row) for row in rows("type", "type", "--time=20%-45%")]
+    browser.value("user.all('#thread')[0].focus()")
+    browser.press("End", "Escape")
+    assert browser.value("user.all('#thread')[0].selectedOptions[0].text").startswith("helper (1001)")
+    chosen = ["--time=20%-45%", "--tid=1001"]
+    assert browser.seen(".option") == [" ".join(row) for row in rows("type", "type", *chosen)]
+    browser.press("2")
+    browser.reload()
+    titles = browser.value("user.all('.frame.function').map((frame) => frame.title.split(' · '))")
+    assert sorted((name, percent) for percent, _, name in titles) == sorted(rows("sym", "symbol", *chosen))
+    browser.click("#select-all")
+    browser.press("1")
+    assert browser.seen(".option") == [" ".join(row) for row in rows("type", "type")]
+
+
+@pytest.mark.parametrize("options, cause", [
+    (["--comms=reader", "--dsos=nothing.so"], "No sample passes --dsos nothing.so."),
+    (["--comms=reader", "--tid=1001"], "No sample passes all of --comms reader --tid 1001."),
+    (["--comms=reader", "--time=500,600"], "No sample passes --time 500,600."),
+    (["--percent-limit=90"], "No type reaches --percent-limit 90."),
+])
+def test_an_empty_page_names_its_filter(browser, options, cause):
+    known_recording()
+    browser.open(page(*options))
+    assert browser.seen(".empty") == [cause]
+
+
+def test_the_heap_and_the_owners_and_sites_of_a_field(browser):
+    hotfield("record", "--heap", "--", build("page_heap.c"))
+    browser.open(page(), "#type=struct+node&field=value")
+    field = browser.text("#field")
+    assert re.search(r"OWNERS.*lists\.young", field) and re.search(r"OWNERS.*lists\.old", field)
+    assert re.search(r"SITES.*add_young \(page_heap.c:", field) and re.search(r"SITES.*add_old \(page_heap.c:", field)
+    browser.press("5")
+    types = json.loads(hotfield("heap", "--format=json").stdout)["types"]
+    (sites,) = (each["sites"] for each in types if each["type"] == "struct node")
+    shown = browser.seen("#heap .card:first-of-type tbody tr")
+    assert [float(row.split("%")[0]) for row in shown] == pytest.approx([site["percent"] for site in sites], abs=0.06)
+    assert all("1.00k 15.6 KB 1.00k" in row and site["site"] in row for row, site in zip(shown, sites))
+    browser.click("#heap summary", "add_old")
+    browser.click("#heap details[open] button", "value")
+    assert browser.seen(CHOSEN) == ["struct node", "value"]
+
+
+def test_hostile_names_stay_text(browser):
     hostile_recording()
-    page = hotfield("report", "--html", "-").stdout
-    details, data = re.findall(r'<script type="application/json[^>]*>\n(.*)\n', page)
-    document = json.loads(data)
-    document["events"][0]["types"] += [[f"struct t{number}", 1] for number in range(1, 10_000)]
-    page = page.replace(data, json.dumps(document).replace("<", "\\u003c")).replace(details, f"{details}\n" * 10_000)
-    seen = seen_in_browser(page, """
-        const seen = {linked: textOf(".option[aria-selected=true]"), options: all(".option").length};
-        seen.heading = textOf("#type h2");
-        press("/");
-        enter("t4321");
-        seen.found = all(".option").map((option) => option.title);
-        press("Escape");
-        press("2");
-        seen.markup = all("img, u, body b b").length;
-        seen.controls = /[\\x1b\\x9b]/.test(one("main").textContent + document.title);
-        return seen;""", "#0/types/9999")
-    assert seen["linked"].startswith("struct t9999") and seen["options"] < 50 and seen["found"] == ["struct t4321"]
-    assert "</script><img src=x>\\x1b[2J" in seen["heading"] and seen["markup"] == 0 and not seen["controls"]
+    browser.open(page())
+    assert "</script><img src=x>\\x1b[2J" in browser.text("#type-title")
+    browser.click(".piece")
+    browser.reload()
+    assert not browser.seen("#notice p")
+    browser.press("3", "4", "2")
+    assert not browser.value("user.all('img, u, body b b').length")
+    texts = browser.value("user.all('main, header, #overview, #timeline, title').map((each) => each.textContent)")
+    assert not re.search("[\x1b\x9b]", "".join(texts))
+
+
+def test_many_types_with_long_names_make_a_small_page(browser):
+    """Spelled out, their members take 2 MB."""
+    members = "".join(f"struct a_long_name_as_templates_make_them_{'x' * 100} *member{number};" for number in range(40))
+    Path("many.c").write_text("".join(
+        f"struct t{n} {{ long key; {members} }}; long f{n}(struct t{n} *t) {{ return t->key; }}\n" for n in range(300))
+        + "int main(void) {}")
+    made = Recording(Event(precise=2))
+    loaded = made.load(build(Path("many.c").absolute(), flags=("-O1", "-g", "-fcf-protection=none")))
+    for number in range(300):
+        made.sample(loaded.address(f"f{number}"), exact=True)
+    made.write(Path("perf.data"))
+    browser.open(page(), "#type=struct+t99")
+    assert Path("page.html").stat().st_size < 250_000
+    assert browser.seen("[aria-selected=true] .mono") == ["struct t99"]
+    assert browser.value("user.all('.option').length") < 50

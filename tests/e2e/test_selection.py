@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from advice_support import Run
+from chromium import data_of
 from known_profile import SAMPLES, known_recording, program
 from perf_file import HARDWARE, Event, Recording
 from reports import report, samples_by
@@ -74,7 +75,8 @@ def test_every_command_takes_them(option):
     assert sum(json.loads(row)["samples"] for row in hotfield("export", "--format=jsonl", option).stdout.splitlines()) \
         == 18
     assert "(18 samples)" in hotfield("annotate", "--data-type", option).stdout
-    assert "read_key" not in hotfield("annotate", option).stdout + hotfield("report", "--html=-", option).stdout
+    assert "read_key" not in hotfield("annotate", option).stdout
+    assert "read_key" not in data_of(hotfield("report", "--html=-", option).stdout)
     assert json.loads(hotfield("advise", "--format=json", option).stdout)["types"][0]["samples"] == 18
     total = json.loads(hotfield("diff", "perf.data", "perf.data", "--format=json", option).stdout)["events"][0]["total"]
     assert total["old_samples"] == 18

@@ -59,9 +59,9 @@ TEST(json_is_valid_and_inert)
 	json_add_number(record, "b", 100.0 / 3);
 	json_add_number(record, "c", NAN);
 	json_add_unsigned(record, "d", UINT64_MAX);
-	ASSERT_WRITES("{\"a\":\"\\u003c/"
+	ASSERT_WRITES("{\"a\":\"</"
 	              "b>\\u007f\\u009b\xef\xbf\xbd\",\"b\":33.3333,\"c\":null,\"d\":18446744073709551615}\n",
-	              json_write_for_html(out, record));
+	              json_write_line(out, record));
 }
 
 TEST(type_names_match_whole_words)

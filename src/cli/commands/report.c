@@ -281,6 +281,8 @@ static struct error *write_page(struct invocation *invocation, const struct repo
 	AUTO_OUTPUT struct output_file page = {0};
 	TRY(open_output(invocation, settings->html_path, &page));
 	AUTO_LOADED struct loaded loaded = {{{.outlines = true,
+	                                      .owners = true,
+	                                      .all_typedefs = true,
 	                                      .stacks = true,
 	                                      .stack_options = stack_options_from(&settings->call_graph.frames)}}};
 	TRY(view_load(invocation, view, &loaded));

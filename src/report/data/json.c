@@ -104,7 +104,7 @@ void json_add_bool(struct json_object *parent, const char *key, bool value)
 }
 
 /* json-c escapes only what lies below a space. The rest can stand only in strings, where \u means the same. */
-static void write_with(FILE *out, struct json_object *document, int flags, bool for_html)
+static void write_with(FILE *out, struct json_object *document, int flags)
 {
 	const char *text = json_object_to_json_string_ext(document, flags | JSON_C_TO_STRING_NOSLASHESCAPE);
 	if (!text)
@@ -112,7 +112,7 @@ static void write_with(FILE *out, struct json_object *document, int flags, bool 
 	const char *unwritten = text;
 	while (*text) {
 		struct character character = character_at(text);
-		if ((character.code > ' ' && character_is_control(character.code)) || (for_html && *text == '<')) {
+		if (character.code > ' ' && character_is_control(character.code)) {
 			fwrite(unwritten, 1, (size_t)(text - unwritten), out);
 			fprintf(out, "\\u%04x", character.code);
 			unwritten = text + character.size;
@@ -124,15 +124,10 @@ static void write_with(FILE *out, struct json_object *document, int flags, bool 
 
 void json_write(FILE *out, struct json_object *document)
 {
-	write_with(out, document, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED, false);
+	write_with(out, document, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
 }
 
 void json_write_line(FILE *out, struct json_object *document)
 {
-	write_with(out, document, JSON_C_TO_STRING_PLAIN, false);
-}
-
-void json_write_for_html(FILE *out, struct json_object *document)
-{
-	write_with(out, document, JSON_C_TO_STRING_PLAIN, true);
+	write_with(out, document, JSON_C_TO_STRING_PLAIN);
 }

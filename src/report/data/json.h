@@ -1,4 +1,4 @@
-/* Building JSON documents with json-c: always valid UTF-8, and safe to print or to put inside an HTML page.
+/* Building JSON documents with json-c: always valid UTF-8, and safe to print.
  * Each json_add_*() adds a member to an object, or with a NULL `key` an element to an array. Keys are ASCII. */
 #pragma once
 #include "base/memory.h"
@@ -34,5 +34,3 @@ void json_add_bool(struct json_object *parent, const char *key, bool value);
 /* Indented, or on one line; both end with a newline. */
 void json_write(FILE *out, struct json_object *document);
 void json_write_line(FILE *out, struct json_object *document);
-/* On one line, with every < escaped, for a <script> element. */
-void json_write_for_html(FILE *out, struct json_object *document);

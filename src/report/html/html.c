@@ -1,9 +1,11 @@
 #include "report/html/html.h"
 
-#include "query/flame_tree.h"
 #include "report/advice_view.h"
 #include "report/event_summary.h"
 #include "report/heap_view.h"
+#include "report/html/html_filters.h"
+#include "report/html/html_pack.h"
+#include "report/html/html_samples.h"
 #include "report/html/html_types.h"
 #include "report/sharing_view.h"
 #include "report/unknown_causes.h"
@@ -13,40 +15,12 @@ static const char page[] = {
 	'\0'};
 static const char data_marker[] = "<!--DATA-->";
 
-/* Narrower frames stay in their callers' width, but cannot be zoomed to. */
-static const double least_frame_percent = 0.002, least_named_percent = 1, least_sharing_percent = 0.1;
+static const double least_named_percent = 1, least_sharing_percent = 0.1;
 
-static void add_flame(struct json_object *object, const struct slice *slice)
+static void add_causes(struct json_object *array, const struct slice *slice)
 {
-	AUTO_FLAME_TREE struct flame_tree tree = flame_tree_build(slice);
-	struct sample_counts total = slice->total;
-	struct json_object *names = json_add_array(object, "names"), *nodes = json_add_array(object, "nodes");
-	AUTO_FREE uint32_t *written_as = memory_zeroed(tree.nodes.count, sizeof(*written_as));
-	for (uint32_t name = 0; name < interner_count(&tree.names); name++)
-		json_add_text(names, NULL, interned_bytes(&tree.names, name, NULL));
-	for (uint32_t index = 0; index < tree.nodes.count; index++) {
-		const struct flame_node *node = table_at(&tree.nodes, index);
-		if (index && counts_percent(node->counts, total) < least_frame_percent)
-			continue;
-		written_as[index] = (uint32_t)json_object_array_length(nodes);
-		struct json_object *array = json_add_array(nodes, NULL);
-		json_add_unsigned(array, NULL, index ? written_as[node->key.parent] : 0);
-		json_add_unsigned(array, NULL, node->key.name);
-		json_add_unsigned(array, NULL, node->key.kind);
-		json_add_unsigned(array, NULL, html_cost(node->counts, total));
-		json_add_unsigned(array, NULL, node->counts.samples);
-	}
-}
-
-static void add_overview(struct json_object *object, const struct hot_types *types)
-{
-	json_add_text(object, "precision", event_precision_text(types->slice));
-	json_add_unsigned(object, "cost", html_cost(types->total, types->total));
-	struct json_object *shares = json_add_array(object, "shares"), *array = json_add_array(object, "causes");
-	for (enum sample_class each = 0; each < SAMPLE_CLASS_COUNT; each++)
-		json_add_number(shares, NULL, counts_percent(types->by_class[each], types->total));
 	AUTO_ARENA struct arena arena = {0};
-	struct unknown_causes causes = unknown_causes_of(types->slice, least_named_percent, &arena);
+	struct unknown_causes causes = unknown_causes_of(slice, least_named_percent, &arena);
 	VEC_EACH (cause, &causes) {
 		struct json_object *entry = json_add_object(array, NULL);
 		json_add_number(entry, "percent", cause->percent);
@@ -55,28 +29,23 @@ static void add_overview(struct json_object *object, const struct hot_types *typ
 	}
 }
 
-/* Writes the event's types as an element of their own, and adds the rest to `events`. */
-static void write_event(FILE *out, struct json_object *events, const struct html_request *request,
-                        const struct slice *slice)
+static void write_event(FILE *out, const struct html_request *request, const struct slice *slice,
+                        struct source_texts *texts)
 {
 	AUTO_HOT_TYPES struct hot_types types = hot_types_build(slice, NULL, request->percent_limit);
-	fprintf(out, "<script type=\"application/jsonl\" id=\"types-%zu\">\n", json_object_array_length(events));
-	html_write_types(out, &types);
-	fputs("</script>\n", out);
-
-	struct json_object *object = event_add_json(events, slice), *index = json_add_array(object, "types");
-	VEC_EACH (type, &types.list) {
-		struct json_object *entry = json_add_array(index, NULL);
-		json_add_text(entry, NULL, type->name);
-		json_add_unsigned(entry, NULL, html_cost(type->heat.total, types.total));
+	AUTO_JSON struct json_object *holder = json_record();
+	struct json_object *object = event_add_json(json_add_array(holder, "events"), slice);
+	json_add_text(object, "precision", event_precision_text(slice));
+	json_add_unsigned(object, "type_count", types.list.count);
+	add_causes(json_add_array(object, "causes"), slice);
+	if (profile_has_heap(slice->profile)) {
+		AUTO_HEAP_SUMMARY struct heap_summary heap = heap_summarise(slice);
+		heap_add_json(json_add_object(object, "heap"), &heap,
+		              &(struct heap_view){.percent_limit = least_named_percent, .callers = true});
 	}
-	add_overview(object, &types);
-	add_flame(json_add_object(object, "flame"), slice);
-	if (!profile_has_heap(slice->profile))
-		return;
-	AUTO_HEAP_SUMMARY struct heap_summary heap = heap_summarise(slice);
-	heap_add_json(json_add_object(object, "heap"), &heap,
-	              &(struct heap_view){.percent_limit = least_named_percent});
+	json_write_line(out, object);
+	html_write_types(out, &types);
+	html_write_samples(out, &types, texts);
 }
 
 /* The busiest command and the recording's name. Its command line may hold secrets, so the page leaves that out. */
@@ -100,23 +69,39 @@ static void add_subject(struct json_object *document, const struct selected *sel
 	json_add_text(document, "subject", subject);
 }
 
-void html_write(FILE *out, const struct html_request *request)
+/* A line for the whole, and then those of each event that has samples to show. */
+static void write_data(FILE *out, const struct html_request *request)
 {
 	const struct profile *profile = request->selected->profile;
-	const char *marker = strstr(page, data_marker);
-	fwrite(page, 1, (size_t)(marker - page), out);
-
 	AUTO_JSON struct json_object *document = json_document("page");
 	add_subject(document, request->selected);
 	profile_mark_json(document, profile);
 	json_add_unsigned(document, "cache_line_size", profile->cache_line_size);
+	json_add_unsigned(document, "log_thinning", profile->log_thinning);
+	json_add_number(document, "percent_limit", request->percent_limit);
+	html_add_filters(json_add_array(document, "filters"), request->selected);
 	advice_add_json(json_add_object(document, "advice"), request->advice);
+	json_add_unsigned(document, "system_types_left_out", request->advice->system_types_left_out);
 	sharing_add_json(json_add_object(document, "sharing"), request->sharing, least_sharing_percent);
-	struct json_object *events = json_add_array(document, "events");
+	json_write_line(out, document);
+	AUTO_SOURCE_TEXTS struct source_texts texts = {request->selected};
 	VEC_EACH (slice, &request->selected->events)
-		if (slice->total.samples)
-			write_event(out, events, request, slice);
-	fputs("<script type=\"application/json\" id=\"profile\">\n", out);
-	json_write_for_html(out, document);
-	fprintf(out, "</script>%s", marker + strlen(data_marker));
+		if (slice->tallies.count)
+			write_event(out, request, slice, &texts);
+}
+
+void html_write(FILE *out, const struct html_request *request)
+{
+	AUTO_FREE char *data = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&data, &size);
+	if (!stream)
+		memory_exhausted();
+	write_data(stream, request);
+	if (ferror(stream) || fclose(stream) != 0)
+		memory_exhausted();
+	const char *marker = strstr(page, data_marker);
+	fwrite(page, 1, (size_t)(marker - page), out);
+	html_write_packed(out, data, size);
+	fputs(marker + strlen(data_marker), out);
 }

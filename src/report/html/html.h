@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 struct html_request {
-	const struct selected *selected; /* With layouts and threads, and stacks where there are any. */
+	const struct selected *selected; /* With outlines, owners and typedefs, and stacks where there are any. */
 	const struct sharing *sharing;
 	const struct advice *advice;
 	double percent_limit; /* For types. */

@@ -18,7 +18,7 @@ function make(selector, attributes, ...children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
     if (name === "style") Object.entries(value).forEach(([key, setting]) => element.style.setProperty(key, setting));
     else if (typeof value === "function") element[name] = value;
-    else element.setAttribute(name, visible(value));
+    else if (value !== null && value !== undefined) element.setAttribute(name, visible(value));
   }
   return fill(element, children);
 }
@@ -38,6 +38,25 @@ const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count =
 const hex = (number) => `0x${number.toString(16)}`;
 const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
 const swatch = (kind, label) => make("span", null, make(`i.swatch.${kind}`), label);
+const table = (titles, rows) => make("table", null, make("thead", null, make("tr", null, titles.map((title) => make("th", null, title)))), make("tbody", null, rows));
+const sourcePlace = (use) => make("span.soft", null, use.file && ` at ${fileName(use.file)}:${use.line}`, use.symbol && ` in ${use.symbol}`);
+
+// A map from each key to its items. Those without a key are left out.
+function grouped(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (key !== undefined) (groups.get(key) ?? groups.set(key, []).get(key)).push(item);
+  }
+  return groups;
+}
+
+// Scrolls the one box, where scrollIntoView() would move all those around it too. `margin` stays clear at both ends.
+function reveal(element, box, margin = 0) {
+  const [inner, outer] = [element, box].map((each) => each.getBoundingClientRect());
+  if (inner.top < outer.top + margin) box.scrollTop += inner.top - outer.top - margin;
+  else if (inner.bottom > outer.bottom - margin) box.scrollTop += inner.bottom - outer.bottom + margin;
+}
 
 // Where an arrow, Home, End or page key moves to among `count` items, or null for any other key.
 function indexAfterKey(event, index, count) {

@@ -1,115 +1,140 @@
-// The header, the tabs and the keys. The address holds what is shown, "#EVENT/TAB/TYPE/MEMBER", so it can be passed on.
+// The header, the tabs and the keys. show() draws whatever the address says.
 
-const profile = JSON.parse(byId("profile").textContent);
-const TABS = [
-  { id: "types", label: "Types", count: (event) => event.types.length },
-  { id: "flame", label: "Flame graph" },
-  { id: "advice", label: "Advice", count: () => profile.advice.types.filter((type) => type.advice !== "leave").length },
-  { id: "sharing", label: "Sharing", count: () => profile.sharing.findings.length },
-];
-if (profile.events.some((event) => event.heap)) TABS.push({ id: "heap", label: "Heap", count: (event) => event.heap.types.length });
-const shown = { event: null, tab: null, type: 0, row: undefined };
-let views = {};
+let profile, tabs, timeline;
+const shown = { selection: null, key: null, tab: null };
 
-function remember() {
-  const place = shown.tab === "types" ? [shown.type, shown.row] : [];
-  history.replaceState(null, "", `#${[shown.event, shown.tab, ...place].join("/")}`);
-}
-
-function showOverview(event) {
-  const parts = [["typed", "has a type"], ["no-access", "no memory access"], ["housekeeping", "stack and constants"], ["unknown", "unknown"]]
-    .map(([kind, label], index) => ({ kind, label, percent: event.shares[index] }));
-  const time = event.period_unit === "ns" ? ` (${(event.period / 1e9).toFixed(2)} s)` : "";
-  const causes = event.causes.map((cause) => make("li", null, `${percent(cause.percent)}: ${cause.text}`, cause.cure && make("span.soft", null, ` — ${cause.cure}`)));
-  fill(byId("overview"),
-    make("div.row", null,
-      make("span", { title: event.precision }, make("b", null, counted(event.samples, "sample")), ` of ${event.name}${time}`,
-        make("span.soft", null, ` · ${event.precision.split(",")[0]}`, event.lost > 0 && ` · ${event.lost} lost`)),
-      make("span.legend", null, parts.map((part) => swatch(part.kind, `${percent(part.percent)} ${part.label}`)))),
-    make("div.stack", null, parts.map((part) => part.percent > 0 && make(`i.${part.kind}`, { style: { flex: part.percent } }))),
-    causes.length > 0 && make("details", event.types.length ? null : { open: "" }, make("summary", null, "Why some samples have no type"), make("ul", null, causes)));
-}
-
-function showTab(id) {
-  shown.tab = TABS.some((tab) => tab.id === id) ? id : "types";
-  for (const tab of TABS) {
-    const isShown = tab.id === shown.tab;
-    byId(tab.id).hidden = !isShown;
-    byId(`tab-${tab.id}`).setAttribute("aria-selected", isShown);
-    byId(`tab-${tab.id}`).tabIndex = isShown ? 0 : -1;
-  }
-  if (shown.tab === "types") views.types.choose(shown.type, shown.row);
-  if (shown.tab === "advice") showAdvice(profile.advice, profile.events[shown.event], shown.event);
-  if (shown.tab === "sharing") showSharing(profile.sharing, profile.events[shown.event], shown.event);
-  if (shown.tab === "heap") showHeap(profile.events[shown.event], shown.event);
-  if (shown.tab === "flame") (views.flame ??= new FlameGraph(profile.events[shown.event])).draw();
-  remember();
-}
-
-function showEvent(index) {
-  shown.event = index in profile.events ? index : 0;
-  const event = profile.events[shown.event];
-  const details = byId(`types-${shown.event}`).textContent.trim().split("\n");
-  const onChoice = (type, row) => {
-    Object.assign(shown, { type, row });
-    remember();
+// A tab of cards. They are drawn anew only for another selection, so that what was opened stays open.
+function cardView(id, draw) {
+  let drawn = null;
+  return {
+    focus: () => byId(id).focus(),
+    show(selection) {
+      if (selection !== drawn) draw(selection);
+      drawn = selection;
+    },
   };
-  views = { types: new TypeList(event, details, profile.cache_line_size, onChoice) };
-  // A struct has a map to look at, which a bare array has not.
-  views.firstRecord = Math.max(0, details.findIndex((line) => line && JSON.parse(line).is_record));
-  byId("event").value = shown.event;
-  showOverview(event);
-  fill(byId("tabs"), TABS.map((tab, number) =>
-    make("button", { id: `tab-${tab.id}`, role: "tab", "aria-controls": tab.id, title: `Key ${number + 1}`, onclick: () => showTab(tab.id) },
-      tab.label, tab.count && make("span.count", null, tab.count(event).toLocaleString("en")))));
 }
 
-function followAddress() {
-  const [event, tab, type, row] = location.hash.slice(1).split("/");
-  showEvent(Number(event));
-  Object.assign(shown, { type: type ? Number(type) : views.firstRecord, row: row ? Number(row) : undefined });
-  showTab(tab);
+function makeTabs() {
+  const adviceCount = ({ changes, opportunities }) => changes.length + opportunities.length;
+  return [
+    { id: "types", label: "Types", view: new TypeList(), count: (selection) => selection.types.length },
+    { id: "flame", label: "Flame graph", view: new FlameGraph() },
+    { id: "advice", label: "Advice", view: cardView("advice", showAdvice), count: (selection) => adviceCount(selectedAdvice(selection)) },
+    { id: "sharing", label: "Sharing", view: cardView("sharing", showSharing), count: (selection) => selectedFindings(selection).length },
+    profile.events[0].heap && { id: "heap", label: "Heap", view: cardView("heap", showHeap), count: ({ event }) => event.heap.types.length },
+  ].filter(Boolean);
 }
 
-function setTheme(isDark) {
-  document.documentElement.dataset.theme = isDark ? "dark" : "light";
-  fill(byId("theme"), isDark ? "Light" : "Dark");
+function showSelection() {
+  const linked = profile.events.find((event) => event.label === address.event);
+  if (address.event && !linked) notice(`The link is to the event ${address.event}, which has no samples here.`);
+  const event = linked ?? profile.events[0];
+  const [time, thread] = [linkedTime(event), linkedThread(event)];
+  const key = JSON.stringify([event.label, time, thread]);
+  if (key === shown.key) return;
+  const selection = selectSamples(event, time, thread);
+  Object.assign(shown, { key, selection });
+  byId("event").selectedIndex = profile.events.indexOf(event);
+  showOverview(selection);
+  timeline.show(selection);
+  for (const tab of tabs) fill(byId(`tab-${tab.id}`), tab.label, tab.count && make("span.count", null, tab.count(selection).toLocaleString("en")));
+}
+
+function show() {
+  fill(byId("notice"));
+  if (/^#\d+\//.test(location.hash)) notice("The link counts places in another page's lists, so it cannot be followed.");
+  showSelection();
+  const before = shown.tab;
+  shown.tab = tabs.find((tab) => tab.id === address.tab) ?? tabs[0];
+  const losesFocus = before && before !== shown.tab && byId(before.id).contains(document.activeElement);
+  for (const tab of tabs) {
+    byId(tab.id).hidden = tab !== shown.tab;
+    byId(`tab-${tab.id}`).setAttribute("aria-selected", tab === shown.tab);
+    byId(`tab-${tab.id}`).tabIndex = tab === shown.tab ? 0 : -1;
+  }
+  shown.tab.view.show(shown.selection);
+  if (losesFocus || document.activeElement === document.body) shown.tab.view.focus();
+}
+
+function openTab(tab) {
+  go({ tab: tab.id });
+  tab.view.focus();
+}
+
+function startTabs() {
+  tabs = makeTabs();
+  fill(byId("tabs"), tabs.map((tab, number) =>
+    make("button", { id: `tab-${tab.id}`, role: "tab", "aria-controls": tab.id, title: `Key ${number + 1}`, onclick: () => openTab(tab) })));
+  byId("tabs").onkeydown = (key) => {
+    const next = key.key === "ArrowDown" ? null : indexAfterKey(key, tabs.indexOf(shown.tab), tabs.length);
+    if (next === null) return;
+    go({ tab: tabs[next].id }, "tabs");
+    byId(`tab-${shown.tab.id}`).focus();
+  };
+}
+
+// A browser may refuse storage to a local file; the choice then lasts until the reload.
+function storedTheme(theme) {
+  try {
+    return theme ? localStorage.setItem("hotfield-theme", theme) : localStorage.getItem("hotfield-theme");
+  } catch {
+    return null;
+  }
+}
+
+function startTheme() {
+  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+  const setTheme = (theme) => {
+    document.documentElement.dataset.theme = theme;
+    fill(byId("theme"), theme === "dark" ? "Light" : "Dark");
+  };
+  prefersDark.onchange = () => setTheme(storedTheme() ?? (prefersDark.matches ? "dark" : "light"));
+  prefersDark.onchange();
+  byId("theme").onclick = () => {
+    setTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark");
+    storedTheme(document.documentElement.dataset.theme);
+  };
 }
 
 function onKey(key) {
-  if (key.ctrlKey || key.metaKey || key.altKey) return;
-  if (key.target.matches("input, select")) {
-    if (key.key === "Escape") key.target.blur();
-    return;
-  }
-  if (key.key === "/") byId(shown.tab).querySelector("input")?.focus();
+  if (key.ctrlKey || key.metaKey || key.altKey || key.defaultPrevented) return;
+  const { view, id } = shown.tab;
+  if (key.target.matches("input[type=search], select")) {
+    if (key.key !== "Escape") return;
+    view.focus();
+  } else if (key.key === "/") byId(id).querySelector("input[type=search]")?.select();
   else if (key.key === "t") byId("theme").click();
-  else if (TABS[key.key - 1]) showTab(TABS[key.key - 1].id);
-  else return;
+  else if (key.key === "s") byId("steps").focus();
+  else if (tabs[key.key - 1]) openTab(tabs[key.key - 1]);
+  else if (/^(Arrow|Escape)/.test(key.key) && key.isTrusted && !key.target.closest(".cards, #field")) {
+    // The focus is on something that has no use for the key, such as a button that was clicked.
+    view.focus();
+    document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key: key.key, bubbles: true, cancelable: true }));
+  } else return;
   key.preventDefault();
 }
 
-function start() {
-  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-  setTheme(prefersDark.matches);
-  prefersDark.onchange = () => setTheme(prefersDark.matches);
-  byId("theme").onclick = () => setTheme(document.documentElement.dataset.theme !== "dark");
+async function start() {
+  startTheme();
+  profile = await unpackProfile(byId("profile").textContent);
   fill(byId("subject"), profile.subject);
   document.title = `${visible(profile.subject)} · hotfield`;
-  if (!profile.events.length) return fill(document.querySelector("main"), make("p.empty", null, "The recording has no samples."));
+  if (!profile.events.length) return fill(document.querySelector("main"), make("p.empty", null, whyNoSamples()));
 
-  fill(byId("event"), profile.events.map((event, index) => make("option", { value: index }, event.name))).hidden = profile.events.length < 2;
-  byId("event").onchange = (change) => (location.hash = `${change.target.value}/${shown.tab}`);
-  byId("tabs").onkeydown = (key) => {
-    const next = indexAfterKey(key, TABS.findIndex((tab) => tab.id === shown.tab), TABS.length);
-    if (next === null) return;
-    showTab(TABS[next].id);
-    byId(`tab-${shown.tab}`).focus();
-  };
+  fill(byId("event"), profile.events.map((event) => make("option", null, event.label))).hidden = profile.events.length < 2;
+  byId("event").onchange = ({ target }) => go({ event: profile.events[target.selectedIndex].label });
+  byId("timeline").hidden = false;
+  timeline = new Timeline();
+  startTabs();
   document.onkeydown = onKey;
-  window.onhashchange = followAddress;
-  window.onresize = () => views.types.draw();
-  followAddress();
+  window.onresize = show;
+  window.onhashchange = () => {
+    readAddress();
+    show();
+  };
+  window.onhashchange();
 }
 
-start();
+start().catch((error) => fill(byId("notice"), make("p", null, `This browser cannot show the page, or the file is damaged: ${error.message}`)))
+  .finally(() => document.body.removeAttribute("aria-busy"));
