@@ -40,7 +40,7 @@ struct error *output_open_replacing(const char *path, enum file_kind kind, struc
 	} else if (exists && !S_ISREG(status.st_mode)) {
 		output->stream = fopen(path, "we");
 	} else {
-		output->scratch_path = string_format("%s.%d.part", output->path, getpid());
+		output->scratch_path = string_format("%s.%d.part", output->path, gettid());
 		output->stream = fopen(output->scratch_path, "wxe");
 		if (output->stream && exists)
 			fchmod(fileno(output->stream), status.st_mode & ACCESSPERMS);

@@ -2,6 +2,7 @@
 
 #include "base/same_file.h"
 #include "cli/profile_options.h"
+#include "cli/schedule_options.h"
 #include "report/text.h"
 #include "version.h"
 
@@ -38,6 +39,8 @@ const struct command_option sampling_options[] = {
 	{"pid", 'p', OPTION_LIST, SETTING(processes), "PID", "Sample running processes"},
 	{"tid", 't', OPTION_LIST, SETTING(threads), "TID", "Sample running threads, without the rest of their process"},
 	{"all-cpus", 'a', OPTION_FLAG, SETTING(whole_system), NULL, "Sample the whole system"},
+	{"cgroup", 'G', OPTION_LIST, SETTING(cgroups), "CGROUP",
+         "Sample the processes in a cgroup and below it, such as system.slice/app.service"},
 	{"cpu", 'C', OPTION_TEXT, SETTING(cpus), "CPUS", "Sample only on these CPUs, such as 0-3,8"},
 	{"frame-pointers", 'g', OPTION_FLAG, SETTING(frame_pointers), NULL, "The same as --call-graph fp"},
 	{"call-graph", 0, OPTION_TEXT, SETTING(call_graph), "METHOD",
@@ -57,6 +60,9 @@ const struct command_option sampling_options[] = {
 const struct command_option record_options[] = {
 	{.kind = OPTION_GROUP, .group = sampling_options},
 	{"delay", 'D', OPTION_COUNT, SETTING(delay), "MS", "Start sampling after this many milliseconds"},
+	{"duration", 0, OPTION_TEXT, SETTING(duration), "TIME", "End the recording after this long, such as 30s or 2h"},
+	{"duty-cycle", 0, OPTION_TEXT, SETTING(duty_cycle), "TIME/TIME",
+         "Sample only for the first time in each of the second, such as 10s/10m"},
 	{"heap", 0, OPTION_FLAG, SETTING(heap), NULL, "Follow the command's allocations, for 'hotfield heap'"},
 	{"data", 'd', OPTION_FLAG, SETTING(data_addresses), NULL, "Record data addresses, where the event has them"},
 	{"branch-any", 'b', OPTION_FLAG, SETTING(branches), NULL,
@@ -217,12 +223,20 @@ static struct error *read_target(struct invocation *invocation, const struct rec
 		processes[request->process_count++] = (pid_t)pid;
 	}
 	request->command = invocation->operands.count ? (char *const *)invocation->operands.items : NULL;
-	request->whole_system = settings->whole_system;
+	request->whole_system = settings->whole_system || settings->cgroups.count;
+	request->cgroups = settings->cgroups.items;
+	request->cgroup_count = settings->cgroups.count;
+	if (settings->cgroups.capacity && !settings->cgroups.count)
+		return usage_error(invocation, "-G: the list is empty");
+	if (settings->cgroups.count && request->process_count)
+		return usage_error(invocation, "-G and %s both say what to sample: give one",
+		                   settings->threads.count ? "-t" : "-p");
 	request->cpus = settings->cpus;
 	if (request->process_count && request->whole_system)
 		return usage_error(invocation, "-p and -a both say what to sample: give one");
 	if (!request->command && !request->process_count && !request->whole_system && !request->cpus)
-		return usage_error(invocation, "nothing to sample: give a command after --, or -p PID, or -a");
+		return usage_error(invocation,
+		                   "nothing to sample: give a command after --, or -p PID, -G CGROUP or -a");
 	return NULL;
 }
 
@@ -280,6 +294,23 @@ static void show_notices(void *invocation)
 	invocation_show_notices(invocation);
 }
 
+static void show_written(uint64_t samples, const char *place, uint64_t bytes)
+{
+	text_line(stderr, "hotfield: wrote %" PRIu64 " samples to %s (%.3f MB)", samples, place,
+	          (double)bytes / (1 << 20));
+}
+
+static void show_file(void *invocation, const struct finished_file *file)
+{
+	invocation_show_notices(invocation);
+	show_written(file->samples, file->path, file->bytes);
+}
+
+static void show_only_notices(void *invocation, __attribute__((unused)) const struct finished_file *file)
+{
+	invocation_show_notices(invocation);
+}
+
 struct error *record_as_asked(struct invocation *invocation, const struct record_settings *settings, const char *path,
                               struct record_summary *summary)
 {
@@ -288,11 +319,13 @@ struct error *record_as_asked(struct invocation *invocation, const struct record
 		.command_line = invocation->command_line,
 		.version = "hotfield " HOTFIELD_VERSION,
 		.starting = show_notices,
+		.finished = settings->quiet ? show_only_notices : show_file,
 		.context = invocation,
 	};
 	TRY(read_sampling(invocation, settings, &request.sampling));
 	TRY(read_target(invocation, settings, &request));
 	TRY(read_storage(invocation, settings, &request));
+	TRY(read_schedule(invocation, settings, &request));
 	if (request.command && strchr(*request.command, '/') && is_same_file(path, *request.command))
 		return usage_error(invocation, "%s is the program to run, and would be overwritten", path);
 	TRY(record(&request, invocation->notices, summary));
@@ -300,7 +333,10 @@ struct error *record_as_asked(struct invocation *invocation, const struct record
 	if (settings->quiet)
 		return NULL;
 	show_bursts(summary->bursts);
-	text_line(stderr, "hotfield: wrote %" PRIu64 " samples to %s (%.3f MB)", summary->samples,
-	          strcmp(path, "-") ? path : "standard output", (double)summary->bytes / (1 << 20));
+	if (!request.switching.is_on)
+		show_written(summary->samples, strcmp(path, "-") ? path : "standard output", summary->bytes);
+	else if (summary->files > 1)
+		text_line(stderr, "hotfield: in all, %" PRIu64 " samples in %" PRIu64 " files", summary->samples,
+		          summary->files);
 	return NULL;
 }

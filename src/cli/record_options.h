@@ -5,10 +5,11 @@
 
 /* All zero is the default. */
 struct record_settings {
-	string_list events, processes, threads, branch_filter, labels;
+	string_list events, processes, threads, branch_filter, labels, cgroups;
 	const char *frequency, *call_graph, *cpus, *buffer_size, *compression, *clock;
+	const char *duration, *duty_cycle, *switch_output;
 	const char *cache_folder; /* The command has the option for it. */
-	uint64_t period, load_latency, delay;
+	uint64_t period, load_latency, delay, switch_max_files;
 	bool whole_system, frame_pointers, memory, data_addresses, branches, heap;
 	bool user_only, kernel_only, no_inherit, no_cache, quiet;
 };

@@ -153,8 +153,8 @@ struct error *duration_from(struct invocation *invocation, const char *text, uin
 	static const struct {
 		const char *name;
 		double nanoseconds;
-	} units[] = {{"", 1},    {"ns", 1},   {"us", 1e3},   {"ms", 1e6},
-	             {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
+	} units[] = {{"", 1},     {"ns", 1},     {"us", 1e3},   {"ms", 1e6},   {"s", 1e9},
+	             {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
 	char *unit;
 	double number = strtod(text, &unit);
 	unit += strspn(unit, " ");

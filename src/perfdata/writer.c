@@ -259,7 +259,7 @@ static void write_features(struct writer *writer)
 	write_bytes(writer, contents->items, contents->count);
 }
 
-struct error *writer_finish(struct writer *writer, uint64_t *total_bytes)
+struct error *writer_complete(struct writer *writer, uint64_t *total_bytes)
 {
 	TRY(writer_end_round(writer));
 	if (!writer->is_pipe) {
@@ -270,6 +270,30 @@ struct error *writer_finish(struct writer *writer, uint64_t *total_bytes)
 			return error_system(errno, "cannot write %s", writer->output.path);
 	}
 	*total_bytes = writer->position;
+	return NULL;
+}
+
+struct error *writer_publish_as(struct writer *writer, const char *path)
+{
+	struct output_file *output = &writer->output;
+	/* Not by RENAME_NOREPLACE, which NFS lacks. */
+	if (access(path, F_OK) == 0)
+		return error_system(EEXIST, "cannot write %s", path);
+	if (rename(output->scratch_path, path) != 0)
+		return error_system(errno, "cannot write %s", path);
+	free(output->scratch_path);
+	output->scratch_path = NULL;
+	return NULL;
+}
+
+uint64_t writer_size(const struct writer *writer)
+{
+	return writer->position;
+}
+
+struct error *writer_finish(struct writer *writer, uint64_t *total_bytes)
+{
+	TRY(writer_complete(writer, total_bytes));
 	TRY(writer_publish(writer));
 	free(writer->old_path);
 	writer->old_path = NULL;

@@ -36,5 +36,11 @@ void writer_add(struct writer *writer, const struct perf_event_header *record);
 void writer_add_binary(struct writer *writer, const struct recorded_binary *binary);
 /* Promises that nothing older than the previous round's records will follow, and hands the bytes to the kernel. */
 MUST_CHECK struct error *writer_end_round(struct writer *writer);
+/* Writes all that is left, but gives the file no name. */
+MUST_CHECK struct error *writer_complete(struct writer *writer, uint64_t *total_bytes);
+/* After that, in place of the path that it was opened with. It fails with EEXIST where the name is taken. */
+MUST_CHECK struct error *writer_publish_as(struct writer *writer, const char *path);
+/* Completes it, and publishes it if that is still to do. */
 MUST_CHECK struct error *writer_finish(struct writer *writer, uint64_t *total_bytes);
+uint64_t writer_size(const struct writer *writer);
 void writer_close(struct writer **writer);

@@ -89,18 +89,28 @@ static bool write_over_text(struct mappings *mappings, const struct change *mapp
 	return false;
 }
 
-void mappings_add(struct mappings *mappings, const struct change *mapping)
+static void add(struct mappings *mappings, const struct change *mapping, bool is_from_kernel)
 {
 	if (mapping->protection & PROT_EXEC) {
 		struct process_text *process = table_add(&mappings->texts, &mapping->pid, NULL);
 		if (!is_plain_memory(mapping->name) && mapping->name[0] == '/')
 			VEC_PUSH(&process->ranges,
 			         (struct text_range){mapping->start.value, mapping->start.value + mapping->size});
-		else if (mapping->time && is_plain_memory(mapping->name) && covers_text(process, mapping) &&
+		else if (is_from_kernel && is_plain_memory(mapping->name) && covers_text(process, mapping) &&
 		         write_over_text(mappings, mapping))
 			return;
 	}
 	write_mapping(mappings, mapping);
+}
+
+void mappings_add(struct mappings *mappings, const struct change *mapping)
+{
+	add(mappings, mapping, mapping->time != 0);
+}
+
+void mappings_restate(struct mappings *mappings, const struct change *mapping)
+{
+	add(mappings, mapping, true);
 }
 
 void mappings_note_sampled(struct mappings *mappings, uint32_t pid)

@@ -10,6 +10,8 @@ NEVER_NULL struct mappings *mappings_new(const char *cache_folder, struct notice
                                          struct record_source tracker);
 void mappings_free(struct mappings *mappings);
 void mappings_add(struct mappings *mappings, const struct change *mapping);
+/* For one of time 0 that was not read from /proc, but kept from an earlier file. */
+void mappings_restate(struct mappings *mappings, const struct change *mapping);
 /* NO_TASK stands for the kernel. */
 void mappings_note_sampled(struct mappings *mappings, uint32_t pid);
 /* After the buffers have been read, up to a record of `latest_time`. */

@@ -1,7 +1,7 @@
 /* Samples a live program through perf_event_open and writes a perf.data file.
  *
- * While it runs it owns the process's handling of SIGINT, SIGTERM, SIGHUP and SIGCHLD. Software bursts
- * also see SIGILL and SIGSEGV first: see host_cpu.h. */
+ * While it runs it owns the process's handling of SIGINT, SIGTERM, SIGHUP and SIGCHLD, and with several files SIGUSR2.
+ * Software bursts also see SIGILL and SIGSEGV first: see host_cpu.h. */
 #pragma once
 #include "base/notices.h"
 
@@ -18,6 +18,11 @@ enum {
 };
 
 #define RECORD_HIGHEST_FREQUENCY UINT64_MAX
+
+/* Sampling for `window` nanoseconds in each `period`. */
+struct duty_cycle {
+	uint64_t window, period;
+};
 
 /* What to sample, and how often. Zero is the default for every member. */
 struct sampling {
@@ -37,7 +42,20 @@ struct sampling {
 	bool has_clock; /* Else records are stamped by the kernel's own clock for them. */
 	clockid_t clock;
 	uint32_t delay_milliseconds; /* From the start of the recording to that of sampling. */
-	bool only_named_threads;     /* The request's processes are threads, to be sampled without the others. */
+	struct duty_cycle duty;
+	bool only_named_threads; /* The request's processes are threads, to be sampled without the others. */
+};
+
+/* When to start another file, beside SIGUSR2. 0 is no limit; without the first two, a duty cycle's window is a file. */
+struct output_switching {
+	bool is_on;
+	uint64_t interval; /* In nanoseconds. */
+	uint64_t size, most_files;
+};
+
+struct finished_file {
+	char *path;
+	uint64_t samples, bytes;
 };
 
 struct record_request {
@@ -45,9 +63,13 @@ struct record_request {
 	const pid_t *processes; /* Running processes to sample. */
 	size_t process_count;
 	bool whole_system;
+	const char *const *cgroups; /* They narrow the whole system. */
+	size_t cgroup_count;
 	const char *cpus;     /* "0-3,8", or NULL for all. */
 	char *const *command; /* Or NULL. Beside `processes` or `whole_system` it only sets the duration. */
 	const char *path;     /* "-" is standard output. */
+	struct output_switching switching;
+	uint64_t duration; /* In nanoseconds from the start of sampling, or 0. */
 	int compression_level;
 	size_t buffer_pages;      /* For each CPU, or 0. */
 	const char *cache_folder; /* Where to keep binaries by build id, or NULL. */
@@ -56,6 +78,8 @@ struct record_request {
 	const char *version;
 	/* Called once sampling is set up, before the command starts, so that notices can be shown. May be NULL. */
 	void (*starting)(void *context);
+	/* With switching: called for each file, once it has its name. */
+	void (*finished)(void *context, const struct finished_file *file);
 	void *context;
 };
 
@@ -73,6 +97,7 @@ enum burst_end {
 
 struct record_summary {
 	uint64_t samples, lost, bytes;
+	uint64_t files; /* With switching. */
 	uint64_t bursts[BURST_END_COUNT];
 	int exit_status;  /* The command's, as a shell gives it; 0 where there is none or the recorder ended it. */
 	bool interrupted; /* By a signal to the recorder. */

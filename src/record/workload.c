@@ -43,6 +43,7 @@ static void take_signals(struct workload *workload)
 	struct sigaction exits_only = {.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP};
 	sigaction(SIGCHLD, &exits_only, &workload->earlier_child_action);
 	pthread_sigmask(SIG_BLOCK, &watched, &workload->earlier_mask);
+	workload->watched = watched;
 	workload->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
@@ -67,6 +68,15 @@ struct error *workload_prepare(char *const *command, char *const *variables, boo
 		run_child(workload, child_end, output_to_stderr);
 	workload->pid = child;
 	return NULL;
+}
+
+void workload_watch_for_new_file(struct workload *workload)
+{
+	sigaddset(&workload->watched, SIGUSR2);
+	pthread_sigmask(SIG_BLOCK, &workload->watched, NULL);
+	signalfd(workload->signals, &workload->watched, 0);
+	/* One that comes once the recording has ended must not end the process. */
+	signal(SIGUSR2, SIG_IGN);
 }
 
 struct error *workload_start(struct workload *workload)
@@ -101,6 +111,10 @@ bool workload_check(struct workload *workload)
 	while (read(workload->signals, &signal, sizeof(signal)) == sizeof(signal)) {
 		if (signal.ssi_signo == SIGCHLD) {
 			reap(workload);
+			continue;
+		}
+		if (signal.ssi_signo == SIGUSR2) {
+			workload->asks_for_new_file = true;
 			continue;
 		}
 		workload->interrupted = true;

@@ -15,6 +15,8 @@ struct workload {
 	struct sigaction earlier_child_action;
 	int exit_status; /* As a shell gives it. */
 	bool interrupted, interrupted_by_terminal;
+	bool asks_for_new_file; /* By SIGUSR2. */
+	sigset_t watched;
 };
 
 #define AUTO_WORKLOAD CLEANUP(workload_end)
@@ -22,6 +24,8 @@ struct workload {
 /* Takes over the signals, and forks a child that waits to run the command. Call workload_end() after a failure too. */
 MUST_CHECK struct error *workload_prepare(char *const *command, char *const *variables, bool output_to_stderr,
                                           struct workload *workload);
+/* Before any thread is started. */
+void workload_watch_for_new_file(struct workload *workload);
 MUST_CHECK struct error *workload_start(struct workload *workload);
 /* Never blocks. True once the command has exited, or the recorder has been told to stop. */
 bool workload_check(struct workload *workload);

@@ -67,10 +67,10 @@ void bursts_describe_event(struct perf_event_attr *attr)
 	attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_NO_CYCLES;
 }
 
-void bursts_enable(struct bursts *bursts)
+void bursts_enable(struct bursts *bursts, bool enabled)
 {
 	VEC_EACH (taker, &bursts->takers)
-		burst_taker_enable(*taker, true);
+		burst_taker_enable(*taker, enabled);
 }
 
 static void visit_burst(const struct burst_sample *burst, burst_visitor *visit, void *context)

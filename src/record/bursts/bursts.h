@@ -12,8 +12,8 @@ MUST_CHECK struct error *bursts_new(const struct sampling *sampling, const struc
 void bursts_free(struct bursts *bursts);
 /* Turns the timer's attributes into those of the event that the bursts are written as. */
 void bursts_describe_event(struct perf_event_attr *attr);
-/* For a target that does not start at its exec. */
-void bursts_enable(struct bursts *bursts);
+/* For a target that does not start at its exec, and for a duty cycle. */
+void bursts_enable(struct bursts *bursts, bool enabled);
 
 /* A sample's address and registers are from before its branches. One of a thread that got no burst has none. */
 typedef void burst_visitor(void *context, const struct sample *sample);

@@ -66,9 +66,12 @@ static struct error *open_on_cpu(struct counters *counters, const struct counter
 		/* Bursts run that timer themselves. Here it gives ids, and may report mappings. */
 		if (index == 0 && counters->plan->has_bursts)
 			attr.config = PERF_COUNT_SW_DUMMY;
-		int descriptor = perf_event_open(&attr, task, cpu, leads ? -1 : leader);
+		int descriptor = (target->tasks_are_cgroups ? perf_event_open_cgroup
+		                                            : perf_event_open)(&attr, task, cpu, leads ? -1 : leader);
 		if (descriptor < 0)
-			return errno == ESRCH ? NULL : perf_event_refusal(event, errno, task == -1);
+			return errno == ESRCH
+			               ? NULL
+			               : perf_event_refusal(event, errno, task == -1 || target->tasks_are_cgroups);
 		leader = leads ? descriptor : leader;
 		add_counter(counters, index, cpu, descriptor);
 	}
@@ -199,6 +202,15 @@ void counters_enable(struct counters *counters, bool enabled)
 	for (size_t index = 0; index < counters->opened.count; index++) {
 		const struct counter *counter = table_at(&counters->opened, index);
 		ioctl(counter->descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	}
+}
+
+void counters_pause(struct counters *counters)
+{
+	for (size_t index = 0; index < counters->opened.count; index++) {
+		const struct counter *counter = table_at(&counters->opened, index);
+		if (!only_tracks(counters, counter->event))
+			ioctl(counter->descriptor, PERF_EVENT_IOC_DISABLE, 0);
 	}
 }
 

@@ -5,8 +5,9 @@
 #include "record/system_file.h"
 
 struct counter_target {
-	pid_list tasks;      /* The one task -1 is the whole system. A task that has gone is left out. */
-	pid_list bystanders; /* Threads that are not sampled, but may map what the tasks run. */
+	pid_list tasks;         /* The one task -1 is the whole system. A task that has gone is left out. */
+	pid_list bystanders;    /* Threads that are not sampled, but may map what the tasks run. */
+	bool tasks_are_cgroups; /* They are then the descriptors of their folders. */
 	bool starts_at_exec;
 	bool tracks_from_exec; /* Mappings and names are followed from then, even if sampling is to wait. */
 	size_t buffer_pages;   /* Or 0. */
@@ -20,6 +21,8 @@ MUST_CHECK struct error *counters_open(const struct event_plan *plan, const stru
                                        struct counters **counters);
 void counters_close(struct counters **counters);
 void counters_enable(struct counters *counters, bool enabled);
+/* All but an event that only follows mappings and names. */
+void counters_pause(struct counters *counters);
 /* Only the event that follows mappings and names. */
 void counters_enable_tracker(struct counters *counters);
 /* Sends the records of another event on that CPU to its buffer. */

@@ -302,7 +302,7 @@ static struct error *allow_bursts(const struct planner *planner, const event_lis
 		            why->cure ? why->cure : "");
 	else
 		error = error_cure(error_new("%s, and software bursts %s", why->message,
-		                             sees_code ? "are not for -a" : "see only user code"),
+		                             sees_code ? "are not for -a or -G" : "see only user code"),
 		                   "%s",
 		                   why->cure   ? why->cure
 		                   : sees_code ? "name a command, or a process with -p"
@@ -379,7 +379,7 @@ static struct error *choose_tracker(const struct planner *planner, struct event_
 	const struct pmus *pmus = planner->host->pmus;
 	const struct sampling *sampling = &planner->sampling;
 	/* It must also run where and when the first event does not. */
-	bool is_apart = sampling->delay_milliseconds || sampling->only_named_threads ||
+	bool is_apart = sampling->delay_milliseconds || sampling->duty.period || sampling->only_named_threads ||
 	                memcmp(&plan->events.items[0].cpus, &pmus->online, sizeof(pmus->online)) != 0;
 	if (is_apart) {
 		plan->tracker = plan->events.count;
@@ -406,6 +406,7 @@ struct error *event_plan_make(const struct sampling *sampling, const struct cpu_
 	TRY(choose_all(&planner, plan));
 	/* Bursts replace the rest of the planner's sampling with their own. */
 	planner.sampling.delay_milliseconds = sampling->delay_milliseconds;
+	planner.sampling.duty = sampling->duty;
 	planner.sampling.only_named_threads = sampling->only_named_threads;
 	TRY(limit_cpus(&planner));
 	TRY(choose_tracker(&planner, plan));

@@ -11,6 +11,11 @@ int perf_event_open(struct perf_event_attr *attr, pid_t task, int cpu, int group
 	return (int)syscall(SYS_perf_event_open, attr, task, cpu, group, PERF_FLAG_FD_CLOEXEC);
 }
 
+int perf_event_open_cgroup(struct perf_event_attr *attr, int cgroup, int cpu, int group)
+{
+	return (int)syscall(SYS_perf_event_open, attr, cgroup, cpu, group, PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP);
+}
+
 int perf_event_try_group(const struct event_host *host, const struct chosen_event *events, size_t count)
 {
 	AUTO_FREE int *descriptors = memory_zeroed(count, sizeof(int));

@@ -24,6 +24,8 @@ struct sample_start {
 
 /* A descriptor that closes on exec, or -1 with errno. */
 int perf_event_open(struct perf_event_attr *attr, pid_t task, int cpu, int group);
+/* The same, for the tasks of a cgroup, whose folder is open as `cgroup`. */
+int perf_event_open_cgroup(struct perf_event_attr *attr, int cgroup, int cpu, int group);
 /* For an event_host: asks this machine's kernel. */
 int perf_event_try_group(const struct event_host *host, const struct chosen_event *events, size_t count);
 NEVER_NULL struct error *perf_event_refusal(const struct chosen_event *event, int errnum, bool whole_system);

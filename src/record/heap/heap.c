@@ -5,6 +5,7 @@
 #include "perfdata/heap_records.h"
 #include "record/events/perf_event.h"
 #include "record/heap/join.h"
+#include "record/heap/lasting_stacks.h"
 #include "record/heap/launch.h"
 #include "record/heap/segment.h"
 #include "record/system_file.h"
@@ -44,6 +45,10 @@ struct heap_recorder {
 	struct segment segment;
 	struct replay replay;
 	struct heap_output output;
+	struct writer *writer; /* NULL between files. */
+	struct mappings *mappings;
+	struct lasting_stacks *lasting; /* NULL for a single file. */
+	uint64_t dropped_before;
 	char *variables[3];
 	pid_t command;
 	bool is_command_explained;
@@ -59,8 +64,14 @@ struct heap_recorder {
 static void write_stack(void *context, uint32_t number, const struct heap_stack *stack)
 {
 	struct heap_recorder *heap = context;
-	mappings_note_sampled(heap->output.mappings, stack->pid);
-	writer_add(heap->output.writer, encode_heap_stack(&heap->scratch, heap->output.event_id, number, stack));
+	if (!heap->lasting) {
+		mappings_note_sampled(heap->mappings, stack->pid);
+		writer_add(heap->writer, encode_heap_stack(&heap->scratch, heap->output.event_id, number, stack));
+		return;
+	}
+	lasting_stacks_add(heap->lasting, replay_process(&heap->replay, stack->pid), stack);
+	if (heap->writer)
+		lasting_stacks_write(heap->lasting, heap->writer, heap->mappings, heap->output.event_id);
 }
 
 static void mention_hidden_malloc(void *context, const struct heap_process *process)
@@ -106,6 +117,7 @@ void heap_recorder_free(struct heap_recorder **freeing)
 		return;
 	segment_close(&heap->segment);
 	replay_free(&heap->replay);
+	lasting_stacks_free(heap->lasting);
 	VEC_EACH (held, &heap->held)
 		if (held->kind == HELD_SAMPLE)
 			free(held->sample.record);
@@ -152,7 +164,7 @@ void heap_recorder_start(struct heap_recorder *heap, pid_t command, const struct
 	heap->command = command;
 	replay_start_process(&heap->replay, (uint32_t)command, NULL);
 	read_cache_sizes(heap->summary.cache_sizes);
-	writer_add(output->writer, encode_heap_start(&heap->scratch, output->event_id, &heap->summary));
+	heap->lasting = output->has_several_files ? lasting_stacks_new() : NULL;
 }
 
 void heap_recorder_hold_sample(struct heap_recorder *heap, const struct perf_event_header *sample, size_t event)
@@ -170,6 +182,8 @@ void heap_recorder_note_mapping(struct heap_recorder *heap, const struct change 
 	                                    : hash_mix(hash_mix(hash_string(mapping->name), mapping->inode),
 	                                               mapping->inode_generation);
 	struct code_range code = {mapping->start.value, mapping->start.value + mapping->size, binary + mapping->offset};
+	if (heap->lasting)
+		lasting_stacks_note_code(heap->lasting, code, mapping);
 	VEC_PUSH(&heap->held, (struct held){mapping->time, HELD_MAPPING, mapping->pid, .code = code});
 }
 
@@ -235,7 +249,8 @@ static void play_sample(struct heap_recorder *heap, const struct held *held, uin
 	struct joining joining = {&plan->events.items[held->sample.event].attr, plan->drops_stack_copies,
 	                          held->sample.event == plan->has_bursts,
 	                          held->time >= heap->played_until && ticks > heap->replay.blind_until};
-	writer_add(heap->output.writer, heap_join(&heap->replay, held->sample.record, &joining, &heap->scratch));
+	heap->output.take_sample(heap->output.context,
+	                         heap_join(&heap->replay, held->sample.record, &joining, &heap->scratch));
 	free(held->sample.record);
 }
 
@@ -317,12 +332,13 @@ int heap_recorder_round_milliseconds(const struct heap_recorder *heap)
 static void mention_gaps(const struct heap_recorder *heap)
 {
 	uint64_t waited = heap->segment.channel->waits * HEAP_WAIT_MICROSECONDS;
-	if (heap->summary.dropped_calls)
+	uint64_t dropped = heap->segment.channel->dropped;
+	if (dropped)
 		notices_add(heap->notices, NOTICE_WARNING,
 		            "--heap: the recorder fell behind, and %" PRIu64
 		            " calls of the allocator were dropped: the counts are too "
 		            "low, and older objects have no site",
-		            heap->summary.dropped_calls);
+		            dropped);
 	else if (waited >= MENTIONED_WAIT_MICROSECONDS)
 		notices_add(heap->notices, NOTICE_NOTE,
 		            "--heap: the program's threads waited %.1f s in all for the recorder",
@@ -343,7 +359,6 @@ static void mention_gaps(const struct heap_recorder *heap)
 void heap_recorder_finish(struct heap_recorder *heap)
 {
 	struct replay *replay = &heap->replay;
-	const struct heap_output *output = &heap->output;
 	heap->segment.channel->is_closed = true;
 	play_until(heap, segment_read_clocks(&heap->segment));
 	for (size_t index = 0; index < replay->processes.count; index++) {
@@ -352,10 +367,31 @@ void heap_recorder_finish(struct heap_recorder *heap)
 		if (entry->process)
 			end_process(heap, entry->process, 0);
 	}
-	for (uint32_t stack = 0; stack < replay->ledger.rows.count; stack++)
-		writer_add(output->writer, encode_heap_counts(&heap->scratch, output->event_id, stack,
-		                                              &ledger_row_to_change(&replay->ledger, stack)->counts));
-	heap->summary.dropped_calls = heap->segment.channel->dropped;
-	writer_add(output->writer, encode_heap_end(&heap->scratch, output->event_id, &heap->summary));
 	mention_gaps(heap);
+}
+
+void heap_recorder_begin_file(struct heap_recorder *heap, struct writer *writer, struct mappings *mappings)
+{
+	heap->writer = writer;
+	heap->mappings = mappings;
+	heap->dropped_before = heap->segment.channel->dropped;
+	heap->summary.unseen_programs = 0;
+	ledger_restart(&heap->replay.ledger);
+	writer_add(writer, encode_heap_start(&heap->scratch, heap->output.event_id, &heap->summary));
+	if (!heap->lasting)
+		return;
+	lasting_stacks_rewind(heap->lasting);
+	lasting_stacks_write(heap->lasting, writer, mappings, heap->output.event_id);
+}
+
+void heap_recorder_end_file(struct heap_recorder *heap)
+{
+	struct ledger *ledger = &heap->replay.ledger;
+	uint64_t event_id = heap->output.event_id;
+	for (uint32_t stack = 0; stack < ledger->rows.count; stack++)
+		writer_add(heap->writer, encode_heap_counts(&heap->scratch, event_id, stack,
+		                                            &ledger_row_to_change(ledger, stack)->counts));
+	heap->summary.dropped_calls = heap->segment.channel->dropped - heap->dropped_before;
+	writer_add(heap->writer, encode_heap_end(&heap->scratch, event_id, &heap->summary));
+	heap->writer = NULL;
 }

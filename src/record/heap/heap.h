@@ -19,14 +19,18 @@ void heap_describe_event(const struct event_plan *plan, struct perf_event_attr *
 
 /* Where the recording goes. `event_id` is any of the writer's. */
 struct heap_output {
-	struct writer *writer;
-	struct mappings *mappings;
 	const struct event_plan *plan;
 	uint64_t event_id;
+	void (*take_sample)(void *context, const struct perf_event_header *sample);
+	void *context;
+	bool has_several_files;
 };
 
 void heap_recorder_start(struct heap_recorder *heap, pid_t command, const struct heap_output *output);
-/* It writes the sample later. `event` is its index in the plan. */
+/* Each file has the counts of its own time, and every stack. */
+void heap_recorder_begin_file(struct heap_recorder *heap, struct writer *writer, struct mappings *mappings);
+void heap_recorder_end_file(struct heap_recorder *heap);
+/* It hands the sample on later. `event` is its index in the plan. */
 void heap_recorder_hold_sample(struct heap_recorder *heap, const struct perf_event_header *sample, size_t event);
 /* These it only takes note of: a mapping, and the kernel's records of threads. */
 void heap_recorder_note_mapping(struct heap_recorder *heap, const struct change *mapping);
@@ -36,5 +40,5 @@ void heap_recorder_note_record(struct heap_recorder *heap, const struct perf_eve
 uint64_t heap_recorder_end_round(struct heap_recorder *heap);
 /* How long the next round may wait. */
 int heap_recorder_round_milliseconds(const struct heap_recorder *heap);
-/* Writes the remaining samples, and the counts. */
+/* Hands on the remaining samples, and ends every process. */
 void heap_recorder_finish(struct heap_recorder *heap);

@@ -33,6 +33,17 @@ static inline struct ledger_row *ledger_row_to_change(struct ledger *ledger, uin
 	return row;
 }
 
+/* Starts the counts anew. The sizes stay, since they also describe the objects that live on. */
+static inline void ledger_restart(struct ledger *ledger)
+{
+	VEC_EACH (row, &ledger->rows)
+		row->counts = (struct heap_counts){.smallest = row->counts.smallest,
+		                                   .largest = row->counts.largest,
+		                                   .size_divisor = row->counts.size_divisor};
+	ledger->peak_bytes = ledger->live_bytes;
+	ledger->peaks++;
+}
+
 static inline void ledger_count_allocation(struct ledger *ledger, const struct live_object *object)
 {
 	struct ledger_row *row = &ledger->rows.items[object->stack];

@@ -13,14 +13,20 @@ enum {
 	SIZE_BITS = 64 - HEAP_STACK_BITS,
 };
 
-static uint64_t key_of_frame(const struct heap_process *process, uint64_t address)
+const struct code_range *replay_code_of_frame(const struct heap_process *process, uint64_t address)
 {
 	for (size_t index = process->code.count; index--;) {
 		const struct code_range *range = &process->code.items[index];
 		if (range->start < address && address <= range->end)
-			return range->key + (address - range->start);
+			return range;
 	}
-	return hash_mix(process->pid, address);
+	return NULL;
+}
+
+static uint64_t key_of_frame(const struct heap_process *process, uint64_t address)
+{
+	const struct code_range *range = replay_code_of_frame(process, address);
+	return range ? range->key + (address - range->start) : hash_mix(process->pid, address);
 }
 
 static uint32_t number_stack(struct replay *replay, const struct heap_process *process, const uint64_t *shared,

@@ -64,6 +64,8 @@ bool replay_has_threads(const struct replay *replay, const struct heap_process *
 /* For those whose end the kernel did not tell of. */
 void replay_end_vanished_threads(struct replay *replay);
 void replay_map_code(struct heap_process *process, struct code_range range);
+/* For a return address; or NULL. */
+const struct code_range *replay_code_of_frame(const struct heap_process *process, uint64_t address);
 /* Forgets every object. */
 void replay_go_blind(struct replay *replay, uint64_t until);
 /* Charges a sample that was taken in the allocator to the stack of the object that it was making or freeing. */
