@@ -12,9 +12,15 @@ static int choice_index(const char *const *choices, const char *text)
 	return -1;
 }
 
+static const char *const false_then_true[] = {"false", "true", "no", "yes", "0", "1", "off", "on", NULL};
+
+bool option_is_truth_value(const char *text)
+{
+	return choice_index(false_then_true, text) >= 0;
+}
+
 static struct error *store_flag(struct invocation *invocation, const char *text, bool negated, bool *setting)
 {
-	static const char *const false_then_true[] = {"false", "true", "no", "yes", "0", "1", "off", "on", NULL};
 	int index = choice_index(false_then_true, text ? text : "true");
 	if (index < 0)
 		return usage_error(invocation, "'%s' is neither true nor false", text);

@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "cli/option_value.h"
+#include "cli/released_options.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -29,11 +30,13 @@ struct spelling {
 /* getopt_long() returns this plus a long spelling's index; less is a letter. */
 enum { FIRST_LONG_CODE = 256 };
 
+typedef VEC(struct option) long_option_list;
+
 struct parser {
 	struct invocation *invocation;
 	const struct command *command;
 	VEC(struct spelling) spellings;
-	VEC(struct option) long_options;
+	long_option_list long_options, released_options;
 	const char *letters;
 };
 
@@ -41,6 +44,7 @@ static void parser_free(struct parser *parser)
 {
 	VEC_FREE(&parser->spellings);
 	VEC_FREE(&parser->long_options);
+	VEC_FREE(&parser->released_options);
 }
 
 static void flatten_into(option_list *list, const struct command_option *options, size_t base)
@@ -69,16 +73,28 @@ bool option_needs_value(const struct command_option *option)
 	return option->kind != OPTION_FLAG && option->kind != OPTION_OPTIONAL;
 }
 
+/* 0 where it has no such name. */
+static int code_in(const long_option_list *options, const char *name)
+{
+	VEC_EACH (option, options)
+		if (option->name && strcmp(option->name, name) == 0)
+			return option->val;
+	return 0;
+}
+
 static void add_spelling(struct parser *parser, struct spelling spelling)
 {
 	int code = FIRST_LONG_CODE + (int)parser->spellings.count;
 	int argument = option_needs_value(spelling.option) ? required_argument : optional_argument;
 	VEC_PUSH(&parser->spellings, spelling);
-	VEC_EACH (earlier, &parser->long_options)
-		if (spelling.name && strcmp(earlier->name, spelling.name) == 0)
-			return;
-	if (spelling.name)
-		VEC_PUSH(&parser->long_options, (struct option){spelling.name, argument, NULL, code});
+	if (!spelling.name)
+		return;
+	struct option option = {spelling.name, argument, NULL, code};
+	if (!code_in(&parser->long_options, spelling.name))
+		VEC_PUSH(&parser->long_options, option);
+	if (option_was_released(parser->command->name, spelling.option->name) &&
+	    !code_in(&parser->released_options, spelling.name))
+		VEC_PUSH(&parser->released_options, option);
 }
 
 /* Where two options have one name or letter, the first has it. */
@@ -180,6 +196,27 @@ static struct error *take_option(struct parser *parser, int code, char **words)
 	return error_prefix(error, "--%s", option->name);
 }
 
+/* A newer option may have the name of a released flag's opposite, as --types has beside export's --no-types. */
+static bool means_released_flag(const struct parser *parser, int code)
+{
+	int taken = code == ':' ? optopt : code;
+	int released =
+		taken >= FIRST_LONG_CODE ? code_in(&parser->released_options, spelling_of(parser, taken)->name) : 0;
+	return released && released != taken &&
+	       (code == ':' || !optarg || optarg[0] == '-' || option_is_truth_value(optarg));
+}
+
+/* What newer options have made ambiguous is read again, as the release read it. */
+static int next_option(const struct parser *parser, int count, char **words)
+{
+	__typeof__(getopt_long) *read_option = parser->command->single_dash_names ? getopt_long_only : getopt_long;
+	int at = optind, code = read_option(count, words, parser->letters, parser->long_options.items, NULL);
+	if ((code != '?' || optopt) && !means_released_flag(parser, code))
+		return code;
+	optind = at;
+	return read_option(count, words, parser->letters, parser->released_options.items, NULL);
+}
+
 struct error *options_parse(struct invocation *invocation, const struct command *command, char **words, void *settings,
                             struct common_settings *common)
 {
@@ -190,13 +227,12 @@ struct error *options_parse(struct invocation *invocation, const struct command 
 	add_options(&parser, &own, settings);
 	add_options(&parser, &shared, (char *)common);
 	VEC_PUSH(&parser.long_options, (struct option){0});
+	VEC_PUSH(&parser.released_options, (struct option){0});
 
 	int count = 0;
 	while (words[count])
 		count++;
-	__typeof__(getopt_long) *next_option = command->single_dash_names ? getopt_long_only : getopt_long;
-	for (int at = optind, code;
-	     (code = next_option(count, words, parser.letters, parser.long_options.items, NULL)) != -1; at = optind) {
+	for (int at = optind, code; (code = next_option(&parser, count, words)) != -1; at = optind) {
 		if (code == 1) {
 			VEC_PUSH(&invocation->operands, optarg);
 			continue;

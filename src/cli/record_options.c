@@ -74,7 +74,6 @@ const struct command_option record_options[] = {
 	{"compression-level", 0, OPTION_TEXT, SETTING(compression), "LEVEL"},
 	{"label", 0, OPTION_TEXTS, SETTING(labels), "KEY=VALUE",
          "Keep this with the recording, to sort and filter by; repeat it for more"},
-	{"l", 0, OPTION_COUNT, SETTING(load_latency)}, /* As --ldlat could be shortened before --label. */
 	{"quiet", 'q', OPTION_FLAG, SETTING(quiet), NULL, "Do not say what was written"},
 	/* hotfield always does what these ask of perf. */
 	{"no-bpf-event", 0, OPTION_IGNORED},

@@ -24,7 +24,6 @@ const struct command_option sample_options[] = {
 const struct command_option type_filter_options[] = {
 	{"types", 0, OPTION_LIST, 0, "NAMES", "Show only the accesses to these types"},
 	{"data-type", 0, OPTION_LIST, 0, "NAMES"},
-	{"type", 0, OPTION_LIST, 0, "NAMES"},
 	{0},
 };
 

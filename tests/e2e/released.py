@@ -41,6 +41,11 @@ def accepted_flags(command):
     return json.loads((FOLDER / "flags.json").read_text())[ALIASES.get(command, command)]
 
 
+def long_names(command, program=PROGRAM):
+    """Every one starts with the empty name, which is refused as ambiguous."""
+    return re.findall(r"--([\w-]+)", run(program, command, "--=", status=2).stderr.partition("choose from")[2])
+
+
 def refusal(command, *words):
     """With --help, options are checked and nothing is done."""
     return subprocess.run([PROGRAM, command, "--help", *words], capture_output=True, text=True).stderr
@@ -56,7 +61,7 @@ def forms_of(command, flag):
 
 
 def is_whole_name(command, name):
-    """An abbreviation works too, but any new flag may make it ambiguous. Only fdo takes a name after one dash."""
+    """An abbreviation works too, and has a test of its own. Only fdo takes a name after one dash."""
     if command == "fdo":
         return any(f'"{name}"' in Path(FOLDER, "src/cli", file).read_text() for file in ("commands/fdo.c", "options.c"))
     return f"did you mean '--{name}'" in refusal(command, f"-{name}")

@@ -46,6 +46,27 @@ def test_every_command_and_flag_is_still_taken(command):
             hotfield(command, "--help", *form)
 
 
+@pytest.mark.parametrize("command", released.COMMANDS)
+def test_every_abbreviation_keeps_its_meaning(command):
+    """Tries each that a newer option also starts with. Alone, or with a bad value, it is refused by its whole name."""
+    names = released.long_names(command)
+    newer = set(released.long_names(command, HOTFIELD)) - set(names)
+    opposites = [f"--{name}" for at, name in enumerate(names) if f"no-{name}" in names[:at]]
+    assert "--pager" in opposites
+    for words in (opposites, [f"{name}=true" for name in opposites], *([name] for name in opposites)):
+        assert hotfield(command, "--help", *words).stdout.startswith("Usage: ")
+    for start in sorted({name[:length] for name in newer for length in range(1, len(name) + 1)}):
+        meant = [name for name in names if name.startswith(start)]
+        if len(meant) != 1 or start in names:
+            continue
+        for dashes in ("--", "-") if command == "fdo" else ("--",):
+            for value in ("",) if f"--{meant[0]}" in opposites else ("", "=?"):
+                short, whole = (hotfield(command, "--help", f"{dashes}{name}{value}", status=None)
+                                for name in (start, meant[0]))
+                assert short.returncode == whole.returncode, short.stderr
+                assert short.stderr.replace(f"'{dashes}{start}'", f"'{dashes}{meant[0]}'") == whole.stderr
+
+
 @pytest.mark.parametrize("name", ["create_llvm_prof", "create_gcov"])
 def test_the_other_names_still_work(name):
     Path(name).symlink_to(HOTFIELD)
