@@ -204,5 +204,10 @@ enum stack_end unwind_stack_copy(struct unwinder *unwinder, const struct located
 	if (end == STACK_RED_ZONE)
 		end = walk_without_red_zone(unwinder, start, start_depth);
 	unwinder->last_stack_top = walk.floor;
+	/* A walk from the wrong frame may well reach the thread's start. The kernel's samples have the user's registers
+	 * from its entry. */
+	if ((end == STACK_COMPLETE || is_contradiction(end)) && located->sample->mode == PERF_RECORD_MISC_USER &&
+	    sample_register_timing(located->sample) == REGISTERS_LATER)
+		return STACK_LATE_REGISTERS;
 	return end == STACK_CUT && !is_whole_copy(located->sample) ? STACK_SHORT_COPY : end;
 }

@@ -35,6 +35,9 @@ static const struct {
 	[STACK_RETURNED] = {"returned", "end at a return that had already run when the hardware took the registers",
                             "record with -e cpu-clock"},
 	[STACK_RED_ZONE] = {"red_zone", "need a value below the stack pointer, which is not sampled"},
+	[STACK_LATE_REGISTERS] = {"late_registers",
+                                  "were unwound from registers later than the address, so their callers may be wrong",
+                                  "record with -e cpu-clock, or on Intel with hotfield or perf's --intr-regs"},
 };
 
 const char *stack_end_key(enum stack_end end)

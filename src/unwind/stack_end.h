@@ -23,6 +23,7 @@ enum stack_end {
 	STACK_DEPTH_LIMIT,      /* The caller's limit on frames. */
 	STACK_RETURNED,         /* A precise sample's registers are from after a return, and no one caller fits. */
 	STACK_RED_ZONE,         /* A rule needs a value from below the stack pointer, where the copy starts. */
+	STACK_LATE_REGISTERS,   /* It was unwound from registers that are later than the sample's address. */
 	STACK_END_COUNT,
 };
 

@@ -95,3 +95,5 @@ def test_stacks_hold_with_the_registers_from_after_each_instruction(compiler, fl
     # Of some twenty returns, a few fit two callers. Nothing names `work`, as it is called through a pointer.
     lost = [stack[0].name for stack in after if len(stack) == 1]
     assert lost.count("rand_r") == 2 and len(lost) == ends_of("perf.data")["returned"] <= 3
+    assert ("late_registers" in ends_of("perf.data")) != registers_are_own
+    assert ("callers may be wrong" in hotfield("report").stdout) != registers_are_own
