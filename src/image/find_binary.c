@@ -113,7 +113,8 @@ void image_find_binary(struct image *image)
 	struct file_search search = {image, *recorded_identity(&image->first), .wants = WANTS_CODE};
 	image_settle_paths(image);
 	if (image->kind == IMAGE_JIT || image->kind == IMAGE_OTHER) {
-		image->binary_problem = error_new("%s is code without a file", image->name);
+		image->binary_problem = error_cure(error_new("%s is code without a file", image->name),
+		                                   "nothing describes its data, so look at its functions with -s sym");
 		return;
 	}
 	if (image->kind == IMAGE_FILE)

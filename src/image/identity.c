@@ -6,8 +6,10 @@
 #include "image/file_search.h"
 
 #include <errno.h>
+#include <linux/magic.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 static const char record_again[] = "name a folder that holds the very file with --symfs, or record again";
 
@@ -82,6 +84,14 @@ static struct verdict judge_by_inode(const struct image *image, const struct elf
 		return (struct verdict){VERDICT_PROVEN};
 	if (provenance == FOUND_BY_CHANCE || (provenance == AT_RECORDED_PATH && path_was_deleted(mapping->path)))
 		return (struct verdict){VERDICT_WRONG, .reason = error_system(ENOENT, "%s", file->path)};
+	if (provenance == AT_RECORDED_PATH && mapping->path_holds_another)
+		return (struct verdict){VERDICT_WRONG,
+		                        .reason = error_new("%s is not the file that ran, which was in another mount "
+		                                            "namespace or was replaced",
+		                                            file->path)};
+	if (mapping->names_no_file && provenance == AT_RECORDED_PATH &&
+	    last_change(file->path, &(uint64_t){0}) > mapping->mapped_by)
+		return unchecked(image, "the file here is newer than the recording");
 	if (mapping->names_no_file)
 		return (struct verdict){VERDICT_PROVEN};
 	return unchecked(image, provenance == AT_RECORDED_PATH && mapping->inode
@@ -108,21 +118,36 @@ struct verdict judge_binary(const struct image *image, const struct elf_file *fi
 	return (struct verdict){VERDICT_PROVEN, .reason = error_cure(doubt, "record to a file, with build ids")};
 }
 
+/* These may show a file under another number than the kernel records for its mappings. */
+static bool has_own_inode_numbers(const char *path)
+{
+	struct statfs system;
+	return statfs(path, &system) != 0 || system.f_type == OVERLAYFS_SUPER_MAGIC ||
+	       system.f_type == FUSE_SUPER_MAGIC;
+}
+
+enum listed_id judge_listed_id(const struct recorded_mapping *mapping)
+{
+	if (!mapping->id_listed_at || !mapping->inode || is_untouched_since_mapped(mapping, mapping->path))
+		return LISTED_ID_STANDS;
+	/* A file that came later is not the one that perf read, and says nothing. */
+	uint64_t inode, changed = last_change(mapping->path, &inode);
+	AUTO_ELF struct elf_file *file = NULL;
+	if (changed && changed <= mapping->id_listed_at)
+		error_free(elf_file_open(mapping->path, &file));
+	if (!file || !build_id_matches(&mapping->build_id, &file->build_id))
+		return LISTED_ID_STANDS;
+	return inode == mapping->inode || has_own_inode_numbers(mapping->path) ? LISTED_ID_IN_DOUBT
+	                                                                       : LISTED_ID_OF_ANOTHER_FILE;
+}
+
 void doubt_listed_id(const struct image *image)
 {
-	VEC_EACH (mapping, &image->sightings) {
-		if (!mapping->id_listed_at || !mapping->inode || is_untouched_since_mapped(mapping, mapping->path))
-			continue;
-		/* A file that came later is not the one that perf read, and says nothing. */
-		uint64_t inode, changed = last_change(mapping->path, &inode);
-		AUTO_ELF struct elf_file *file = NULL;
-		if (changed && changed <= mapping->id_listed_at)
-			error_free(elf_file_open(mapping->path, &file));
-		if (file && build_id_matches(&mapping->build_id, &file->build_id))
+	VEC_EACH (mapping, &image->sightings)
+		if (judge_listed_id(mapping) == LISTED_ID_IN_DOUBT)
 			notices_add(image->set->notices, NOTICE_WARNING,
-			            "%s: perf took its build id from a file that is not the one that ran, which was in "
-			            "another mount namespace or was replaced, so its symbols and types may be wrong; "
-			            "record with perf's --buildid-mmap, or with hotfield",
+			            "%s: perf took its build id from a file that may not be the one that ran, if that "
+			            "was in another mount namespace or was replaced, so its symbols and types may be "
+			            "wrong; record with perf's --buildid-mmap, or with hotfield",
 			            mapping->path);
-	}
 }

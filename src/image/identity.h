@@ -23,7 +23,10 @@ enum provenance {
 };
 
 struct verdict judge_binary(const struct image *image, const struct elf_file *file, enum provenance provenance);
-/* perf reads build ids from the recorded paths when it has finished. Warns where that was not the file that ran. */
+/* perf reads build ids from the recorded paths when it has finished, which may not hold the files that ran. */
+enum listed_id { LISTED_ID_STANDS, LISTED_ID_IN_DOUBT, LISTED_ID_OF_ANOTHER_FILE };
+enum listed_id judge_listed_id(const struct recorded_mapping *mapping);
+/* Warns of those in doubt. */
 void doubt_listed_id(const struct image *image);
 /* Whether the file at the path has the mapping's inode, and has not changed since. */
 bool is_untouched_since_mapped(const struct recorded_mapping *mapping, const char *path);

@@ -3,6 +3,7 @@
 #include "base/input_file.h"
 #include "base/lock.h"
 #include "elf/member.h"
+#include "image/identity.h"
 #include "image/kallsyms.h"
 #include "image/kernel.h"
 
@@ -207,8 +208,12 @@ static uint64_t offset_of_start(enum image_kind kind, const struct recorded_mapp
 struct placed_image image_set_place(struct image_set *set, const struct recorded_mapping *mapping)
 {
 	enum image_kind kind = kind_of(mapping);
+	struct recorded_mapping checked = *mapping;
+	checked.path_holds_another = kind == IMAGE_FILE && judge_listed_id(mapping) == LISTED_ID_OF_ANOTHER_FILE;
+	if (checked.path_holds_another)
+		checked.build_id = (struct build_id){0};
 	HOLD_LOCK(&set->lock);
-	return (struct placed_image){image_for(set, kind, mapping, false), {offset_of_start(kind, mapping)}};
+	return (struct placed_image){image_for(set, kind, &checked, false), {offset_of_start(kind, mapping)}};
 }
 
 char *image_set_find_member(struct image_set *set, const char *path, uint64_t offset, uint64_t *start)

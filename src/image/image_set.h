@@ -63,6 +63,7 @@ struct recorded_mapping {
 	 */
 	uint64_t id_listed_at;
 	bool was_overwritten;        /* Before the recorder could take its fingerprint. */
+	bool path_holds_another;     /* The set finds that out, and then drops the id that was read from the path. */
 	bool names_no_file;          /* A tool made the record from a path alone, so the path is all that counts. */
 	const struct jit_names *jit; /* Or NULL. */
 };

@@ -115,6 +115,8 @@ static void find_end(struct placer *placer)
 /* By the wall clock, at the latest. What was there before the recording has no time. */
 static uint64_t mapped_by(const struct placer *placer, const struct change *change)
 {
+	if (!change->inode) /* A tool's record, whose time may be made up too. */
+		return placer->ended_at;
 	uint64_t time = change->time ?: placer->recording->first_time;
 	uint64_t age = time && time < placer->end_time ? placer->end_time - time : 0;
 	return age > FILE_CLOCK_STEP && age < placer->ended_at ? placer->ended_at - (age - FILE_CLOCK_STEP)

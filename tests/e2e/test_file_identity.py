@@ -14,7 +14,7 @@ from fdo_support import convert
 from perf_file import KERNEL_MODE, Recording, code_segments, counted_string, symbols
 from permissions import need_permission_for
 from reports import samples_by
-from support import HOTFIELD, build, hotfield, run
+from support import HOTFIELD, build, hotfield, need, run
 
 FAULTS = ("-e", "page-faults:u", "-c", "1")
 BASE = 0x7000_0000_0000
@@ -79,7 +79,18 @@ def test_an_id_that_perf_took_from_another_file_is_doubted(host, same_inode, is_
     recording.features[3] = counted_string(host or socket.gethostname())
     recording.list_build_id(ledger(), build_id(ledger()))
     record_balance(ledger(), recording, inode=ledger().stat().st_ino + (not same_inode))
-    assert ("another mount namespace" in report("sym")[1]) == is_doubted
+    found, notices = report("sym")
+    assert ("another mount namespace" in notices) == is_doubted
+    if run("stat", "-f", "-c", "%T", ledger()).stdout.strip() not in ("overlayfs", "fuse", "fuseblk"):
+        assert (found == {"balance"}) != is_doubted
+    assert report("sym", "--symfs", ledger().parent)[0] == {"balance"}
+
+
+def test_a_file_that_is_newer_than_a_tools_recording_is_doubted():
+    record_balance(ledger())
+    assert not report("sym")[1]
+    os.utime("perf.data", (1, 1))
+    assert "newer than the recording" in report("sym")[1]
 
 
 def test_a_recording_that_names_no_kernel_gets_no_symbols_of_this_one():
@@ -166,3 +177,14 @@ def test_in_perfs_recording_a_copy_of_a_library_is_a_guess(name, size):
     save(recording)
     found, notices = report("sym")
     assert found == {"balance"} and ("is taken for a copy" in notices) == (size < 0x200000)
+
+
+@pytest.mark.parametrize("flags", [("-pie", "-fPIE"), ("-no-pie",)])
+@pytest.mark.parametrize("patched_runs", [False, True])
+def test_a_build_keeps_its_names_across_patchelf(tmp_path, flags, patched_runs):
+    need("patchelf")
+    original, patched = ledger(*flags), tmp_path / "patched"
+    run("patchelf", "--set-rpath", "/" + "x" * 5000, "--output", patched, original)
+    ran, found = (patched, original) if patched_runs else (original, patched)
+    record_balance(ran, recorded_as=shutil.copy(found, tmp_path / "ledger"), build_id=build_id(original))
+    assert report("sym")[0] == {"balance"}

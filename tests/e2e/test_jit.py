@@ -57,6 +57,12 @@ def test_a_dump_names_the_code_that_was_there_at_the_time():
     assert not report("sym")[1]
 
 
+def test_no_file_is_suggested_for_the_types_of_its_code():
+    record_dump([load(TEXT, "compiled", 100)], [(150, 8)])
+    notices = report("type")[1]
+    assert "has no type" in notices and "-s sym" in notices and "--symfs" not in notices
+
+
 def test_without_a_common_clock_the_last_name_stands_with_a_warning():
     record_dump([load(TEXT, "old", 100), load(TEXT, "new", 200, 1)], [(150, 8)], is_monotonic=False)
     found, notices = report("sym")
