@@ -5,7 +5,9 @@ import re
 import resource
 import shutil
 import signal
+import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -19,7 +21,7 @@ from support import HOTFIELD, build, hotfield, need, outside, run
 pytestmark = needs_bursts
 OFTEN = ("-b", "-F", 2000)
 BRIEFLY = 40  # Milliseconds: 80 bursts.
-PTRACE_TRACEME, PTRACE_CONT = 0, 7
+PTRACE_TRACEME, PTRACE_CONT, PTRACE_SEIZE = 0, 7, 0x4206
 
 
 def fairness():
@@ -193,3 +195,23 @@ def test_program_under_a_debugger_gets_bursts():
             wait_for_size("perf.data", 200_000)
             recording.send_signal(signal.SIGINT)
             assert bursts(recording.stderr.read()) > 5
+
+
+def test_a_debugger_that_attaches_to_a_blocked_thread_gets_its_breakpoint_back():
+    need_tracing()
+    with started("dd", "bs=1", "of=/dev/null", stdin=subprocess.PIPE) as reader:
+        wait_until(lambda: thread_states(reader.pid) == {"S"})
+        with recorder("-b", "-N", "-F", "max", "-p", reader.pid) as recording:
+            def descriptors():
+                time.sleep(0.1)  # For those of the last catch to be closed.
+                return len(os.listdir(f"/proc/{recording.pid}/fd"))
+
+            def blocks_in_a_burst():
+                print("x" * 2000, file=reader.stdin, flush=True)
+                wait_until(lambda: thread_states(reader.pid) == {"S"})
+                return (count := descriptors()) > idle and descriptors() == count
+            wait_for_size("perf.data", 0)
+            idle = min(descriptors() for _ in range(3))
+            wait_until(blocks_in_a_burst)
+            assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, reader.pid, 0, 0) == 0
+            wait_until(lambda: descriptors() <= idle)

@@ -16,6 +16,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -200,6 +201,25 @@ static void *serve_faults(void *expected_thread)
 }
 
 /* Only where the user may: a reader of its memory would show as the thread that faulted. */
+static long faults_so_far(void)
+{
+	struct rusage usage;
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_minflt + usage.ru_majflt;
+}
+
+/* A page that another process has faulted in for it costs it no fault. */
+static void faults_its_own_file_in(void)
+{
+	char *page = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, open("/proc/self/exe", O_RDONLY), 0);
+	for (long turn = 0; turn < TURNS; turn++) {
+		EXPECT(madvise(page, PAGE, MADV_DONTNEED) == 0);
+		long before = faults_so_far();
+		compute();
+		EXPECT(*(volatile char *)page == 0x7f && faults_so_far() > before);
+	}
+}
+
 static void serves_its_own_page_faults(void)
 {
 	faults = (int)syscall(SYS_userfaultfd, 0);
@@ -219,9 +239,10 @@ static void serves_its_own_page_faults(void)
 
 static pid_t start_trial(void)
 {
-	static void (*const trials[])(void) = {long_writes,          waits_in_another_thread,   sleeps_in_a_sandbox,
-	                                       counts_its_signals,   finds_no_signal_pending,   execs_after_a_thread,
-	                                       is_free_to_be_traced, serves_its_own_page_faults};
+	static void (*const trials[])(void) = {
+		long_writes,          waits_in_another_thread,    sleeps_in_a_sandbox,
+		counts_its_signals,   finds_no_signal_pending,    execs_after_a_thread,
+		is_free_to_be_traced, serves_its_own_page_faults, faults_its_own_file_in};
 	size_t trial = rand_r(&seed) % COUNT_OF(trials);
 	pid_t child = fork();
 	if (child != 0)

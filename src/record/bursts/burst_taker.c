@@ -21,6 +21,10 @@ enum {
 	WAITING_LIMIT = 8,
 	/* Branches that have waited this long are written, so that the file does not fall behind. */
 	PATIENCE_MILLISECONDS = 10,
+	/* A debugger takes longer than this to attach and ask for the breakpoints of a thread that has blocked. */
+	TRACER_CHECK_MILLISECONDS = 50,
+	/* Some 200 MB of samples that the file has not taken, as when a pipe's reader has stopped. */
+	UNWRITTEN_LIMIT = 16384,
 	/* Even under load one tick in a few is held, where any is. */
 	MISSES_BEFORE_PLAIN_SAMPLES = 32,
 	/* What an interrupt costs the program, beyond the taker's own time, in a virtual machine. */
@@ -30,7 +34,7 @@ enum {
 
 struct burst {
 	pid_t tid; /* 0 for a free place. */
-	uint64_t began, interval;
+	uint64_t began, interval, checked_for_tracer;
 	size_t lead_in, length, branches_left;
 	unsigned legs, retries;
 	uint64_t time_without_sequel;
@@ -99,9 +103,9 @@ static void await_sequel(struct burst_taker *taker, struct burst *burst, uint64_
 }
 
 /* A debugger may want every one of the CPU's breakpoints. */
-static bool is_traced(const struct caught_thread *caught)
+static bool is_traced(pid_t tid)
 {
-	AUTO_FREE char *status = system_file_text("/proc/%d/task/%d/status", caught->pid, caught->tid);
+	AUTO_FREE char *status = system_file_text("/proc/%d/status", tid);
 	return *status_field(status, "TracerPid") != '0';
 }
 
@@ -120,7 +124,7 @@ static void add_leg(struct burst_taker *taker, struct burst *burst, const struct
 	burst->end = leg->end;
 	burst->sequel = leg->sequel;
 	burst->retries = 0;
-	if (++burst->legs == LEGS_LIMIT || !leg->sequel.address || (burst->legs == 1 && is_traced(caught)))
+	if (++burst->legs == LEGS_LIMIT || !leg->sequel.address || (burst->legs == 1 && is_traced(caught->tid)))
 		finish(taker, burst);
 	else
 		await_sequel(taker, burst, leg->end == BURST_AT_ESCAPE ? 0 : leg->sequel.passes);
@@ -212,6 +216,7 @@ static void begin_burst(struct burst_taker *taker, const struct caught_thread *c
 	account_for_cost(taker);
 	*burst = (struct burst){.tid = caught->tid,
 	                        .began = caught->time,
+	                        .checked_for_tracer = caught->time,
 	                        .interval = burst_pace_take(&taker->pace),
 	                        .lead_in = lead_in,
 	                        .length = length,
@@ -221,6 +226,15 @@ static void begin_burst(struct burst_taker *taker, const struct caught_thread *c
 	add_leg(taker, burst, caught);
 }
 
+/* While the file is that far behind, the program's time gets no bursts, and counts as throttled. */
+static bool is_backlogged(struct burst_commons *commons)
+{
+	pthread_mutex_lock(&commons->lock);
+	bool is_full = commons->finished.count >= UNWRITTEN_LIMIT;
+	pthread_mutex_unlock(&commons->lock);
+	return is_full;
+}
+
 static void on_tick(struct burst_taker *taker, const struct caught_thread *caught)
 {
 	enum plain_cause cause;
@@ -228,7 +242,7 @@ static void on_tick(struct burst_taker *taker, const struct caught_thread *caugh
 	struct burst *earlier = burst_of(taker, caught->tid);
 	bool awaits_sequel =
 		earlier && (earlier->time_without_sequel += taker->pace.tick_period) < SEQUEL_NANOSECONDS_LIMIT;
-	if (!burst_pace_tick(&taker->pace) || awaits_sequel)
+	if (!burst_pace_tick(&taker->pace) || awaits_sequel || is_backlogged(taker->commons))
 		return;
 	size_t lead_in = (size_t)nrand48(taker->pace.random_state) % LEAD_IN_LIMIT;
 	/* Catching a thread costs more than emulating it, so throttled bursts make up in length. */
@@ -259,13 +273,30 @@ static uint64_t write_overdue_branches(struct burst_taker *taker)
 	return oldest;
 }
 
+/* Returns whether any breakpoint is left. */
+static bool yield_to_debuggers(struct burst_taker *taker)
+{
+	uint64_t now = clock_nanoseconds(CLOCK_MONOTONIC);
+	bool any_waits = false;
+	for (struct burst *burst = taker->bursts; burst < taker->bursts + WAITING_LIMIT; burst++) {
+		if (burst->tid && now - burst->checked_for_tracer >= TRACER_CHECK_MILLISECONDS * UINT64_C(1000000)) {
+			burst->checked_for_tracer = now;
+			if (is_traced(burst->tid))
+				finish(taker, burst);
+		}
+		any_waits |= burst->tid != 0;
+	}
+	return any_waits;
+}
+
 static void *take_bursts(void *context)
 {
 	struct burst_taker *taker = context;
 	catcher_move_in(taker->catcher);
 	sem_post(&taker->has_moved_in);
 	while (!taker->commons->is_over) {
-		catcher_wait(taker->catcher, taker->oldest == UINT64_MAX ? -1 : PATIENCE_MILLISECONDS);
+		int idle_limit = yield_to_debuggers(taker) ? TRACER_CHECK_MILLISECONDS : -1;
+		catcher_wait(taker->catcher, taker->oldest == UINT64_MAX ? idle_limit : PATIENCE_MILLISECONDS);
 		for (struct caught_thread caught; catcher_next(taker->catcher, &caught);) {
 			taker->oldest = MIN(taker->oldest, caught.time);
 			taker->interrupts++;

@@ -177,7 +177,8 @@ static bool read_clock_data(const struct thread_memory *memory, uint64_t address
 	       THREAD_PAGE_SIZE;
 }
 
-/* Reading an absent page would show in mincore(), or wake the program's userfaultfd handler. */
+/* Reading an absent page would show in mincore(), or wake the program's userfaultfd handler. That holds for what was
+ * a read-only file too: it may be on tmpfs, or have been unmapped since the ranges were read. */
 static bool is_present(const struct thread_memory *memory, uint64_t address)
 {
 	uint64_t entry;
@@ -208,12 +209,10 @@ uint64_t thread_memory_page_version(const struct thread_memory *memory, uint64_t
 uint32_t thread_memory_read_page(struct thread_memory *memory, uint64_t address, uint8_t *bytes)
 {
 	const struct known_range *range = range_at(memory, address);
-	if (range && range->is_constant)
-		return thread_memory_read(memory, address, bytes, THREAD_PAGE_SIZE) ? 0 : range->protection;
 	if (read_clock_data(memory, address, bytes))
 		return PROT_READ;
 	if (!is_present(memory, address) || thread_memory_read(memory, address, bytes, THREAD_PAGE_SIZE) ||
-	    has_run(memory))
+	    (!(range && range->is_constant) && has_run(memory)))
 		return 0;
 	return range ? range->protection : ANY_USE;
 }

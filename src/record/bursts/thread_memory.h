@@ -1,5 +1,5 @@
 /* Reads the memory of a thread that is not running, for as long as it stays so, and leaves no trace there: no device
- * is read, and no page is faulted in but those of the program's own files. */
+ * is read, and no page is faulted in. */
 #pragma once
 #include "base/cursor.h"
 #include "record/system_file.h"
