@@ -90,7 +90,10 @@ const struct type *dwarf_record_named(struct debuginfo_types *types, const char 
 		if (!nesting && at[0] == ':' && at[1] == ':')
 			tag = at + 2;
 	}
-	return find_only_record(types->debuginfo, tag, name, type_identity_locked);
+	const struct type *found = find_only_record(types->debuginfo, tag, name, type_identity_locked);
+	/* With -gsimple-template-names a record's own name lacks its arguments. */
+	AUTO_FREE char *simple = found || !strchr(tag, '<') ? NULL : string_format("%.*s", (int)strcspn(tag, "<"), tag);
+	return simple ? find_only_record(types->debuginfo, simple, name, type_identity_locked) : found;
 }
 
 struct gathering {

@@ -6,7 +6,6 @@
 #include "base/vec.h"
 
 #include <ctype.h>
-#include <stdbool.h>
 
 /* libiberty's stack use follows the length of a name. The other two bound the work on a made-up one. */
 enum { RESULT_LIMIT = 16 * 1024, WRITTEN_LIMIT = 4 << 20, DEPTH_LIMIT = 256 };
@@ -513,10 +512,12 @@ static const char *read_symbol(struct reader *reader)
 	            is_of_type ? read_type : read_whole_name);
 }
 
-char *mangled_without_constraints(const char *mangled)
+char *mangled_without_constraints(const char *mangled, bool with_parameters)
 {
 	struct reader reader = {mangled};
 	const char *text = skip(&reader, "_Z") ? then(&reader, "_Z", read_symbol) : fail(&reader);
+	while (with_parameters && *reader.at && !is_at_one_of(&reader, 0, "Q."))
+		text = then(&reader, text, read_type);
 	char *result = reader.failed || strlen(text) > RESULT_LIMIT ? NULL : string_copy(text);
 	VEC_FREE(&reader.seen);
 	arena_free(&reader.arena);

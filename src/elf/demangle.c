@@ -39,33 +39,33 @@ static int run_demanglers(const char *name, int options, struct output *output)
 	return name[1] == 'Z' && cplus_demangle_v3_callback(name, options | DMGL_NO_RECURSE_LIMIT, append, output);
 }
 
-char *demangle(const char *name)
+/* Demangles the first `length` bytes, and appends `ending`. */
+static char *demangle_start(const char *name, size_t length, int options, const char *ending)
 {
-	size_t length = strcspn(name, "@");
-	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || length > MANGLED_LIMIT)
+	if (length > MANGLED_LIMIT)
 		return NULL;
 	AUTO_FREE char *mangled = string_format("%.*s", (int)length, name);
 	struct output output = {0};
-	bool is_read = run_demanglers(mangled, 0, &output);
-	AUTO_FREE char *plainer = is_read ? NULL : mangled_without_constraints(mangled);
+	bool is_read = run_demanglers(mangled, options, &output);
+	AUTO_FREE char *plainer = is_read ? NULL : mangled_without_constraints(mangled, options & DMGL_PARAMS);
 	output.text.count *= is_read;
-	char *text = (is_read || (plainer && run_demanglers(plainer, 0, &output))) && output.text.count
-	                     ? string_format("%.*s%s", (int)output.text.count, output.text.items, name + length)
+	char *text = (is_read || (plainer && run_demanglers(plainer, options, &output))) && output.text.count
+	                     ? string_format("%.*s%s", (int)output.text.count, output.text.items, ending)
 	                     : NULL;
 	VEC_FREE(&output.text);
 	return text;
 }
 
+char *demangle(const char *name)
+{
+	size_t length = strcspn(name, "@");
+	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R') ? demangle_start(name, length, 0, name + length)
+	                                                            : NULL;
+}
+
 char *demangle_with_parameters(const char *name)
 {
-	size_t length = strcspn(name, "@.");
-	if (strncmp(name, "_Z", 2) != 0 || length > MANGLED_LIMIT)
-		return NULL;
-	AUTO_FREE char *mangled = string_format("%.*s", (int)length, name);
-	struct output output = {0};
-	char *text = run_demanglers(mangled, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, &output) && output.text.count
-	                     ? string_format("%.*s", (int)output.text.count, output.text.items)
-	                     : NULL;
-	VEC_FREE(&output.text);
-	return text;
+	return strncmp(name, "_Z", 2) == 0
+	               ? demangle_start(name, strcspn(name, "@."), DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, "")
+	               : NULL;
 }

@@ -1,6 +1,8 @@
 #include "query/diff.h"
 
 #include "base/paired.h"
+#include "elf/demangle.h"
+#include "elf/symbol_suffix.h"
 #include "query/type_names.h"
 
 #include <math.h>
@@ -88,6 +90,7 @@ struct share {
 	struct cost_change row;
 	size_t run;
 	struct sample_counts counts;
+	const char *own_label; /* As that run alone shows it. */
 };
 
 typedef VEC(struct share) share_list;
@@ -115,8 +118,53 @@ static void add_shares(struct diff *diff, const struct slice *slice, size_t run,
 	for (uint32_t i = 0; i < histogram.rows.count; i++) {
 		const struct histogram_row *row = histogram_row(&histogram, i);
 		const struct histogram_cell *cell = histogram_cell(&histogram, row, 0);
-		VEC_PUSH(shares,
-		         (struct share){{arena_string(&diff->labels, cell->label), cell->place}, run, row->self});
+		const char *label = arena_string(&diff->labels, cell->label);
+		VEC_PUSH(shares, (struct share){{label, cell->place}, run, row->self, label});
+	}
+}
+
+/* The last of a row's shares describes it, so that is one which has the row's label by itself. */
+static int compare_shares(const void *left, const void *right)
+{
+	const struct share *a = left, *b = right;
+	return compare_labels(a, b)
+	               ?: COMPARE(strcmp(a->row.label, a->own_label) == 0, strcmp(b->row.label, b->own_label) == 0);
+}
+
+static const struct function *function_of(const struct share *share)
+{
+	return share->row.place.inlined_name ? NULL : place_function(&share->row.place);
+}
+
+/* For the shares of one bare name. A JSON report has no parameters, so against one the overloads stay together. */
+static void part_overloads(struct diff *diff, struct share *first, struct share *end)
+{
+	bool has_overloads = false, all_are_mangled = true;
+	for (struct share *share = first; share < end; share++) {
+		has_overloads |= strcmp(share->row.label, share->own_label) != 0;
+		all_are_mangled &= function_of(share) && function_of(share)->name[0] == '_';
+	}
+	for (struct share *share = first; has_overloads && all_are_mangled && share < end; share++) {
+		bool is_bare = strcmp(share->row.label, share->own_label) == 0;
+		AUTO_FREE char *whole = is_bare ? demangle_with_parameters(function_of(share)->name) : NULL;
+		share->row.label = whole ? arena_string(&diff->labels, whole) : share->own_label;
+	}
+}
+
+/* A run shows a function's parameters only where it has sampled another overload too. */
+static void name_overloads_alike(struct diff *diff, share_list *shares)
+{
+	VEC_EACH (share, shares) {
+		const char *bare = function_of(share) ? function_of(share)->label : NULL;
+		if (bare)
+			share->row.label =
+				arena_format(&diff->labels, "%.*s", (int)length_before_shown_suffixes(bare), bare);
+	}
+	VEC_SORT(shares, compare_labels);
+	for (size_t first = 0, end; first < shares->count; first = end) {
+		for (end = first; end < shares->count && !compare_labels(&shares->items[first], &shares->items[end]);)
+			end++;
+		part_overloads(diff, shares->items + first, shares->items + end);
 	}
 }
 
@@ -128,7 +176,9 @@ static struct event_diff diff_event(struct diff *diff, const struct slice **slic
 	AUTO_VEC share_list shares = {0};
 	for (size_t run = 0; run < run_count(diff); run++)
 		add_shares(diff, slices[run], run, &shares);
-	VEC_SORT(&shares, compare_labels);
+	if (diff->key == lasting_dimension("sym"))
+		name_overloads_alike(diff, &shares);
+	VEC_SORT(&shares, compare_shares);
 	VEC_EACH (share, &shares) {
 		counts_add(&counts[share->run], share->counts);
 		if (share != VEC_LAST(&shares) && compare_labels(share, share + 1) == 0)

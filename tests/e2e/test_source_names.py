@@ -1,9 +1,11 @@
 """The names of C++ and Rust functions, types and fields, as compilers really write them."""
+import json
 import re
+import shutil
 from pathlib import Path
 
-from binary_support import instructions, record_at, report
-from perf_file import symbols
+from binary_support import instructions, record_at, report, save
+from perf_file import Recording, symbols
 from support import hotfield, need, run
 
 
@@ -72,3 +74,44 @@ def test_overloads_are_told_apart():
     assert report("sym", "--symbols", "work")[0] == {"work(int)", "work(long)"}
     for command in (("diff", "-s", "sym", "perf.data", "perf.data"), ("export", "--format=folded")):
         assert {"work(int)", "work(long)"} <= set(re.findall(r"work\(\w+\)", hotfield(*command).stdout))
+
+
+def test_overloads_with_constraints_are_told_apart():
+    binary = compile_cxx("""
+        template <class T> concept Any = true;
+        template <Any T> void work(T, int) {}
+        template <Any T> requires (sizeof(T) > 0) void work(T, long) {}
+        template void work(char, int);
+        template void work(char, long);""")
+    record_at(binary, [address for name, address in symbols(binary).items() if name.startswith("_Z")])
+    assert report("sym")[0] == {"work<char>(char, int)", "work<char>(char, long)"}
+
+
+def test_diff_matches_an_overload_whose_siblings_ran_on_one_side():
+    def rows(old, new):
+        [event] = json.loads(hotfield("diff", "-s", "sym", "--format=json", old, new).stdout)["events"]
+        return {row["symbol"]: (row["old_samples"], row["new_samples"]) for row in event["rows"]}
+    binary = compile_cxx("void work(int) {} void work(long) {}", "g++")
+    record_at(binary, [symbols(binary)["_Z4worki"]])
+    shutil.move("perf.data", "one.data")
+    record_at(binary, [symbols(binary)[name] for name in ("_Z4worki", "_Z4workl")])
+    assert rows("one.data", "perf.data") == {"work(int)": (1, 1), "work(long)": (0, 1)}
+    assert rows("perf.data", "one.data") == {"work(int)": (1, 1), "work(long)": (1, 0)}
+    Path("saved.json").write_text(hotfield("report", "-s", "sym", "--format=json").stdout)
+    assert rows("saved.json", "perf.data") == {"work": (2, 2)}
+
+
+def test_a_simple_template_name_is_found_in_another_library():
+    Path("link.h").write_text("template <class T> struct Link { virtual ~Link(); T before, value; };\n"
+                              "extern template struct Link<long>;\n")
+    library = compile_cxx("""#include "link.h"
+        template <class T> Link<T>::~Link() {}
+        template struct Link<long>;
+        template struct Link<char>;""", "clang++-19", "-gsimple-template-names").rename("liblink.so").resolve()
+    user = compile_cxx('#include "link.h"\nextern "C" long get(Link<long> *link) { return link->value; }',
+                       "clang++-19", "-gsimple-template-names", "-Wl,--no-as-needed", library)
+    recording = Recording()
+    recording.load(library, base=0x7000_0000_0000)
+    recording.sample(recording.load(user).bias + instructions(user, "get")[1])
+    save(recording)
+    assert report("typeoff")[0] == {"struct Link<long> +0x10 (value)"}
