@@ -1,5 +1,6 @@
 /* Text that people and the kernel write: lists of recordings, CPUs and events, kallsyms, and mangled names. */
 #include "base/input_list.h"
+#include "elf/constraints.h"
 #include "elf/demangle.h"
 #include "fuzz.h"
 #include "image/kallsyms.h"
@@ -63,5 +64,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	parse_events(text);
 	parse_kallsyms(path);
 	free(demangle(text));
+	free(demangle_with_parameters(text));
+	/* Only what libiberty refuses would reach it otherwise. */
+	free(mangled_without_constraints(text, true));
 	return 0;
 }

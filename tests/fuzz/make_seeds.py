@@ -8,8 +8,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from binary_support import LEDGER, build_id, instructions, section_place  # noqa: E402
 from perf_file import COMPRESSED, COMPRESSED2, KERNEL, KERNEL_MODE, USER, USER_DEFERRED, Event, Recording  # noqa: E402
+from perf_file import PID, padded, record  # noqa: E402
 from support import HOTFIELD, PROGRAMS, build, run  # noqa: E402
 
+EVENT_UPDATE = 78
 SMALL = ("-O2", "-g", "-shared", "-fPIC", "-nostdlib", "-Wl,--build-id", "-Wl,-z,noseparate-code", "-Wl,-z,norelro")
 
 
@@ -59,6 +61,26 @@ def recordings():
     for recording in plain, rich:
         for options in ({}, {"form": "pipe"}, {"compress": COMPRESSED}, {"compress": COMPRESSED2, "piece_size": 90}):
             yield recording.write(Path("recording"), **options).read_bytes()
+
+
+def carried_files():
+    """A recording with each kind of file that the recorder keeps in one, and samples that need them."""
+    def carry(kind, contents, continues=0):
+        head = b"hotfile1" + struct.pack("<QIIQII", 1, kind, PID, 0, continues, len(contents))
+        recording.add_bytes(record(EVENT_UPDATE, padded(head + contents)))
+    recording, dump = Recording(), next(carriers())
+    recording.mmap(f"/jit-{PID}.dump", 0x1000, 0x1000)
+    recording.mmap("//anon", 0, 0x1000)
+    recording.mmap("/ledger", 0x2000, 0x1000, inode=7)
+    for address in 64, 128, 512, 0x2400:
+        recording.sample(address)
+    carry(1, b"200 10 named\n0x200 8 again\r\n")
+    carry(2, dump[:50])
+    carry(2, dump[50:], continues=1)
+    carry(3, struct.pack("<Q", 7) + bytes(range(1, 17)) + b"/ledger\0")
+    carry(4, b"service=web\n")
+    carry(5, struct.pack("<Q", 10**18))
+    return recording.write(Path("recording")).read_bytes()
 
 
 def binaries():
@@ -131,7 +153,7 @@ def carriers():
 
 
 for target in "perf_data", "profile":
-    seed(target, recordings())
+    seed(target, [*recordings(), carried_files()])
 seed("binary", (binary.read_bytes() for binary in binaries()))
 seed("lifters", (section(binary, ".text")[:256] for binary in binaries()))
 seed("carriers", carriers())
