@@ -1,7 +1,6 @@
 #include "record/existing.h"
 
 #include "base/input_file.h"
-#include "base/mapping_name.h"
 #include "elf/elf_file.h"
 #include "record/moved_text.h"
 
@@ -48,7 +47,7 @@ void describe_process(pid_t pid, bool with_data, struct change_sink sink)
 			.minor = range.minor,
 			.inode = range.inode,
 		};
-		if (is_code && is_plain_memory(change.name) && describe_moved_text(&ranges, index, &change, sink))
+		if (is_code && may_hold_moved_text(change.name) && describe_moved_text(&ranges, index, &change, sink))
 			continue;
 		if ((is_code || (with_data && range.protection)) && strlen(range.name) < PATH_MAX)
 			sink.take(sink.context, &change);

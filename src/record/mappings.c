@@ -75,7 +75,7 @@ static bool write_over_text(struct mappings *mappings, const struct change *mapp
 	AUTO_FREE char *listing = NULL;
 	read_mapped_ranges((pid_t)mapping->pid, &listing, &ranges);
 	const struct mapped_range *now = VEC_FLOOR(&ranges, start, mapping->start.value);
-	if (!now || now->end <= mapping->start.value || (now->name[0] && !is_plain_memory(now->name)))
+	if (!now || now->end <= mapping->start.value || (now->name[0] && !may_hold_moved_text(now->name)))
 		return false;
 	if (describe_moved_text(&ranges, (size_t)(now - ranges.items), mapping,
 	                        (struct change_sink){write_mapping, mappings}))
@@ -93,12 +93,12 @@ static void add(struct mappings *mappings, const struct change *mapping, bool is
 {
 	if (mapping->protection & PROT_EXEC) {
 		struct process_text *process = table_add(&mappings->texts, &mapping->pid, NULL);
+		if (is_from_kernel && may_hold_moved_text(mapping->name) && covers_text(process, mapping) &&
+		    write_over_text(mappings, mapping))
+			return;
 		if (!is_plain_memory(mapping->name) && mapping->name[0] == '/')
 			VEC_PUSH(&process->ranges,
 			         (struct text_range){mapping->start.value, mapping->start.value + mapping->size});
-		else if (is_from_kernel && is_plain_memory(mapping->name) && covers_text(process, mapping) &&
-		         write_over_text(mappings, mapping))
-			return;
 	}
 	write_mapping(mappings, mapping);
 }

@@ -40,6 +40,12 @@ static const struct mapped_range *nearest_file_data(const range_vec *ranges, siz
 	return NULL;
 }
 
+/* hugetlbfs and tmpfs may be mounted anywhere, and a program unlinks the file that it makes there. */
+bool may_hold_moved_text(const char *name)
+{
+	return is_plain_memory(name) || path_was_deleted(name);
+}
+
 static struct elf_file *open_mapped(uint32_t pid, const struct mapped_range *range)
 {
 	AUTO_FREE char *by_path = string_format("/proc/%u/root%s", pid, range->name);
@@ -72,7 +78,9 @@ static bool narrow_to_text(const struct elf_file *file, uint64_t bias, struct ch
 
 static bool find_text(const struct mapped_range *data, struct change *piece)
 {
-	AUTO_ELF struct elf_file *file = data ? open_mapped(piece->pid, data) : NULL;
+	/* A library that has been deleted is no copy of itself. */
+	bool is_other = data && strcmp(data->name, piece->name) != 0;
+	AUTO_ELF struct elf_file *file = is_other ? open_mapped(piece->pid, data) : NULL;
 	if (!file)
 		return false;
 	/* Several segments may share the page of the file that `data` starts with. */

@@ -11,3 +11,5 @@ void read_mapped_ranges(pid_t pid, char **listing, range_vec *ranges);
 /* `mapping` is executable plain memory, and starts in `ranges->items[index]`. If any of it is a file's text, passes
  * that part on as a mapping of the file, and the rest as it is. */
 bool describe_moved_text(const range_vec *ranges, size_t index, const struct change *mapping, struct change_sink sink);
+/* By the name of its mapping. */
+bool may_hold_moved_text(const char *name);

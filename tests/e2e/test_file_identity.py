@@ -149,7 +149,8 @@ def test_libraries_are_found_in_a_zip_file(tmp_path):
 
 
 @pytest.mark.parametrize("how, size, attaches", [("anonymous", 0x10000, False), ("memfd", 0x200000, False),
-                                                 ("anonymous", 0x200000, True), ("unload", 0x10000, False)])
+                                                 ("anonymous", 0x200000, True), ("unload", 0x10000, False),
+                                                 ("unlinked", 0x10000, False), ("unlinked", 0x10000, True)])
 def test_text_that_a_live_program_moves_keeps_its_library(how, size, attaches):
     Path("code.c").write_text("void touch(char *page) { *page = 1; }")
     run("gcc", "-shared", "-fPIC", "-nostartfiles", "-Wl,-z,max-page-size=0x200000,-z,separate-code", "code.c", "-o",
