@@ -53,7 +53,8 @@ def order_of(advice):
 def test_positional_initialisers_in_c_get_names(line_end):
     code = """#define DEFAULT_JOB {9, "macro", 10}
         typedef job_t task;
-        static const struct job one = {1, "one", 2}, *none, two = {.first = 3, "two", 4}, zero = {0};
+        #define JOB struct job
+        static const JOB one = {1, "one", 2}, *none, two = {.first = 3, "two", 4}, zero = {0};
         task table[][2] = {{{5, "a", 6}, [1] = {7, {'b'},
             8,}}};
         int main(void) { job_t made = DEFAULT_JOB; SHOW(one); SHOW(two); SHOW(zero); SHOW(table[0][0]);
@@ -81,6 +82,10 @@ def test_initialisers_in_cxx_are_put_in_the_new_order():
     ("gcc", '#define TWO 1, "a"\njob_t it = {TWO, 2};'),
     ("gcc", 'job_t it = {1,\n#ifdef A\n"a",\n#else\n"b",\n#endif\n2};'),
     ("gcc", "#include <stddef.h>\nsize_t size = offsetof(struct job, text);"),
+    ("gcc", 'job_t one;\n__typeof__(one) it = {1, "a", 2};'),
+    ("gcc", '#define MAKE(type, name, ...) type name = {__VA_ARGS__}\nMAKE(job_t, it, 1, "a", 2);'),
+    ("g++", 'struct holder { job own; holder() : own{1, "a", 2} {} };'),
+    ("g++", 'template <class T> T make() { return T{1, "a", 2}; }\njob it = make<job>();'),
     ("g++", "job all[] = {1, \"a\", 2};"),
     ("g++", 'void take(job) {}\nvoid give() { take({1, "a", 2}); }'),
     ("g++", "long f(job it) { auto &[a, b, c] = it; return a + c; }")])
@@ -89,6 +94,11 @@ def test_what_cannot_be_rewritten_is_named_and_gets_no_patch(compiler, code):
     advice = made.advice()["job"]
     assert advice["advice"] == "reorder" and not advice["edits"] and "my main.c" in advice["no_edits_because"]
     assert advice["no_edits_because"] in advice["warnings"]
+
+
+def test_a_list_is_found_in_a_file_that_never_names_the_type():
+    made = job_project("g++", 'int main() { take({1, "a", 2}); }\n', HEADER + "inline void take(const job &) {}\n").made
+    assert "main.cc" in made.advice()["job"]["no_edits_because"]
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])

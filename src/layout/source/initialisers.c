@@ -1,62 +1,9 @@
 /* Finds the lists in braces that initialise a record, from the places that name its type. */
-#include "base/table.h"
+#include "layout/source/initialisers.h"
 #include "layout/source/foreign_source.h"
-#include "layout/source/order_uses.h"
-
-#include <fnmatch.h>
 
 /* Typedefs and holders are followed this many steps. */
 enum { NAMING_PASSES = 4, DEPTH_LIMIT = 16 };
-
-static const char may_initialise[] = "may initialise it by position";
-
-enum role { ROLE_NONE, ROLE_RECORD, ROLE_HOLDER /* A type that holds the record by value. */ };
-
-struct type_word {
-	struct token word;
-	enum role role;
-	bool is_tag;
-};
-
-struct macro_body {
-	const struct program_file *file;
-	const struct token *name, *first;
-};
-
-struct finder {
-	struct use_search *search;
-	const struct program_file *file;
-	VEC(struct type_word) words;
-	VEC(struct macro_body) macros;
-	struct table braces; /* Of the text of those that were looked at. */
-	bool is_go;
-};
-
-/* A type as the source spells it. */
-struct mention {
-	enum role role;
-	const struct token *first, *end;
-};
-
-static bool is_cxx(const struct finder *finder)
-{
-	const char *path = finder->file->path;
-	return finder->search->record->language == LANGUAGE_CXX
-	               ? !path_ends_with(path, ".c")
-	               : fnmatch("*.@(cc|cpp|cxx|c++|C|hh|hpp|hxx)", path, FNM_EXTMATCH) == 0;
-}
-
-static void hazard(struct finder *finder, const struct token *at, const char *what)
-{
-	search_add_hazard(finder->search, finder->file, at, what);
-}
-
-static const struct token *next_comma(const struct token *at, const struct token *end)
-{
-	while (at != end && at->kind != TOKEN_END && !token_is_any(at, ", ;"))
-		at = token_skip(at);
-	return at;
-}
 
 static const struct token *after_arguments(const struct token *at)
 {
@@ -153,7 +100,7 @@ static void learn_words(struct finder *finder, struct mention mention)
 	}
 }
 
-static const struct macro_body *macro_named(const struct finder *finder, const struct token *name)
+const struct macro_body *macro_named(const struct finder *finder, const struct token *name)
 {
 	for (size_t i = 0; name->kind == TOKEN_WORD && i < finder->macros.count; i++)
 		if (token_same(finder->macros.items[i].name, name))
@@ -216,11 +163,6 @@ static void add_record_list(struct finder *finder, const struct token *brace)
 			 false,
 			 !is_cxx(finder),
 			 {arena_copy(search->arena, values.items, values.count, sizeof(*values.items)), values.count}});
-}
-
-static bool has_positions(const struct token *brace)
-{
-	return !token_is_any(brace + 1, ". [ { }") && !(token_is_any(brace + 1, "0 NULL") && token_is(brace + 2, "}"));
 }
 
 static void check_holder_list(struct finder *finder, const struct token *brace)
@@ -350,44 +292,6 @@ static void follow_go_mention(struct finder *finder, const struct token *name)
 	add_value(finder, brace, ROLE_RECORD, dimensions, 0);
 }
 
-static bool is_assigned_to(const struct token *equals)
-{
-	const struct token *at = equals - 1;
-	while (token_is(at, "]"))
-		while (at->kind != TOKEN_END && !token_is(at--, "["))
-			;
-	at -= at->kind == TOKEN_WORD;
-	return at->kind != TOKEN_END && (token_is_any(at, "; { } . ) else") || token_is(at - 1, "-") ||
-	                                 (token_is(at, "*") && token_is_any(at - 1, "; { } )")));
-}
-
-/* In C++, the type of an argument or of what is assigned need not be named. */
-static void check_unnamed_lists(struct finder *finder, const struct token *at)
-{
-	size_t members = type_members(finder->search->record).count;
-	AUTO_VEC VEC(char) open = {0};
-	for (; at->kind != TOKEN_END; at++) {
-		bool is_argument = open.count && *VEC_LAST(&open) == '(' && token_is_any(at - 1, "( ,");
-		bool is_list = token_is(at, "{") &&
-		               (is_argument || (token_is(at - 1, "=") && is_assigned_to(at - 1))) &&
-		               !table_find(&finder->braces, (const void *)&at->text);
-		bool is_binding = token_is(at, "[") && (token_is(at - 1, "auto") ||
-		                                        (token_is(at - 1, "&") && token_is_any(at - 2, "auto &")));
-		bool is_emplaced = token_is(at, "(") && token_is(at - 1, "emplace_back");
-		size_t count = 0;
-		for (const struct token *value = at,
-		                        *end = is_list || is_binding || is_emplaced ? token_skip(at) - 1 : at;
-		     value + 1 < end; count++)
-			value = next_comma(value + 1, end);
-		if (is_binding ? count == members : count > is_emplaced && count <= members)
-			hazard(finder, at, is_binding ? "may bind its members by position" : may_initialise);
-		if (token_is_any(at, "( { ["))
-			VEC_PUSH(&open, *at->text);
-		else if (token_is_any(at, ") } ]") && open.count)
-			open.count--;
-	}
-}
-
 static void search_tokens(struct finder *finder, const struct token *first, bool learns)
 {
 	bool has_mention = false;
@@ -398,9 +302,22 @@ static void search_tokens(struct finder *finder, const struct token *first, bool
 			follow_go_mention(finder, at);
 		else if (mention.role)
 			(learns ? learn_words : follow_mention)(finder, mention);
+		if (mention.role && !finder->is_go)
+			(learns ? learn_taker : check_macro_argument)(finder, mention);
 	}
-	if (has_mention && !learns && is_cxx(finder))
-		check_unnamed_lists(finder, first);
+	if (first && !learns && !finder->is_go)
+		check_unnamed_lists(finder, first, has_mention);
+}
+
+/* As in `#define JOB struct job`. */
+static void learn_macro(struct finder *finder, const struct macro_body *macro)
+{
+	const struct token *name = macro->first;
+	while (token_is_any(name, "static const struct class union"))
+		name++;
+	struct mention mention = name->kind == TOKEN_WORD ? mention_at(finder, name) : (struct mention){0};
+	if (mention.role && mention.end->kind == TOKEN_END)
+		add_word(finder, macro->name, mention.role, false);
 }
 
 static void search_files(struct finder *finder, bool learns)
@@ -409,9 +326,12 @@ static void search_files(struct finder *finder, bool learns)
 		finder->file = *file;
 		search_tokens(finder, (*file)->source.tokens.count ? (*file)->source.tokens.items + 1 : NULL, learns);
 	}
-	for (size_t i = 0; !learns && i < finder->macros.count; i++) {
-		finder->file = finder->macros.items[i].file;
-		search_tokens(finder, finder->macros.items[i].first, false);
+	VEC_EACH (macro, &finder->macros) {
+		finder->file = macro->file;
+		if (learns)
+			learn_macro(finder, macro);
+		else
+			search_tokens(finder, macro->first, false);
 	}
 }
 
@@ -450,6 +370,7 @@ void find_initialisers(struct use_search *search)
 	if (!is_aggregate(search))
 		return;
 	struct finder finder = {search, .braces = {sizeof(char *), sizeof(char *)},
+	                        .takers = {sizeof(uint64_t), sizeof(uint64_t)},
 	                        .is_go = search->record->language == LANGUAGE_GO};
 	const char *tag = type_tag(search->record);
 	struct token name = finder.is_go
@@ -467,5 +388,6 @@ void find_initialisers(struct use_search *search)
 	search_files(&finder, false);
 	VEC_FREE(&finder.words);
 	VEC_FREE(&finder.macros);
+	table_free(&finder.takers);
 	table_free(&finder.braces);
 }

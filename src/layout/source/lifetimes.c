@@ -20,7 +20,7 @@ static const char harmless_calls[] = "sizeof alignof decltype noexcept static_ca
 static const char quiet_library_types[] =
 	"@(std::?(__*::)@(basic_string|basic_string_view|vector|deque|list|?(unordered_)?(multi)@(map|set)|array|pair|"
 	"tuple|optional|atomic|*mutex|condition_variable|bitset|span|allocator|char_traits|less|hash|equal_to|ratio|"
-	"unique_ptr|shared_ptr|weak_ptr|default_delete|chrono::*)|"
+	"unique_ptr|weak_ptr|default_delete|chrono::*)|"
 	"@(std|core|alloc)::*::@(String|Vec|VecDeque|Box|@(Hash|BTree)@(Map|Set)|RandomState|Global|Atomic*|*Cell|"
 	"Mutex|RwLock|"
 	"Option|Rc|Arc|Duration|Instant|PhantomData))";
