@@ -165,6 +165,8 @@ struct error *race(struct lab *lab, const struct setup *holder, struct contender
 			each->trial.detail = lab->children.interruption ? "interrupted" : "the budget ran out";
 		else if (each->trial.outcome == TRIAL_OUTDONE && (!*winner || each == *winner))
 			each->trial.outcome = *winner ? TRIAL_KEPT : TRIAL_NO_GAIN;
+		if (each->trial.outcome == TRIAL_NO_GAIN && each->is_in && !*winner && track.rounds < ROUND_LIMIT)
+			each->trial.outcome = TRIAL_UNCLEAR;
 	}
 	return NULL;
 }

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 const char *const remedy_names[] = {"allocator", "huge-pages", "layout", "profile", "lto", "propeller", NULL};
-const char *const trial_outcome_names[] = {"not tried", "failed", "no gain", "outdone", "kept"};
+const char *const trial_outcome_names[] = {"not tried", "failed", "no gain", "unclear", "outdone", "kept"};
 
 /* Confirming gets the time for this many runs, within these shares of the budget: the machine may be busier by then. */
 static const double confirming_runs = 40, least_confirming_share = 0.15, most_confirming_share = 0.3;

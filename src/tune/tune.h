@@ -35,7 +35,7 @@ struct tune_request {
 	struct progress progress;
 };
 
-enum trial_outcome { TRIAL_NOT_TRIED, TRIAL_FAILED, TRIAL_NO_GAIN, TRIAL_OUTDONE, TRIAL_KEPT };
+enum trial_outcome { TRIAL_NOT_TRIED, TRIAL_FAILED, TRIAL_NO_GAIN, TRIAL_UNCLEAR, TRIAL_OUTDONE, TRIAL_KEPT };
 
 extern const char *const trial_outcome_names[];
 

@@ -119,6 +119,15 @@ def test_a_sample_profile_is_kept_where_the_build_can_find_it(compiler, profile)
     run("sh", "-c", f". hotfield-tune/build.env; {command}")
 
 
+def test_propeller_goes_on_top_of_link_time_optimisation():
+    need("clang-19", "ld.lld-19")
+    need_permission_for(["hotfield", "record", "-b"])
+    command = 'case "$CFLAGS" in *-flto*) mark=-DPROFILED;; esac; ' \
+              "clang-19 -O2 -DCURED_ROUNDS=1000000 $mark $CFLAGS tuned.c $LDFLAGS -o tuned"
+    trials = tune(only("lto", "propeller"), "--build", command, "--", "./tuned", "profile")["trials"]
+    assert trials["link-time optimisation"]["outcome"] == "kept" and trials["Propeller"]["pairs"], trials
+
+
 def test_an_advised_layout_becomes_a_patch():
     need("patch")
     need_permission_for(["hotfield", "record"])

@@ -6,6 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#ifndef CURED_ROUNDS
+#define CURED_ROUNDS 1000
+#endif
+
 struct item {
 	long key;
 	char text[120];
@@ -42,7 +46,7 @@ int main(int count, char **words)
 	for (size_t i = 0; i < size; i++)
 		items[i] = pattern;
 	volatile long sum = 0;
-	for (size_t i = 0; i < (is_cured ? 1000 : 4000000); i++)
+	for (size_t i = 0; i < (is_cured ? CURED_ROUNDS : 4000000); i++)
 		sum += visit(&items[(i * i >> 3) % size]);
 	printf("%ld %ld %s\n", items[1].key, items[1].count, count > 2 && is_cured ? words[2] : "right");
 	if (strstr(words[0], "server"))
