@@ -126,5 +126,6 @@ def test_a_contended_mutex_is_named_with_its_callers():
     found = findings("perf.data")[0]
     line = next(n for n, text in enumerate((PROGRAMS / "locks.c").read_text().splitlines(), 1) if "TAKES" in text)
     assert found["lock"] == "server.busy_lock" and "copy" not in found["fix"]
+    assert not any("__data" in finding["fix"] for finding in findings("perf.data")), "a lock has no parts to move"
     assert ("serve", line) in [(caller["symbol"], caller["line"]) for caller in found["callers"]]
     assert "lock contention on server.busy_lock" in hotfield("sharing").stdout

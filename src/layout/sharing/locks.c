@@ -2,8 +2,10 @@
 #include "layout/sharing/sharing_lines.h"
 
 #include <fnmatch.h>
+#include <sys/param.h>
 
-static const char lock_types[] = "@(pthread_@(mutex|rwlock)_t|mtx_t|std::?(__*::)*mutex|std::sys*::@(Mutex|RwLock)|"
+static const char lock_types[] = "@(pthread_@(mutex|rwlock)_t|__pthread_mutex_s|__pthread_rwlock_arch_t|mtx_t|std::?(__"
+				 "*::)*mutex|std::sys*::@(Mutex|RwLock)|"
 				 "parking_lot::*::Raw@(Mutex|RwLock)|"
 				 "absl::*Mutex|?(internal/)sync.?(RW)Mutex|?(raw_)spinlock|mutex|rw_semaphore|qrwlock)";
 static const char lock_functions[] = "*@(pthread_@(mutex|rwlock|spin)_*lock|lll_lock_wait|lll_mutex_*lock)*";
@@ -30,6 +32,17 @@ bool site_takes_lock(const struct profile *profile, const struct site *site)
 	       (function && fnmatch(lock_functions, function->name, FNM_EXTMATCH) == 0);
 }
 
+struct line_bytes bytes_used(const struct profile *profile, const struct line_access *access)
+{
+	const struct attribution *answer = profile_answer(profile, access->key.site->answer);
+	uint32_t offset = access->key.offset;
+	if (answer->kind != ATTRIBUTION_FIELD || !is_lock_type(answer->type) || answer->offset >= answer->type->size)
+		return (struct line_bytes){offset, offset + access->width};
+	return (struct line_bytes){
+		offset - (uint32_t)MIN(offset, answer->offset),
+		offset + (uint32_t)MIN(answer->type->size - answer->offset, profile->cache_line_size - offset)};
+}
+
 /* The C and C++ libraries hand on pointers into a lock, whose members have reserved names. */
 static const char *without_library_members(struct arena *arena, const char *owner)
 {
@@ -42,6 +55,8 @@ static const char *lock_name(const struct profile *profile, struct arena *arena,
 {
 	const struct attribution *answer = profile_answer(profile, access->key.site->answer);
 	uint32_t steps = steps_to_lock(answer);
+	/* A spin lock is a plain number. */
+	steps = answer->kind == ATTRIBUTION_FIELD ? MIN(steps, answer->step_count) : steps;
 	const char *owner = access->key.site->owner;
 	if (!steps || steps > answer->step_count)
 		return owner ? without_library_members(arena, owner) : access->global ? access->global->name : NULL;

@@ -54,7 +54,8 @@ static bool counts_as_write(const struct judged_line *line, const struct line_ac
 static enum verdict judge_access(const struct judged_line *line, const struct line_access *access,
                                  const struct byte_users *bytes, struct user_set line_writers)
 {
-	for (uint32_t at = access->key.offset; at < access->key.offset + access->width; at++)
+	struct line_bytes used = bytes_used(line->profile, access);
+	for (uint32_t at = used.start; at < used.end; at++)
 		if (bytes[at].writers.count && bytes[at].users.count > 1)
 			return SUFFERS_TRULY;
 	bool another_writes = line_writers.count > 1 || line_writers.user != access->key.user;
@@ -71,7 +72,8 @@ static void judge_line(struct judged_line *line, uint32_t line_size)
 		bool writes = counts_as_write(line, access);
 		if (writes)
 			user_set_add(&line_writers, access->key.user);
-		for (uint32_t at = access->key.offset; at < access->key.offset + access->width; at++) {
+		struct line_bytes used = bytes_used(line->profile, access);
+		for (uint32_t at = used.start; at < used.end; at++) {
 			user_set_add(&bytes[at].users, access->key.user);
 			if (writes)
 				user_set_add(&bytes[at].writers, access->key.user);

@@ -46,6 +46,12 @@ struct shared_object shared_object_of(const struct profile *profile, struct aren
 const char *sharing_fix(struct sharing *sharing, const struct sharing_finding *finding,
                         const struct shared_object *objects);
 
+struct line_bytes {
+	uint32_t start, end;
+};
+
+/* An access to a part of a lock uses all of it, since its parts cannot be moved apart. */
+struct line_bytes bytes_used(const struct profile *profile, const struct line_access *access);
 bool site_takes_lock(const struct profile *profile, const struct site *site);
 /* Sets the finding's `lock` and `callers`, if any of its accesses is to a lock. */
 void describe_lock(const struct profile *profile, struct arena *arena, const struct line_access *const *accesses,
