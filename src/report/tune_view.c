@@ -24,6 +24,7 @@ static void write_verdict(FILE *out, const struct tuning *tuning)
 {
 	AUTO_FREE char *measure = measure_name(tuning->request);
 	struct paired_change change = tuning->change;
+	bool needs_time = tuning->lacked_pairs && change.estimate < 0;
 	if (tuning->verdict == VERDICT_FASTER)
 		text_line(out,
 		          "Faster: %.1f%% less %s (95%% interval %.1f%% to %.1f%%), confirmed on %zu fresh pairs of "
@@ -34,9 +35,11 @@ static void write_verdict(FILE *out, const struct tuning *tuning)
 		        tuning->interruption ? "tune was interrupted" : "the budget ran out");
 	else if (tuning->verdict == VERDICT_REFUTED && change.pairs)
 		text_line(out,
-		          "Nothing helped: on %zu fresh pairs of runs, what was kept changed %s by %+.1f%% (95%% "
-		          "interval %+.1f%% to %+.1f%%).",
-		          change.pairs, measure, 100 * change.estimate, 100 * change.low, 100 * change.high);
+		          "Nothing %s: on %zu fresh pairs of runs, what was kept changed %s by %+.1f%% (95%% interval "
+		          "%+.1f%% to %+.1f%%).%s",
+		          needs_time ? "is proven" : "helped", change.pairs, measure, 100 * change.estimate,
+		          100 * change.low, 100 * change.high,
+		          needs_time ? " Raise --budget, or shorten the workload." : "");
 	else
 		fprintf(out, "Nothing %s%s.\n", any_was_timed(tuning) ? "helped" : "was timed",
 		        tuning->interruption ? " before tune was interrupted" : "");

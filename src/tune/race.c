@@ -171,10 +171,10 @@ struct error *race(struct lab *lab, const struct setup *holder, struct contender
 	return NULL;
 }
 
-/* The number is fixed beforehand: stopping once the result looks good would favour luck. */
-static size_t pairs_to_confirm(const struct tuning *tuning)
+/* The number follows the noise, and never the fresh runs' gain: stopping once that looks good would favour luck. */
+static size_t pairs_to_confirm(const struct tuning *tuning, double spread)
 {
-	double gain = 0, spread = 0;
+	double gain = 0;
 	VEC_EACH (trial, &tuning->trials) {
 		if (trial->outcome == TRIAL_KEPT) {
 			gain -= log1p(trial->change.estimate);
@@ -191,14 +191,18 @@ struct error *confirm(struct lab *lab, struct tuning *tuning)
 	struct contender chosen = {{"all that were kept, together"}, tuning->chosen, true};
 	struct lane lanes[] = {{&lab->original}, {&chosen.setup, &chosen}};
 	struct track track = {lab, lanes, COUNT_OF(lanes)};
-	size_t pairs = pairs_to_confirm(tuning);
+	size_t pairs = pairs_to_confirm(tuning, 0);
 	if (!lab_must_stop(lab))
-		lab_say(lab, "Confirming on up to %zu fresh pairs of runs", pairs);
+		lab_say(lab, "Confirming on fresh pairs of runs");
 	while (track.rounds < pairs && chosen.is_in && !lab_must_stop(lab) &&
 	       seconds_now() + 2 * lab->run_seconds < lab->deadline) {
 		show_round(&track, "Confirming", pairs);
 		TRY(run_round(&track));
+		if (track.rounds == LEAST_CONFIRMING_PAIRS && chosen.is_in)
+			pairs = pairs_to_confirm(tuning,
+			                         change_from(&track, &lanes[0], &lanes[1], reported_confidence).spread);
 	}
+	tuning->lacked_pairs = track.rounds < pairs;
 	if (!chosen.is_in)
 		VEC_PUSH(&tuning->trials, chosen.trial);
 	tuning->verdict = chosen.is_in ? VERDICT_UNCONFIRMED : VERDICT_REFUTED;

@@ -66,6 +66,7 @@ struct tuning {
 	const char *before_build; /* A shell command without which the build would not see the flags, or NULL. */
 	/* From the fresh runs alone. */
 	struct paired_change change;
+	bool lacked_pairs; /* There was no time for as many as the noise calls for. */
 	double seconds_before, bytes_before, bytes_after;
 	const char *out; /* Canonical. */
 	struct arena arena;
