@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import select
+import signal
 import struct
 import subprocess
 import termios
@@ -18,6 +19,13 @@ ALTERNATE_SCREEN, USUAL_SCREEN = b"\x1b[?1049h", b"\x1b[?1049l"
 PATIENCE = 60  # Only a failing test waits that long.
 
 
+def log_in():
+    """Tests that run in the background inherit ignored signals, which a terminal's session does not have."""
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP:
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Terminal:
     def __init__(self, *command, columns=80, rows=24, **variables):
         self.master, self.slave = pty.openpty()
@@ -29,7 +37,7 @@ class Terminal:
         self.process = subprocess.Popen(
             [str(word) for word in command], stdin=self.slave, stdout=self.slave, stderr=self.slave,
             env={**usual, "TERM": "screen", "LC_ALL": "C.UTF-8", **variables}, start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+            preexec_fn=log_in)
 
     def __enter__(self):
         return self

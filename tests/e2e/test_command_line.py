@@ -90,7 +90,7 @@ def test_every_command_has_help_with_examples():
     (["report", "-n", "-stdio"], "did you mean '--stdio'?"),
     (["report", "-sort=sym"], "did you mean '--sort'?"),
     (["./program"], "hotfield run -- ./program"),
-    (["top"], "use 'perf top'"),
+    (["stat"], "use 'perf stat'"),
     (["--no-pager"], "no command follows '--no-pager'"),
     (["--verison"], "did you mean '--version'?"),
     (["-j2", "report"], "put it after the command"),
