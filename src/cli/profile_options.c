@@ -1,7 +1,7 @@
 #include "cli/profile_options.h"
 
 #include "base/own_files.h"
-#include "ingest/load.h"
+#include "profile/layout_numbers.h"
 #include "query/event_choice.h"
 #include "query/type_names.h"
 
@@ -139,15 +139,20 @@ struct error *load_samples(struct invocation *invocation, const struct profile_s
 	string_list inputs;
 	TRY(profile_inputs(invocation, settings, &inputs));
 	struct load_options options = {
-		inputs.items, inputs.count, loaded->ignores_order,
+		inputs.items,
+		inputs.count,
+		loaded->ignores_order,
 		ingest_options_from(invocation, settings, selection_wants(selection), selection->samples),
-		loaded->replaced};
+		loaded->replaced,
+		loaded->compaction};
 	TRY(profile_load(&options, &loaded->profile, loaded->keeps_ingest ? &loaded->ingest : NULL));
 	TRY(check_labels(invocation, loaded->profile, selection->samples.labels));
 	selection->times_are_chosen = true;
 	VEC_EACH (path, &inputs)
 		selection->times_are_chosen &= file_kind_of(*path) != FILE_SAVED_PROFILE;
 	follow_typedefs(loaded);
+	if (wants_implied(selection->wants).types)
+		profile_mention_layouts(loaded->profile, invocation->notices);
 	loaded->selected = select_samples(loaded->profile, selection);
 	mention_what_is_left(invocation, loaded->selected);
 	return NULL;

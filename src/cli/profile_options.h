@@ -1,7 +1,7 @@
 /* The options that every command which reads recordings shares, and loading a profile from them. */
 #pragma once
 #include "cli/selection_options.h"
-#include "ingest/ingest.h"
+#include "ingest/load.h"
 
 /* The settings of `profile_options_group`. */
 struct profile_settings {
@@ -36,7 +36,8 @@ struct loaded {
 	struct selection selection; /* The settings' filters are added to it. */
 	const char *type_name;      /* One that the user typed, or NULL. A typedef's becomes its record's. */
 	bool keeps_ingest, ignores_order;
-	const char *replaced; /* See struct load_options. */
+	const char *replaced; /* For these two, see struct load_options. */
+	enum compaction compaction;
 
 	struct profile *profile;
 	struct selected *selected;

@@ -72,6 +72,9 @@ bool image_thread_block_offset(struct image *image, int64_t from_thread_pointer,
 /* DWARF, or else BTF; NULL where there is neither. */
 struct debuginfo *image_debuginfo(struct image *image);
 
+/* Whether one process could hold both: not so two programs, or two builds of one library. */
+bool images_may_meet(struct image *a, struct image *b);
+
 /* The type of a variable that a library of the image defines, or the program that loaded it; or NULL. */
 const struct type *image_global_elsewhere(struct image *image, const char *symbol);
 

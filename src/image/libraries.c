@@ -19,6 +19,18 @@ static bool may_serve(const struct image *other, struct image *image)
 	              : strstr(image->name, ".so") && other->first.pid == image->first.pid;
 }
 
+/* A few libraries can be run too, as the C library can. */
+static bool is_program(struct image *image)
+{
+	struct elf_file *file = image->kind == IMAGE_FILE ? image_binary(image) : NULL;
+	return file && !strstr(image->name, ".so") && (file->type == ET_EXEC || elf_section_named(file, ".interp"));
+}
+
+bool images_may_meet(struct image *a, struct image *b)
+{
+	return a == b || (strcmp(a->name, b->name) != 0 && !(is_program(a) && is_program(b)));
+}
+
 static image_vec all_images(struct image_set *set)
 {
 	image_vec images = {0};

@@ -42,7 +42,13 @@ struct function_analysis {
 	struct answer *answers;
 	struct tracer *tracer;
 	struct traced_function *traced; /* Made with `types`. */
+	bool has_callers;               /* All the job's spots, or none. */
 };
+
+static bool has_callers(const struct resolved_spot *resolved)
+{
+	return resolved->spot.state & SPOT_HAS_CALLERS;
+}
 
 static void give_reason(const struct analysis *analysis, struct live_site *site, enum unknown_reason reason)
 {
@@ -67,7 +73,7 @@ static void trace_pointer(struct function_analysis *function, uint32_t insn, str
 	bool is_data = attribution->type || attribution->kind == ATTRIBUTION_UNKNOWN;
 	struct open_questions open = {0};
 	/* Without types here or a caller to ask, no trail leads anywhere. */
-	if (!is_data || (!ingest->index->has_callers && !image_debuginfo(function->cfg->image)))
+	if (!is_data || (!function->has_callers && !image_debuginfo(function->cfg->image)))
 		return;
 	if (ingest->wants.owners) {
 		const struct trace *trace =
@@ -79,12 +85,12 @@ static void trace_pointer(struct function_analysis *function, uint32_t insn, str
 		                                     &answer->own_place);
 	}
 	const struct trace *trace = tracer_start(function->tracer, function->traced, insn, attribution, TRACE_DATA);
-	if (trace && ingest->index->has_callers)
+	if (trace && function->has_callers)
 		*attribution = tracer_conclude_data(function->tracer, trace, (struct pending_calls){0}, attribution);
 	else if (trace)
 		*attribution = tracer_conclude_for_any_caller(function->tracer, trace, attribution);
 	open.data = trace_is_open(trace) ? trace : NULL;
-	if (ingest->index->has_callers && (open.data || open.owner || open.lacks_own_place))
+	if (function->has_callers && (open.data || open.owner || open.lacks_own_place))
 		answer->open = arena_copy(function->arena, &open, 1, sizeof(open));
 }
 
@@ -256,8 +262,8 @@ static void analyse_function(const struct analysis *analysis, const struct funct
 {
 	struct cfg *cfg = cfg_build(job->spots->resolved->site.image, job->spots->function);
 	AUTO_FREE struct answer *answers = memory_zeroed(cfg ? cfg->insns.count : 0, sizeof(*answers));
-	struct function_analysis function = {analysis, &analysis->ingest->index->arenas.items[worker], cfg, NULL,
-	                                     answers};
+	struct function_analysis function = {analysis, &analysis->ingest->index->arenas.items[worker],  cfg, NULL,
+	                                     answers,  .has_callers = has_callers(job->spots->resolved)};
 	if (analysis->ingest->wants.types)
 		function.tracer = sampled_calls_tracer(analysis->ingest->index->calls, worker);
 	for (size_t i = 0; i < job->count; i++) {
@@ -298,18 +304,18 @@ static enum unknown_reason obstacle(const struct live_site *site)
 }
 
 /* A stripped library's routine has no types of its own, but its callers may have. */
-static const struct symbol *unnamed_function(const struct ingest *ingest, const struct live_site *site)
+static const struct symbol *unnamed_function(const struct resolved_spot *resolved)
 {
-	return ingest->index->has_callers && image_is_runtime(site->image)
-	               ? image_function_at(site->image, site->address)
-	               : NULL;
+	const struct live_site *site = &resolved->site;
+	return has_callers(resolved) && image_is_runtime(site->image) ? image_function_at(site->image, site->address)
+	                                                              : NULL;
 }
 
 static int compare_by_function(const void *left, const void *right)
 {
 	const struct spot_in_function *a = left, *b = right;
 	return COMPARE(a->resolved->image_rank, b->resolved->image_rank) ?:
-	       COMPARE(a->function->range.start.value, b->function->range.start.value) ?: COMPARE(a->resolved, b->resolved);
+	       COMPARE(a->function->range.start.value, b->function->range.start.value) ?: COMPARE(has_callers(a->resolved), has_callers(b->resolved)) ?: COMPARE(a->resolved, b->resolved);
 }
 
 static uint64_t code_size(const struct function_job *job)
@@ -359,7 +365,7 @@ void analyse_spots(struct ingest *ingest, struct resolved_spot *spots, size_t co
 		struct live_site *site = &spots[i].site;
 		enum unknown_reason reason = obstacle(site);
 		const struct symbol *function = reason == REASON_NONE ? cfg_function_of(site->image, site->symbol)
-		                                : reason == REASON_NO_SYMBOL ? unnamed_function(ingest, site)
+		                                : reason == REASON_NO_SYMBOL ? unnamed_function(&spots[i])
 		                                                             : NULL;
 		if (function)
 			VEC_PUSH(&placed, (struct spot_in_function){function, &spots[i]});
@@ -368,7 +374,8 @@ void analyse_spots(struct ingest *ingest, struct resolved_spot *spots, size_t co
 	}
 	VEC_SORT(&placed, compare_by_function);
 	VEC_EACH (spot, &placed) {
-		if (spot == placed.items || spot->function != spot[-1].function)
+		if (spot == placed.items || spot->function != spot[-1].function ||
+		    has_callers(spot->resolved) != has_callers(spot[-1].resolved))
 			VEC_PUSH(&analysis.jobs, (struct function_job){spot});
 		VEC_LAST(&analysis.jobs)->count++;
 	}

@@ -227,24 +227,34 @@ static void flush_worker(void *context, size_t index, unsigned flusher)
 	free(worker->recent);
 }
 
-static uint32_t first_alike_input(const struct counting *counting)
+struct origin {
+	struct origin_key {
+		const char *host, *labels;
+	} key;
+	uint32_t first_input;
+};
+
+static uint32_t first_alike_input(const struct counting *counting, struct table *origins)
 {
-	const struct profile_input *inputs = counting->ingest->described->inputs.items,
-				   *own = &inputs[input_number(counting)];
-	uint32_t first = 0;
-	while (inputs[first].host_name != own->host_name || inputs[first].labels != own->labels)
-		first++;
-	return first;
+	const struct profile_input *own = &counting->ingest->described->inputs.items[input_number(counting)];
+	bool is_new;
+	struct origin *origin = table_add(
+		origins, &(struct origin_key){counting->ingest->drops_hosts ? NULL : own->host_name, own->labels},
+		&is_new);
+	if (is_new)
+		origin->first_input = input_number(counting);
+	return origin->first_input;
 }
 
 static void walk_inputs(struct counting *counting, const struct workers *workers, const char *task,
                         located_visitor *visit)
 {
+	AUTO_TABLE struct table origins = TABLE_OF(struct origin, key);
 	VEC_EACH (input, &counting->ingest->inputs) {
 		if (!ingest_input_enter(counting->ingest, input))
 			continue;
 		counting->input = input;
-		counting->first_alike = counting->ingest->wants.labels ? first_alike_input(counting) : NO_ID;
+		counting->first_alike = counting->ingest->wants.labels ? first_alike_input(counting, &origins) : NO_ID;
 		for (unsigned i = 0; i < counting->worker_count; i++)
 			counting->workers[i].has_last_thread = false;
 		machine_walk(input->machine, workers, task, visit, counting);

@@ -28,6 +28,12 @@ struct ingest *ingest_new(const struct ingest_options *options)
 	return ingest;
 }
 
+void ingest_drop_detail(struct ingest *ingest)
+{
+	ingest->wants.threads = ingest->wants.cpus = ingest->wants.times = false;
+	ingest->drops_hosts = true;
+}
+
 struct error *ingest_count(struct ingest *ingest)
 {
 	TRY(image_set_check_named_files(ingest->images));

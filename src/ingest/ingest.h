@@ -93,12 +93,12 @@ struct live_logged_sample {
 struct ingest {
 	struct profile_wants wants; /* With what is implied. `stacks` is false where no sample has one. */
 	struct sample_filter filter;
-	bool keep_skid;
+	bool keep_skid, drops_hosts;
 	const struct workers *workers;
 	VEC(struct ingest_input) inputs;
-	struct profile *described;    /* A row for each input. Freezing takes it. */
-	struct table mapped_images;   /* Of struct mapped_image, by their first mapping. */
-	bool has_stacks, has_callers; /* In some event. */
+	struct profile *described;  /* A row for each input. Freezing takes it. */
+	struct table mapped_images; /* Of struct mapped_image, by their first mapping. */
+	bool has_stacks;            /* In some event. */
 	VEC(struct ingest_event) events;
 	VEC(struct profile_thread) threads;
 	VEC(struct live_site) sites; /* By image and address. */
@@ -134,6 +134,8 @@ MUST_CHECK struct error *ingest_open(struct ingest *ingest, const char *path, ui
 /* Around each use of an input's recording or machine. False, with a warning, where its file is no longer the same. */
 MUST_CHECK bool ingest_input_enter(struct ingest *ingest, struct ingest_input *input);
 void ingest_input_leave(struct ingest_input *input);
+/* Before counting: it then leaves out at once what profile_compact() would drop. */
+void ingest_drop_detail(struct ingest *ingest);
 /* Once every input is open. */
 MUST_CHECK struct error *ingest_count(struct ingest *ingest);
 

@@ -37,7 +37,6 @@ static void merge_events(struct ingest *ingest, struct ingest_input *input)
 			                                event_is_timer(&event->attr), is_helper(event)},
 			                               event->attr.sample_type});
 		ingest->has_stacks |= event_has_stacks(event);
-		ingest->has_callers |= event_has_callers(event);
 		struct profile_event *row = &ingest->events.items[index].row;
 		row->lost += event->lost;
 		row->position = row->order == input->order ? MIN(row->position, event->index) : row->position;

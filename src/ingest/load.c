@@ -1,5 +1,6 @@
 #include "ingest/load.h"
 
+#include "base/hash.h"
 #include "base/input_file.h"
 #include "base/own_files.h"
 #include "base/same_file.h"
@@ -18,15 +19,37 @@ static struct error *read_saved(struct profile *profile, const char *path, uint3
 	return profile_read(profile, path, contents, order);
 }
 
-static struct error *check_saved_inputs(const struct profile *profile, size_t first, const char *path,
-                                        const struct ingest_options *options)
+static bool compacts_early(const struct profile *profile, const struct load_options *options)
 {
+	return filter_is_empty(&options->ingest.filter) && profile_should_compact(profile, options->compaction);
+}
+
+static struct error *check_compact(const char *path, const struct load_options *options)
+{
+	struct profile_wants wants = wants_implied(options->ingest.wants);
+	if (!filter_is_empty(&options->ingest.filter) || wants.quanta)
+		return error_cure(
+			error_new("%s: is compact, and has no times, CPUs, or ids of processes and threads", path),
+			"name the recordings, or save them with --no-compact");
+	if (options->compaction == COMPACT_NEVER && (wants.threads || wants.cpus || wants.hosts))
+		notices_add(
+			options->ingest.notices, NOTICE_WARNING,
+			"%s: is compact, so this knows nothing of its hosts, threads, CPUs, times or data addresses",
+			path);
+	return NULL;
+}
+
+static struct error *check_saved_inputs(const struct profile *profile, size_t first, const char *path,
+                                        const struct load_options *load)
+{
+	const struct ingest_options *options = &load->ingest;
 	bool needs_charged = wants_implied(options->wants).instructions;
 	for (size_t i = first; i < profile->inputs.count; i++) {
 		const struct profile_input *input = &profile->inputs.items[i];
 		uint64_t sample_types = 0;
 		VEC_EACH (event, &input->events)
 			sample_types |= profile->recorded_events.items[*event].sample_type;
+		TRY(input->is_compact && i == first ? check_compact(path, load) : NULL);
 		TRY(filter_check_recording(&options->filter, path, sample_types));
 		if (needs_charged && options->keep_skid && !input->keeps_skid)
 			return error_cure(
@@ -54,6 +77,31 @@ static struct error *blame(const struct load_options *options, const bool *is_sa
 	return cause;
 }
 
+static struct error *merge_rows(struct profile *profile, const struct load_options *options, const bool *is_saved)
+{
+	if (compacts_early(profile, options))
+		profile_compact(profile);
+	return blame(options, is_saved, profile_finish(profile));
+}
+
+/* As where a folder holds both recordings and the profile that was saved from them. */
+static void mention_repeats(struct table *seen, const struct profile *profile, const char *path, size_t first,
+                            struct notices *notices)
+{
+	const char *repeated = NULL;
+	size_t known = seen->count;
+	for (size_t i = first; i < profile->inputs.count; i++) {
+		const struct profile_input *input = &profile->inputs.items[i];
+		uint64_t key = hash_mix(hash_mix(hash_string(basename(input->path)), (uintptr_t)input->host_name),
+		                        hash_mix(input->first_time, input->last_time));
+		if (table_index(seen, table_add(seen, &key, NULL)) < known && input->first_time)
+			repeated = input->path;
+	}
+	if (repeated)
+		notices_add(notices, NOTICE_WARNING, "%s: holds %s, as another input does, so that counts twice", path,
+		            repeated);
+}
+
 static size_t bulk_of(const struct profile *profile)
 {
 	return profile->sites.count + profile->tallies.count + profile->accesses.count + profile->log.count;
@@ -65,6 +113,8 @@ static struct error *add_saved(struct profile *profile, const struct load_option
 	/* Merging now and then keeps what many files have in common from piling up. */
 	enum { LEAST_ROWS_TO_MERGE = 1 << 17 };
 	size_t merged_rows = 0;
+	AUTO_TABLE struct table seen = {sizeof(uint64_t), sizeof(uint64_t)};
+	mention_repeats(&seen, profile, NULL, 0, NULL);
 	for (size_t i = 0; i < options->input_count; i++) {
 		if (!is_saved[i])
 			continue;
@@ -73,9 +123,10 @@ static struct error *add_saved(struct profile *profile, const struct load_option
 		TRY(options->replaced && is_same_file(options->replaced, options->inputs[i])
 		            ? cause
 		            : input_skip(skips, cause));
-		TRY(check_saved_inputs(profile, first_input, options->inputs[i], &options->ingest));
+		TRY(check_saved_inputs(profile, first_input, options->inputs[i], options));
+		mention_repeats(&seen, profile, options->inputs[i], first_input, options->ingest.notices);
 		if (bulk_of(profile) > 2 * merged_rows + LEAST_ROWS_TO_MERGE) {
-			TRY(blame(options, is_saved, profile_finish(profile)));
+			TRY(merge_rows(profile, options, is_saved));
 			merged_rows = bulk_of(profile);
 		}
 	}
@@ -96,6 +147,8 @@ static struct error *add_recordings(struct profile *profile, const struct load_o
 			TRY(ingest_open(ingest, options->inputs[i], order_of(options, i), skips));
 	if (!ingest->inputs.count)
 		return NULL;
+	if (compacts_early(ingest->described, options))
+		ingest_drop_detail(ingest);
 	TRY(ingest_count(ingest));
 	ingest_freeze(ingest, profile);
 	if (live) {
@@ -125,7 +178,7 @@ struct error *profile_load(const struct load_options *options, struct profile **
 	notices_free(skips.notices);
 	profile_repeat_remarks(profile, options->ingest.notices);
 	TRY(error);
-	TRY(blame(options, is_saved, profile_finish(profile)));
+	TRY(merge_rows(profile, options, is_saved));
 	*result = profile;
 	profile = NULL;
 	return NULL;

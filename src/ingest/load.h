@@ -1,6 +1,7 @@
 /* Recordings and saved profiles, into one finished profile. */
 #pragma once
 #include "ingest/ingest.h"
+#include "profile/compact.h"
 
 struct load_options {
 	const char *const *inputs; /* "-" is standard input. */
@@ -9,6 +10,8 @@ struct load_options {
 	/* Its filter applies only to recordings: select with it too. */
 	struct ingest_options ingest;
 	const char *replaced; /* The file that the result will replace, or NULL. As an input it is never skipped. */
+	/* Of the profile that will be saved. Loading compacts as it goes, unless the filter still needs the detail. */
+	enum compaction compaction;
 };
 
 /* A recording without samples gives an empty profile. Unless `live` is NULL it gets what the recordings came through,

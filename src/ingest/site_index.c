@@ -147,7 +147,6 @@ static void prepare_for_callers(struct ingest *ingest, const spot_list *spots, c
 		sampled_calls_add_image(ingest->index->calls, resolved->site.image);
 		last = resolved->site.image;
 	}
-	ingest->index->has_callers |= ingest->has_callers;
 }
 
 void site_index_resolve(struct ingest *ingest, const struct workers *workers)

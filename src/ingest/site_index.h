@@ -7,9 +7,16 @@
 #include "base/table.h"
 #include "code/skid.h"
 #include "ingest/ingest.h"
+#include "unwind/unwind.h"
 
 /* Above the sampled flags, in a spot's state. */
-enum { SPOT_HAS_FLAGS = 1 << 20, SPOT_IS_PRECISE = 1 << 21, SPOT_IS_KERNEL = 1 << 22, SPOT_IS_KERNEL_TIMER = 1 << 23 };
+enum {
+	SPOT_HAS_FLAGS = 1 << 20,
+	SPOT_IS_PRECISE = 1 << 21,
+	SPOT_IS_KERNEL = 1 << 22,
+	SPOT_IS_KERNEL_TIMER = 1 << 23,
+	SPOT_HAS_CALLERS = 1 << 24, /* Its answers must not depend on whether other recordings' samples have them. */
+};
 
 struct __attribute__((packed, aligned(4))) spot {
 	struct image *image;
@@ -45,7 +52,6 @@ struct site_index {
 	struct sampled_calls *calls; /* NULL unless types are wanted. */
 	const struct workers *workers;
 	size_t resolved_count, finished_count; /* Of `spots` and `sites`: a live recording adds more in each round. */
-	bool has_callers;                      /* Some event's samples show them. */
 };
 
 struct spot_entry {
@@ -68,6 +74,8 @@ static inline struct spot spot_of(const struct ingest *ingest, const struct loca
 	                            (sample_in_kernel(sample) ? SPOT_IS_KERNEL : 0)};
 	if (sample_in_kernel(sample) && event_is_timer(&sample->event->attr))
 		spot.state |= SPOT_IS_KERNEL_TIMER;
+	if (ingest->wants.types && event_has_callers(sample->event))
+		spot.state |= SPOT_HAS_CALLERS;
 	/* PEBS gives its own flags even where the other registers are from later. */
 	uint64_t flags;
 	if (ingest->wants.instructions && !sample->is_precise && !ingest->keep_skid &&

@@ -1,3 +1,4 @@
+#include "profile/layout_numbers.h"
 #include "profile/order.h"
 #include "profile/stored_types.h"
 #include "profile/tables.h"
@@ -99,7 +100,9 @@ struct error *profile_finish(struct profile *profile)
 	thin_log(profile);
 	profile_order(profile);
 	TRY(sum_up_inputs(profile));
-	return stored_types_make(profile);
+	TRY(stored_types_make(profile));
+	profile_number_layouts(profile);
+	return NULL;
 }
 
 static void keep_remark(void *profile, const struct notice *notice)

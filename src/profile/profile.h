@@ -49,6 +49,7 @@ struct profile_input {
 	uint64_t cache_sizes[HEAP_CACHE_LEVELS]; /* Only where it `has_heap`. */
 	bool has_stacks, has_heap, is_arch_supported;
 	bool keeps_skid; /* Imprecise samples are charged where they landed. */
+	bool is_compact; /* See compact.h. */
 };
 
 /* What loading a recording had to tell the user, who hears it again with a saved profile. */

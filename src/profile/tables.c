@@ -106,6 +106,7 @@ static const struct column inputs[] = {
 	FLAG("has_stacks", has_stacks),
 	FLAG("is_arch_supported", is_arch_supported),
 	FLAG("keeps_skid", keeps_skid),
+	FLAG("is_compact", is_compact),
 	FLAG("has_heap", has_heap),
 	NUMBER("l1_size", cache_sizes[0]),
 	NUMBER("l2_size", cache_sizes[1]),
@@ -134,7 +135,7 @@ static const struct column events[] = {
 
 #define ROW struct profile_thread
 static const struct column threads[] = {
-	ID("input", input, TABLE_INPUTS),
+	MAYBE_ID("input", input, TABLE_INPUTS),
 	NUMBER("pid", pid),
 	NUMBER("tid", tid),
 	TEXT("comm", comm),

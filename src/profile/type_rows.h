@@ -37,6 +37,8 @@ struct answer_row {
 	uint32_t type;
 	struct id_list steps;
 	struct attribution attribution;
+	/* From 1, where several recordings have records of this name that differ; else 0. It follows from the rest. */
+	uint32_t layout_number;
 };
 
 /* Whether the cure for an unknown answer lies with its binary's files. */

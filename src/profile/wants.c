@@ -17,7 +17,7 @@ struct profile_wants wants_implied(struct profile_wants wants)
 	wants.cpus |= wants.addresses;
 	wants.data_sources |= wants.addresses;
 	wants.threads |= wants.times;
-	wants.labels |= wants.threads;
+	wants.labels |= wants.threads || wants.hosts;
 	wants.commands |= wants.labels;
 	wants.disassembly |= wants.explanations;
 	wants.lines |= wants.explanations;

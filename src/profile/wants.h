@@ -20,6 +20,7 @@ struct profile_wants {
 	bool lines;                     /* Of every site and frame. */
 	bool commands;                  /* Threads of one name are one, without ids. */
 	bool labels;                    /* But not those of other hosts, or with other labels. */
+	bool hosts;                     /* They come with labels, but a compact profile lacks them. */
 	bool threads;
 	bool cpus, data_sources;
 	bool times;          /* The log of single samples. */

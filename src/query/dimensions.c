@@ -304,6 +304,18 @@ TEXT(type)
 	return place_attribution(place)->name;
 }
 
+static const char *with_layout(const struct place *place, const char *text, struct arena *arena)
+{
+	uint32_t number =
+		place->profile->answers.items[place->profile->sites.items[place->tally->site].answer].layout_number;
+	return number ? arena_format(arena, "%s [layout %u]", text, number) : text;
+}
+
+TEXT(laid_out_type)
+{
+	return with_layout(place, type_text(place, arena), arena);
+}
+
 static bool has_offset(const struct attribution *attribution)
 {
 	return attribution->kind == ATTRIBUTION_FIELD || attribution->kind == ATTRIBUTION_SCALAR;
@@ -340,7 +352,7 @@ VALUE(field)
 
 TEXT(field)
 {
-	return attribution_field_label(place_attribution(place), arena);
+	return with_layout(place, attribution_field_label(place_attribution(place), arena), arena);
 }
 
 static uint64_t cache_line_of(const struct place *place)
@@ -357,7 +369,7 @@ VALUE(cache_line)
 
 TEXT(cache_line)
 {
-	const char *type = type_text(place, arena);
+	const char *type = laid_out_type_text(place, arena);
 	return cache_line_of(place) == UINT64_MAX
 	               ? arena_format(arena, "%s: cache-line ?", type)
 	               : arena_format(arena, "%s: cache-line %" PRIu64, type, cache_line_of(place));
@@ -468,7 +480,7 @@ static const struct dimension dimensions[] = {
          FUNCTIONS(thread),
          {"pid", "tid", "comm"},
          thread_describe},
-	{"host", NULL, "Host", BASIS_THREAD, .wants = {.labels = true}, FUNCTIONS(host), {"host"}, host_describe},
+	{"host", NULL, "Host", BASIS_THREAD, .wants = {.hosts = true}, FUNCTIONS(host), {"host"}, host_describe},
 	{"cpu", NULL, "CPU", BASIS_TALLY, .wants = {.cpus = true}, FUNCTIONS(cpu), {"cpu"}, cpu_describe},
 	{"time",
          NULL,
@@ -529,7 +541,8 @@ static const struct dimension dimensions[] = {
          BASIS_SITE,
          .is_never_cut = true,
          .wants = {.types = true},
-         FUNCTIONS(type),
+         .value = type_value,
+         laid_out_type_text,
          {"type", "type_id", "kind"},
          type_describe,
          type_is_listed},

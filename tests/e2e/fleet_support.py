@@ -1,5 +1,6 @@
 """Made-up recordings of tests/programs/service.c in several builds, whose every count is known."""
 import re
+import struct
 from collections import Counter
 from pathlib import Path
 
@@ -24,6 +25,8 @@ def write_recording(path, binary, counts, number=0, stacks=False):
     """`counts` has the samples of each function. Each `number` is another host, process and load address."""
     recording = Recording(Event(precise=2))
     recording.features[3] = counted_string(f"host-{number}")
+    # The wall clock: every other recording is of the next day.
+    recording.features[29] = struct.pack("<IIQQ", 1, 1, (1_800_000_000 + number % 2 * 86400) * 10**9, 0)
     loaded = recording.load(binary, comm=f"service-{number % 2}", base=0x5555_0000_0000 + number % 5 * 0x1000,
                             pid=1000 + number % 3, build_id=bytes.fromhex(build_id(binary)))
     for function, count in counts.items():

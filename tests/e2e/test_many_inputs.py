@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from fleet_support import build_id, service, write_fleet
 from perf_file import USER, Event, Recording
 from reports import report, samples_by
-from support import hotfield, run
+from support import build, hotfield, run
 
 COUNT = 24  # More than stay open at once.
 
@@ -119,3 +120,59 @@ def test_fdo_names_the_builds_that_get_no_profile(builds):
     assert f"{build_id(builds[1])} gets no profile" in hotfield("fdo", "-i", "in", "-o", "out/").stderr
     assert os.listdir("out") == [f"{build_id(builds[0])}.prof"]
     assert "no sample is in a build" in hotfield("fdo", "-i", "in", "-b", "other", "-o", "none/", status=1).stderr
+
+
+def test_one_layout_is_one_row_and_others_are_told_apart(builds):
+    totals = write_fleet("in", [*builds, service("GROWN"), service("SPREAD")], 5)
+    done = hotfield("report", "-i", "in", "-s", "type", "-n")
+    rows = {name: int(count) for count, name in re.findall(r"% +(\d+) +(struct .*?) *$", done.stdout, re.M)}
+    assert rows.keys() == {"struct stats", *(f"struct conn [layout {number}]" for number in (1, 2, 3))}
+    assert sum(rows.values()) == sum(totals.values())
+    assert f"layout 3 has 192 bytes, in service {build_id(service('GROWN'))[:12]}\n" in done.stderr
+    assert "struct conn has 3 layouts" in done.stderr and "struct stats" not in done.stderr
+    write_fleet("same", builds, 3)
+    done = hotfield("report", "-i", "same", "-s", "typeoff")
+    assert done.stdout.count("struct conn +0 (state)") == 1 and "layout" not in done.stdout + done.stderr
+
+
+def test_many_recordings_are_saved_compact_in_any_grouping(builds):
+    totals = write_fleet("in", builds, 104, stacks=True)
+    assert "compact" in hotfield("save", "-i", "in", "-o", "all.hf").stderr
+    os.mkdir("racks")
+    for rack in range(4):
+        flags = ["--compact"] if rack == 1 else []
+        hotfield("save", *flags, "-i", f"in/rack-{rack}", "-o", f"racks/{rack}.hf")
+    hotfield("save", "-i", "racks", "-o", "merged.hf")
+    assert Path("merged.hf").read_bytes() == Path("all.hf").read_bytes()
+    assert by_build_and_field("all.hf") == totals
+    assert samples_by("all.hf", "comm", "comm") == samples_by("in", "comm", "comm")
+    assert "--no-compact" in hotfield("report", "-i", "all.hf", "--pid=1000", status=1).stderr
+    for view in ["advise"], ["report", "-s", "tid"], ["report", "-s", "host"], ["report", "--html", "page"]:
+        assert "is compact" in hotfield(*view, "-i", "all.hf").stderr
+    hotfield("save", "--no-compact", "-i", "in", "-o", "full.hf")
+    assert len(samples_by("full.hf", "host", "host")) == 104
+    hotfield("save", "--pid=1000", "-i", "full.hf", "-o", "one.hf")
+    assert by_build_and_field("one.hf") == by_build_and_field("in", options=["--pid=1000"])
+
+
+def test_a_profile_beside_its_recordings_is_noticed(builds):
+    write_fleet("in", builds, 2)
+    hotfield("save", "-i", "in", "-o", "in/all.hf")
+    assert "counts twice" in hotfield("report", "-i", "in").stderr
+
+
+def test_answers_do_not_depend_on_the_other_recordings():
+    """Each build has a wrapper that a pointer may hold, and only some of the recordings show callers."""
+    os.mkdir("in")
+    program = build("tracing/callees.c")
+    for number in range(6):
+        copy = Path(f"app{number}")
+        copy.write_bytes(program.read_bytes().replace(bytes.fromhex(build_id(program)), bytes([number + 1]) * 20))
+        copy.chmod(0o755)
+        hotfield("record", "-e", "page-faults:u", "-c", 1, *([] if number else ["--call-graph", "none"]),
+                 "-o", f"in/{number}", "--", copy.absolute())
+    apart = Counter()
+    for path in Path("in").iterdir():
+        apart.update(samples_by(path, "typeoff", "type", "field"))
+    assert any("wrapper.text[" in name for name, _ in apart)
+    assert samples_by("in", "typeoff", "type", "field") == apart

@@ -9,7 +9,9 @@
 #define RELEASE 1
 #endif
 
-enum { CONN_COUNT = 2048 };
+#ifndef CONN_COUNT
+#define CONN_COUNT 2048
+#endif
 
 struct conn {
 	uint64_t state;

@@ -10,6 +10,7 @@
 struct save_settings {
 	struct profile_settings profile;
 	const char *output;
+	bool is_compact;
 };
 
 static struct error *run_save(struct invocation *invocation, void *given)
@@ -23,10 +24,16 @@ static struct error *run_save(struct invocation *invocation, void *given)
 	TRY(output_open_replacing(settings->output, FILE_SAVED_PROFILE, &output));
 	AUTO_LOADED struct loaded loaded = {
 		.selection.wants = wants_to_save(), .ignores_order = true, .replaced = settings->output};
+	loaded.compaction = !invocation_was_given(invocation, "compact") ? COMPACT_IF_MANY
+	                    : settings->is_compact                       ? COMPACT_ALWAYS
+	                                                                 : COMPACT_NEVER;
 	TRY(load_samples(invocation, &settings->profile, &loaded));
 	note_unknown_causes(loaded.selected, invocation->notices);
+	bool is_compact = profile_should_compact(loaded.profile, loaded.compaction);
 	if (selection_is_filtered(&loaded.selection)) {
 		profile_keep_selected(loaded.profile, loaded.selected);
+		if (is_compact)
+			profile_compact(loaded.profile);
 		TRY(profile_finish(loaded.profile));
 	}
 	TRY(error_prefix(profile_write(loaded.profile, output.stream), "%s", settings->output));
@@ -34,14 +41,20 @@ static struct error *run_save(struct invocation *invocation, void *given)
 	uint64_t samples = 0;
 	VEC_EACH (tally, &loaded.profile->tallies)
 		samples += tally->counts.samples;
-	notices_add(invocation->notices, NOTICE_NOTE, "saved %" PRIu64 " samples of %zu recording%s in %s", samples,
-	            loaded.profile->inputs.count, loaded.profile->inputs.count == 1 ? "" : "s", settings->output);
+	notices_add(
+		invocation->notices, NOTICE_NOTE, "saved %" PRIu64 " samples of %zu recording%s in %s%s", samples,
+		loaded.profile->inputs.count, loaded.profile->inputs.count == 1 ? "" : "s", settings->output,
+		is_compact
+			? ", compact: without hosts, threads, CPUs, times or data addresses, which --no-compact keeps"
+			: "");
 	return NULL;
 }
 
 static const struct command_option options[] = {
 	{"output", 'o', OPTION_PATH, offsetof(struct save_settings, output), "FILE",
          "Where to write it (default: profile.hf)"},
+	{"compact", 0, OPTION_FLAG, offsetof(struct save_settings, is_compact), NULL,
+         "Keep the counts, but no hosts, threads, CPUs, times or data addresses (default: past 100 recordings)"},
 	{.kind = OPTION_GROUP, .offset = offsetof(struct save_settings, profile), .group = profile_options_group},
 	{0},
 };

@@ -29,7 +29,10 @@ struct entering {
 
 /* The functions that a pointer may hold for a call through it to arrive in the callee. */
 struct entry_points {
-	const struct symbol *callee;
+	struct entry_key {
+		const struct symbol *callee;
+		const struct image *caller;
+	} key;
 	const struct code *items;
 	size_t count;
 	bool includes_callee, is_incomplete;
@@ -120,7 +123,8 @@ static bool enter_import(struct entering *entering, const struct activation *in,
 	if (!found.count)
 		found = image_definitions(image = in->function->local->graph->cfg->image, name);
 	for (size_t i = 0; !found.count && in->depth < TAIL_DEPTH_LIMIT && i < images->count; i++)
-		found = image_definitions(image = images->items[i], name);
+		if (images_may_meet(images->items[i], in->function->local->graph->cfg->image))
+			found = image_definitions(image = images->items[i], name);
 	/* One definition is as good as another: they differ in their instructions, not in their arguments. */
 	VEC_EACH (address, &found)
 		if (enter_function(entering, in, call, (struct code){image, image_function_at(image, *address)},
@@ -200,13 +204,14 @@ static bool find_importing_jumpers(const struct entering *entering, struct image
 	return takes_address;
 }
 
-static struct entry_points entry_points_of(const struct entering *entering)
+static struct entry_points entry_points_of(const struct entering *entering, struct image *caller)
 {
 	struct tracer *tracer = entering->search->tracer;
 	if (!tracer->entries.entry_size)
-		tracer->entries = TABLE_OF(struct entry_points, callee);
+		tracer->entries = TABLE_OF(struct entry_points, key);
 	bool is_new;
-	struct entry_points *points = table_add(&tracer->entries, &entering->callee.symbol, &is_new);
+	struct entry_points *points =
+		table_add(&tracer->entries, &(struct entry_key){entering->callee.symbol, caller}, &is_new);
 	if (!is_new)
 		return *points;
 	struct jumpers jumpers = {0};
@@ -218,7 +223,8 @@ static struct entry_points entry_points_of(const struct entering *entering)
 		find_jumpers(&jumpers, entering->callee, 0);
 	VEC_EACH (image, &tracer->images)
 		if ((*image != home || !points->includes_callee) && !image_is_runtime(*image) &&
-		    !image_is_kernel(*image) && image_arch(*image) == image_arch(home))
+		    !image_is_kernel(*image) && image_arch(*image) == image_arch(home) &&
+		    images_may_meet(*image, caller))
 			points->includes_callee |= find_importing_jumpers(entering, *image, &jumpers);
 	points->items = arena_copy(&tracer->arena, jumpers.uncalled.items, jumpers.uncalled.count, sizeof(struct code));
 	points->count = jumpers.uncalled.count;
@@ -249,7 +255,7 @@ static bool may_be_held(const struct signature *pointer, struct code code)
 
 static bool enter_through_pointer(struct entering *entering, const struct activation *in, const struct call *call)
 {
-	struct entry_points points = entry_points_of(entering);
+	struct entry_points points = entry_points_of(entering, in->function->local->graph->cfg->image);
 	struct signature known;
 	const struct signature *pointer =
 		points.count && signature_of_call(in->function->local, call, &known) ? &known : NULL;
