@@ -4,6 +4,8 @@
  * moving any other. */
 #include "record/heap/objects.h"
 
+#include <sys/param.h>
+
 enum {
 	LEVEL_COUNT = 3,
 	FIRST_REGION_BITS = 13,
@@ -79,13 +81,47 @@ static inline struct region_slot *find_slot(struct objects *objects, uint64_t ke
 	return slot;
 }
 
-/* How many entries start at or before the offset. */
-static inline uint32_t count_up_to(const struct region *region, uint32_t offset)
+/* Where an offset would be if the objects were spread evenly, as in a full region they nearly are. */
+static inline uint32_t likely_index(const struct region_slot *slot, uint32_t offset)
 {
-	uint32_t low = 0;
-	for (uint32_t count = region->count; count; count /= 2)
-		low += (count - count / 2) & -(uint32_t)(region->entries[low + count / 2].offset <= offset);
+	return (uint32_t)((uint64_t)offset * slot->region->count >> region_bits(slot->key % LEVEL_COUNT));
+}
+
+/* How many entries start at or before the offset. Searching outwards from a guess touches a cache line or two, where
+ * halving the whole array would touch six. */
+static inline uint32_t count_up_to(const struct region_slot *slot, uint32_t offset)
+{
+	const struct entry *entries = slot->region->entries;
+	uint32_t total = slot->region->count, low = MIN(likely_index(slot, offset), total), high = low;
+	for (uint32_t step = 1; low && entries[low - 1].offset > offset; step *= 2) {
+		high = low - 1;
+		low -= MIN(low, step);
+	}
+	for (uint32_t step = 1; high < total && entries[high].offset <= offset; step *= 2) {
+		low = high + 1;
+		high = MIN(total, high + step);
+	}
+	for (uint32_t count = high - low; count; count /= 2)
+		low += (count - count / 2) & -(uint32_t)(entries[low + count / 2].offset <= offset);
 	return low;
+}
+
+void objects_prefetch(const struct objects *objects, const uint64_t *addresses, size_t count)
+{
+	const struct region_slot *slots = objects->regions.entries, *cold[PREFETCH_LIMIT];
+	uint32_t offsets[PREFETCH_LIMIT];
+	size_t cold_count = 0;
+	for (const uint64_t *address = addresses; address < addresses + count; address++) {
+		uint64_t key = key_of(0, *address);
+		uint32_t recent = objects->recent[key % RECENT_REGION_COUNT];
+		bool is_warm = recent < objects->regions.count && slots[recent].key == key;
+		if (is_warm || !(cold[cold_count] = table_find(&objects->regions, &key)))
+			continue;
+		__builtin_prefetch(cold[cold_count]->region);
+		offsets[cold_count++] = offset_of(0, *address);
+	}
+	for (size_t index = 0; index < cold_count; index++)
+		__builtin_prefetch(cold[index]->region->entries + likely_index(cold[index], offsets[index]));
 }
 
 static inline struct live_object object_of(const struct entry *entry, uint64_t base)
@@ -209,7 +245,7 @@ static bool add_large(struct objects *objects, const struct live_object *object,
 static inline struct entry *entry_for(struct region_slot *slot, uint32_t offset)
 {
 	struct region *region = slot->region;
-	uint32_t index = count_up_to(region, offset);
+	uint32_t index = count_up_to(slot, offset);
 	struct entry *after = &region->entries[index];
 	if (index && (after[-1].offset == offset || after[-1].spare == GAP))
 		return after - 1;
@@ -217,7 +253,7 @@ static inline struct entry *entry_for(struct region_slot *slot, uint32_t offset)
 		return after;
 	if (region->count == region->capacity) {
 		region = slot->region = repack(region);
-		index = count_up_to(region, offset);
+		index = count_up_to(slot, offset);
 		after = &region->entries[index];
 	}
 	memmove(after + 1, after, (region->count++ - index) * sizeof(*after));
@@ -248,7 +284,7 @@ bool objects_add(struct objects *objects, const struct live_object *object, stru
 static inline bool remove_at_level(struct objects *objects, unsigned level, uint64_t start, struct live_object *removed)
 {
 	struct region_slot *slot = find_slot(objects, key_of(level, start));
-	uint32_t offset = offset_of(level, start), index = slot ? count_up_to(slot->region, offset) : 0;
+	uint32_t offset = offset_of(level, start), index = slot ? count_up_to(slot, offset) : 0;
 	if (!index-- || slot->region->entries[index].offset != offset || slot->region->entries[index].spare == GAP)
 		return false;
 	struct region *region = changeable(objects, slot);
@@ -284,7 +320,7 @@ static bool find_last_in(const struct objects *objects, uint64_t key, uint64_t a
 	const struct region_slot *slot = table_find(&objects->regions, &key);
 	if (!slot)
 		return false;
-	for (uint32_t index = count_up_to(slot->region, (uint32_t)(address - base_of(key))); index--;) {
+	for (uint32_t index = count_up_to(slot, (uint32_t)(address - base_of(key))); index--;) {
 		if (slot->region->entries[index].spare != GAP) {
 			*found = object_of(&slot->region->entries[index], base_of(key));
 			return true;

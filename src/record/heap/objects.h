@@ -13,7 +13,7 @@ struct live_object {
 	bool is_file;      /* A mapping that is counted nowhere, and so is marked as inherited too. */
 };
 
-enum { RECENT_REGION_COUNT = 1024 };
+enum { RECENT_REGION_COUNT = 1024, PREFETCH_LIMIT = 64 };
 
 struct objects {
 	uint64_t owner;
@@ -40,6 +40,8 @@ bool objects_remove(struct objects *objects, uint64_t start, struct live_object 
 /* Takes out one mapping that overlaps the range. */
 bool objects_remove_mapping(struct objects *objects, uint64_t start, uint64_t end, struct live_object *removed);
 bool objects_find(const struct objects *objects, uint64_t address, struct live_object *found);
+/* Brings small objects at up to PREFETCH_LIMIT addresses into the cache together, so that the misses overlap. */
+void objects_prefetch(const struct objects *objects, const uint64_t *addresses, size_t count);
 
 /* Birth times keep the 43 bits above the lowest 5: a day or more, in steps of 32 ticks. */
 enum { BIRTH_SHIFT = 5, BIRTH_BITS = 43 };

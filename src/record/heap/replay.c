@@ -247,6 +247,14 @@ static void play_rare_event(struct replay *replay, struct thread_stream *stream,
 	}
 }
 
+static inline uint32_t event_size(uint64_t header)
+{
+	enum heap_event kind = header >> HEAP_KIND_SHIFT;
+	if (kind >= HEAP_ALLOCATE && kind <= HEAP_UNMAP)
+		return HEAP_LONG_EVENT_WORDS;
+	return HEAP_SHORT_EVENT_WORDS + (kind == HEAP_STACK ? header & UINT8_MAX : 0);
+}
+
 /* Returns how many words it has. */
 static inline uint32_t play_event(struct replay *replay, struct thread_stream *stream, const uint64_t *event,
                                   uint32_t left)
@@ -262,10 +270,24 @@ static inline uint32_t play_event(struct replay *replay, struct thread_stream *s
 			play_long_event(replay, stream, kind, address, event);
 		return HEAP_LONG_EVENT_WORDS;
 	}
-	uint32_t size = HEAP_SHORT_EVENT_WORDS + (kind == HEAP_STACK ? address & UINT8_MAX : 0);
+	uint32_t size = event_size(header);
 	if (size <= left)
 		play_rare_event(replay, stream, kind, address, event);
 	return size;
+}
+
+static void look_ahead(struct thread_stream *stream, uint32_t position)
+{
+	uint64_t freed[PREFETCH_LIMIT];
+	size_t count = 0;
+	while (position + HEAP_SHORT_EVENT_WORDS <= stream->end && count < PREFETCH_LIMIT) {
+		uint64_t header = stream->words[position + 1];
+		freed[count] = header & HEAP_ADDRESS_MASK;
+		count += header >> HEAP_KIND_SHIFT == HEAP_FREE;
+		position += event_size(header);
+	}
+	stream->foreseen = position;
+	objects_prefetch(&stream->process->objects, freed, count);
 }
 
 void replay_until(struct replay *replay, uint64_t time)
@@ -279,8 +301,12 @@ void replay_until(struct replay *replay, uint64_t time)
 		/* The kernel does not follow every child, and without its records the frames mean nothing. */
 		if (!stream->process)
 			position = end;
-		for (; position + HEAP_SHORT_EVENT_WORDS <= end && words[position] <= last_time;)
+		for (; position + HEAP_SHORT_EVENT_WORDS <= end && words[position] <= last_time;) {
+			if (position >= stream->foreseen &&
+			    stream->process->objects.regions.count > RECENT_REGION_COUNT)
+				look_ahead(stream, position);
 			position += play_event(replay, stream, words + position, end - position);
+		}
 		stream->position = position;
 		streams_end_turn(&replay->streams);
 	}

@@ -11,7 +11,7 @@ static void enter_chunk(struct streams *streams, struct thread_stream *stream, u
 {
 	stream->chunk = (number - 1) % HEAP_CHUNK_COUNT;
 	stream->words = streams->channel->chunks[stream->chunk].words;
-	stream->position = stream->end = 0;
+	stream->position = stream->end = stream->foreseen = 0;
 }
 
 bool stream_has_more(struct streams *streams, struct thread_stream *stream)

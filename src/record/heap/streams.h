@@ -9,6 +9,7 @@ struct thread_stream {
 	uint32_t number, pid, tid;
 	uint64_t opened_at;
 	uint32_t chunk, position, end; /* The words from `position` to `end` are published and not yet read. */
+	uint32_t foreseen;             /* The replay has looked ahead up to here. */
 	const uint64_t *words;
 	uint64_t next_time; /* While it waits for its turn. */
 
