@@ -34,9 +34,27 @@ def ninja_workload(bench: Bench, steps: int) -> Words:
 @case("heap", "Following Ninja's 14 million allocations", peer="heaptrack", target="at most 30% more wall time")
 def beside_heaptrack(bench: Bench) -> Row:
     program = ninja_workload(bench, 150_000)
-    plain, ours, peer = bench.measure(program, [bench.hotfield, "record", "-N", "--heap", "-o", "ours.data", *program],
-                                      [bench.tool("heaptrack"), "-o", "peer.heaptrack", *program])
-    return Row(ours, peer, f"hotfield: {overhead(ours, plain)}; heaptrack: {overhead(peer, plain)}")
+    record: Words = [bench.hotfield, "record", "-N", "-o", "ours.data"]
+    plain, sampled, ours, peer = bench.measure(program, [*record, *program], [*record, "--heap", *program],
+                                               [bench.tool("heaptrack"), "-o", "peer.heaptrack", *program])
+    return Row(ours, peer, f"hotfield: {overhead(ours, plain)}; without --heap: {overhead(sampled, plain)}; "
+                           f"heaptrack: {overhead(peer, plain)}")
+
+
+@case("heap-scaling", "Replacing random objects, among few or many, in 1 or 16 threads",
+      target="32 bytes an object; a cost for each call that does not grow")
+def scaling(bench: Bench) -> Row:
+    program = bench.cached("heap_calls", lambda path: bench.run(
+        [bench.tool("gcc"), "-O2", "-g", "-pthread", HERE / "heap_calls.c", "-o", path]))
+    notes = []
+    for count, size, threads in (1024, 24, 1), (1024, 24, 16), (2_000_000, 24, 1), (300_000, 1000, 1):
+        words: Words = [program, count, size, threads]
+        plain = bench.run(words).split()[1]
+        memory, own, recorders = bench.run(
+            [bench.hotfield, "record", "-N", "-F", 10, "--heap", "-o", "ours.data", *words]).split()
+        notes.append(f"{count} objects of {size} bytes, {threads} threads: {plain} ns a call, {own} when followed, "
+                     f"{recorders} in the recorder" + (f", {memory} bytes an object" if count > 1024 else ""))
+    return Row(note="; ".join(notes))
 
 
 def our_counts(bench: Bench, program: Words) -> tuple[Counter[Site], Counter[Site]]:

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -55,12 +56,21 @@ static char *channel_name(void)
 	return NULL;
 }
 
+/* Under `ulimit -v`, the channel must not take room that the program would miss. */
+static bool has_address_space(void)
+{
+	enum { NEGLIGIBLE_PART = 64 };
+	struct rlimit limit;
+	return getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur / NEGLIGIBLE_PART >= sizeof(*channel);
+}
+
 void log_attach(void)
 {
 	char *text = channel_name();
 	int id = text ? (int)strtoul(text, &text, 16) : 0;
 	uint64_t recorders_depth = text && *text == ':' ? strtoull(text + 1, &text, 16) : 0;
-	if (!text || *text != ':' || sandbox_depth() > recorders_depth || (channel = shmat(id, NULL, 0)) == (void *)-1)
+	if (!text || *text != ':' || sandbox_depth() > recorders_depth || !has_address_space() ||
+	    (channel = shmat(id, NULL, 0)) == (void *)-1)
 		return;
 	if (channel->token != strtoull(text + 1, NULL, 16) || channel->size != sizeof(*channel) || channel->is_closed ||
 	    !shares_namespaces() || !(log_state.pid = map_memory(sizeof(pid_t), MADV_WIPEONFORK, true))) {

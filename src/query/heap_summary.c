@@ -185,7 +185,9 @@ struct heap_summary heap_summarise(const struct slice *slice)
 	qsort(rows, count, sizeof(*rows), compare_rows);
 	CLEANUP(member_uses_free) struct member_uses uses = member_uses_find(slice);
 	for (size_t start = 0, end = 1; end <= count; end++) {
-		if (end == count || compare_at(LEVEL_TYPE, &rows[start], &rows[end]) != 0) {
+		/* Arrays of scalars, and objects without a type, have nothing in common beyond their site. */
+		if (end == count || compare_at(LEVEL_TYPE, &rows[start], &rows[end]) != 0 ||
+		    (!rows[start].type_identity && compare_at(LEVEL_SITE, &rows[start], &rows[end]) != 0)) {
 			add_losses(&uses, profile_type(profile, rows[start].row->type), rows + start, end - start);
 			start = end;
 		}

@@ -13,7 +13,8 @@ struct heap_figures {
 	uint64_t agreeing_samples, disagreeing_samples;
 	/* At the peak: padding, what the allocator rounds up, and members that no sampled function uses. */
 	uint64_t hole_bytes, spare_bytes, unused_bytes;
-	uint64_t touched_bytes; /* At the peak: the cache lines with used members, of the types that have samples. */
+	uint64_t touched_bytes; /* At the peak: the cache lines with used members, of the records, or else sites, with
+	                           samples. */
 	uint64_t lifetimes[HEAP_LIFETIME_CLASSES];
 };
 

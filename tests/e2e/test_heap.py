@@ -80,6 +80,12 @@ def test_types_from_constructors_and_containers():
                      ("struct std::_Rb_tree_node<std::pair<int const, Point> >", "single", None)}
 
 
+def test_a_site_without_samples_is_not_touched():
+    record_heap(program("lives.c"), "buffers")
+    found = sites()
+    assert (found["used_buffer"]["touched_bytes"], found["idle_buffer"]["touched_bytes"]) == (4096, 0)
+
+
 def test_rust():
     record_heap(build("heap/boxes.rs", compiler="rustc", flags=("-O", "-g")))
     found = sites()

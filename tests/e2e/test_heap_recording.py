@@ -79,6 +79,11 @@ def test_a_seccomp_filter_ends_the_following_and_not_the_program(call):
     assert sites()["before_filter"]["allocations"] == 30
 
 
+def test_a_tight_limit_on_address_space_is_left_to_the_program():
+    done = record_heap("sh", "-c", f"ulimit -v 200000; exec {program('lives.c')}")
+    assert done.stdout == "done\n" and "allocations of lives were not seen" in done.stderr
+
+
 def test_the_program_outlives_a_killed_recorder():
     assert record_heap(program("lives.c"), "recorder", "kill", status=-9).stdout == "done\n"
 

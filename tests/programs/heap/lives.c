@@ -163,6 +163,17 @@ static int poke_outside_heap(void)
 	return 0;
 }
 
+__attribute__((noinline)) static void used_buffer(void)
+{
+	poke((unsigned long)(kept = calloc(1, 4096)));
+	kept = NULL;
+}
+
+__attribute__((noinline)) static void idle_buffer(void)
+{
+	kept = malloc(1 << 20);
+}
+
 int main(int count, char **words)
 {
 	if (count > 2 && strcmp(words[1], "widely") == 0)
@@ -173,6 +184,8 @@ int main(int count, char **words)
 		return live_narrowly();
 	if (count > 1 && strcmp(words[1], "outside") == 0)
 		return poke_outside_heap();
+	if (count > 1 && strcmp(words[1], "buffers") == 0)
+		used_buffer(), idle_buffer();
 	if (count > 1 && strcmp(words[1], "long") == 0)
 		in_long_run((void *)2000000);
 	if (count > 2) {
