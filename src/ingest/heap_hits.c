@@ -243,6 +243,14 @@ static void count_votes(struct survey *survey)
 	}
 }
 
+/* Its counts stay, so that the disagreement is shown. */
+static void drop_contradicted_types(struct heap_sites *sites)
+{
+	VEC_EACH (maker, &sites->makers)
+		if (maker->disagreeing_samples >= FEWEST_VOTES && maker->disagreeing_samples > maker->agreeing_samples)
+			maker->object = (struct object_type){0};
+}
+
 static void mention_gaps(const struct recording *recording, struct notices *notices)
 {
 	if (recording->heap.is_present && !recording->heap.is_whole)
@@ -282,6 +290,7 @@ struct ingest_heap *heap_survey(struct ingest *ingest)
 		if (ingest->described->inputs.items[survey.input].has_heap)
 			machine_walk_in_order(ingest->inputs.items[survey.input].machine, survey_sample, &survey);
 	count_votes(&survey);
+	drop_contradicted_types(&heap->sites);
 	table_free(&survey.habit_counts);
 	table_free(&survey.votes);
 	return heap;

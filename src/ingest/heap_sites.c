@@ -99,6 +99,10 @@ static void take_guesses(struct descent *descent, const struct allocation_use *u
 	VEC_EACH (guess, &maker->guesses)
 		had_none &= guess->source != GUESS_FROM_ALLOCATOR && guess->type->size == 1;
 	VEC_EACH (guess, &use->guesses) {
+		/* A wrapper's pointer to the size that it keeps in front says nothing of what follows. */
+		if (use->returned_offset > 0 && guess->source == GUESS_FROM_USE && !type_is_record(guess->type) &&
+		    guess->type->size > 1)
+			continue;
 		if (!descent->has_pointer ? had_none && guess->source == GUESS_FROM_ALLOCATOR
 		                          : !descent->has_varying_header || !type_is_record(guess->type))
 			VEC_PUSH(&maker->guesses,
@@ -217,6 +221,23 @@ static bool starts_with_vtable(const struct type *type)
 	       path.steps[path.depth - 1].member->is_vtable_pointer;
 }
 
+/* A pool threads its free blocks on such a record, and hands them out as anything. */
+static bool is_bare_link(const struct type *record)
+{
+	struct member_list members = type_members(record);
+	const struct type *only = members.count == 1 ? type_resolve(members.items->type) : NULL;
+	return only && only->kind == TYPE_POINTER && type_same(type_resolve(only->target), record);
+}
+
+/* Older code writes a flexible array as a word of bytes. */
+static bool ends_in_few_bytes(const struct type *record)
+{
+	struct member_list members = type_members(record);
+	const struct type *last = members.count ? type_resolve(members.items[members.count - 1].type) : NULL;
+	return last && last->kind == TYPE_ARRAY && last->size <= sizeof(uint64_t) &&
+	       type_resolve(last->target)->size == 1;
+}
+
 struct object_type maker_fit(const struct maker *maker, const struct type *type, uint64_t offset, enum type_basis basis)
 {
 	const struct heap_counts *counts = &maker->counts;
@@ -232,11 +253,14 @@ struct object_type maker_fit(const struct maker *maker, const struct type *type,
 	    (offset != maker->header_size && !(is_record && is_counted_array && is_multiple && most > size)))
 		return fit;
 	/* A container's lone scalar is a vector of one; its lone record may be a node. */
+	if (is_record && most > size && is_bare_link(type))
+		return fit;
 	if (is_multiple && is_fixed && least == size && (is_record || basis != TYPED_BY_CONTAINER))
 		fit.shape = OBJECT_SINGLE;
-	else if (!is_multiple || (is_record && basis != TYPED_BY_CONTAINER &&
-	                          (type_runs_on(type) ||
-	                           (is_fixed && (most < SHORTEST_FIXED_ARRAY * size || starts_with_vtable(type))))))
+	else if (!is_multiple ||
+	         (is_record && basis != TYPED_BY_CONTAINER &&
+	          (type_runs_on(type) || (is_fixed && (most < SHORTEST_FIXED_ARRAY * size || starts_with_vtable(type) ||
+	                                               ends_in_few_bytes(type))))))
 		fit.shape = OBJECT_HEADED;
 	if (fit.shape == OBJECT_HEADED && (!is_record || (size > least && !type_runs_on(type))))
 		return fit;

@@ -217,6 +217,19 @@ static bool asks_for_fixed_size(const struct inquiry *inquiry)
 	       (!has_two_factors || call->arguments[1].node == NODE_ZERO) && !(callee && strstr(callee->name, "mmap"));
 }
 
+/* As posix_memalign() has. */
+static bool has_untyped_output(const struct inquiry *inquiry, const struct scope *scope)
+{
+	const struct function_variables *variables = inquiry->variables;
+	VEC_EACH (variable, &variables->variables) {
+		const struct type *made = pointee_of(pointee_of(variable->type));
+		if (variable->is_parameter && &variables->scopes.items[variable->scope] == scope && made &&
+		    made->kind == TYPE_VOID)
+			return true;
+	}
+	return false;
+}
+
 /* One that keeps the memory is a pool, which hands the rest of it to other callers. Bytes are also what a function
  * returns that fills a buffer for a purpose, so there the name must say more. */
 static bool is_wrapper(const struct inquiry *inquiry, const struct scope *scope)
@@ -224,8 +237,7 @@ static bool is_wrapper(const struct inquiry *inquiry, const struct scope *scope)
 	static const char *const byte_makers[] = {"alloc", "dup", "new", "copy", NULL};
 	const struct type *made = pointee_of(scope->return_type);
 	bool is_inlined = scope->parent != NO_SCOPE;
-	if (made ? is_named_as_allocator(scope->name) && !type_is_record(made)
-	         : strstr(scope->name, "posix_memalign") != NULL)
+	if (is_named_as_allocator(scope->name) && (made ? !type_is_record(made) : has_untyped_output(inquiry, scope)))
 		return true;
 	if (!made || (!is_inlined && (!inquiry->use.is_returned || asks_for_fixed_size(inquiry))) ||
 	    is_kept_in(inquiry, scope))

@@ -86,6 +86,12 @@ def test_a_site_without_samples_is_not_touched():
     assert (found["used_buffer"]["touched_bytes"], found["idle_buffer"]["touched_bytes"]) == (4096, 0)
 
 
+def test_wrappers_with_a_header_and_an_output_parameter_and_a_pool():
+    record_heap(program("lives.c"), "wrappers")
+    assert pick(sites()["through_wrappers"], "type", "shape", "allocated_bytes") == ("struct cell", "single", 72)
+    assert pick(sites()["fill_pool"], "type", "owner") == (None, "free_blocks")
+
+
 def test_rust():
     record_heap(build("heap/boxes.rs", compiler="rustc", flags=("-O", "-g")))
     found = sites()

@@ -174,6 +174,47 @@ __attribute__((noinline)) static void idle_buffer(void)
 	kept = malloc(1 << 20);
 }
 
+__attribute__((noinline)) static void *sized_block(size_t size)
+{
+	long *block = malloc(size + sizeof(*block));
+	*block = (long)size;
+	return block + 1;
+}
+
+static void *(*volatile get_block)(size_t) = sized_block;
+static volatile size_t counted_bytes;
+
+static void counted_malloc(size_t size, void **block)
+{
+	*block = get_block(size);
+	counted_bytes += size;
+}
+
+__attribute__((noinline)) static void *program_malloc(size_t size)
+{
+	void *block;
+	counted_malloc(size, &block);
+	return block;
+}
+
+__attribute__((noinline)) static void through_wrappers(int count)
+{
+	struct cell *cell = program_malloc(sizeof(*cell) * (size_t)(count - 1));
+	cell->right = 1;
+	kept = cell;
+}
+
+static struct free_block {
+	struct free_block *next;
+} *volatile free_blocks;
+
+__attribute__((noinline)) static void fill_pool(void)
+{
+	struct free_block *block = malloc(4096);
+	block->next = free_blocks;
+	free_blocks = block;
+}
+
 int main(int count, char **words)
 {
 	if (count > 2 && strcmp(words[1], "widely") == 0)
@@ -186,6 +227,8 @@ int main(int count, char **words)
 		return poke_outside_heap();
 	if (count > 1 && strcmp(words[1], "buffers") == 0)
 		used_buffer(), idle_buffer();
+	if (count > 1 && strcmp(words[1], "wrappers") == 0)
+		through_wrappers(count), fill_pool();
 	if (count > 1 && strcmp(words[1], "long") == 0)
 		in_long_run((void *)2000000);
 	if (count > 2) {
