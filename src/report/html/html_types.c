@@ -4,6 +4,9 @@
 #include "report/type_view.h"
 #include "types/short_name.h"
 
+/* The characters that the list of types has room for. */
+enum { LIST_WIDTH = 28 };
+
 /* By position, as decodeRow() in page/data.js reads it: there are many, and names would triple them. */
 static void add_row(struct json_object *array, const struct hot_type *type, const struct layout_row *row)
 {
@@ -41,8 +44,10 @@ void html_write_types(FILE *out, const struct hot_types *types)
 	VEC_EACH (type, &types->list) {
 		AUTO_JSON struct json_object *object = json_record();
 		AUTO_FREE char *label = hot_type_short_name(type, SIZE_MAX);
+		AUTO_FREE char *brief = hot_type_short_name(type, LIST_WIDTH);
 		json_add_text(object, "name", type->name);
 		json_add_text(object, "label", label);
+		json_add_text(object, "brief", brief);
 		json_add_bool(object, "is_record", type->is_record);
 		json_add_text(object, "dso", type->binary->name);
 		if (type->is_record)

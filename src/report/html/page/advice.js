@@ -108,10 +108,13 @@ function leftAloneCard(types, selection) {
 
 function selectedAdvice(selection) {
   const types = profile.advice.types.filter((advice) => !selection.options || mayBeSelected(advisedType(selection.event, advice)));
-  const functions = new Set(selection.event.frames.filter((frame) => frame.samples).map((frame) => frame.name));
+  const mayHaveRun = (name) => {
+    const frames = selection.event.frames.filter((frame) => frame.name === name);
+    return !frames.length || frames.some((frame) => frame.samples);
+  };
   return {
     changes: types.filter((advice) => advice.advice !== "leave"), left: types.filter((advice) => advice.advice === "leave"),
-    opportunities: profile.advice.opportunities.filter((found) => !selection.options || !found.symbol || functions.has(found.symbol)),
+    opportunities: profile.advice.opportunities.filter((found) => !selection.options || mayHaveRun(found.symbol)),
   };
 }
 

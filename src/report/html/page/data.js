@@ -39,11 +39,14 @@ function tellApart(types) {
     (type) => type.dso, (type) => counted(type.rows[0].size, "byte"), (type) => type.id,
   ];
   for (const [label, namesakes] of grouped(types, (type) => type.label)) {
-    const isAnonymous = label.endsWith("(anonymous)");
-    if (namesakes.length === 1 && !isAnonymous) continue;
+    if (namesakes.length === 1 && !label.endsWith("(anonymous)")) continue;
+    // Where the mark is all that names it, it comes first, so that a narrow list shows it.
+    const keyword = /^(\w+) \(anonymous\)$/.exec(label)?.[1];
     const mark = marks.find((each) => new Set(namesakes.map(each)).size === namesakes.length) ?? marks.at(-1);
-    for (const type of namesakes) type.label = isAnonymous ? `${label.slice(0, -"(anonymous)".length)}${mark(type)} (anonymous)` : `${label} (${mark(type)})`;
+    for (const type of namesakes) type.brief = type.label = keyword ? `${keyword} ${mark(type)} (anonymous)` : `${label} (${mark(type)})`;
   }
+  for (const namesakes of grouped(types, (type) => type.brief).values())
+    if (namesakes.length > 1) for (const type of namesakes) type.brief = type.label;
 }
 
 function hashOf(text) {

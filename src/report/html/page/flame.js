@@ -82,7 +82,10 @@ class FlameGraph {
 
   add(frame, left, width, isMark) {
     const tell = () => fill(byId("flame-status"), this.describe(frame));
-    const classes = [frame.kind.name, (frame.matches || isMark) && "match", frame.depth < this.zoomed.depth && "above"].filter(Boolean);
+    const classes = [
+      frame.kind.name, (frame.matches || isMark) && "match", frame.depth < this.zoomed.depth && "above",
+      this.found.length > 0 && !frame.isCounted && !frame.holdsMatch && "beside-matches",
+    ].filter(Boolean);
     this.elements.set(frame, make(`button.frame.${classes.join(".")}`, {
       style: {
         left: `${left}%`, width: `${width}%`, top: `${frame.depth * FRAME_HEIGHT}px`,

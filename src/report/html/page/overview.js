@@ -7,7 +7,7 @@ function causeList(selection) {
   const { event } = selection;
   const causes = event.causes.map((cause) => make("li", null, `${percent(cause.percent)}: ${cause.text}`, cause.cure && make("span.soft", null, ` — ${cause.cure}`)));
   return causes.length > 0 && make("details", { open: event.types.length ? null : "" },
-    make("summary", null, "Why some samples have no type", selection.options && ", in the whole page"), make("ul", null, causes));
+    make("summary", null, "Why unknown?"), selection.options && "In the whole page:", make("ul", null, causes));
 }
 
 function showOverview(selection) {

@@ -1,6 +1,8 @@
 // The run in a hundred steps, each stacked by its types so that phases stand out; and the choice of a time and a thread.
 
 const PHASE_COLOURS = 5;
+// Less would be under a pixel high.
+const LEAST_COLOURED_PERCENT = 3;
 
 // For each step: its samples in the chosen thread, in all and by type.
 function stepsOf(selection) {
@@ -14,14 +16,17 @@ function stepsOf(selection) {
   return steps;
 }
 
-// Those that lead a step, by how much they have there: a short phase has its own type, which is cold overall.
+// First those that lead a step, since a short phase has its own type, which is cold overall; then the hottest others.
 function leadingTypes(steps) {
-  const leads = new Map();
+  const [leads, sums] = [new Map(), new Map()];
   for (const step of steps.filter((each) => each.types.size)) {
     const [type, samples] = [...step.types].reduce((most, each) => (each[1] > most[1] ? each : most));
     leads.set(type, (leads.get(type) ?? 0) + samples);
+    for (const [each, count] of step.types) sums.set(each, (sums.get(each) ?? 0) + count);
   }
-  return [...leads].sort((a, b) => b[1] - a[1]).slice(0, PHASE_COLOURS).map(([type]) => type);
+  const ranked = (counts) => [...counts].sort((a, b) => b[1] - a[1]).map(([type]) => type);
+  const visibleInSteps = ranked(sums).filter((type) => share(sums.get(type), steps.reduce((sum, step) => sum + step.samples, 0)) >= LEAST_COLOURED_PERCENT);
+  return [...new Set([...ranked(leads), ...visibleInSteps])].slice(0, PHASE_COLOURS);
 }
 
 function threadOptions(selection) {
@@ -103,7 +108,7 @@ class Timeline {
     fill(this.strip, steps.map((step, index) => this.column(step, index, types, most)));
     this.mark(selection.time);
     this.strip.hidden = byId("time").hidden = byId("phases").hidden = !event.milliseconds;
-    fill(byId("phases"), types.map((type, number) => swatch(`phase-${number}`, type.label)));
+    fill(byId("phases"), types.map((type, number) => swatch(`phase-${number}`, type.brief)), swatch("unknown", "other"));
     fill(byId("thread"), make("option", { value: "" }, `All threads (${new Set(event.threads.map((each) => each.tid)).size})`), threadOptions(selection));
     byId("thread").value = thread ? Object.entries(thread)[0].join("=") : "";
     byId("select-all").hidden = !selection.options;

@@ -2,6 +2,8 @@
 
 // With more rows than two screens hold, those without samples start out hidden.
 const MOST_ROWS_UNFOLDED = 60;
+// A type with more, such as std::string, is not known by any of them.
+const MOST_TYPEDEFS_SHOWN = 2;
 
 function memberTable(type, rows, lineSize, choose) {
   let lastLine = 0;
@@ -26,8 +28,8 @@ function typeFacts(type, selection, lineSize) {
   return [
     `${selection.percentOf(whole.cost)} of ${selection.whole}`,
     type.is_record ? `${counted(whole.size, "byte")} in ${counted(Math.ceil(whole.size / lineSize), "cache line")}` : `${whole.text}, outside any struct`,
-    type.hole_bytes > 0 && `${counted(type.hole_bytes, "byte")} unused${inner > 0 ? `, ${inner} of them inside members` : ""}`,
-    type.typedefs?.length > 0 && `also ${type.typedefs.slice(0, 3).join(", ")}`,
+    type.hole_bytes > 0 && `${counted(type.hole_bytes, "byte")} unused${inner > 0 ? `, ${inner.toLocaleString("en")} of them inside members` : ""}`,
+    type.typedefs?.length > 0 && type.typedefs.length <= MOST_TYPEDEFS_SHOWN && `also ${type.typedefs.join(", ")}`,
     type.file && `${fileName(type.file)}:${type.line}`,
     type.dso,
   ].filter(Boolean).join(" · ");

@@ -79,7 +79,7 @@ class TypeList {
       "aria-setsize": this.matches.length, style: { top: `${position * OPTION_HEIGHT}px` }, onclick: () => this.choose(match),
     };
     return make("div.option", attributes,
-      make("div", null, make("span.mono.clip", null, type.label), make("span.soft", null, this.selection.percentOf(cost))),
+      make("div", null, make("span.mono.clip", null, type.brief), make("span.soft", null, this.selection.percentOf(cost))),
       match.reason ? make("div.reason.soft.clip", null, match.reason)
         : make("div.bar", null, make("i", { style: { width: `${share(cost, this.selection.types[0].rows[0].cost)}%` } })));
   }
