@@ -266,6 +266,20 @@ def test_views_follow_the_time_and_the_thread_as_the_text_does(browser, written_
     assert browser.seen(".option") == [" ".join(row) for row in rows("type", "type")]
 
 
+def test_each_event_has_its_own_figures_and_without_times_there_is_no_timeline(browser):
+    made = Recording(*(Event(name=name, precise=2, fields={"ip", "tid"}, timed=False) for name in ("first", "second")))
+    loaded = made.load(program())
+    for event, function in enumerate(["read_key", "read_next"]):
+        made.sample(loaded.address(function), 10, event=event, exact=True)
+    made.write(Path("perf.data"))
+    browser.open(page())
+    assert browser.seen(".option") == ["struct item 100.0%"] and not browser.seen("#steps")
+    browser.value("user.all('#event')[0].focus()")
+    browser.press("End")
+    browser.reload()
+    assert browser.seen(".option") == ["struct link 100.0%"] and "10 samples of second" in browser.text("#overview")
+
+
 @pytest.mark.parametrize("options, cause", [
     (["--comms=reader", "--dsos=nothing.so"], "No sample passes --dsos nothing.so."),
     (["--comms=reader", "--tid=1001"], "No sample passes all of --comms reader --tid 1001."),

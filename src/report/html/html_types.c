@@ -4,8 +4,8 @@
 #include "report/type_view.h"
 #include "types/short_name.h"
 
-/* The characters that the list of types has room for. */
-enum { LIST_WIDTH = 28 };
+/* The characters that the list of types has room for in a window of 1,280 pixels. */
+enum { LIST_WIDTH = 23 };
 
 /* By position, as decodeRow() in page/data.js reads it: there are many, and names would triple them. */
 static void add_row(struct json_object *array, const struct hot_type *type, const struct layout_row *row)
