@@ -27,6 +27,15 @@ uint32_t intern_bytes(struct interner *interner, const void *bytes, size_t size)
 	}
 }
 
+bool interner_has(const struct interner *interner, const void *bytes, size_t size)
+{
+	for (uint64_t hash = hash_bytes(bytes, size);; hash++) {
+		const struct interned *entry = interner_count(interner) ? table_find(&interner->entries, &hash) : NULL;
+		if (!entry || (entry->size == size && (!size || memcmp(entry->bytes, bytes, size) == 0)))
+			return entry != NULL;
+	}
+}
+
 const char *intern_string(struct interner *interner, const char *text)
 {
 	return interned_bytes(interner, intern_bytes(interner, text, strlen(text)), NULL);

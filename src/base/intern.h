@@ -14,6 +14,7 @@ uint32_t intern_bytes(struct interner *interner, const void *bytes, size_t size)
 NEVER_NULL const char *intern_string(struct interner *interner, const char *text);
 /* `size` may be NULL. */
 NEVER_NULL const void *interned_bytes(const struct interner *interner, uint32_t id, size_t *size);
+bool interner_has(const struct interner *interner, const void *bytes, size_t size);
 void interner_free(struct interner *interner);
 
 static inline size_t interner_count(const struct interner *interner)

@@ -84,3 +84,9 @@ bool labels_match(const char *labels, struct label_list wanted)
 	}
 	return true;
 }
+
+struct error *no_labelled_input_error(void)
+{
+	return error_cure(error_new("no recording has the labels that --label names"),
+	                  "'hotfield report --header-only' shows the labels of each");
+}

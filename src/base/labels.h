@@ -1,6 +1,7 @@
 /* The labels of a recording, as one text: a line "KEY=VALUE\n" for each, by key. NULL has none. */
 #pragma once
 #include "base/arena.h"
+#include "base/error.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -33,3 +34,5 @@ bool labels_next(const char **rest, struct label *label);
 struct label labels_find(const char *labels, const char *key, size_t key_size);
 /* Whether, for each key in `wanted`, they have one of its values. A missing label has the empty value. */
 bool labels_match(const char *labels, struct label_list wanted);
+/* For when --label has left no recording. */
+struct error *no_labelled_input_error(void);

@@ -21,9 +21,8 @@ static bool words_spell(const char *const *words, const char *spelling)
 
 static struct error *unknown_command(struct invocation *invocation, const char *word, const char *const *known)
 {
-	static const char *const only_in_perf[] = {"archive", "buildid-cache", "buildid-list", "evlist",
-	                                           "inject",  "list",          "lock",         "probe",
-	                                           "sched",   "stat",          "top",          "trace"};
+	static const char *const only_in_perf[] = {"evlist", "inject", "list", "lock",
+	                                           "probe",  "sched",  "stat", "trace"};
 	for (size_t i = 0; i < COUNT_OF(only_in_perf); i++)
 		if (strcmp(word, only_in_perf[i]) == 0)
 			return error_cure(

@@ -27,8 +27,7 @@ static struct error *read_duty_cycle(struct invocation *invocation, const char *
 	                                   : usage_error(invocation, "%s is not shorter than %s", window, period);
 }
 
-/* As in perf, "1M" is a size and "1m" a time. Gives 0 for what is no size. */
-static uint64_t size_of(const char *text)
+uint64_t size_from(const char *text)
 {
 	static const char units[] = "BKMGT";
 	char *unit;
@@ -51,8 +50,8 @@ static struct error *read_switching(struct invocation *invocation, const char *t
 			return usage_error(invocation,
 			                   "'%s' needs a unit: s, m, h or d for a time, or B, K, M or G for a size",
 			                   item);
-		if (size_of(item))
-			switching->size = size_of(item);
+		if (size_from(item))
+			switching->size = size_from(item);
 		else
 			TRY(error_cure(read_time(invocation, item, &switching->interval),
 			               "give a time such as 10m, a size such as 100M, or 'signal'"));

@@ -79,12 +79,6 @@ struct error *label_list_from(struct invocation *invocation, const string_list *
 	               : NULL;
 }
 
-struct error *no_labelled_input_error(void)
-{
-	return error_cure(error_new("no recording has the labels that --label names"),
-	                  "'hotfield report --header-only' shows the labels of each");
-}
-
 struct error *sample_filter_from(struct invocation *invocation, const struct sample_settings *settings,
                                  struct sample_filter *filter)
 {

@@ -26,8 +26,6 @@ MUST_CHECK struct error *sample_filter_from(struct invocation *invocation, const
                                             struct sample_filter *filter);
 MUST_CHECK struct error *label_list_from(struct invocation *invocation, const string_list *given,
                                          struct label_list *list);
-/* For when --label has left no recording. */
-struct error *no_labelled_input_error(void);
 /* An item file://PATH stands for the names in that file, one a line. */
 MUST_CHECK struct error *name_list_from(struct invocation *invocation, const string_list *given,
                                         struct name_list *list);

@@ -1,4 +1,7 @@
 /* The other files that a binary's DWARF lives in: dwz's shared file, .dwo files and the .dwp package. */
+#include "debuginfo/companions.h"
+
+#include "base/lock.h"
 #include "debuginfo/unit_index.h"
 
 #include <errno.h>
@@ -19,8 +22,11 @@ static struct elf_file *find_companion(struct debuginfo *debuginfo, const struct
 			VEC_PUSH(&debuginfo->units->opened, file);
 			error = accept(debuginfo, file, context);
 		}
-		if (!error)
+		if (!error) {
+			struct found_companion found = {*companion, file->path, debuginfo->units->found};
+			debuginfo->units->found = arena_copy(&debuginfo->arena, &found, 1, sizeof(found));
 			return file;
+		}
 		if (!*refusal && error->errnum != ENOENT && error->errnum != ENOTDIR)
 			*refusal = error;
 		else
@@ -232,4 +238,12 @@ struct unit_state *unit_open_split(struct unit_state *skeleton, const char *name
 	split->skeleton = skeleton;
 	split->unit.base = skeleton->unit.base;
 	return split;
+}
+
+const struct found_companion *debuginfo_find_companions(struct debuginfo *debuginfo)
+{
+	HOLD_LOCK(&debuginfo->lock);
+	for (size_t index = 0; debuginfo->units && index < debuginfo_unit_count(debuginfo); index++)
+		debuginfo_unit(debuginfo, index);
+	return debuginfo->units ? debuginfo->units->found : NULL;
 }

@@ -43,6 +43,7 @@ struct unit_index {
 	struct table units;            /* By Dwarf_CU. */
 	struct table files;            /* By Dwarf. */
 	VEC(struct elf_file *) opened; /* Companions. */
+	const struct found_companion *found;
 	bool has_sought_package;
 	struct elf_file *package;
 	struct table abbreviations;  /* By their bytes, since dwz has many units share them. */

@@ -104,11 +104,12 @@ struct error *observe_builds(struct image_set *images, const path_list *recordin
 		only, notices, options, workers->count, team, PTHREAD_MUTEX_INITIALIZER, TABLE_OF(struct build, id)};
 	struct input_skips skips = {recordings->count, notices};
 	struct error *error = NULL;
+	bool has_any = false;
 	for (unsigned i = 0; i < workers->count; i++)
 		team[i].images = TABLE_OF(struct known_image, image);
 	for (size_t i = 0; !error && i < recordings->count; i++)
-		error = input_skip(
-			&skips, walk_branches(recordings->items[i], images, workers, notices, count_sample, &survey));
+		error = input_skip(&skips, walk_branches(recordings->items[i], options->labels, &has_any, images,
+		                                         workers, notices, count_sample, &survey));
 	for (size_t i = 0; i < survey.builds.count; i++) {
 		const struct build *build = table_at(&survey.builds, i);
 		VEC_PUSH(builds, (struct observed_build){build->binary});
@@ -121,7 +122,7 @@ struct error *observe_builds(struct image_set *images, const path_list *recordin
 		table_free(&team[i].images);
 		VEC_FREE(&team[i].involved);
 	}
-	return error;
+	return error || has_any ? error : no_labelled_input_error();
 }
 
 void build_list_free(build_list *builds)

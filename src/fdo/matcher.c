@@ -207,11 +207,15 @@ static struct tally sum_of_samples(const struct matcher *matcher)
 	return sum;
 }
 
-struct error *walk_branches(const char *path, struct image_set *images, const struct workers *workers,
-                            struct notices *notices, located_visitor *visit, void *context)
+struct error *walk_branches(const char *path, struct label_list labels, bool *was_chosen, struct image_set *images,
+                            const struct workers *workers, struct notices *notices, located_visitor *visit,
+                            void *context)
 {
 	AUTO_RECORDING struct recording *recording = NULL;
 	TRY(recording_open(path, workers, notices, &recording));
+	if (!labels_match(recording->labels, labels))
+		return NULL;
+	*was_chosen = true;
 	struct machine *machine = machine_new(recording, images);
 	machine_walk(machine, workers, "Counting branches", visit, context);
 	machine_free(machine);
@@ -230,7 +234,11 @@ static struct error *count_recording(struct matcher *matcher, const char *path, 
                                      const struct workers *workers, struct notices *notices, enum yield *yield)
 {
 	struct tally before = sum_of_samples(matcher);
-	TRY(walk_branches(path, images, workers, notices, matcher_count, matcher));
+	bool was_chosen = false;
+	TRY(walk_branches(path, matcher->options->labels, &was_chosen, images, workers, notices, matcher_count,
+	                  matcher));
+	if (!was_chosen)
+		return NULL;
 	struct tally after = sum_of_samples(matcher);
 	*yield = after.matched_stacks > before.matched_stacks         ? YIELDS_BRANCHES
 	         : after.matched_addresses > before.matched_addresses ? YIELDS_ADDRESSES
@@ -359,6 +367,11 @@ struct error *observe_binary(struct image *binary, const path_list *recordings, 
 	for (size_t i = 0; i < recordings->count; i++)
 		TRY(input_skip(&skips,
 		               count_recording(matcher, recordings->items[i], images, workers, notices, &yields[i])));
+	bool has_any = false;
+	for (size_t i = 0; i < recordings->count; i++)
+		has_any |= yields[i] != WAS_SKIPPED;
+	if (!has_any)
+		return no_labelled_input_error();
 
 	AUTO_TABLE struct table files = RECORDED_FILES;
 	for (unsigned i = 0; i < workers->count; i++)

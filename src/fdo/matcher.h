@@ -1,6 +1,7 @@
 /* Finds one binary in recordings, and counts what they saw of it by link-time address. Every format starts here. */
 #pragma once
 #include "base/input_list.h"
+#include "base/labels.h"
 #include "process/walk.h"
 
 /* A mapping is the binary's if their build ids match or, where either has none, their file names. */
@@ -8,6 +9,7 @@ struct match_options {
 	const char *recorded_name; /* The name, or the path, that the binary ran under; then the name alone decides. */
 	bool ignore_build_id;
 	bool ignore_branches;
+	struct label_list labels; /* Recordings without them are passed over. */
 };
 
 /* An address that is not in the binary. */
@@ -45,9 +47,11 @@ struct matcher;
 NEVER_NULL struct matcher *matcher_new(struct image *binary, const struct match_options *options,
                                        unsigned worker_count);
 void matcher_free(struct matcher *matcher);
-/* Opens a recording and visits its samples. It says where their branches cannot be used. */
-MUST_CHECK struct error *walk_branches(const char *path, struct image_set *images, const struct workers *workers,
-                                       struct notices *notices, located_visitor *visit, void *context);
+/* Opens a recording and visits its samples, if it has the labels; `*was_chosen` is set then. It says where their
+ * branches cannot be used. */
+MUST_CHECK struct error *walk_branches(const char *path, struct label_list labels, bool *was_chosen,
+                                       struct image_set *images, const struct workers *workers, struct notices *notices,
+                                       located_visitor *visit, void *context);
 /* A visitor whose context is a matcher. */
 bool matcher_count(void *context, const struct located_sample *located);
 void matcher_gather(const struct matcher *matcher, struct observations *observations);

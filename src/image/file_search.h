@@ -34,6 +34,9 @@ void search_try_server(struct file_search *search);
 /* The caller frees these. The first is NULL without a folder or an id. */
 char *path_by_build_id(const char *folder, const struct build_id *id, const char *suffix);
 char *path_in_cache(const struct image_set *set, const struct build_id *id, const char *name);
+/* In a store: see store.h. The first is in a build's folder, and the second from the top. */
+char *stored_companion_name(const struct companion *companion);
+char *stored_jit_name(const struct recorded_mapping *mapping);
 char *path_folder(const char *path);
 const char *path_last_part(const char *path);
 /* Whether it is where a distribution installs its programs and libraries. */

@@ -85,6 +85,9 @@ static void find_btf(struct image *image)
 		         image->kind == IMAGE_KERNEL ? string_copy(options->btf) : path_in_btf_folder(image, folder));
 	}
 	try_section(image, image_binary(image));
+	char *stored = image_is_kernel(image) ? path_in_cache(image->set, &image->first.build_id, "btf") : NULL;
+	if (stored)
+		try_file(image, stored);
 	if (!image->btf.size && image_is_kernel(image) && kernel_is_running(image)) {
 		AUTO_FREE char *folder = string_format("%s/sys/kernel/btf", options->running_system);
 		try_file(image, path_in_btf_folder(image, folder));

@@ -94,6 +94,9 @@ void image_find_debug_file(struct image *image)
 	search.has_checksum = link[0];
 	if (search.build_id.size)
 		try_by_id(&search);
+	AUTO_FREE char *stored = link[0] ? path_in_cache(image->set, &image->first.fingerprint, "debug") : NULL;
+	if (stored)
+		search_try(&search, "%s", stored);
 	for (size_t i = 0; link[0] && image_recorded_path(image, i); i++)
 		try_debug_link(&search, image_recorded_path(image, i), link);
 	search_try_symfs_by_id(&search);
@@ -174,8 +177,20 @@ static char *package_path(const struct image *image, unsigned attempt)
 	}
 }
 
+/* "", which names no file, where there is no store. */
+static char *stored_path(struct image *image, const struct companion *companion)
+{
+	const struct build_id *own =
+		image_recorded_identity(image)->size ? image_recorded_identity(image) : image_build_id(image);
+	AUTO_FREE char *name = stored_companion_name(companion);
+	return path_in_cache(image->set, companion->kind == COMPANION_SHARED ? &companion->build_id : own, name)
+	               ?: string_copy("");
+}
+
 char *image_companion_path(void *context, const struct companion *companion, unsigned attempt)
 {
+	if (!attempt--)
+		return stored_path(context, companion);
 	if (companion->kind == COMPANION_SHARED)
 		return shared_file_path(context, companion, attempt);
 	return companion->kind == COMPANION_SPLIT ? split_file_path(context, companion, attempt)

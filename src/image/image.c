@@ -125,6 +125,11 @@ const struct build_id *image_build_id(struct image *image)
 	return image_binary(image) && image->binary->build_id.size ? &image->binary->build_id : &image->first.build_id;
 }
 
+const struct build_id *image_recorded_identity(const struct image *image)
+{
+	return recorded_identity(&image->first);
+}
+
 const struct build_id *image_recorded_build_id(const struct image *image)
 {
 	return &image->first.build_id;

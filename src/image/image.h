@@ -29,6 +29,8 @@ const char *image_recorded_path(const struct image *image, size_t index);
 const struct build_id *image_build_id(struct image *image);
 /* As the recording gave it, with size 0 for none. It touches no file. */
 const struct build_id *image_recorded_build_id(const struct image *image);
+/* What a cache keeps it under: that id, or else the recorder's fingerprint. */
+const struct build_id *image_recorded_identity(const struct image *image);
 enum arch image_arch(struct image *image);
 bool image_is_kernel(const struct image *image); /* Modules too. */
 /* Whether a constant can be an address of this image: a program that is not PIE, or the kernel. */

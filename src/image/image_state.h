@@ -127,6 +127,8 @@ const struct type *image_record_elsewhere(void *image, const char *tag, const ch
 
 /* jit.c */
 void jit_keep_names(struct image *image, const struct jit_names *names);
+/* For a recording that did not keep it; or NULL. The caller frees it. */
+char *jit_read_map(const struct image *image);
 void jit_add_symbols(struct image *image, struct symbol_table *table);
 struct span jit_bytes(const struct image *image, link_addr address);
 

@@ -43,6 +43,16 @@ struct span jit_bytes(const struct image *image, link_addr address)
 	return (struct span){code->bytes.bytes + skipped, code->bytes.size - skipped};
 }
 
+/* NULL unless --buildid-dir is a store that has it. */
+static char *read_stored(const struct image_set *set, const struct recorded_mapping *mapping, size_t *size)
+{
+	AUTO_FREE char *name = stored_jit_name(mapping),
+		       *path = string_format("%s/%s", set->search.cache_folder ?: "", name);
+	char *contents = NULL;
+	error_free(set->search.cache_folder ? input_read(path, JIT_FILE_LIMIT, &contents, size) : NULL);
+	return contents;
+}
+
 char *image_set_read_jit_dump(struct image_set *set, const struct recorded_mapping *mapping, size_t *size)
 {
 	AUTO_ARENA struct arena arena = {0};
@@ -52,7 +62,9 @@ char *image_set_read_jit_dump(struct image_set *set, const struct recorded_mappi
 		arena_format(&arena, "%s/%s", set->search.symfs[0] ? set->search.symfs : ".", path_last_part(path)),
 		arena_format(&arena, "%s/proc/%" PRIu32 "/root%s", set->search.running_system, mapping->pid, path),
 	};
-	char *contents = NULL;
+	char *contents = read_stored(set, mapping, size);
+	if (contents)
+		return contents;
 	for (size_t i = 0; i < COUNT_OF(places); i++) {
 		struct stat status;
 		error_free(input_read(places[i], JIT_FILE_LIMIT, &contents, size));
@@ -95,12 +107,11 @@ static bool parse_line(char *line, struct symbol *symbol)
 	return after_size != after_start && symbol->name != after_size && symbol->name[0] && start < start + size;
 }
 
-/* For a recording that did not keep it. The caller frees it. */
-static char *read_map(const struct image *image)
+char *jit_read_map(const struct image *image)
 {
 	AUTO_FREE char *path = string_format("%s%s", image->set->search.symfs, image->path);
-	char *text = NULL;
-	error_free(input_read(path, JIT_FILE_LIMIT, &text, NULL));
+	char *text = read_stored(image->set, &image->first, NULL);
+	error_free(text ? NULL : input_read(path, JIT_FILE_LIMIT, &text, NULL));
 	AUTO_FREE char *inner_path = text ? NULL : path_in_namespace(image);
 	if (inner_path)
 		error_free(input_read(inner_path, JIT_FILE_LIMIT, &text, NULL));
@@ -145,7 +156,7 @@ void jit_add_symbols(struct image *image, struct symbol_table *table)
 	}
 	AUTO_FREE char *map = image->kept_map         ? string_copy(image->kept_map)
 	                      : image->jit_code.count ? NULL
-	                                              : read_map(image);
+	                                              : jit_read_map(image);
 	if (map)
 		add_map(image, table, map);
 }

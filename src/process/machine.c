@@ -88,6 +88,23 @@ struct mapping_list machine_mappings(const struct machine *machine)
 	return (struct mapping_list){machine->mappings.items, machine->mappings.count};
 }
 
+bool *machine_mark_mappings(const struct machine *machine, const uint32_t *spaces, size_t count)
+{
+	AUTO_FREE bool *is_chosen = memory_zeroed(machine->spaces.count, sizeof(*is_chosen));
+	for (size_t i = 0; i < count; i++)
+		for (uint32_t at = spaces[i]; at > KERNEL_SPACE && !is_chosen[at];
+		     at = machine->spaces.items[at].parent)
+			is_chosen[at] = true;
+	bool *marks = memory_zeroed(machine->mappings.count + 1, sizeof(*marks));
+	for (uint32_t version = 1; version <= machine->changes.count; version++) {
+		const struct change *change = machine->changes.items[version - 1];
+		const struct task_state *process = state_at(&machine->processes, change->pid, version);
+		if (change->kind == CHANGE_MAP && process && is_chosen[process->space])
+			marks[machine->mapping_of_version[version]] = true;
+	}
+	return marks;
+}
+
 bool mapping_link_address(const struct mapping *mapping, runtime_addr address, link_addr *link)
 {
 	return image_code_address(mapping->image, mapping_file_offset(mapping, address), link);

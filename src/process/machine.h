@@ -42,6 +42,8 @@ struct mapping_list {
 };
 /* Of every process and the kernel, in the order of time. */
 struct mapping_list machine_mappings(const struct machine *machine);
+/* For each of those, whether one of these spaces made it or may have inherited it. The caller frees the array. */
+bool *machine_mark_mappings(const struct machine *machine, const uint32_t *spaces, size_t count);
 
 static inline file_offset mapping_file_offset(const struct mapping *mapping, runtime_addr address)
 {

@@ -323,6 +323,9 @@ void binaries_finish(struct binaries *binaries, struct writer *writer, struct re
 			writer_add_binary(writer, &binary->recorded);
 		if (is_wanted[binary - binaries->all.items])
 			keep(binaries, binary);
+		struct cache_entry entry = entry_of(binaries, binary);
+		if (is_wanted[binary - binaries->all.items] && entry.folder && entry.build_id.size)
+			cache_note_use(&entry);
 		if (binary->lacks_id && binary->is_kept)
 			attach_fingerprint(binary, writer, source, to_wall_clock);
 	}

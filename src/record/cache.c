@@ -3,6 +3,7 @@
 #include "base/output_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,6 +48,13 @@ bool cache_has(const struct cache_entry *entry, const struct elf_file *original)
 		return false;
 	return !original || detail_of(file) > detail_of(original) ||
 	       (detail_of(file) == detail_of(original) && has_same_layout(file, original));
+}
+
+void cache_note_use(const struct cache_entry *entry)
+{
+	AUTO_FREE char *folder = link_path(entry);
+	AUTO_FREE char *itself = string_format("%s/.", folder);
+	utimensat(AT_FDCWD, itself, NULL, 0);
 }
 
 static struct error *make_parent_folders(char *path)

@@ -12,5 +12,7 @@ struct cache_entry {
 /* Whether it holds a copy that is less stripped than `original`, which may be NULL, or as stripped and laid out
  * alike. */
 bool cache_has(const struct cache_entry *entry, const struct elf_file *original);
+/* Tells a later pruning that it is still in use. */
+void cache_note_use(const struct cache_entry *entry);
 /* Copies the bytes: a hard link would change with a program that is overwritten in place. */
 MUST_CHECK struct error *cache_store(const struct cache_entry *entry, struct span contents, unsigned mode);

@@ -67,7 +67,16 @@ def test_the_filter_reaches_script_and_save(fleet, inputs):
     assert report("-i", "us.hf")["samples"] == fleet[1]["b"]
 
 
-@pytest.mark.parametrize("command", ["report", "script", "annotate", "advise", "sharing", "save", "heap"])
+def test_the_filter_reaches_fdo(fleet):
+    def convert(*options, **how):
+        return hotfield("fdo", "--binary", subject(), "-o", "-", *options, **how)
+
+    assert convert(*fleet[0], "--label=zone=eu").stdout == convert(*fleet[0][:2]).stdout != convert(*fleet[0]).stdout
+    assert "no recording has the labels" in convert(*fleet[0], "--label=zone=e", status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["report", "script", "annotate", "advise", "sharing", "save", "heap", "archive",
+                                     "buildid-list"])
 def test_a_label_that_nothing_has_is_an_error(fleet, command):
     assert "no recording has the labels" in hotfield(command, *fleet[0], "--label", "zone=e", status=1).stderr
 

@@ -13,7 +13,7 @@
 
 struct fdo_settings {
 	struct fdo_request request;
-	string_list profiles;
+	string_list profiles, labels;
 	const char *gcov_output, *cluster_output, *refused;
 	int format, profiler, profile_type;
 	bool uses_branches, is_for_each_build;
@@ -102,6 +102,7 @@ static const struct command_option options[] = {
          "Find the binary by the name that it ran under"},
 	{"ignore_build_id", 0, OPTION_FLAG, REQUEST(match.ignore_build_id), NULL,
          "Take a file of the same name even if its build id differs"},
+	{.kind = OPTION_GROUP, .offset = SETTING(labels), .group = label_filter_options},
 	{"symfs", 0, OPTION_PATH, REQUEST(search.symfs), "DIR", "Look for the binary's debug file under DIR"},
 	{"buildid-dir", 0, OPTION_PATH, REQUEST(search.cache_folder), "DIR",
          "The cache of binaries by build id (default: ~/.debug)"},
@@ -240,6 +241,7 @@ static struct error *choose_inputs(struct invocation *invocation, struct fdo_set
 		return usage_error(invocation, "--profile names no recording");
 	if (request->match.recorded_name && !*request->match.recorded_name)
 		request->match.recorded_name = NULL;
+	TRY(label_list_from(invocation, &settings->labels, &request->match.labels));
 	request->match.ignore_branches = !settings->uses_branches;
 	request->search = complete_image_search(invocation, &request->search);
 	TRY(settings->is_for_each_build ? NULL : protect_from(invocation, settings, request->output));

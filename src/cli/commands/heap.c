@@ -20,6 +20,10 @@ static struct error *run_heap(struct invocation *invocation, void *given)
 	if (!profile_has_heap(loaded.profile))
 		return error_cure(error_new("%s: has no allocations in it", loaded.profile->inputs.items->path),
 		                  "record with 'hotfield record --heap -- COMMAND'");
+	if (loaded.profile->inputs.count > 1)
+		notices_add(invocation->notices, NOTICE_NOTE,
+		            "the peaks of the recordings are added, as if they ran side by side; for the files of one "
+		            "run, read each alone");
 	AUTO_FREE bool *chosen = memory_zeroed(loaded.selected->events.count + 1, sizeof(*chosen));
 	TRY(choose_events(invocation, loaded.selected, settings->event, chosen));
 	/* A program that was too short for a sample still has its counts. */
@@ -50,7 +54,7 @@ const struct command heap_command = {
 	.summary = "Show heap objects by type and by where they were made, with their time and memory",
 	.description =
 		"For a recording from 'hotfield record --heap': each type's and each site's share of the time, its "
-                "objects and "
+		"objects and "
 		"bytes at the peak, its allocations and their typical lifetime, the time spent allocating and freeing "
 		"them, and the bytes lost to holes, to size classes and to fields that the sampled code never uses.",
 	.examples =
