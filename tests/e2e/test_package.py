@@ -48,6 +48,7 @@ def test_manual_completion_and_converter_names(package):
     assert (usr / "share/bash-completion/completions/hotfield").exists()
     assert (usr / "share/zsh/vendor-completions/_hotfield").exists()
     assert list(usr.glob("lib/**/hotfield/libhotfield-heap.so"))
+    assert (usr / "share/doc/hotfield/examples/hotfield@.service").exists()
     assert os.listdir(usr / "bin") == ["hotfield"]
     for name in ("create_llvm_prof", "create_gcov", "generate_propeller_profiles"):
         assert "--binary" in run(usr / "libexec/hotfield" / name, "--help").stdout

@@ -13,7 +13,7 @@ import pytest
 
 from heap_support import sites
 from recorder_support import LONG, needs_bursts, perf_script, record, recorder, started, subject, wait_until
-from support import build, hotfield, need, run
+from support import ROOT, build, hotfield, need, run
 
 FAULTS = ("-e", "faults:u", "-c", "1")
 PAGES, STEPS = 20, 6
@@ -172,6 +172,14 @@ def test_a_cgroup_is_sampled_with_those_below_it_and_nothing_else(cgroup):
            f"sh -c '{enter}' & {subject()} spin 10; {rotating()} 1; wait")
     assert_all_touches(touches(files(), names_all=False))  # Not the shell, between its move and its exec.
     assert {row["comm"] for row in rows(".", "-s", "comm") if row["comm"][0] != ":"} <= {"sh", "rotating", "helper"}
+
+
+def test_the_example_unit_records(cgroup):
+    unit = (ROOT / "examples" / "hotfield@.service").read_text().replace("\\\n", "")
+    for specified, meant in (("system.slice/%i.service", cgroup[0]), ("%S/hotfield/%i/%H", "perf"), ("%i", "shop")):
+        unit = unit.replace(specified, meant)
+    hotfield(*re.search(r"ExecStart=hotfield (.*)", unit)[1].split(), "--duration=0.1")
+    assert "# label : service=shop" in hotfield("report", "--header-only", "-i", *files()).stdout
 
 
 def test_a_process_that_moves_in_gets_names_and_a_removed_cgroup_ends_it(cgroup):

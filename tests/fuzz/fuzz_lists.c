@@ -1,5 +1,6 @@
 /* Text that people and the kernel write: lists of recordings, CPUs and events, kallsyms, and mangled names. */
 #include "base/input_list.h"
+#include "base/labels.h"
 #include "elf/constraints.h"
 #include "elf/demangle.h"
 #include "fuzz.h"
@@ -22,6 +23,16 @@ static void parse_cpus(const char *text)
 	for (int cpu = cpu_list_parse(text, &list) ? cpu_list_next(&list, -1) : -1; cpu >= 0;
 	     cpu = cpu_list_next(&list, cpu))
 		EXPECT(cpu < CPU_LIMIT);
+}
+
+static void parse_labels(const char *text, struct arena *arena)
+{
+	for (struct label label; labels_next(&text, &label);) {
+		const char *line =
+			arena_format(arena, "%.*s=%.*s", label.key_size, label.key, label.value_size, label.value);
+		struct label_list one = {&line, 1};
+		EXPECT(!label_is_valid(line) || labels_match(labels_joined(one, arena), one));
+	}
 }
 
 static void parse_events(const char *text)
@@ -61,6 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	parse_cpus(text);
 	AUTO_ARENA struct arena arena = {0};
 	succeeded(time_ranges_parse(text, &arena, &(struct time_ranges){0}));
+	parse_labels(text, &arena);
 	parse_events(text);
 	parse_kallsyms(path);
 	free(demangle(text));

@@ -101,9 +101,9 @@ const struct command archive_command = {
 	.summary = "Pack the binaries and debug files that recordings need, for another machine",
 	.operands = "[INPUT...]",
 	.description = "Writes a tar file with each build once: the binary, its debug files, the kernel's symbols and "
-                       "types, and the "
+		       "types, and the "
 		       "JIT maps that a recording does not hold itself. Unpack any number of archives into one folder, "
-                       "and name that "
+		       "and name that "
 		       "with --buildid-dir. The exit status is 3 where a binary with samples is left out.",
 	.examples = "hotfield archive -i profiles/ -o builds.tar\n"
 		    "# On the other machine\n"

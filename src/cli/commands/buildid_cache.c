@@ -139,9 +139,9 @@ const struct command buildid_cache_command = {
 	.name = "buildid-cache",
 	.summary = "List or prune the cache of binaries in ~/.debug",
 	.description = "'hotfield record' and 'perf record' keep the sampled binaries there, so that a recording can "
-                       "be read after a "
+		       "be read after a "
 		       "rebuild. This removes only the builds that its options name, prints each, and leaves any other "
-                       "file alone.",
+		       "file alone.",
 	.examples = "hotfield buildid-cache --older-than=30d --dry-run\n"
 		    "# At most 2 GB, but all that these recordings need\n"
 		    "hotfield buildid-cache --max-size=2G --keep profiles/\n",

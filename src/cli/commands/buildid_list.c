@@ -103,7 +103,7 @@ const struct command buildid_list_command = {
 	.summary = "List the builds that recordings need",
 	.operands = "[INPUT...]",
 	.description = "Prints the build id and the path of each binary that a sampled process had mapped, once for "
-                       "each build. "
+		       "each build. "
 		       "It needs none of the binaries. JSON and CSV also have each one's number of samples.",
 	.examples = "hotfield buildid-list -i profiles/ --with-hits\n",
 	.options = options,
