@@ -2,7 +2,7 @@
  *
  * Each sample's PERF_SAMPLE_RAW field lists the objects that its registers or its data address pointed into at that
  * instant. The stacks that made them, and their counts, are RECORD_EVENT_UPDATE records of kinds that perf does not
- * know. docs/guide/heap.md gives the layout. */
+ * know. docs/internals/heap.md gives the layout. */
 #pragma once
 #include "base/vec.h"
 #include "perfdata/sample.h"
