@@ -34,7 +34,7 @@ const struct command_option sampling_options[] = {
 	{"event", 'e', OPTION_LIST, SETTING(events), "EVENT",
          "What to sample, in perf's syntax (default: precise cycles, else cpu-clock)"},
 	{"freq", 'F', OPTION_TEXT, SETTING(frequency), "HZ",
-         "Samples a second, or 'max' (default: 4000; software bursts: up to 100)"},
+         "Samples a second, or 'max' (default: 4000; top: 1000; software bursts: up to 100)"},
 	{"count", 'c', OPTION_COUNT, SETTING(period), "N", "Sample every N events; for a clock, every N nanoseconds"},
 	{"pid", 'p', OPTION_LIST, SETTING(processes), "PID", "Sample running processes"},
 	{"tid", 't', OPTION_LIST, SETTING(threads), "TID", "Sample running threads, without the rest of their process"},

@@ -35,7 +35,7 @@ struct live {
 	pthread_cond_t changed;
 	struct recent_records recent;
 	struct snapshot *offered, *taken;
-	bool input_has_ended, has_ended, is_stopping, is_paused, wants_whole;
+	bool input_has_ended, has_ended, is_stopping, is_paused, wants_whole, is_analysing;
 	struct error *error;
 };
 
@@ -140,11 +140,13 @@ static void make_snapshot(struct live *live, size_t round_count, double elapsed,
 	struct snapshot *made = memory_zeroed(1, sizeof(*made));
 	*made = (struct snapshot){profile_new(), .holders = 1};
 	struct error *error = recent_as_file(&live->recent, round_count, &descriptor);
+	live->is_analysing = true;
 	pthread_mutex_unlock(&live->lock);
 	if (!error)
 		error = is_whole ? analyse_whole(live, descriptor, made)
 		                 : analyse_round(live, descriptor, elapsed, made);
 	pthread_mutex_lock(&live->lock);
+	live->is_analysing = false;
 	if (!error && is_whole == live->is_paused) {
 		release(&live->offered);
 		live->offered = made;
@@ -163,9 +165,14 @@ static double seconds_now(void)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+static struct timespec time_of(double seconds)
+{
+	return (struct timespec){(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)};
+}
+
 static void wait_for_work(struct live *live, double deadline)
 {
-	struct timespec until = {(time_t)deadline, (long)(fmod(deadline, 1) * 1e9)};
+	struct timespec until = time_of(deadline);
 	while (!live->is_stopping && !live->wants_whole && live->has_ended)
 		pthread_cond_wait(&live->changed, &live->lock);
 	while (!live->is_stopping && !live->wants_whole && !live->input_has_ended && seconds_now() < deadline)
@@ -205,6 +212,16 @@ struct live *live_start(const struct live_options *options)
 	live->reader = workers_start_behind(read_input, live);
 	live->analyst = workers_start_behind(analyse, live);
 	return live;
+}
+
+bool live_stops_within(struct live *live, double seconds)
+{
+	struct timespec until = time_of(seconds_now() + seconds);
+	HOLD_LOCK(&live->lock);
+	live->is_stopping = true;
+	while (live->is_analysing && pthread_cond_clockwait(&live->changed, &live->lock, CLOCK_MONOTONIC, &until) == 0)
+		;
+	return !live->is_analysing;
 }
 
 struct error *live_stop(struct live *live)

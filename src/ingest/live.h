@@ -18,6 +18,8 @@ struct live_view {
 struct live;
 
 NEVER_NULL struct live *live_start(const struct live_options *options);
+/* Starts no more analysis. False if one is still running after that time. */
+bool live_stops_within(struct live *live, double seconds);
 /* Once the recorder has been told to end. It frees everything, and returns what went wrong. */
 MUST_CHECK struct error *live_stop(struct live *live);
 

@@ -2,11 +2,8 @@
  * and of the other records only those that still describe a task, so its size does not grow with time.
  * Not thread-safe. */
 #pragma once
-#include "base/cursor.h"
 #include "base/error.h"
-#include "base/vec.h"
-
-typedef VEC(uint8_t) byte_vector;
+#include "perfdata/past_changes.h"
 
 struct recent_round {
 	byte_vector samples, changes;
@@ -17,7 +14,7 @@ struct recent_records {
 	byte_vector pending;             /* The start of a record that is not whole yet. */
 	byte_vector preface;             /* The header, and the records that describe events. */
 	VEC(struct recent_round) rounds; /* The last is still open. */
-	byte_vector older;               /* The changes of earlier rounds that still matter. */
+	struct past_changes older;
 	size_t sample_bytes;
 };
 

@@ -1,17 +1,20 @@
-/* Inside tui/: builds the pages that analyse something on threads of their own, so that keys are still answered. */
+/* Inside tui/: builds a page that analyses something on a thread of its own, so that keys are still answered. It builds
+ * one at a time, since pages share the ingest, which is not thread-safe. */
 #pragma once
 #include "tui/page.h"
 
 /* Zero-initialise it. */
 struct background {
-	VEC(struct page_job *) jobs;
-	bool wants_last; /* Else all are abandoned. */
+	bool is_busy;
+	pthread_t thread;
+	struct page_request request;
+	struct subject subject;
+	struct page page;
 };
 
-/* It abandons the page that was started before. The request's profile and ingest must stay until it is idle. */
+/* Unless it is busy. The request's profile and ingest must stay until the page is taken. */
 void background_start(struct background *background, const struct page_request *request);
-/* False if the page is not ready within that time. */
+/* False if no page is ready within that time. */
 bool background_take(struct background *background, unsigned milliseconds, struct page *page);
-bool background_is_idle(struct background *background);
-/* Waits for every thread. */
+/* Waits for the thread. */
 void background_free(struct background *background);

@@ -38,7 +38,7 @@ static struct page_request request_of(const struct browser *browser)
 	return (struct page_request){browser->profile, browser->ingest, &browser->options->selection,
 	                             browser->zoom,    browser->event,  &here->subject,
 	                             &here->toggled,   screen_width(),  browser->options->live,
-	                             browser->phases};
+	                             browser->phases,  here->sought};
 }
 
 void browser_find_rows(struct browser *browser)
@@ -64,34 +64,56 @@ static void show_page(struct browser *browser, struct page page)
 	browser_find_rows(browser);
 }
 
-/* Returns whether an analysed page has just come. */
-static bool wait_for_page(struct browser *browser, unsigned milliseconds)
+/* Returns whether the page has just come. */
+static bool follow_analysis(struct browser *browser)
 {
 	struct page page;
-	if (!browser->background.wants_last || !background_take(&browser->background, milliseconds, &page))
+	unsigned patience = 0;
+	if (browser->analysis != ANALYSIS_STARTED && background_take(&browser->background, 0, &page))
+		page_free(&page);
+	if (browser->analysis == ANALYSIS_WANTED && !browser->background.is_busy &&
+	    browser->live_state != LIVE_PAUSING) {
+		struct page_request request = request_of(browser);
+		background_start(&browser->background, &request);
+		browser->analysis = ANALYSIS_STARTED;
+		patience = PATIENCE_MILLISECONDS;
+	}
+	if (browser->analysis != ANALYSIS_STARTED || !background_take(&browser->background, patience, &page))
 		return false;
+	browser->analysis = ANALYSIS_NONE;
 	show_page(browser, page);
 	return true;
+}
+
+static void count_samples(struct browser *browser, const struct page_request *request)
+{
+	browser->samples = 0;
+	VEC_EACH (tally, &browser->profile->tallies)
+		browser->samples += tally->event == browser->event ? tally->counts.samples : 0;
+	browser->selected_samples = browser->samples;
+	if (browser->samples && (zoom_is_set(&browser->zoom) || selection_is_filtered(request->selection))) {
+		AUTO_PAGE_SAMPLES struct page_samples samples = page_samples(request, (struct profile_wants){0});
+		browser->selected_samples = samples.slice.total.samples;
+	}
 }
 
 static void rebuild(struct browser *browser)
 {
 	struct page_request request = request_of(browser);
-	if (browser->needs_strip) {
+	if (browser->needs_strip && browser->profile) {
 		free(browser->phases.strip);
-		bool has_times = browser->profile && browser->profile->log.count;
-		request.phases = browser->phases = has_times ? phases_find(&request) : (struct phases){0};
+		request.phases = browser->phases =
+			browser->profile->log.count ? phases_find(&request) : (struct phases){0};
+		count_samples(browser, &request);
 	}
-	browser->background.wants_last &= !browser->needs_page;
-	if (browser->needs_page && page_is_analysed(request.subject->kind)) {
-		struct page waiting = {0};
-		page_add(&waiting, STYLE_PLAIN, "Analysing...");
-		show_page(browser, waiting);
-		if (browser->live_state != LIVE_PAUSING)
-			background_start(&browser->background, &request);
-		wait_for_page(browser, PATIENCE_MILLISECONDS);
-	} else if (browser->needs_page) {
-		show_page(browser, page_build(&request));
+	if (browser->needs_page) {
+		struct page page = {0};
+		browser->analysis = page_is_analysed(request.subject->kind) ? ANALYSIS_WANTED : ANALYSIS_NONE;
+		if (browser->analysis == ANALYSIS_WANTED)
+			page_add(&page, STYLE_PLAIN, "Analysing...");
+		else
+			page = page_build(&request);
+		show_page(browser, page);
 	}
 	browser->needs_page = browser->needs_strip = false;
 }
@@ -142,19 +164,20 @@ static const char *status_text(const struct browser *browser, struct arena *aren
 	if (browser->message)
 		return browser->message;
 	if (*search)
-		return arena_format(arena, "%zu rows have '%s'; Escape shows all", browser->found.count, search);
+		return arena_format(arena, "%zu %s '%s'; Escape shows all", browser->found.count,
+		                    browser->found.count == 1 ? "row has" : "rows have", search);
 	const char *state = !live                                    ? profile->is_partial ? "PARTIAL " : ""
 	                    : browser->live_state == LIVE_PAUSING    ? "Pausing... "
 	                    : browser->live_state == LIVE_PAUSED     ? "PAUSED (p) "
 	                    : live_has_ended(browser->options->live) ? "ENDED "
 	                                                             : "LIVE ";
-	uint64_t samples = 0;
-	for (size_t i = 0; profile && i < profile->tallies.count; i++)
-		samples += profile->tallies.items[i].event == browser->event ? profile->tallies.items[i].counts.samples
-		                                                             : 0;
+	const char *part = browser->selected_samples == browser->samples
+	                           ? ""
+	                           : arena_format(arena, "%" PRIu64 " of ", browser->selected_samples);
 	const char *event = profile && profile->events.count ? profile->events.items[browser->event].name : "";
-	return arena_format(arena, "%s%" PRIu64 " %s | Enter opens, Esc back, %s, ? keys, q quit", state, samples,
-	                    event, live ? "p pause" : "/ search");
+	const char *hint = live ? "p pause" : profile->events.count > 1 ? "Tab event" : "/ search";
+	return arena_format(arena, "%s%s%" PRIu64 " %s | Enter opens, Esc back, %s, ? keys, q quit", state, part,
+	                    browser->samples, event, hint);
 }
 
 static void draw(const struct browser *browser)
@@ -225,7 +248,7 @@ static bool follow_live(struct browser *browser)
 	                            ? intern_string(&browser->names, old->events.items[browser->event].name)
 	                            : NULL;
 	struct live_view view;
-	if (!background_is_idle(&browser->background) || !live_take(browser->options->live, &view))
+	if (browser->background.is_busy || !live_take(browser->options->live, &view))
 		return false;
 	show_profile(browser, view.profile, view.ingest, event);
 	if (view.ingest && browser->live_state == LIVE_PAUSING)
@@ -240,12 +263,11 @@ static void run(struct browser *browser)
 	struct live *live = browser->options->live;
 	for (bool has_changed = true; !browser->has_quit && !(live && live_has_failed(live));) {
 		has_changed |= live && follow_live(browser);
-		has_changed |= wait_for_page(browser, 0);
-		if (has_changed) {
-			rebuild(browser);
+		rebuild(browser);
+		has_changed |= follow_analysis(browser);
+		if (has_changed)
 			draw(browser);
-		}
-		int key = screen_read_key(live || !background_is_idle(&browser->background) ? POLL_MILLISECONDS : -1);
+		int key = screen_read_key(live || browser->background.is_busy ? POLL_MILLISECONDS : -1);
 		has_changed = key != KEYS_NONE;
 		if (!has_changed)
 			continue;

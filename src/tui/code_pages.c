@@ -100,6 +100,7 @@ struct call_listing {
 	uint32_t *order;        /* The nodes by parent, and then the hottest first. */
 	uint32_t *first_child;  /* For each node, where its children start in `order`; or 0. */
 	struct table functions; /* Of struct named_function. */
+	bool *leads_to_sought;  /* For each node. */
 };
 
 struct named_function {
@@ -131,7 +132,8 @@ static bool add_call(struct call_listing *listing, struct waiting_node call)
 	const char *name = interned_bytes(&listing->tree->names, node->key.name, NULL);
 	double percent = counts_percent(node->counts, node_at(listing->tree, 0)->counts);
 	bool has_children = listing->first_child[call.node];
-	bool is_open = has_children && (percent >= least_open_percent) != page_is_toggled(listing->request, call.id);
+	bool starts_open = percent >= least_open_percent || listing->leads_to_sought[call.node];
+	bool is_open = has_children && starts_open != page_is_toggled(listing->request, call.id);
 	struct page_row *row =
 		page_add_share(listing->page, percent, "%*s%c %s%s", (int)call.depth, "",
 	                       !has_children ? ' '
@@ -144,6 +146,7 @@ static bool add_call(struct call_listing *listing, struct waiting_node call)
 	const struct named_function *named = table_find(&listing->functions, &(uint64_t){hash_string(name)});
 	row->id = call.id;
 	row->expands = has_children;
+	row->matches = arena_string(&listing->page->arena, name);
 	if (named && node->key.kind != FLAME_FIELD) {
 		row->binary = profile_binary(listing->request->profile, named->function->binary);
 		row->code = (struct subject){PAGE_CODE, named->function->label, .binary = row->binary->key,
@@ -174,6 +177,16 @@ static void list_calls(struct call_listing *listing)
 	}
 }
 
+static bool *find_ways_to(const struct flame_tree *tree, const char *sought)
+{
+	bool *leads = memory_zeroed(tree->nodes.count, sizeof(*leads));
+	for (uint32_t i = (uint32_t)tree->nodes.count; *sought && --i;) {
+		const struct flame_key *key = &node_at(tree, i)->key;
+		leads[key->parent] |= leads[i] || strcasestr(interned_bytes(&tree->names, key->name, NULL), sought);
+	}
+	return leads;
+}
+
 void page_of_calls(const struct page_request *request, struct page *page)
 {
 	AUTO_PAGE_SAMPLES struct page_samples samples = page_samples(request, (struct profile_wants){.stacks = true});
@@ -182,7 +195,9 @@ void page_of_calls(const struct page_request *request, struct page *page)
 	AUTO_FLAME_TREE struct flame_tree tree = flame_tree_build(&samples.slice);
 	AUTO_FREE uint32_t *order = memory_zeroed(tree.nodes.count, sizeof(*order));
 	AUTO_FREE uint32_t *first_child = memory_zeroed(tree.nodes.count, sizeof(*first_child));
-	struct call_listing listing = {request, page, &tree, order, first_child, TABLE_OF(struct named_function, name)};
+	AUTO_FREE bool *leads_to_sought = find_ways_to(&tree, request->sought);
+	struct call_listing listing = {
+		request, page, &tree, order, first_child, TABLE_OF(struct named_function, name), leads_to_sought};
 	for (uint32_t i = 0; i < tree.nodes.count; i++)
 		order[i] = i;
 	qsort_r(order, tree.nodes.count, sizeof(*order), compare_nodes, &tree);

@@ -108,8 +108,10 @@ static void enter_row(struct browser *browser)
 		browser_open(browser, row->opens);
 	else if (row->zooms.has_thread || row->zooms.has_time || row->zooms.dimension)
 		zoom_in(browser, &row->zooms);
-	else
+	else if (row->expands)
 		toggle_row(browser);
+	else if (browser_here(browser)->subject.kind == PAGE_LAYOUT)
+		browser_say(browser, "This member has no samples; + hides all that have none.");
 }
 
 static void go_back(struct browser *browser)
@@ -117,11 +119,12 @@ static void go_back(struct browser *browser)
 	struct stop *here = browser_here(browser);
 	struct zoom *zoom = &browser->zoom;
 	if (*here->search) {
+		here->chosen_id = chosen_row(browser)->id;
 		*here->search = '\0';
 		browser_find_rows(browser);
 	} else if (browser->path.count > 1) {
 		browser_leave_page(browser);
-	} else if (zoom->has_thread || zoom->has_time || zoom->binary_path || zoom->dimension) {
+	} else if (zoom_is_set(zoom)) {
 		*zoom = (struct zoom){0};
 		note_new_selection(browser);
 	} else if (here->subject.kind != PAGE_TYPES) {
@@ -168,6 +171,8 @@ static void edit_text(char *text, int key)
 	size_t size = key >= ' ' && key < KEYS_UP ? wcrtomb(bytes, (wchar_t)key, &(mbstate_t){0}) : 0;
 	if (size <= MB_LEN_MAX && length + size < TYPED_SIZE)
 		*(char *)mempcpy(text + length, bytes, size) = '\0';
+	if (key == KEYS_ERASE_LINE)
+		*text = '\0';
 	/* The later bytes of a character go with its first. */
 	for (bool goes_on = key == KEYS_ERASE; goes_on && length; text[length] = '\0')
 		goes_on = (text[--length] & 0xc0) == 0x80;
@@ -182,7 +187,12 @@ static void type_key(struct browser *browser, int key)
 		*text = '\0';
 	if (key == KEYS_ENTER || key == KEYS_ESCAPE)
 		browser->typing = TYPING_NOTHING;
-	if (is_search) {
+	if (is_search && key == KEYS_ENTER && browser_here(browser)->subject.kind == PAGE_CALLS) {
+		memcpy(browser_here(browser)->sought, text, TYPED_SIZE);
+		browser->needs_page = true;
+	} else if (is_search && (key == KEYS_UP || key == KEYS_DOWN)) {
+		move_cursor(browser, key);
+	} else if (is_search) {
 		browser_find_rows(browser);
 	} else if (key == KEYS_ENTER && browser->live_state == LIVE_PAUSED) {
 		browser_save(browser);
@@ -211,6 +221,21 @@ static void zoom_into_binary(struct browser *browser)
 	note_new_selection(browser);
 }
 
+/* It goes back to the last page that can be shown live. */
+static void resume_live(struct browser *browser)
+{
+	browser->live_state = LIVE_RUNNING;
+	browser->saves_once_paused = browser->zoom.has_time = false;
+	live_resume(browser->options->live);
+	for (size_t i = 0; i < browser->path.count; i++)
+		if (page_is_analysed(browser->path.items[i].subject.kind))
+			while (browser->path.count > i)
+				browser_leave_page(browser);
+	if (!browser->path.count)
+		open_tab(browser, PAGE_TYPES);
+	note_new_selection(browser);
+}
+
 static void take_live_key(struct browser *browser, int key)
 {
 	if (key == 'w') {
@@ -218,11 +243,7 @@ static void take_live_key(struct browser *browser, int key)
 	} else if (key == 'p' && browser->live_state == LIVE_RUNNING) {
 		pause_live(browser);
 	} else if (key == 'p') {
-		enum page_kind tab = browser->path.items->subject.kind;
-		browser->live_state = LIVE_RUNNING;
-		browser->saves_once_paused = browser->zoom.has_time = false;
-		live_resume(browser->options->live);
-		open_tab(browser, page_is_analysed(tab) ? PAGE_TYPES : tab);
+		resume_live(browser);
 	}
 }
 

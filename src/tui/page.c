@@ -12,6 +12,19 @@ bool page_is_analysed(enum page_kind kind)
 	return kind == PAGE_CODE || kind == PAGE_HEAP || kind == PAGE_ADVICE || kind == PAGE_SHARING;
 }
 
+static const char *why_empty(const struct page_request *request)
+{
+	bool has_samples = request->profile && request->profile->tallies.count;
+	bool is_whole_tab = request->subject->kind <= PAGE_TIMELINE && !zoom_is_set(&request->zoom);
+	if (selection_is_filtered(request->selection) && (is_whole_tab || !has_samples))
+		return "No sample passes the filters on the command line.";
+	if (has_samples)
+		return is_whole_tab ? "This event has no samples to show here."
+		                    : "No samples here. Escape goes back, or zooms out.";
+	return request->is_live && !request->ingest ? "Waiting for samples, or reading their debug information..."
+	                                            : "There are no samples.";
+}
+
 struct page page_build(const struct page_request *request)
 {
 	static void (*const builders[PAGE_KIND_COUNT])(const struct page_request *, struct page *) = {
@@ -26,11 +39,7 @@ struct page page_build(const struct page_request *request)
 	if (request->subject->kind == PAGE_HELP || (request->profile && request->profile->tallies.count))
 		builders[request->subject->kind](request, &page);
 	if (!page.rows.count)
-		page_add(&page, STYLE_PLAIN, "%s",
-		         request->profile && request->profile->tallies.count
-		                 ? "No samples here. Escape goes back, or zooms out."
-		         : request->is_live ? "Waiting for samples..."
-		                            : "There are no samples.");
+		page_add(&page, STYLE_PLAIN, "%s", why_empty(request));
 	return page;
 }
 

@@ -45,6 +45,11 @@ struct zoom {
 	const char *value;
 };
 
+static inline bool zoom_is_set(const struct zoom *zoom)
+{
+	return zoom->has_thread || zoom->has_time || zoom->binary_path || zoom->dimension;
+}
+
 struct page_row {
 	const char *text;
 	enum style style;
@@ -83,6 +88,7 @@ struct page_request {
 	unsigned width;
 	bool is_live;
 	struct phases phases;
+	const char *sought; /* The calls that lead to such a name are expanded. */
 };
 
 typedef VEC(struct tally) tally_copies;

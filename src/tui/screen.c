@@ -201,6 +201,28 @@ void screen_show(void)
 	refresh();
 }
 
+/* After an Escape. A sequence that terminfo lacks, such as Ctrl-Up's, must not be taken for the keys that spell it. */
+static int read_unknown_sequence(void)
+{
+	wint_t key;
+	timeout(0);
+	int kind = get_wch(&key);
+	if (kind == KEY_CODE_YES)
+		ungetch((int)key);
+	else if (kind == OK && key != '[')
+		unget_wch((wchar_t)key);
+	if (kind != OK || key != '[')
+		return KEYS_ESCAPE;
+	while (get_wch(&key) == OK && key >= ' ' && key < '@')
+		;
+	static const char finals[] = "ABCDHF";
+	static const int keys[] = {KEYS_UP, KEYS_DOWN, KEYS_RIGHT, KEYS_LEFT, KEYS_HOME, KEYS_END};
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		if (key == (wint_t)finals[i])
+			return keys[i];
+	return KEYS_NONE;
+}
+
 int screen_read_key(int milliseconds)
 {
 	static const int special[][2] = {
@@ -222,8 +244,11 @@ int screen_read_key(int milliseconds)
 			return special[i][1];
 	if (kind == KEY_CODE_YES)
 		return KEYS_NONE;
+	if (key == CTRL('L'))
+		wrefresh(curscr);
 	return key == '\r' || key == '\n'     ? KEYS_ENTER
-	       : key == '\033'                ? KEYS_ESCAPE
+	       : key == '\033'                ? read_unknown_sequence()
+	       : key == CTRL('U')             ? KEYS_ERASE_LINE
 	       : key == '\177' || key == '\b' ? KEYS_ERASE
 	                                      : (int)key;
 }

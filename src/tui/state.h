@@ -12,6 +12,7 @@ struct stop {
 	size_t cursor, top; /* Among the rows that the search finds. */
 	unsigned scrolled;  /* Sideways. */
 	char search[TYPED_SIZE];
+	char sought[TYPED_SIZE]; /* The last search that was entered. */
 	struct table toggled;
 };
 
@@ -28,6 +29,10 @@ struct browser {
 	VEC(const struct page_row *) found;
 	struct phases phases;
 	struct background background;
+	/* The page that is shown waits for an analysis. One that runs in any other state is for a page that was left.
+	 */
+	enum { ANALYSIS_NONE, ANALYSIS_WANTED, ANALYSIS_STARTED } analysis;
+	uint64_t samples, selected_samples; /* Of the event. */
 	bool needs_page, needs_strip, has_quit;
 
 	enum { TYPING_NOTHING, TYPING_SEARCH, TYPING_PATH } typing;

@@ -107,6 +107,7 @@ void page_of_help(const struct page_request *request, struct page *page)
 		{"q", "Quit"},
 		{"", ""},
 		{"Second line", "Time, left to right. A letter is the hottest type, as under 1"},
+		{"reads, writes", "An instruction that changes memory in place counts as both"},
 	};
 	(void)request;
 	for (size_t i = 0; i < COUNT_OF(keys); i++)

@@ -13,6 +13,9 @@
 
 enum { ROWS_OF_A_SECTION = 12, BYTES_WIDTH = 9 };
 
+/* More would push the types off a small screen. */
+enum { UNFOLDED_WARNINGS = 2 };
+
 /* Less is left for `run` and `report` to explain. */
 static const double least_cause_percent = 2;
 
@@ -77,11 +80,35 @@ static void add_type(const struct page_request *request, struct page *page, cons
 	struct page_row *row = page_add_share(page, percent, "%*s %c %s", BYTES_WIDTH, size,
 	                                      phase_letter(&request->phases, attribution_type_key(attribution)), name);
 	row->id = attribution_type_key(attribution);
+	page->first_id = page->first_id ? page->first_id : row->id;
 	row->opens = (struct subject){attribution_is_record(attribution) ? PAGE_LAYOUT : PAGE_FIELD, name, row->id};
 	row->code = page_code_subject(place);
 	row->binary = place_binary(place);
 	row->style = attribution_is_typed(attribution) ? row->style : STYLE_DIM;
 	row->matches = other_names(page, place->profile, attribution);
+}
+
+static void add_warnings(const struct page_request *request, struct page *page)
+{
+	const uint64_t id = hash_string("warnings");
+	size_t count = 0;
+	VEC_EACH (remark, &request->profile->remarks)
+		count += remark->level != NOTICE_NOTE;
+	bool is_open = count <= UNFOLDED_WARNINGS || page_is_toggled(request, id);
+	if (count > UNFOLDED_WARNINGS) {
+		struct page_row *row =
+			page_add(page, STYLE_TITLE, "%c %zu warnings about the recording (Enter %s them)",
+		                 is_open ? '-' : '+', count, is_open ? "folds" : "shows");
+		row->id = id;
+		row->expands = true;
+	}
+	VEC_EACH (remark, &request->profile->remarks) {
+		if (remark->level == NOTICE_NOTE || !is_open)
+			continue;
+		size_t first = page->rows.count;
+		page_add_wrapped(request, page, STYLE_TITLE, "Warning: %s", remark->text);
+		page->rows.items[first].id = hash_string(remark->text);
+	}
 }
 
 void page_of_types(const struct page_request *request, struct page *page)
@@ -92,9 +119,8 @@ void page_of_types(const struct page_request *request, struct page *page)
 	histogram_order(&histogram, false, 0);
 	AUTO_FREE const struct tally **hottest = memory_zeroed(histogram.rows.count, sizeof(*hottest));
 	page->heading = "   Share               Size   Type";
-	VEC_EACH (remark, &request->profile->remarks)
-		if (remark->level != NOTICE_NOTE && histogram.shown.count)
-			page_add_wrapped(request, page, STYLE_TITLE, "Warning: %s", remark->text);
+	if (histogram.shown.count)
+		add_warnings(request, page);
 	for (int is_rest = 0; is_rest <= 1; is_rest++) {
 		VEC_EACH (index, &histogram.shown) {
 			struct place place =
@@ -249,6 +275,21 @@ static void add_lines(const struct page_request *request, struct page *page, con
 	}
 }
 
+static struct subject code_reached_from(const struct slice *slice, struct tally_list tallies, struct source_line line)
+{
+	AUTO_VEC VEC(const struct tally *) reached = {0};
+	VEC_EACH (tally, &tallies) {
+		struct source_line own = slice->profile->sites.items[(*tally)->site].own_frame.at;
+		if (own.file == line.file && own.line == line.line)
+			VEC_PUSH(&reached, *tally);
+	}
+	if (!reached.count)
+		return (struct subject){PAGE_NONE};
+	struct place place =
+		place_of_tally(slice->selected, hottest_of((struct tally_list){reached.items, reached.count}));
+	return page_code_subject(&place);
+}
+
 /* Where the accesses are a library's, as in memcmp or a container: the lines that led there. */
 static void add_own_lines(const struct page_request *request, struct page *page, const struct slice *slice,
                           struct sample_counts whole)
@@ -271,8 +312,11 @@ static void add_own_lines(const struct page_request *request, struct page *page,
 			arena_format(&page->arena, "%s:%u", basename(hot->line.file ?: "?"), hot->line.line);
 		const char *function =
 			page_short_name(page, hot->function ?: "?", page_room(request, strlen(where) + 4));
-		page_add_share(page, counts_percent(hot->heat.total, whole), "%s in %s", where, function)->id =
-			hash_string(where);
+		struct page_row *row =
+			page_add_share(page, counts_percent(hot->heat.total, whole), "%s in %s", where, function);
+		row->id = hash_string(where);
+		row->opens = row->code =
+			code_reached_from(slice, (struct tally_list){elsewhere.items, elsewhere.count}, hot->line);
 		const char *code = source_text_trimmed(&texts, hot->line);
 		if (code)
 			page_add(page, STYLE_SOURCE, "%20s%s", "", code);

@@ -67,7 +67,7 @@ def test_the_heap_and_a_fields_allocation_sites():
 def test_a_search_finds_a_type_by_its_member():
     known_recording()
     with browser() as shown:
-        shown.press("/PREVIOUS\r", "1 rows have", "struct link", absent="struct item")
+        shown.press("/PREVIOUS\r", "1 row has", "struct link", absent="struct item")
         shown.press(ESCAPE, "struct item", "struct link")
 
 
@@ -76,19 +76,23 @@ def test_every_page_follows_a_thread_and_a_binary():
     with browser() as shown:
         shown.press("t", r"82\.00%.* 1000 reader", r"18\.00%.* 1001 writer")
         shown.press(DOWN + ENTER, r"^\[thread writer 1001\] Types", r"100\.00%.* struct item", absent="struct link")
-        shown.press("2", r"55\.56%.* write_key", absent="read_key")
+        shown.press("2", r"55\.56%.* write_key", "^18 of 100 ", absent="read_key")
         shown.press("d", r"^\[thread writer 1001\] \[binary views\] Functions")
         shown.press("t", r"^\[binary views\] Functions", "read_key")
         shown.press("d", "^Functions$")
 
 
-def test_the_timeline_shows_phases_and_zooms_into_them():
+def record_two_phases():
     made = Recording(Event(precise=2))
     loaded = made.load(program())
     for number in range(800):
         made.sample(loaded.address("read_key" if number < 600 else "read_next"),
                     time=10**12 + number * 10**7, exact=True)
     made.write(Path("perf.data"))
+
+
+def test_the_timeline_shows_phases_and_zooms_into_them():
+    record_two_phases()
     with browser() as shown:
         shown.shows("^A{60}B{20}$", "A struct item", "B struct link")
         shown.press("T", r"0\.00s +40 .*struct item; read_key")
@@ -96,6 +100,46 @@ def test_the_timeline_shows_phases_and_zooms_into_them():
                     absent="struct item")
         shown.press("2", r"100\.00%.* read_next")
         shown.press(ESCAPE, r"^Functions$", r"75\.00%.* read_key")
+
+
+@pytest.mark.parametrize("name", ["perf.data", "profile.hf"])
+def test_a_zoom_stays_within_the_command_lines_filters(name):
+    record_two_phases()
+    hotfield("save")
+    with browser("-i", name, "--time", "50%-100%") as shown:
+        shown.shows("^ {40}A{20}B{20}$|^ {40}B{20}A{20}$", r"50\.00%.* struct link", "^400 ")
+        shown.press("T" + ENTER, r"^\[time 0%-5%\]", "No samples here", "^0 of 400 ")
+    with browser("-i", name, "--pid", 1) as shown:
+        shown.shows("No sample passes the filters")
+
+
+def test_a_search_unfolds_the_calls_that_it_finds():
+    known_recording(stacks=True)
+    with browser() as shown:
+        shown.press("3", r"\+ read_next", absent=r"link\.next")
+        shown.press("/wrong\x15link.next\r", "1 row has", r"link\.next \(data\)")
+        shown.press(ESCAPE, "- read_next", "- main")
+        shown.until(lambda: "link.next" in shown.chosen)
+
+
+def test_keys_that_it_does_not_know_do_not_act_as_others():
+    known_recording()
+    control_down, function_key = "\x1b[1;5B", "\x1b[25;6~"
+    with browser() as shown:
+        shown.press(function_key + control_down + ENTER, "^Types > struct link")
+        shown.press(ESCAPE + "k" + ENTER + "/char name\r" + ENTER, "This member has no samples", "char name")
+
+
+def test_many_warnings_are_folded():
+    made = Recording(Event(precise=2))
+    for number in range(8):
+        made.mmap(Path(f"gone{number}").absolute(), 0x10000 * (number + 1), 0x1000)
+        made.sample(0x10000 * (number + 1))
+    made.write(Path("perf.data"))
+    with browser() as shown:
+        shown.shows(r"^\+ \d+ warnings", absent="Warning:")
+        shown.until(lambda: "(unknown)" in shown.chosen)
+        shown.press("k" + ENTER, r"^Warning:[\s\S]*gone0")
 
 
 def test_warnings_are_on_the_screen():

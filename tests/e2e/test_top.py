@@ -31,7 +31,8 @@ def test_it_follows_a_process_pauses_and_saves_beside_its_threads(running):
         shown.press("w" + ENTER, "Saved top.hf")
         shown.press("w" + ENTER, "Not saved: 'top.hf' exists")
         Path("switch").touch()
-        shown.press("p", "^LIVE", r"struct late\n(.*\n)*.*struct early")
+        shown.press("p", "^LIVE", "^Types > struct early > following$")
+        shown.press("1", r"struct late\n(.*\n)*.*struct early")
         shown.press("q")
         assert shown.ends() == 0 and shown.is_restored()
     assert running.poll() is None
@@ -68,8 +69,36 @@ def test_tables_fade_the_older_samples(running):
     assert 0 < nanoseconds < 0.97 * samples * 10**7
 
 
+def test_a_chatty_command_cannot_fill_the_disk():
+    need_sampling()
+    chatter = """head -c 30000000 /dev/zero
+                 until [ $(stat -L -c %b /proc/$$/fd/2) -lt 8000 ]; do sleep 0.1; done; echo last words"""
+    with Terminal(HOTFIELD, *TOP, "-c", 10**10, "--", "sh", "-c", chatter) as shown:
+        shown.stream.feed = lambda data: None  # Emulating a megabyte takes seconds.
+        assert shown.ends() == 0 and len(shown.written) < 2 << 20
+        assert re.search(rb"last words.*2>FILE keeps all.*no recent samples", shown.written, re.S)
+
+
+def test_redirected_output_is_not_held_back():
+    need_sampling()
+    with Terminal("sh", "-c", 'exec "$@" 2>log', "sh", HOTFIELD, *TOP, "--", build("phases.c")) as shown:
+        shown.shows("struct early")
+        assert "own output" in Path("log").read_text()
+        shown.press("q")
+        assert shown.ends() == 0
+
+
+def test_under_nohup_it_outlives_a_hangup(running):
+    command = ["nohup", HOTFIELD, *TOP, "--stdio", "--iterations=6", "-p", str(running.pid)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as top:
+        first = top.stdout.readline()
+        top.send_signal(signal.SIGHUP)
+        assert (first + top.stdout.read()).count("# Samples:") == 6
+
+
 def test_what_cannot_be_recorded_is_an_error():
     need_sampling()
+    assert "only with --stdio" in hotfield(*TOP, "--iterations=1", "--", "true", status=2).stderr
     assert "needs a terminal" in hotfield(*TOP, "--", "true", status=1).stderr
     assert "no-such-program" in hotfield(*TOP, "--stdio", "--", "./no-such-program", status=None).stderr
     with Terminal(HOTFIELD, *TOP, "--", "./no-such-program") as shown:

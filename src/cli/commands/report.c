@@ -3,6 +3,7 @@
 #include "cli/call_graph_options.h"
 #include "cli/view_options.h"
 #include "query/event_choice.h"
+#include "query/narrowing.h"
 #include "report/data/histogram_data.h"
 #include "report/event_summary.h"
 #include "report/html/html.h"
@@ -295,6 +296,18 @@ static struct error *write_page(struct invocation *invocation, const struct repo
 	return output_commit(&page);
 }
 
+/* A zoom into time takes the place of --time, so a saved profile must lose the other samples, as a recording has. */
+static struct error *keep_chosen_times(struct loaded *loaded)
+{
+	if (!selection_reads_times(&loaded->selection))
+		return NULL;
+	struct selection times = {wants_to_save(), .samples.times = loaded->selection.samples.times};
+	AUTO_SELECTED struct selected *selected = select_samples(loaded->profile, &times);
+	profile_keep_selected(loaded->profile, selected);
+	loaded->selection.times_are_chosen = true;
+	return profile_finish(loaded->profile);
+}
+
 static struct error *browse_profile(struct invocation *invocation, const struct report_settings *settings)
 {
 	TRY(screen_check());
@@ -307,6 +320,7 @@ static struct error *browse_profile(struct invocation *invocation, const struct 
 	VEC_EACH (path, &inputs.inputs)
 		loaded.keeps_ingest &= file_kind_of(*path) != FILE_SAVED_PROFILE;
 	TRY(load_samples(invocation, &inputs, &loaded));
+	TRY(keep_chosen_times(&loaded));
 	struct browser_options browsed = {basename(inputs.inputs.items[0]), loaded.selection,
 	                                  invocation_wants_colour(invocation), loaded.profile, loaded.ingest};
 	browsed.selection.wants = (struct profile_wants){.stack_options = loaded.selection.wants.stack_options};

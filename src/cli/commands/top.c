@@ -1,5 +1,6 @@
 #include "base/input_file.h"
 #include "base/output_file.h"
+#include "cli/held_output.h"
 #include "cli/profile_options.h"
 #include "cli/record_options.h"
 #include "cli/terminal.h"
@@ -20,6 +21,9 @@
 /* A fading window holds about six seconds' weight, so this rate still tells shares apart to a percent. */
 #define USUAL_FREQUENCY "1000"
 
+/* Analysing a large binary may take far longer, and nobody who has quit wants the result. */
+static const double seconds_to_stop = 0.5;
+
 struct top_settings {
 	struct record_settings record;
 	struct profile_settings profile;
@@ -34,7 +38,7 @@ struct top_settings {
 struct recorder {
 	pid_t pid;
 	int samples;
-	FILE *messages; /* With the command's output, while the browser has the terminal; or NULL. */
+	struct held_output messages; /* With the command's output; no file unless that would reach the browser. */
 };
 
 static volatile sig_atomic_t recorder_to_end;
@@ -45,18 +49,18 @@ static void end_recorder(__attribute__((unused)) int number)
 		kill(recorder_to_end, SIGTERM);
 }
 
-static _Noreturn void be_recorder(struct invocation *invocation, const struct record_settings *settings,
+static _Noreturn void be_recorder(struct invocation *invocation, const struct top_settings *settings,
                                   const struct recorder *recorder, int samples)
 {
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	dup2(samples, STDOUT_FILENO);
-	if (recorder->messages) {
+	if (!settings->stdio)
 		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-		dup2(fileno(recorder->messages), STDERR_FILENO);
-	}
+	if (recorder->messages.file)
+		dup2(fileno(recorder->messages.file), STDERR_FILENO);
 	close(recorder->samples);
 	struct record_summary summary = {0};
-	struct error *error = record_as_asked(invocation, settings, "-", &summary);
+	struct error *error = record_as_asked(invocation, &settings->record, "-", &summary);
 	invocation_show_notices(invocation);
 	int status = !error ? summary.exit_status : invocation->exit_code == EXIT_USAGE ? EXIT_USAGE : EXIT_FAILED;
 	if (error)
@@ -69,22 +73,24 @@ static struct error *start_recorder(struct invocation *invocation, const struct 
                                     struct recorder *recorder)
 {
 	int ends[2];
-	recorder->messages = settings->stdio ? NULL : tmpfile();
-	if ((!settings->stdio && !recorder->messages) || pipe2(ends, O_CLOEXEC) != 0)
+	if (!settings->stdio && isatty(STDERR_FILENO))
+		TRY(held_output_open(&recorder->messages));
+	if (pipe2(ends, O_CLOEXEC) != 0)
 		return error_system(errno, "cannot start the recorder");
-	if (recorder->messages)
-		fcntl(fileno(recorder->messages), F_SETFD, FD_CLOEXEC);
 	AUTO_CLOSE int written_end = ends[1];
 	recorder->samples = ends[0];
 	recorder->pid = fork();
 	if (recorder->pid < 0)
 		return error_system(errno, "cannot start the recorder");
 	if (!recorder->pid)
-		be_recorder(invocation, &settings->record, recorder, written_end);
+		be_recorder(invocation, settings, recorder, written_end);
+	if (recorder->messages.file)
+		held_output_start_trimming(&recorder->messages);
 	recorder_to_end = recorder->pid;
 	signal(SIGINT, end_recorder);
 	signal(SIGTERM, end_recorder);
-	signal(SIGHUP, end_recorder);
+	if (signal(SIGHUP, end_recorder) == SIG_IGN)
+		signal(SIGHUP, SIG_IGN);
 	return NULL;
 }
 
@@ -92,16 +98,10 @@ static struct error *start_recorder(struct invocation *invocation, const struct 
 static int finish_recorder(struct recorder *recorder)
 {
 	int status = 0;
-	char bytes[BUFSIZ];
 	recorder_to_end = 0;
 	TEMP_FAILURE_RETRY(waitpid(recorder->pid, &status, 0));
-	close(recorder->samples);
-	if (recorder->messages) {
-		rewind(recorder->messages);
-		for (size_t size; (size = fread(bytes, 1, sizeof(bytes), recorder->messages));)
-			fwrite(bytes, 1, size, stderr);
-		fclose(recorder->messages);
-	}
+	if (recorder->messages.file)
+		held_output_release(&recorder->messages);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_OK;
 }
 
@@ -154,6 +154,10 @@ static struct error *check_settings(struct invocation *invocation, struct top_se
 	if (settings->delay < 0.1 || settings->delay > 3600)
 		return usage_error(invocation, "--delay: %g is not from 0.1 to 3600 seconds", settings->delay);
 	TRY(refuse_together(invocation, "tui", (const char *const[]){"stdio", NULL}));
+	static const char *const about_tables[] = {"sort", "entries", "iterations"};
+	for (size_t i = 0; !settings->stdio && i < COUNT_OF(about_tables); i++)
+		if (invocation_was_given(invocation, about_tables[i]))
+			return usage_error(invocation, "--%s goes only with --stdio", about_tables[i]);
 	VEC_EACH (name, &settings->sort) {
 		if (!dimension_named(*name))
 			return unknown_word_error(invocation, "sort key", *name, dimension_names);
@@ -182,7 +186,7 @@ static struct error *run_top(struct invocation *invocation, void *given)
 		wants_joined(selection.wants, settings->stdio ? sort_keys_wants(&table.keys) : browsed);
 	selection.wants = settings->stdio ? wants : selection.wants;
 
-	struct recorder recorder;
+	struct recorder recorder = {0};
 	TRY(start_recorder(invocation, settings, &recorder));
 	struct workers workers = {invocation->workers.count};
 	struct live_options options = {recorder.samples, settings->delay};
@@ -195,11 +199,17 @@ static struct error *run_top(struct invocation *invocation, void *given)
 	else
 		error = browse(
 			&(struct browser_options){"top", selection, invocation_wants_colour(invocation), .live = live});
+	bool found_nothing = live_has_failed(live);
 	end_recorder(0);
 	if (!error && settings->output)
 		error = save_recent(live, &output);
-	struct error *of_analysis = live_stop(live);
 	invocation->exit_code = finish_recorder(&recorder);
+	if (!error && !settings->output && !live_stops_within(live, seconds_to_stop) && !ferror(stdout))
+		_exit(invocation->exit_code);
+	struct error *of_analysis = live_stop(live);
+	close(recorder.samples);
+	if (found_nothing && !of_analysis && !invocation->exit_code)
+		notices_add(invocation->notices, NOTICE_NOTE, "the recording ended, and had no recent samples to show");
 	if (error)
 		error_free(of_analysis);
 	return error ? error : of_analysis;
