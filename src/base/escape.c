@@ -1,5 +1,6 @@
 #include "base/escape.h"
 
+#include "base/memory_stream.h"
 #include "base/utf8.h"
 
 #include <string.h>
@@ -84,15 +85,9 @@ void text_lines(FILE *out, const char *indent, const char *text)
 
 char *text_escaped(const char *text)
 {
-	char *escaped = NULL;
-	size_t size;
-	FILE *stream = open_memstream(&escaped, &size);
-	if (!stream)
-		memory_exhausted();
-	text_put(stream, text);
-	if (fclose(stream) != 0)
-		memory_exhausted();
-	return escaped;
+	struct memory_stream written;
+	text_put(memory_stream_open(&written), text);
+	return memory_stream_close(&written);
 }
 
 size_t text_width(const char *text)

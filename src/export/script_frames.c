@@ -1,5 +1,6 @@
 #include "export/script_frames.h"
 
+#include "base/memory_stream.h"
 #include "ingest/frame_names.h"
 #include "report/text.h"
 
@@ -76,14 +77,9 @@ static void spell_lines(struct frame_writer *writer, struct frame_text *text)
 	link_addr shown = {waypoint->address.value + (text->key.form == FORM_RETURNED && waypoint->in_call)};
 	text->lines.items = ARENA_NEW(&writer->arena, const char *, named.count);
 	for (; text->lines.count < named.count; text->lines.count++) {
-		AUTO_FREE char *line = NULL;
-		size_t size;
-		FILE *stream = open_memstream(&line, &size);
-		if (!stream)
-			memory_exhausted();
-		spell_frame(stream, fields, waypoint, &named, text->lines.count, shown);
-		if (fclose(stream) != 0)
-			memory_exhausted();
+		struct memory_stream written;
+		spell_frame(memory_stream_open(&written), fields, waypoint, &named, text->lines.count, shown);
+		AUTO_FREE char *line = memory_stream_close(&written);
 		text->lines.items[text->lines.count] = arena_string(&writer->arena, line);
 	}
 }

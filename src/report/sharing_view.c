@@ -1,5 +1,6 @@
 #include "report/sharing_view.h"
 
+#include "base/memory_stream.h"
 #include "report/data/csv.h"
 #include "report/event_summary.h"
 #include "report/text.h"
@@ -22,11 +23,8 @@ static const char *access_text(const struct sharing_use *use)
 
 static const char *users_text(struct arena *arena, struct sharing_users users, size_t limit, bool with_names)
 {
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *stream = open_memstream(&text, &size);
-	if (!stream)
-		memory_exhausted();
+	struct memory_stream written;
+	FILE *stream = memory_stream_open(&written);
 	for (size_t i = 0; i < MIN(users.count, limit); i++) {
 		const struct sharing_user *user = &users.items[i];
 		fputs(i ? ", " : "", stream);
@@ -40,7 +38,7 @@ static const char *users_text(struct arena *arena, struct sharing_users users, s
 	}
 	if (users.count > limit)
 		fprintf(stream, " and %zu more", users.count - limit);
-	fclose(stream);
+	AUTO_FREE char *text = memory_stream_close(&written);
 	return arena_string(arena, text);
 }
 

@@ -1,4 +1,5 @@
 /* The pages that show a command's own text, and the keys. */
+#include "base/memory_stream.h"
 #include "report/advice_view.h"
 #include "report/heap_view.h"
 #include "report/sharing_view.h"
@@ -6,20 +7,6 @@
 
 /* As `advise`, `sharing` and `heap` have them. */
 static const double least_advised_percent = 1, least_sharing_percent = 0.1, least_heap_percent = 0.5;
-
-struct captured {
-	FILE *out;
-	char *text;
-	size_t size;
-};
-
-static FILE *capture(struct captured *captured)
-{
-	captured->out = open_memstream(&captured->text, &captured->size);
-	if (!captured->out)
-		memory_exhausted();
-	return captured->out;
-}
 
 /* Long lines of prose are wrapped; a table's stay whole, to be scrolled. */
 static void add_line(const struct page_request *request, struct page *page, const char *line)
@@ -34,17 +21,15 @@ static void add_line(const struct page_request *request, struct page *page, cons
 		page->rows.items[i].id = i + 1;
 }
 
-static void add_captured(const struct page_request *request, struct page *page, struct captured *captured)
+static void add_captured(const struct page_request *request, struct page *page, struct memory_stream *captured)
 {
-	if (fclose(captured->out) != 0)
-		memory_exhausted();
-	for (char *rest = captured->text; rest && *rest;) {
+	AUTO_FREE char *text = memory_stream_close(captured);
+	for (char *rest = text; rest && *rest;) {
 		const char *line = strsep(&rest, "\n"), *spaced = "";
 		for (const char *tab; (tab = strchr(line, '\t')); line = tab + 1)
 			spaced = arena_format(&page->arena, "%s%.*s    ", spaced, (int)(tab - line), line);
 		add_line(request, page, arena_format(&page->arena, "%s%s", spaced, line));
 	}
-	free(captured->text);
 }
 
 void page_of_heap(const struct page_request *request, struct page *page)
@@ -55,8 +40,8 @@ void page_of_heap(const struct page_request *request, struct page *page)
 	}
 	AUTO_PAGE_SAMPLES struct page_samples samples = page_samples(request, (struct profile_wants){.outlines = true});
 	AUTO_HEAP_SUMMARY struct heap_summary summary = heap_summarise(&samples.slice);
-	struct captured captured;
-	heap_write(capture(&captured), &summary, &(struct heap_view){FORMAT_TEXT, least_heap_percent});
+	struct memory_stream captured;
+	heap_write(memory_stream_open(&captured), &summary, &(struct heap_view){FORMAT_TEXT, least_heap_percent});
 	add_captured(request, page, &captured);
 }
 
@@ -68,8 +53,8 @@ void page_of_advice(const struct page_request *request, struct page *page)
 	AUTO_SHARING struct sharing sharing = sharing_find(samples.selected);
 	AUTO_ADVICE struct advice advice = advice_find(
 		&(struct advice_request){samples.selected, &sharing, events, .percent_limit = least_advised_percent});
-	struct captured captured;
-	advice_write(capture(&captured), &advice, FORMAT_TEXT, false);
+	struct memory_stream captured;
+	advice_write(memory_stream_open(&captured), &advice, FORMAT_TEXT, false);
 	add_captured(request, page, &captured);
 }
 
@@ -78,11 +63,12 @@ void page_of_sharing(const struct page_request *request, struct page *page)
 	AUTO_PAGE_SAMPLES struct page_samples samples =
 		page_samples(request, (struct profile_wants){.addresses = true});
 	AUTO_SHARING struct sharing sharing = sharing_find(samples.selected);
-	struct captured captured;
+	struct memory_stream captured;
 	if (!sharing.can_address)
 		page_add(page, STYLE_TITLE,
 		         "The recording has neither data addresses nor registers, so little can be seen.");
-	sharing_write(capture(&captured), &sharing, &(struct sharing_view){FORMAT_TEXT, least_sharing_percent});
+	sharing_write(memory_stream_open(&captured), &sharing,
+	              &(struct sharing_view){FORMAT_TEXT, least_sharing_percent});
 	add_captured(request, page, &captured);
 }
 

@@ -1,6 +1,7 @@
 #include "tune/folders.h"
 
 #include "base/input_file.h"
+#include "base/memory_stream.h"
 #include "layout/source/edits.h"
 
 #include <ctype.h>
@@ -36,11 +37,9 @@ static bool continues_path(const char *text, const char *at)
 
 char *text_relocated(const char *text, const char *from, const char *to)
 {
-	char *result = NULL;
-	size_t size, length = strlen(from);
-	FILE *out = open_memstream(&result, &size);
-	if (!out)
-		memory_exhausted();
+	size_t length = strlen(from);
+	struct memory_stream written;
+	FILE *out = memory_stream_open(&written);
 	const char *done = text;
 	for (const char *at = text; (at = strstr(at, from)); at += length) {
 		if (is_name_character(at[length]) || continues_path(text, at))
@@ -49,9 +48,7 @@ char *text_relocated(const char *text, const char *from, const char *to)
 		done = at + length;
 	}
 	fputs(done, out);
-	if (fclose(out) != 0)
-		memory_exhausted();
-	return result;
+	return memory_stream_close(&written);
 }
 
 static int is_entry(const struct dirent *entry)

@@ -1,6 +1,7 @@
 /* Writes the chosen setup as files that the user applies. */
 #include "base/hash.h"
 #include "base/input_file.h"
+#include "base/memory_stream.h"
 #include "base/output_file.h"
 #include "tune/flag_routes.h"
 #include "tune/search.h"
@@ -103,11 +104,8 @@ static struct error *keep_profiles(struct lab *lab, struct tuning *tuning)
 static struct error *write_settings(const struct tuning *tuning, const char *name, const char *use,
                                     struct setting_list settings)
 {
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		memory_exhausted();
+	struct memory_stream written;
+	FILE *out = memory_stream_open(&written);
 	if (settings.count)
 		fprintf(out, "# Source this before you %s the program.%s\n", use,
 		        tuning->verdict == VERDICT_FASTER ? "" : " Its gain is not confirmed.");
@@ -115,9 +113,8 @@ static struct error *write_settings(const struct tuning *tuning, const char *nam
 		fprintf(out, "# Nothing to set when you %s the program.\n", use);
 	VEC_EACH (setting, &settings)
 		setting_write(out, *setting);
-	if (fclose(out) != 0)
-		memory_exhausted();
-	return tuning_write_file(tuning, name, text, size);
+	AUTO_FREE char *text = memory_stream_close(&written);
+	return tuning_write_file(tuning, name, text, written.size);
 }
 
 static struct error *write_patch(struct lab *lab, const struct tuning *tuning)

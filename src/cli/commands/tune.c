@@ -1,3 +1,4 @@
+#include "base/memory_stream.h"
 #include "cli/terminal.h"
 #include "report/text.h"
 #include "report/tune_view.h"
@@ -53,15 +54,10 @@ static struct error *check_settings(struct invocation *invocation, const struct 
 
 static struct error *keep_report(const struct tuning *tuning)
 {
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *stream = open_memstream(&text, &size);
-	if (!stream)
-		memory_exhausted();
-	tuning_write_text(stream, tuning);
-	if (fclose(stream) != 0)
-		memory_exhausted();
-	return tuning_write_file(tuning, "report.txt", text, size);
+	struct memory_stream written;
+	tuning_write_text(memory_stream_open(&written), tuning);
+	AUTO_FREE char *text = memory_stream_close(&written);
+	return tuning_write_file(tuning, "report.txt", text, written.size);
 }
 
 static struct error *run_tune(struct invocation *invocation, void *given)

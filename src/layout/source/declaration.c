@@ -1,6 +1,7 @@
 #include "layout/source/declaration.h"
 
 #include "base/escape.h"
+#include "base/memory_stream.h"
 #include "layout/source/declaration_source.h"
 #include "layout/source/foreign_source.h"
 #include "types/short_name.h"
@@ -11,9 +12,8 @@
 enum { NESTING_LIMIT = 16, NESTED_TYPE_LIMIT = 4096 };
 
 struct writer {
+	struct memory_stream written;
 	FILE *out;
-	char *text;
-	size_t size;
 	struct arena arena;
 	struct type_origin origin;
 	uint32_t last_line;               /* Of the old declaration, or 0. */
@@ -25,19 +25,15 @@ static void writer_start(struct writer *writer, const struct type_advice *advice
 	const struct type *type = advice->type;
 	*writer = (struct writer){.origin = type_declared_at(type),
 	                          .last_line = advice->source ? advice->source->last->line : 0};
-	writer->out = open_memstream(&writer->text, &writer->size);
-	if (!writer->out)
-		memory_exhausted();
+	writer->out = memory_stream_open(&writer->written);
 	VEC_PUSH(&writer->defined, type);
 }
 
 static char *writer_finish(struct writer *writer)
 {
-	if (fclose(writer->out) != 0)
-		memory_exhausted();
 	arena_free(&writer->arena);
 	VEC_FREE(&writer->defined);
-	return writer->text;
+	return memory_stream_close(&writer->written);
 }
 
 /* A name from debug information must not be able to end its declaration and start other code. */

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/input_file.h"
+#include "base/memory_stream.h"
 #include "base/output_file.h"
 #include "base/vec.h"
 
@@ -204,13 +205,9 @@ static struct error *write_patch(FILE *out, struct edit_list edits, const char *
 
 struct error *edits_as_patch(struct edit_list edits, const char *folder, char **patch)
 {
-	size_t size;
-	FILE *out = open_memstream(patch, &size);
-	if (!out)
-		memory_exhausted();
-	struct error *error = write_patch(out, edits, folder);
-	if (fclose(out) != 0)
-		memory_exhausted();
+	struct memory_stream written;
+	struct error *error = write_patch(memory_stream_open(&written), edits, folder);
+	*patch = memory_stream_close(&written);
 	return error;
 }
 

@@ -1,5 +1,6 @@
 #include "layout/source/patch.h"
 
+#include "base/memory_stream.h"
 #include "layout/source/declaration.h"
 
 enum { HAZARDS_SHOWN = 3 };
@@ -162,11 +163,8 @@ static int by_place(const void *left, const void *right)
 static const char *rewritten(struct patching *patching, const struct program_file *file, const char *start,
                              const char *end)
 {
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		memory_exhausted();
+	struct memory_stream written;
+	FILE *out = memory_stream_open(&written);
 	VEC_EACH (rewrite, &patching->rewrites) {
 		if (rewrite->file == file && rewrite->start >= start && rewrite->end <= end) {
 			fprintf(out, "%.*s%s", (int)(rewrite->start - start), start, rewrite->text);
@@ -174,8 +172,7 @@ static const char *rewritten(struct patching *patching, const struct program_fil
 		}
 	}
 	fprintf(out, "%.*s", (int)(end - start), start);
-	if (fclose(out) != 0)
-		memory_exhausted();
+	AUTO_FREE char *text = memory_stream_close(&written);
 	return arena_string(patching->arena, text);
 }
 

@@ -1,5 +1,6 @@
 #include "report/html/html.h"
 
+#include "base/memory_stream.h"
 #include "report/advice_view.h"
 #include "report/event_summary.h"
 #include "report/heap_view.h"
@@ -92,16 +93,11 @@ static void write_data(FILE *out, const struct html_request *request)
 
 void html_write(FILE *out, const struct html_request *request)
 {
-	AUTO_FREE char *data = NULL;
-	size_t size;
-	FILE *stream = open_memstream(&data, &size);
-	if (!stream)
-		memory_exhausted();
-	write_data(stream, request);
-	if (ferror(stream) || fclose(stream) != 0)
-		memory_exhausted();
+	struct memory_stream written;
+	write_data(memory_stream_open(&written), request);
+	AUTO_FREE char *data = memory_stream_close(&written);
 	const char *marker = strstr(page, data_marker);
 	fwrite(page, 1, (size_t)(marker - page), out);
-	html_write_packed(out, data, size);
+	html_write_packed(out, data, written.size);
 	fputs(marker + strlen(data_marker), out);
 }
