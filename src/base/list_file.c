@@ -1,5 +1,6 @@
 #include "base/list_file.h"
 
+#include "base/compare_text.h"
 #include "base/input_file.h"
 
 #include <ctype.h>
@@ -11,7 +12,7 @@
 char *list_item_trimmed(char *text)
 {
 	/* Lists that were joined with cat have a mark on later lines too. */
-	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+	if (starts_with(text, BYTE_ORDER_MARK))
 		text += strlen(BYTE_ORDER_MARK);
 	while (isspace((uint8_t)*text))
 		text++;

@@ -1,5 +1,6 @@
 #include "base/mapping_name.h"
 
+#include "base/compare_text.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -10,16 +11,12 @@ bool is_plain_memory(const char *name)
 {
 	static const char *const starts[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",          "[heap]",
 	                                     "[stack", "[anon",     "/memfd:",        "/dev/hugepages/"};
-	for (size_t i = 0; i < COUNT_OF(starts); i++)
-		if (strncmp(name, starts[i], strlen(starts[i])) == 0)
-			return true;
-	return strstr(name, "/libhugetlbfs.tmp.");
+	return starts_with_any(name, starts, COUNT_OF(starts)) || strstr(name, "/libhugetlbfs.tmp.");
 }
 
 bool path_was_deleted(const char *path)
 {
-	size_t length = strlen(path);
-	return length >= strlen(deleted_mark) && strcmp(path + length - strlen(deleted_mark), deleted_mark) == 0;
+	return ends_with(path, deleted_mark);
 }
 
 char *path_before_deletion(const char *path)

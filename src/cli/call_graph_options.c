@@ -1,5 +1,7 @@
 #include "cli/call_graph_options.h"
 
+#include "base/compare_text.h"
+
 #include <ctype.h>
 
 #define DEFAULT_THRESHOLD 0.5
@@ -41,7 +43,7 @@ static struct error *apply_word(struct invocation *invocation, const char *word,
 {
 	size_t found = 0, matches = 0;
 	for (size_t i = 0; call_graph_words[i]; i++)
-		if (strncmp(call_graph_words[i], word, strlen(word)) == 0 && !matches++)
+		if (starts_with(call_graph_words[i], word) && !matches++)
 			found = i;
 	if (matches != 1)
 		return unknown_word_error(invocation, "call-graph word", word, call_graph_words);

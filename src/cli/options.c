@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "base/compare_text.h"
 #include "cli/option_value.h"
 #include "cli/released_options.h"
 
@@ -151,7 +152,7 @@ static struct error *unknown_option(const struct parser *parser, const char *wor
 	AUTO_VEC string_list known = {0};
 	VEC_EACH (option, &parser->long_options) {
 		VEC_PUSH(&known, option->name ? arena_format(arena, "--%s", option->name) : NULL);
-		if (option->name && strncmp(*VEC_LAST(&known), name, strlen(name)) == 0)
+		if (option->name && starts_with(*VEC_LAST(&known), name))
 			longer = longer ? arena_format(arena, "%s, --%s", longer, option->name) : *VEC_LAST(&known);
 	}
 	if (longer)

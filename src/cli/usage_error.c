@@ -1,4 +1,5 @@
 /* Errors in what was typed, and guesses at what was meant. */
+#include "base/compare_text.h"
 #include "base/output_file.h"
 #include "base/own_files.h"
 #include "cli/command.h"
@@ -44,7 +45,7 @@ const char *nearest_word(const char *word, const char *const *known)
 	const char *nearest = NULL;
 	for (; *known; known++) {
 		size_t distance = edit_distance(word, *known);
-		bool is_start = letters >= 2 && strncmp(*known, word, strlen(word)) == 0;
+		bool is_start = letters >= 2 && starts_with(*known, word);
 		if ((is_start || (distance <= tolerance && distance < letters)) && distance < least) {
 			least = distance;
 			nearest = *known;

@@ -1,4 +1,5 @@
 /* Calls that do not return. */
+#include "base/compare_text.h"
 #include "base/lock.h"
 #include "base/table.h"
 #include "code/cfg_builder.h"
@@ -34,10 +35,10 @@ static const struct image_attachment verdicts_kind = {verdicts_make, verdicts_re
 /* libstdc++'s std::__throw_*, in either ABI. */
 static bool is_library_thrower(const char *name)
 {
-	if (strncmp(name, "_ZSt", strlen("_ZSt")) != 0)
+	if (!starts_with(name, "_ZSt"))
 		return false;
 	name += strlen("_ZSt");
-	return !strncmp(name + strspn(name, "0123456789"), "__throw_", strlen("__throw_"));
+	return starts_with(name + strspn(name, "0123456789"), "__throw_");
 }
 
 /* A program may give a name without an underscore to a function of its own, so those count only as imports. */

@@ -1,4 +1,5 @@
 /* Which symbols are parts of one function. Names say most of it; where several functions share a name, jumps do. */
+#include "base/compare_text.h"
 #include "base/hash.h"
 #include "base/table.h"
 #include "code/cfg_builder.h"
@@ -118,7 +119,7 @@ static size_t rank_among(const struct symbol *const *symbols, size_t count, cons
 /* LLVM's outlined "f.cold.1" is a function that f calls, so that name alone proves nothing. */
 static bool name_proves_part(const char *name)
 {
-	return strncmp(name + owner_name_length(name), ".cold.", strlen(".cold.")) != 0;
+	return !starts_with(name + owner_name_length(name), ".cold.");
 }
 
 static bool are_joined(struct image *image, const struct symbol *function, const struct symbol *part)

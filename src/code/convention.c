@@ -1,5 +1,6 @@
 #include "code/convention.h"
 
+#include "base/compare_text.h"
 #include "image/go_code.h"
 
 #define X86(name) (1U << X86_##name)
@@ -15,7 +16,7 @@ static bool is_go_intrinsic(const char *callee)
 {
 	static const char *const prefixes[] = {"runtime.gcWriteBarrier", "runtime.duff"};
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-		if (strncmp(callee, prefixes[i], strlen(prefixes[i])) == 0)
+		if (starts_with(callee, prefixes[i]))
 			return true;
 	}
 	return false;

@@ -1,5 +1,6 @@
 #include "code/imports.h"
 
+#include "base/compare_text.h"
 #include "base/hash.h"
 #include "base/table.h"
 #include "code/cfg.h"
@@ -48,7 +49,7 @@ static bool resolver_named(struct image *image, const char *name, link_addr *add
 {
 	static const struct image_attachment attachment = {find_resolvers, release_resolvers};
 	static const char nameless[] = "*ABS*+";
-	if (strncmp(name, nameless, strlen(nameless)) == 0) {
+	if (starts_with(name, nameless)) {
 		address->value = strtoull(name + strlen(nameless), NULL, 16);
 		return true;
 	}

@@ -1,4 +1,5 @@
 /* What lies below a type's DIE: members, bases, variants, template arguments, parameters and enumerators. */
+#include "base/compare_text.h"
 #include "debuginfo/dwarf_types.h"
 
 struct loading {
@@ -96,11 +97,6 @@ static bool place_member(struct member_attributes *attributes, uint64_t record_s
 	return member->offset <= record_size;
 }
 
-static bool has_prefix(const char *text, const char *prefix)
-{
-	return text && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* Both compilers write: dup, deref, a constant, minus, deref, plus. Any other form gives an offset that no code uses.
  */
 static int64_t vtable_offset_in(Dwarf_Attribute *location)
@@ -147,7 +143,7 @@ static void add_member(struct loading *loading, Dwarf_Die *die, int parent_tag)
 	if (attributes.is_virtual || !place_member(&attributes, loading->node->type.size, &member))
 		return;
 	/* gcc and clang spell it differently. */
-	member.is_vtable_pointer = attributes.is_artificial && has_prefix(member.name, "_vptr");
+	member.is_vtable_pointer = attributes.is_artificial && member.name && starts_with(member.name, "_vptr");
 	if (member.is_vtable_pointer)
 		member.name = "_vptr";
 	if (parent_tag == DW_TAG_variant_part) {

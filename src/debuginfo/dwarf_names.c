@@ -1,5 +1,6 @@
 /* A type's name with its scopes. With -gsimple-template-names a template's arguments are only in the entries below
  * it, and are spelled here as clang would have. */
+#include "base/compare_text.h"
 #include "debuginfo/dwarf_types.h"
 
 #include <inttypes.h>
@@ -82,7 +83,7 @@ static const char *spell_value(struct speller *speller, Dwarf_Die *die)
 	uint64_t value = die_number(die, DW_AT_const_value, 0);
 	if (strcmp(type, "bool") == 0)
 		return value ? "true" : "false";
-	const char *number = strncmp(type, "unsigned", strlen("unsigned")) == 0
+	const char *number = starts_with(type, "unsigned")
 	                             ? arena_format(&speller->scratch, "%" PRIu64, value)
 	                             : arena_format(&speller->scratch, "%" PRId64, (int64_t)value);
 	for (size_t i = 0; i < COUNT_OF(integers); i++)

@@ -3,6 +3,7 @@
 #include "elf/constraints.h"
 
 #include "base/arena.h"
+#include "base/compare_text.h"
 #include "base/vec.h"
 
 #include <ctype.h>
@@ -43,7 +44,7 @@ static const char *join(struct reader *reader, const char *first, const char *se
 
 static bool is_at(const struct reader *reader, const char *text)
 {
-	return strncmp(reader->at, text, strlen(text)) == 0;
+	return starts_with(reader->at, text);
 }
 
 static bool is_at_one_of(const struct reader *reader, size_t offset, const char *letters)

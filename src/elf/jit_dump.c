@@ -1,5 +1,6 @@
 #include "elf/jit_dump.h"
 
+#include "base/compare_text.h"
 #include "base/table.h"
 
 #include <elf.h>
@@ -15,7 +16,7 @@ struct loaded_code {
 bool is_jit_dump_path(const char *path)
 {
 	const char *name = strrchr(path, '/');
-	if (!name || strncmp(name, "/jit-", strlen("/jit-")) != 0)
+	if (!name || !starts_with(name, "/jit-"))
 		return false;
 	const char *pid = name + strlen("/jit-"), *ending = pid + strspn(pid, "0123456789");
 	return ending > pid && (strcmp(ending, ".dump") == 0 || strcmp(ending, ".dump (deleted)") == 0);

@@ -1,4 +1,5 @@
 /* What the kernel's loader does to a module: see kernel/module/main.c and arch/ARCH/kernel/module.c in Linux 6. */
+#include "base/compare_text.h"
 #include "elf/elf_reader.h"
 
 #include <sys/param.h>
@@ -10,7 +11,7 @@ enum group { GROUP_TEXT, GROUP_READ_ONLY, GROUP_DATA, GROUP_INIT, GROUP_COUNT };
 
 static enum group group_of(const struct elf_section *section)
 {
-	if (strncmp(section->name, ".init", strlen(".init")) == 0)
+	if (starts_with(section->name, ".init"))
 		return GROUP_INIT;
 	return section->flags & SHF_EXECINSTR ? GROUP_TEXT : section->flags & SHF_WRITE ? GROUP_DATA : GROUP_READ_ONLY;
 }

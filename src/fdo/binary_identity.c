@@ -1,5 +1,6 @@
 #include "fdo/binary_identity.h"
 
+#include "base/compare_text.h"
 #include "fdo/symbols.h"
 #include "image/code_layout.h"
 
@@ -19,7 +20,7 @@ static bool is_named(const char *path, const char *name)
 	const char *rest = name[0] == '/' ? path : file_name(path);
 	if (name[0] != '/')
 		name = file_name(name);
-	if (strncmp(rest, name, strlen(name)) != 0)
+	if (!starts_with(rest, name))
 		return false;
 	rest += strlen(name);
 	return !*rest || strcmp(rest, " (deleted)") == 0;
@@ -37,7 +38,7 @@ static bool has_same_name(struct image *binary, const struct match_options *opti
 /* The mapping of "[kernel.kallsyms]_text" gives the runtime address of _text. */
 static bool find_kernel_symbol(struct image *binary, const char *path, link_addr *address)
 {
-	bool names_symbol = strncmp(path, KERNEL_MAPPING "_", strlen(KERNEL_MAPPING "_")) == 0;
+	bool names_symbol = starts_with(path, KERNEL_MAPPING "_");
 	const struct elf_symbol *symbol =
 		find_elf_symbol(binary, names_symbol ? path + strlen(KERNEL_MAPPING) : "_text");
 	*address = (link_addr){symbol ? symbol->value : 0};

@@ -1,5 +1,6 @@
 #include "fdo/function_names.h"
 
+#include "base/compare_text.h"
 #include "base/intern.h"
 #include "debuginfo/unit_origin.h"
 #include "fdo/symbols.h"
@@ -78,7 +79,7 @@ static const char *module_at(struct image *binary, link_addr address)
 static bool is_in_text(struct image *binary, link_addr address)
 {
 	const struct elf_section *section = elf_section_at(image_binary(binary), address);
-	return section && strncmp(section->name, ".text", strlen(".text")) == 0;
+	return section && starts_with(section->name, ".text");
 }
 
 struct function_names name_functions(struct image *binary, const struct block_map *map, const bool *wanted,

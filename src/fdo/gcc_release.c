@@ -1,15 +1,11 @@
 #include "fdo/gcc_release.h"
 
+#include "base/compare_text.h"
 #include "debuginfo/unit_origin.h"
 
 #include <ctype.h>
 
 enum { FIRST_GCC_WITH_BYTE_STRINGS = 12, FIRST_GCC_WITH_SUMMARY = 16 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* As in "GNU C17 12.2.0 -O2". */
 unsigned gcc_release_at(struct debuginfo *debuginfo, link_addr address)

@@ -1,5 +1,7 @@
 #include "fdo/source_profile.h"
 
+#include "base/compare_text.h"
+
 struct function_entry {
 	struct function_key {
 		const struct function_counts *caller;
@@ -182,11 +184,6 @@ static void note_names(struct name_table *table, const function_counts_vec *func
 				note_name(table, target->name);
 		note_names(table, &(*function)->inlined);
 	}
-}
-
-static int by_text(const void *left, const void *right)
-{
-	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
 struct name_table name_table_of(const struct source_profile *profile)

@@ -1,4 +1,5 @@
 /* What lies at an image's addresses. */
+#include "base/compare_text.h"
 #include "image/kernel.h"
 
 #include <sys/param.h>
@@ -52,7 +53,7 @@ struct span image_bytes(struct image *image, link_addr address)
 
 static bool is_named(const struct elf_section *section, const char *start)
 {
-	return strncmp(section->name, start, strlen(start)) == 0;
+	return starts_with(section->name, start);
 }
 
 static enum region region_in_file(const struct elf_file *file, link_addr address)

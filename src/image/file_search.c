@@ -1,5 +1,6 @@
 #include "image/file_search.h"
 
+#include "base/compare_text.h"
 #include "base/input_file.h"
 
 #include <errno.h>
@@ -20,10 +21,7 @@ char *path_folder(const char *path)
 bool path_is_system_file(const char *path)
 {
 	static const char *const folders[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/"};
-	for (size_t i = 0; i < COUNT_OF(folders); i++)
-		if (strncmp(path, folders[i], strlen(folders[i])) == 0)
-			return true;
-	return false;
+	return starts_with_any(path, folders, COUNT_OF(folders));
 }
 
 char *path_by_build_id(const char *folder, const struct build_id *id, const char *suffix)

@@ -1,5 +1,6 @@
 #include "ingest/heap_sites.h"
 
+#include "base/compare_text.h"
 #include "base/hash.h"
 #include "elf/symbol_suffix.h"
 #include "image/own_code.h"
@@ -145,7 +146,7 @@ static size_t first_plausible_call(struct finder *finder, const struct call_key 
 		const struct known_call *call = call_at(finder, keys[index]);
 		const char *name = call->frames.items[call->frames.count - 1].name ?: "";
 		if (keys[index].image && !image_is_runtime(keys[index].image) && !is_named_as_allocator(name) &&
-		    strncmp(name, "std::", strlen("std::")) != 0)
+		    !starts_with(name, "std::"))
 			return index;
 	}
 	return 0;

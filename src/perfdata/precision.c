@@ -1,5 +1,6 @@
 /* How far a sample's address and registers can be believed. The rules are those of the kernel's drivers, in
  * arch/x86/events/intel/ds.c, arch/x86/events/amd/ibs.c and drivers/perf/arm_pmu.c. */
+#include "base/compare_text.h"
 #include "perfdata/source.h"
 
 /* perf inject makes these events up, so they lack what a recorder sets to open one. */
@@ -28,7 +29,7 @@ enum sampler sampler_of(const struct recording *recording, const struct event *e
 	if (recording->arch != ARCH_X86_64)
 		return is_from_arm_spe(event) ? SAMPLER_IN_PLACE : SAMPLER_INTERRUPT;
 	/* AMD's PMU passes precise events on to IBS. */
-	bool is_amd = recording->source->is_amd || strncmp(event->name, "ibs_", strlen("ibs_")) == 0;
+	bool is_amd = recording->source->is_amd || starts_with(event->name, "ibs_");
 	if (attr->precise_ip && !is_amd)
 		return SAMPLER_PEBS;
 	return is_timer && !attr->precise_ip ? SAMPLER_INTERRUPT : SAMPLER_IBS_IF_MARKED;

@@ -1,6 +1,7 @@
 #include "process/placing.h"
 
 #include "base/clock.h"
+#include "base/compare_text.h"
 #include "elf/member.h"
 
 #include <sys/mman.h>
@@ -195,7 +196,7 @@ static const char *path_of_member(struct placer *placer, const struct change *ch
 {
 	struct known_path *known = known_path(placer, change->name);
 	if (!(change->protection & PROT_EXEC) || change->build_id || known->listed_id || known->is_no_archive ||
-	    !change->offset || change->name[0] != '/' || strncmp(change->name, "/dev/", strlen("/dev/")) == 0 ||
+	    !change->offset || change->name[0] != '/' || starts_with(change->name, "/dev/") ||
 	    is_plain_memory(change->name) || elf_member_archive_length(change->name))
 		return NULL;
 	AUTO_FREE char *name = image_set_find_member(placer->images, change->name, change->offset, start);

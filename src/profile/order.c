@@ -1,5 +1,6 @@
 #include "profile/order.h"
 
+#include "base/compare_text.h"
 #include "base/hash.h"
 #include "base/sort.h"
 #include "profile/tables.h"
@@ -74,11 +75,6 @@ static int compare_lists(struct id_list a, struct id_list b)
 		if (a.items[i] != b.items[i])
 			return COMPARE(a.items[i], b.items[i]);
 	return COMPARE(a.count, b.count);
-}
-
-static int compare_texts(const char *a, const char *b)
-{
-	return a == b ? 0 : a && b ? strcmp(a, b) : COMPARE(a != NULL, b != NULL);
 }
 
 static int compare_columns(const struct table_shape *shape, size_t first, size_t end, const char *a, const char *b)

@@ -20,7 +20,7 @@ bool profile_has_heap(const struct profile *profile)
 	return false;
 }
 
-static int compare_texts(const char *a, const char *b)
+static int compare_missing_last(const char *a, const char *b)
 {
 	return a && b ? strcmp(a, b) : COMPARE(!a, !b);
 }
@@ -29,10 +29,10 @@ static int compare_at(enum level level, const struct figured_row *left, const st
 {
 	const struct allocation *a = left->row, *b = right->row;
 	if (level == LEVEL_TYPE)
-		return compare_texts(a->type_name, b->type_name) ?: COMPARE(left->type_identity, right->type_identity) ?: COMPARE(a->shape, b->shape);
+		return compare_missing_last(a->type_name, b->type_name) ?: COMPARE(left->type_identity, right->type_identity) ?: COMPARE(a->shape, b->shape);
 	if (level == LEVEL_SITE)
-		return compare_texts(a->function, b->function) ?: compare_texts(a->line.file, b->line.file) ?: COMPARE(a->line.line, b->line.line);
-	return compare_texts(a->callers, b->callers);
+		return compare_missing_last(a->function, b->function) ?: compare_missing_last(a->line.file, b->line.file) ?: COMPARE(a->line.line, b->line.line);
+	return compare_missing_last(a->callers, b->callers);
 }
 
 /* A row with an owner comes first in its group, so that the group shows it. */
@@ -40,7 +40,7 @@ static int compare_rows(const void *left, const void *right)
 {
 	const struct figured_row *a = left, *b = right;
 	return compare_at(LEVEL_TYPE, a, b) ?: compare_at(LEVEL_SITE, a, b) ?: compare_at(LEVEL_CALLERS, a, b) ?:
-	       compare_texts(a->row->owner, b->row->owner) ?: COMPARE(a->row, b->row);
+	       compare_missing_last(a->row->owner, b->row->owner) ?: COMPARE(a->row, b->row);
 }
 
 static uint64_t cost_of(const struct heap_figures *figures)

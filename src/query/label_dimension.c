@@ -1,4 +1,5 @@
 /* "label:KEY" is the one dimension that has an argument. */
+#include "base/compare_text.h"
 #include "base/hash.h"
 #include "base/labels.h"
 #include "query/dimensions.h"
@@ -7,7 +8,7 @@
 
 const struct dimension *label_dimension(const char *name, struct arena *arena)
 {
-	if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
+	if (!starts_with(name, PREFIX))
 		return NULL;
 	const char *kept = arena_string(arena, name), *key = kept + strlen(PREFIX);
 	struct dimension made = {

@@ -1,4 +1,5 @@
 /* Profiles the unchanged program, to learn which remedies may suit it. */
+#include "base/compare_text.h"
 #include "tune/flag_routes.h"
 #include "tune/own_json.h"
 #include "tune/search.h"
@@ -43,7 +44,7 @@ static struct error *find_shares(struct search *search, const char *recording)
 	for (size_t i = 0; i < answer_count(event, "rows"); i++) {
 		const struct json_object *row = answer_item(event, "rows", i);
 		double share = answer_number(row, "samples") / total;
-		if (strncmp(answer_text(row, "dso"), "[kernel", strlen("[kernel")) == 0)
+		if (starts_with(answer_text(row, "dso"), "[kernel"))
 			search->kernel_share += share;
 		else if (fnmatch(allocator_functions, answer_text(row, "symbol"), FNM_EXTMATCH) == 0)
 			search->allocator_share += share;

@@ -1,5 +1,6 @@
 #include "tune/setup.h"
 
+#include "base/compare_text.h"
 #include "base/vec.h"
 
 #include <ctype.h>
@@ -36,7 +37,7 @@ char *const *settings_applied(struct setting_list settings, char *const *environ
 	VEC_EACH (setting, &settings) {
 		const char *prefix = arena_format(arena, "%s=", setting->name);
 		char **entry = entries;
-		while (*entry && strncmp(*entry, prefix, strlen(prefix)) != 0)
+		while (*entry && !starts_with(*entry, prefix))
 			entry++;
 		const char *own = *entry && *setting->separator ? *entry + strlen(prefix) : "";
 		*entry = arena_format(arena, "%s%s%s%s", prefix, setting->goes_first ? setting->value : own,

@@ -1,5 +1,6 @@
 #include "typeflow/function.h"
 
+#include "base/compare_text.h"
 #include "typeflow/shared.h"
 #include "typeflow/summaries.h"
 
@@ -11,7 +12,7 @@ static const struct prototype *prototype_behind_thunk(struct function *function)
 {
 	const char *name = function->cfg->symbol->name;
 	char *rest;
-	if (strncmp(name, "_ZThn", strlen("_ZThn")) != 0)
+	if (!starts_with(name, "_ZThn"))
 		return NULL;
 	long long adjustment = strtoll(name + strlen("_ZThn"), &rest, 10);
 	AUTO_FREE char *target_name = *rest == '_' ? string_format("_Z%s", rest + 1) : NULL;

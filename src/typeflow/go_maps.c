@@ -1,5 +1,6 @@
 #include "typeflow/go_maps.h"
 
+#include "base/compare_text.h"
 #include "typeflow/signature.h"
 
 enum { MAP_ARGUMENT = 1, PATH_LENGTH = 5 };
@@ -54,7 +55,7 @@ struct value map_looked_up(const struct solution *solution, const struct call *c
 	const struct symbol *callee =
 		solution->graph->cfg->convention->splits_records ? callee_of(solution, call) : NULL;
 	for (size_t i = 0; callee && i < COUNT_OF(prefixes); i++) {
-		if (strncmp(callee->name, prefixes[i], strlen(prefixes[i])) == 0)
+		if (starts_with(callee->name, prefixes[i]))
 			return call->arguments[MAP_ARGUMENT];
 	}
 	return (struct value){0};

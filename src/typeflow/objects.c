@@ -1,4 +1,5 @@
 /* From an address in the frame, the binary, or thread-local or per-CPU storage to the object there. */
+#include "base/compare_text.h"
 #include "image/thread_locals.h"
 #include "typeflow/function.h"
 
@@ -49,7 +50,7 @@ static bool find_in_frame(const struct solution *solution, const struct view *ad
 /* The compiler's own tables have no names, or names that no variable can have. */
 static bool is_compilers(const struct symbol *symbol)
 {
-	return !symbol || strncmp(symbol->name, "CSWTCH.", strlen("CSWTCH.")) == 0 || symbol->name[0] == '.';
+	return !symbol || starts_with(symbol->name, "CSWTCH.") || symbol->name[0] == '.';
 }
 
 /* clang describes no variable that a unit only declares. */

@@ -1,5 +1,6 @@
 #include "types/language.h"
 
+#include "base/compare_text.h"
 #include "base/vec.h"
 
 static const struct language languages[] = {
@@ -35,7 +36,7 @@ const struct language *language_of_type(const struct type *type)
 
 static bool has_prefix(const char *text, const char *prefix)
 {
-	return prefix && strncmp(text, prefix, strlen(prefix)) == 0;
+	return prefix && starts_with(text, prefix);
 }
 
 bool language_names_closure(const char *function)

@@ -1,5 +1,6 @@
 #include "types/library_names.h"
 
+#include "base/compare_text.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -145,7 +146,7 @@ struct respellings library_path_respellings(enum type_language language)
 bool library_is_default_argument(const char *argument)
 {
 	for (size_t i = 0; i < COUNT_OF(default_arguments); i++) {
-		if (strncmp(argument, default_arguments[i], strlen(default_arguments[i])) == 0)
+		if (starts_with(argument, default_arguments[i]))
 			return true;
 	}
 	return false;

@@ -1,5 +1,6 @@
 #include "types/short_name.h"
 
+#include "base/compare_text.h"
 #include "base/vec.h"
 #include "types/library_names.h"
 
@@ -130,7 +131,7 @@ static char *shorten(const char *name, size_t *depth)
 static const char *find_outside_brackets(const char *name, const char *separator)
 {
 	for (size_t depth = 0; *name; name += token_length(name)) {
-		if (!depth && strncmp(name, separator, strlen(separator)) == 0)
+		if (!depth && starts_with(name, separator))
 			return name;
 		depth += strchr("<([{", *name) ? 1 : depth && strchr(">)]}", *name) ? SIZE_MAX : 0;
 	}
@@ -166,7 +167,7 @@ static const struct respelling *run_at(const char *path, enum type_language lang
 {
 	struct respellings respellings = library_path_respellings(language);
 	VEC_EACH (run, &respellings) {
-		if (strncmp(path, run->from, strlen(run->from)) == 0 && !is_word_byte(path[strlen(run->from)]))
+		if (starts_with(path, run->from) && !is_word_byte(path[strlen(run->from)]))
 			return run;
 	}
 	return NULL;

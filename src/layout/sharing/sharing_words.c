@@ -1,4 +1,5 @@
 /* Names the objects in a shared line, and says how to end the sharing. */
+#include "base/compare_text.h"
 #include "image/own_code.h"
 #include "layout/sharing/sharing_lines.h"
 
@@ -73,11 +74,6 @@ static const char *alignment_text(struct sharing *sharing, const struct shared_o
 		return arena_format(&sharing->arena, "a #[repr(align(%u))] wrapper", sharing->line_size);
 	return arena_format(&sharing->arena, "%s(%u)", language == LANGUAGE_CXX ? "alignas" : "_Alignas",
 	                    sharing->line_size);
-}
-
-static bool same_text(const char *a, const char *b)
-{
-	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
 static bool same_users(struct sharing_users a, struct sharing_users b)

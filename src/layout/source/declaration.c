@@ -1,5 +1,6 @@
 #include "layout/source/declaration.h"
 
+#include "base/compare_text.h"
 #include "base/escape.h"
 #include "base/memory_stream.h"
 #include "layout/source/declaration_source.h"
@@ -49,7 +50,7 @@ static const char *as_code(struct writer *writer, const char *text)
 static const char *keyword_of(const struct type *type)
 {
 	if (type->kind == TYPE_STRUCT)
-		return strncmp(type_name(type), "class ", strlen("class ")) == 0 ? "class" : "struct";
+		return starts_with(type_name(type), "class ") ? "class" : "struct";
 	return type->kind == TYPE_UNION ? "union" : "enum";
 }
 
@@ -91,7 +92,7 @@ static const char *attributes_of(struct writer *writer, const struct type *recor
 static const char *nameable(struct writer *writer, const struct type *type)
 {
 	static const char unnamed[] = "(anonymous namespace)::";
-	if (type->kind == TYPE_FLOAT && strncmp(type_name(type), "complex", strlen("complex")) == 0)
+	if (type->kind == TYPE_FLOAT && starts_with(type_name(type), "complex"))
 		return type->size == 8    ? "_Complex float"
 		       : type->size == 16 ? "_Complex double"
 		                          : "_Complex long double";

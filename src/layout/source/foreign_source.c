@@ -1,5 +1,7 @@
 #include "layout/source/foreign_source.h"
 
+#include "base/compare_text.h"
+
 #include <ctype.h>
 
 static const char *after_nested_comment(const char *at)
@@ -47,7 +49,7 @@ static const char *after_token(const char *at, bool is_rust, enum token_kind *ki
 
 struct source_file foreign_file_read(const char *path)
 {
-	bool is_rust = path_ends_with(path, ".rs");
+	bool is_rust = ends_with(path, ".rs");
 	struct source_file file = {source_text_read(path)};
 	if (!file.text)
 		return file;

@@ -1,5 +1,6 @@
 /* Inside the search for a record's initialisers. */
 #pragma once
+#include "base/compare_text.h"
 #include "base/table.h"
 #include "layout/source/order_uses.h"
 
@@ -50,7 +51,7 @@ static inline bool is_cxx(const struct finder *finder)
 {
 	const char *path = finder->file->path;
 	return finder->search->record->language == LANGUAGE_CXX
-	               ? !path_ends_with(path, ".c")
+	               ? !ends_with(path, ".c")
 	               : fnmatch("*.@(cc|cpp|cxx|c++|C|hh|hpp|hxx)", path, FNM_EXTMATCH) == 0;
 }
 

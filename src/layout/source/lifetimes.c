@@ -1,4 +1,5 @@
 /* Members are constructed and destroyed in the order of their declarations. This finds those that must keep it. */
+#include "base/compare_text.h"
 #include "layout/source/foreign_source.h"
 #include "layout/source/order_uses.h"
 
@@ -27,7 +28,7 @@ static const char quiet_library_types[] =
 
 static bool signs_are(const struct token *at, const char *text)
 {
-	return at->kind == TOKEN_SIGN && strncmp(at->text, text, strlen(text)) == 0;
+	return at->kind == TOKEN_SIGN && starts_with(at->text, text);
 }
 
 bool code_has_effects(const struct token *first, const struct token *end)
@@ -178,7 +179,7 @@ static enum activity activity_of(struct use_search *search, const struct type *d
 		return ACTIVITY_ANY;
 	if (type->kind == TYPE_ARRAY)
 		return activity_of(search, type->target, is_given, depth + 1);
-	if (type->kind == TYPE_POINTER && is_rust && strncmp(type_name(type), "alloc::", strlen("alloc::")) == 0)
+	if (type->kind == TYPE_POINTER && is_rust && starts_with(type_name(type), "alloc::"))
 		return MAX(ACTIVITY_OWN_STATE, activity_of(search, type->target, false, depth + 1));
 	if (!type_is_record(type) || type->language == LANGUAGE_C || (is_rust && strchr("&*", *type_bare_name(type))))
 		return ACTIVITY_NONE;

@@ -1,5 +1,6 @@
 #include "layout/source/program_files.h"
 
+#include "base/compare_text.h"
 #include "layout/source/edits.h"
 #include "layout/source/foreign_source.h"
 
@@ -22,7 +23,7 @@ static struct program_file *listed_file(struct program_files *files, const char 
 
 static const struct program_file *tokenized(struct program_file *file)
 {
-	bool is_foreign = path_ends_with(file->path, ".rs") || path_ends_with(file->path, ".go");
+	bool is_foreign = ends_with(file->path, ".rs") || ends_with(file->path, ".go");
 	if (!file->is_read)
 		file->source = is_foreign ? foreign_file_read(file->path) : source_file_read(file->path);
 	file->is_read = true;
@@ -140,7 +141,7 @@ file_list program_files_with(struct program_files *files, const char *suffix, co
 {
 	file_list found = {0};
 	VEC_EACH (file, &files->files) {
-		AUTO_FREE char *text = path_ends_with((*file)->path, suffix) ? source_text_read((*file)->path) : NULL;
+		AUTO_FREE char *text = ends_with((*file)->path, suffix) ? source_text_read((*file)->path) : NULL;
 		if (text && strstr(text, word))
 			VEC_PUSH(&found, tokenized(*file));
 	}

@@ -34,8 +34,3 @@ file_list program_files_including(struct program_files *files, const char *path)
 /* Those whose names end so, and that have this word. The caller frees the items. */
 file_list program_files_with(struct program_files *files, const char *suffix, const char *word);
 void program_files_free(struct program_files *files);
-
-static inline bool path_ends_with(const char *path, const char *suffix)
-{
-	return strlen(path) >= strlen(suffix) && strcmp(path + strlen(path) - strlen(suffix), suffix) == 0;
-}

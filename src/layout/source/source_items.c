@@ -1,5 +1,6 @@
 /* Cuts a struct's body into items, and finds the members that each declares. It parses no types: the debug
  * information gives the names to look for. */
+#include "base/compare_text.h"
 #include "layout/source/struct_source.h"
 
 #include <ctype.h>
@@ -23,8 +24,7 @@ struct cutting {
 
 static bool is_directive(const struct token *token, const char *prefix)
 {
-	return token->kind == TOKEN_DIRECTIVE &&
-	       strncmp(token->text + 1 + strspn(token->text + 1, " \t"), prefix, strlen(prefix)) == 0;
+	return token->kind == TOKEN_DIRECTIVE && starts_with(token->text + 1 + strspn(token->text + 1, " \t"), prefix);
 }
 
 static bool follow_conditional(struct cutting *cutting, const struct token *token)

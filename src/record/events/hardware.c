@@ -1,8 +1,10 @@
 #include "record/events/hardware.h"
 
+#include "base/compare_text.h"
+
 static bool is_x86_core(const struct pmu *pmu)
 {
-	return pmu->is_core && (strcmp(pmu->name, "cpu") == 0 || strncmp(pmu->name, "cpu_", strlen("cpu_")) == 0);
+	return pmu->is_core && (strcmp(pmu->name, "cpu") == 0 || starts_with(pmu->name, "cpu_"));
 }
 
 enum cpu_vendor cpu_vendor_of(const struct pmus *pmus)

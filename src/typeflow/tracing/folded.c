@@ -1,4 +1,5 @@
 /* Functions with the same machine code are folded into one, by a linker or by rustc, and keep the types of one. */
+#include "base/compare_text.h"
 #include "code/callers.h"
 #include "image/own_code.h"
 #include "typeflow/shared.h"
@@ -23,11 +24,6 @@ bool overrules(struct typeflow *typeflow, const struct attribution *passed, cons
 	return passed->kind == ATTRIBUTION_FIELD && passed->step_count && answer->step_count &&
 	       passed->steps[passed->step_count - 1].type->size == answer->steps[answer->step_count - 1].type->size &&
 	       !data_join(typeflow, &joined, passed);
-}
-
-static int by_text(const void *left, const void *right)
-{
-	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
 struct attribution tracer_conclude_for_any_caller(struct tracer *tracer, const struct trace *trace,
