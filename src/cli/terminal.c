@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 
+#include "base/clock.h"
 #include "base/output_file.h"
 #include "report/text.h"
 #include "tui/screen.h"
@@ -9,19 +10,11 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 static const double first_progress_delay = 0.5, progress_interval = 0.1;
 
 static volatile sig_atomic_t pipe_was_closed, pager_process;
-
-static double seconds_now(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 /* The pager has the terminal until it ends, so the shell must not get it back sooner. */
 static void wait_for_pager(void)

@@ -1,5 +1,6 @@
 #include "export/script.h"
 
+#include "base/clock.h"
 #include "export/script_frames.h"
 #include "query/type_names.h"
 #include "report/text.h"
@@ -7,7 +8,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-enum { COMM_WIDTH = 16, NANOSECONDS_PER_SECOND = 1000000000 };
+enum { COMM_WIDTH = 16 };
 
 const char *const script_field_names[] = {"comm", "pid",    "tid", "cpu",     "time", "event",   "period", "ip",
                                           "sym",  "symoff", "dso", "srcline", "addr", "brstack", "type",   NULL};

@@ -1,5 +1,6 @@
 #include "process/sample_filter.h"
 
+#include "base/clock.h"
 #include "perfdata/recording.h"
 
 #include <ctype.h>
@@ -7,20 +8,18 @@
 
 #define SPACES " \t\r\n"
 
-enum { NANOSECONDS = 1000000000 };
-
 /* Digit by digit: a double has too few for a machine that has been up for months. */
 static bool take_seconds(const char **text, uint64_t *time)
 {
-	uint64_t seconds = 0, fraction = 0, unit = NANOSECONDS;
+	uint64_t seconds = 0, fraction = 0, unit = NANOSECONDS_PER_SECOND;
 	const char *at = *text;
-	for (; isdigit((uint8_t)*at) && seconds < UINT64_MAX / NANOSECONDS / 10; at++)
+	for (; isdigit((uint8_t)*at) && seconds < UINT64_MAX / NANOSECONDS_PER_SECOND / 10; at++)
 		seconds = 10 * seconds + (uint64_t)(*at - '0');
 	for (at += *at == '.'; at > *text && memchr(*text, '.', (size_t)(at - *text)) && isdigit((uint8_t)*at); at++)
 		fraction += (unit /= 10) * (uint64_t)(*at - '0');
 	bool is_number = at - *text > (**text == '.');
 	if (is_number)
-		*time = seconds * NANOSECONDS + fraction;
+		*time = seconds * NANOSECONDS_PER_SECOND + fraction;
 	/* `script` prints a colon after each time. */
 	*text = is_number ? at + (*at == 's' || *at == ':') : *text;
 	return is_number;

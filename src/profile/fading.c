@@ -1,5 +1,6 @@
 #include "profile/fading.h"
 
+#include "base/clock.h"
 #include "profile/tables.h"
 
 #include <math.h>
@@ -31,7 +32,7 @@ static void count_anew(struct profile *profile, uint64_t now, struct fading fadi
 		tally->counts = (struct sample_counts){0};
 	profile->inputs.items->first_time = profile->inputs.items->last_time = now;
 	VEC_EACH (sample, &profile->log) {
-		double age = (double)(now - MIN(sample->time, now)) / 1e9;
+		double age = seconds_of(now - MIN(sample->time, now));
 		if (age > fading.lifetime)
 			continue;
 		uint64_t period = (uint64_t)ceil((double)sample->period * exp2(-age / fading.half_life));

@@ -1,5 +1,6 @@
 #include "query/timeline.h"
 
+#include "base/clock.h"
 #include "base/table.h"
 #include "query/type_names.h"
 
@@ -110,7 +111,7 @@ struct timeline timeline_build(const struct slice *slice, size_t step_count)
 		timeline.most_samples = MAX(timeline.most_samples, step->samples);
 	}
 	VEC_EACH (input, &profile->inputs)
-		timeline.seconds = MAX(timeline.seconds, (double)(input->last_time - input->first_time) / 1e9);
+		timeline.seconds = MAX(timeline.seconds, seconds_of(input->last_time - input->first_time));
 	return timeline;
 }
 

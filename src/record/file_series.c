@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { STAMPS_A_SECOND = 100, STAMP_NANOSECONDS = 1000000000 / STAMPS_A_SECOND };
+enum { STAMPS_A_SECOND = 100, STAMP_NANOSECONDS = NANOSECONDS_PER_SECOND / STAMPS_A_SECOND };
 
 struct file_series {
 	const struct record_request *request;

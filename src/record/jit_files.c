@@ -17,7 +17,7 @@ enum { JIT_FILE_LIMIT = 1 << 30, START_TIME_FIELD = 22 };
 /* Often enough to open a map before its container's files are removed, and too seldom to cost anything. */
 enum { LOOK_INTERVAL = 100000000 };
 /* Start times and file times are both rounded down to a tick, and some file systems keep whole seconds. */
-enum { START_TIME_SLACK = 1000000000 };
+enum { START_TIME_SLACK = NANOSECONDS_PER_SECOND };
 
 struct jit_process {
 	uint32_t pid;
@@ -76,7 +76,7 @@ static void look_at_process(struct jit_process *process)
 
 static uint64_t start_of(const struct jit_files *files, const struct jit_process *process)
 {
-	uint64_t since_boot = process->start_ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+	uint64_t since_boot = process->start_ticks * (NANOSECONDS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 	return since_boot ? clock_now(CLOCK_REALTIME) - (clock_now(CLOCK_BOOTTIME) - since_boot) : files->started_at;
 }
 

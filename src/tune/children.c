@@ -1,5 +1,6 @@
 #include "tune/children.h"
 
+#include "base/clock.h"
 #include "tune/descendants.h"
 
 #include <errno.h>
@@ -10,20 +11,12 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 /* A named process may be reaped by its parent, so its clock is read while it lives. That loses at most this much. */
 static const double watch_interval = 0.005;
 /* Between SIGTERM and SIGKILL: time for a compiler or a server to remove its files. */
 static const double grace_seconds = 1;
-
-double seconds_now(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 void children_adopt(struct children *children)
 {
@@ -43,7 +36,7 @@ void children_adopt(struct children *children)
 static void await_signal(struct children *children, double seconds)
 {
 	seconds = fmin(fmax(seconds, 0), 1);
-	struct timespec limit = {(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)};
+	struct timespec limit = timespec_of(seconds);
 	for (int number; (number = sigtimedwait(&children->awaited, NULL, &limit)) > 0; limit = (struct timespec){0})
 		if (number != SIGCHLD)
 			children->interruption = number;
@@ -109,7 +102,7 @@ static struct error *start(const struct children *children, const struct child_r
 	return failure ? error_system(failure, "cannot start '%s'", request->command[0]) : NULL;
 }
 
-static double seconds_of(struct timeval time)
+static double seconds_in(struct timeval time)
 {
 	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
@@ -127,7 +120,7 @@ static void reap(struct running *running)
 	struct rusage usage;
 	int status;
 	for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
-		result->cpu_seconds += seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime);
+		result->cpu_seconds += seconds_in(usage.ru_utime) + seconds_in(usage.ru_stime);
 		result->peak_bytes = fmax(result->peak_bytes, 1024.0 * (double)usage.ru_maxrss);
 		if (pid == running->command) {
 			result->status = status;

@@ -36,4 +36,3 @@ MUST_CHECK struct error *children_run(struct children *children, const struct ch
                                       struct child_result *result);
 /* "exited with status 2" or "was killed by SIGSEGV". The caller frees it. */
 NEVER_NULL char *status_text(int status);
-double seconds_now(void);

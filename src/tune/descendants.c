@@ -1,5 +1,6 @@
 #include "tune/descendants.h"
 
+#include "base/clock.h"
 #include "record/system_file.h"
 
 #include <math.h>
@@ -87,7 +88,7 @@ static void read_usage(struct process *process)
 	process->is_gone = clock_getcpuclockid((pid_t)process->key.pid, &clock) || clock_gettime(clock, &used);
 	if (process->is_gone)
 		return;
-	process->cpu_seconds = (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+	process->cpu_seconds = seconds_of(nanoseconds_of(used));
 	AUTO_FREE char *status = system_file_text("/proc/%d/status", (pid_t)process->key.pid);
 	process->peak_bytes = fmax(process->peak_bytes, 1024 * strtod(status_field(status, "VmHWM"), NULL));
 }

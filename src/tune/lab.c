@@ -1,5 +1,6 @@
 #include "tune/lab.h"
 
+#include "base/clock.h"
 #include "base/input_file.h"
 #include "tune/flag_routes.h"
 

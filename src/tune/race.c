@@ -1,5 +1,7 @@
 #include "tune/race.h"
 
+#include "base/clock.h"
+
 #include <math.h>
 #include <sys/random.h>
 

@@ -1,4 +1,5 @@
 /* What the compiler can do: a sample profile, link-time optimisation, and Propeller on top of them. */
+#include "base/clock.h"
 #include "tune/search.h"
 
 #include <math.h>

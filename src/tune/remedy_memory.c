@@ -1,5 +1,6 @@
 /* What needs no rebuild: another allocator, and huge pages for the heap. Each allocator has its own switch for those,
  * so the two are tried in every combination. */
+#include "base/clock.h"
 #include "record/system_file.h"
 #include "tune/search.h"
 

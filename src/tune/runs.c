@@ -1,4 +1,5 @@
 /* Runs the workload, and holds each run to what the unchanged program does. */
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/input_file.h"
 #include "tune/lab.h"

@@ -1,4 +1,5 @@
 /* Plans the search within the budget. Each remedy is tried on top of those that were kept before it. */
+#include "base/clock.h"
 #include "tune/search.h"
 
 #include <math.h>

@@ -1,5 +1,6 @@
 #include "record/bursts/burst_taker.h"
 
+#include "base/clock.h"
 #include "base/input_file.h"
 
 #include <errno.h>
@@ -204,7 +205,7 @@ static struct burst *place_for(struct burst_taker *taker, pid_t tid)
 
 static void account_for_cost(struct burst_taker *taker)
 {
-	uint64_t time = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t time = clock_now(CLOCK_THREAD_CPUTIME_ID);
 	burst_pace_note_cost(&taker->pace, time - taker->time_accounted + taker->interrupts * INTERRUPT_NANOSECONDS);
 	taker->time_accounted = time;
 	taker->interrupts = 0;
@@ -263,7 +264,7 @@ static void on_tick(struct burst_taker *taker, const struct caught_thread *caugh
 /* Returns the time of the oldest branches that are left. */
 static uint64_t write_overdue_branches(struct burst_taker *taker)
 {
-	uint64_t oldest = UINT64_MAX, now = clock_nanoseconds(CLOCK_MONOTONIC);
+	uint64_t oldest = UINT64_MAX, now = clock_now(CLOCK_MONOTONIC);
 	for (struct burst *burst = taker->bursts; burst < taker->bursts + WAITING_LIMIT; burst++) {
 		if (burst->sample.count && now - burst->began > PATIENCE_MILLISECONDS * UINT64_C(1000000))
 			write_branches(taker, burst);
@@ -276,7 +277,7 @@ static uint64_t write_overdue_branches(struct burst_taker *taker)
 /* Returns whether any breakpoint is left. */
 static bool yield_to_debuggers(struct burst_taker *taker)
 {
-	uint64_t now = clock_nanoseconds(CLOCK_MONOTONIC);
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
 	bool any_waits = false;
 	for (struct burst *burst = taker->bursts; burst < taker->bursts + WAITING_LIMIT; burst++) {
 		if (burst->tid && now - burst->checked_for_tracer >= TRACER_CHECK_MILLISECONDS * UINT64_C(1000000)) {

@@ -1,5 +1,7 @@
 #include "record/bursts/pace.h"
 
+#include "base/clock.h"
+
 #include <sys/param.h>
 
 enum {
@@ -27,7 +29,7 @@ static bool has_given_period(const struct sampling *sampling)
 static uint64_t burst_period(const struct sampling *sampling)
 {
 	uint64_t frequency = sampling->frequency ? sampling->frequency : DEFAULT_BURSTS_PER_SECOND;
-	return has_given_period(sampling) ? sampling->period : 1000000000 / frequency;
+	return has_given_period(sampling) ? sampling->period : NANOSECONDS_PER_SECOND / frequency;
 }
 
 uint64_t burst_tick_period(const struct sampling *sampling)

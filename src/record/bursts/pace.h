@@ -4,8 +4,6 @@
 #pragma once
 #include "record/record.h"
 
-#include <time.h>
-
 struct burst_pace {
 	uint64_t tick_period, asked_interval;
 	bool adapts;
@@ -15,13 +13,6 @@ struct burst_pace {
 	uint64_t chosen;  /* The position of its burst. */
 	unsigned short random_state[3];
 };
-
-static inline uint64_t clock_nanoseconds(clockid_t clock)
-{
-	struct timespec now;
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 uint64_t burst_tick_period(const struct sampling *sampling);
 /* Waking the recorder costs the program several times as much as a tick, so not every tick does. */

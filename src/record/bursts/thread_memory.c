@@ -1,5 +1,6 @@
 #include "record/bursts/thread_memory.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/input_file.h"
 #include "record/bursts/pace.h"
@@ -75,13 +76,13 @@ static uint64_t find_vdso(pid_t tid)
 
 static void read_ranges(struct thread_memory *memory)
 {
-	uint64_t began = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t began = clock_now(CLOCK_THREAD_CPUTIME_ID);
 	AUTO_FREE char *text = memory_resize(NULL, MAPS_TEXT_LIMIT, 1);
 	char *last_line_end = memrchr(text, '\n', read_start_of(memory->tid, "maps", text, MAPS_TEXT_LIMIT));
 	*(last_line_end ? last_line_end : text) = '\0';
 	memory->ranges.count = 0;
 	struct mapped_range range;
-	memory->constant_hash = hash_mix(memory->program, clock_nanoseconds(CLOCK_MONOTONIC) >> CONSTANT_LIFE_SHIFT);
+	memory->constant_hash = hash_mix(memory->program, clock_now(CLOCK_MONOTONIC) >> CONSTANT_LIFE_SHIFT);
 	for (char *rest = text; next_mapped_range(&rest, &range);) {
 		VEC_PUSH(&memory->ranges,
 		         (struct known_range){range.start, range.end, range.protection, is_constant(&range)});
@@ -90,8 +91,8 @@ static void read_ranges(struct thread_memory *memory)
 				hash_mix(hash_mix(memory->constant_hash, range.start), range.inode + range.offset);
 	}
 	memory->vdso = find_vdso(memory->tid);
-	memory->ranges_expire = clock_nanoseconds(CLOCK_MONOTONIC) +
-	                        (clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began) * MAPS_LIFE_PER_COST;
+	memory->ranges_expire =
+		clock_now(CLOCK_MONOTONIC) + (clock_now(CLOCK_THREAD_CPUTIME_ID) - began) * MAPS_LIFE_PER_COST;
 }
 
 /* Returns a hash of where the process's program and stack were loaded. */
@@ -130,7 +131,7 @@ int thread_memory_open(struct thread_memory *memory, pid_t pid, pid_t tid)
 		return errno;
 	uint64_t earlier_program = memory->program;
 	memory->program = read_stat(memory);
-	if (memory->program != earlier_program || clock_nanoseconds(CLOCK_MONOTONIC) > memory->ranges_expire)
+	if (memory->program != earlier_program || clock_now(CLOCK_MONOTONIC) > memory->ranges_expire)
 		read_ranges(memory);
 	return 0;
 }

@@ -5,11 +5,12 @@
  * the allocator gets it back, and its start after the allocator has handed it out. So the order of the times is a
  * possible order of the calls, however late a thread is in publishing an event. */
 #pragma once
+#include "base/clock.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
 
 /* It holds the segment's id, the recorder's own filter_count, and the segment's token: in hexadecimal, between colons.
  */
@@ -104,13 +105,6 @@ static inline void filter_count_read(struct filter_count *count, const char *tex
 	}
 }
 
-static inline uint64_t heap_monotonic_time(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 /* Unless it `is_ordered`, the processor may read the counter before earlier loads have seen another thread's work. */
 static inline uint64_t heap_event_time(bool uses_cycle_counter, bool is_ordered)
 {
@@ -123,5 +117,5 @@ static inline uint64_t heap_event_time(bool uses_cycle_counter, bool is_ordered)
 #else
 	(void)uses_cycle_counter, (void)is_ordered;
 #endif
-	return heap_monotonic_time();
+	return clock_now(CLOCK_MONOTONIC);
 }

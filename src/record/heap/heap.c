@@ -1,5 +1,6 @@
 #include "record/heap/heap.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/sort.h"
 #include "perfdata/heap_records.h"
@@ -317,7 +318,7 @@ uint64_t heap_recorder_end_round(struct heap_recorder *heap)
 		play_until(heap, MIN(heap->drained_after, now - SAMPLE_DELAY_NANOSECONDS));
 	if (++heap->segment.channel->round % ROUNDS_BETWEEN_SWEEPS == 0)
 		replay_end_vanished_threads(&heap->replay);
-	heap->drained_after = heap_monotonic_time();
+	heap->drained_after = clock_now(CLOCK_MONOTONIC);
 	VEC_EACH (held, &heap->held)
 		if (held->kind == HELD_SAMPLE)
 			return held->time;

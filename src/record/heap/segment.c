@@ -1,5 +1,6 @@
 #include "record/heap/segment.h"
 
+#include "base/clock.h"
 #include "record/system_file.h"
 
 #include <errno.h>
@@ -79,7 +80,7 @@ uint64_t segment_read_clocks(struct segment *segment)
 	struct clock_reading best = {0};
 	uint64_t shortest = UINT64_MAX;
 	for (int attempt = 0; attempt < READING_ATTEMPTS; attempt++) {
-		uint64_t before = heap_event_time(segment->uses_cycle_counter, true), now = heap_monotonic_time();
+		uint64_t before = heap_event_time(segment->uses_cycle_counter, true), now = clock_now(CLOCK_MONOTONIC);
 		uint64_t length = heap_event_time(segment->uses_cycle_counter, true) - before;
 		if (length < shortest) {
 			shortest = length;

@@ -1,5 +1,6 @@
 #include "report/data/origin_data.h"
 
+#include "base/clock.h"
 #include "base/labels.h"
 
 #include <time.h>
@@ -17,11 +18,12 @@ void json_add_origin(struct json_object *row, const char *host, const char *labe
 
 void json_add_wall_time(struct json_object *row, const char *key, uint64_t time, uint64_t to_wall_clock)
 {
-	enum { NANOSECONDS = 1000000000 };
 	uint64_t since_1970 = time + to_wall_clock;
 	struct tm parts;
 	char seconds[32];
-	strftime(seconds, sizeof(seconds), "%FT%T", gmtime_r(&(time_t){(time_t)(since_1970 / NANOSECONDS)}, &parts));
-	AUTO_FREE char *text = string_format("%s.%06uZ", seconds, (unsigned)(since_1970 % NANOSECONDS / 1000));
+	strftime(seconds, sizeof(seconds), "%FT%T",
+	         gmtime_r(&(time_t){(time_t)(since_1970 / NANOSECONDS_PER_SECOND)}, &parts));
+	AUTO_FREE char *text =
+		string_format("%s.%06uZ", seconds, (unsigned)(since_1970 % NANOSECONDS_PER_SECOND / 1000));
 	json_add_text(row, key, time && to_wall_clock ? text : NULL);
 }

@@ -1,5 +1,7 @@
 #include "report/html/html_filters.h"
 
+#include "base/clock.h"
+
 #include <inttypes.h>
 
 /* A file of names can have thousands. */
@@ -48,8 +50,8 @@ static const char *range_text(struct arena *arena, const struct time_range *rang
 	if (range->is_share)
 		return arena_format(arena, "%g%%-%g%%", 100 * range->from, 100 * range->to);
 	return arena_format(
-		arena, "%.15g,%s", (double)range->span.first / 1e9,
-		range->span.last == UINT64_MAX ? "" : arena_format(arena, "%.15g", (double)range->span.last / 1e9));
+		arena, "%.15g,%s", seconds_of(range->span.first),
+		range->span.last == UINT64_MAX ? "" : arena_format(arena, "%.15g", seconds_of(range->span.last)));
 }
 
 void html_add_filters(struct json_object *array, const struct selected *selected)
