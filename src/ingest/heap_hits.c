@@ -352,6 +352,8 @@ struct heap_hit heap_hit_of(const struct ingest *ingest, uint32_t input, const s
 	struct sighting sighting = sight(ingest, &heap->sites, input, located);
 	if (sighting.row == ALLOCATION_NO_ADDRESS && sample_heap_state(located->sample) == HEAP_SAMPLE_JOINED)
 		return (struct heap_hit){infer_row(heap, input, located, &sighting), NO_ID};
+	if (sighting.row == ALLOCATION_TRACKING)
+		return (struct heap_hit){sighting.row, 0};
 	const struct maker *maker = maker_of_row(&heap->sites, sighting.row);
 	uint64_t inside;
 	/* Where the code contradicts the site more than once in ten times, its objects are of several types. */
@@ -359,6 +361,15 @@ struct heap_hit heap_hit_of(const struct ingest *ingest, uint32_t input, const s
 	                   10 * maker->disagreeing_samples <= maker->agreeing_samples &&
 	                   offset_in_record(&maker->object, sighting.offset, &inside) && inside < NO_ID;
 	return (struct heap_hit){sighting.row, gives_field ? (uint32_t)inside : NO_ID};
+}
+
+/* The preloaded library's data is not the program's, so it must not show among the hot types. */
+static struct attribution disown(struct live_site *site)
+{
+	site->access = NULL;
+	site->owner = site->explanation = NULL;
+	return (struct attribution){.kind = ATTRIBUTION_NO_ACCESS,
+	                            .name = allocation_label(&(struct allocation){ALLOCATION_TRACKING}, NULL)};
 }
 
 void heap_answer_open_tallies(struct ingest *ingest)
@@ -374,15 +385,17 @@ void heap_answer_open_tallies(struct ingest *ingest)
 	VEC_EACH (open, &ingest->heap->open_tallies) {
 		struct tally *tally = &ingest->tallies.items[open->tally];
 		struct live_site site = ingest->sites.items[tally->site];
-		const struct type *type = maker_of_row(&ingest->heap->sites, open->hit.allocation)->object.type;
-		if (site.attribution->kind != ATTRIBUTION_UNKNOWN)
+		const struct maker *maker = maker_of_row(&ingest->heap->sites, open->hit.allocation);
+		const struct type *type = maker ? maker->object.type : NULL;
+		if (type && site.attribution->kind != ATTRIBUTION_UNKNOWN)
 			continue;
 		bool is_new;
 		struct answered *answered =
 			table_add(&answers, &(struct answered){{type, tally->site, open->hit.offset}}, &is_new);
 		if (is_new) {
 			struct attribution found =
-				typeflow_in_object(ingest->typeflow, site.attribution, type, open->hit.offset);
+				type ? typeflow_in_object(ingest->typeflow, site.attribution, type, open->hit.offset)
+				     : disown(&site);
 			site.attribution = site.folded = arena_copy(&ingest->arena, &found, 1, sizeof(found));
 			if (site.explanation && found.evidence == EVIDENCE_HEAP_OBJECT)
 				site.explanation =

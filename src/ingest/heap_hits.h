@@ -5,7 +5,8 @@
 
 struct heap_hit {
 	uint32_t allocation; /* In the rows of the sites; NO_ID for a recording without the heap. */
-	uint32_t offset;     /* In the site's record, where the code gave the access no type; else NO_ID. */
+	uint32_t offset; /* In the site's record, where the code gave the access no type; 0 in the preloaded library;
+	                    else NO_ID. */
 };
 
 struct ingest_heap {
@@ -24,5 +25,6 @@ struct ingest_heap *heap_survey(struct ingest *ingest);
 void ingest_heap_free(struct ingest_heap *heap);
 /* Thread-safe. */
 struct heap_hit heap_hit_of(const struct ingest *ingest, uint32_t input, const struct located_sample *located);
-/* Once the sites are made: moves each of `open_tallies` that still has no type to a site with the object's. */
+/* Once the sites are made: moves each of `open_tallies` that still has no type to a site with the object's, and each of
+ * the preloaded library to one with its label. */
 void heap_answer_open_tallies(struct ingest *ingest);

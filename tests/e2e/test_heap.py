@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from heap_support import heap, pick, program, record_heap, sites
+from reports import samples_by
 from support import PROGRAMS, build, hotfield
 from test_export import Pprof
 
@@ -62,6 +63,12 @@ def test_time_in_the_allocator_goes_to_the_site():
     site, kinds = sites()["in_long_run"], heap()["samples_by_kind"]
     assert site["allocating_percent"] > 0 and site["freeing_percent"] > 0
     assert site["allocating_percent"] + site["freeing_percent"] >= 90 * kinds["allocator"] / sum(kinds.values())
+
+
+def test_the_preloaded_library_has_a_label_and_no_types():
+    record_heap(program("lives.c"), "long")
+    assert list(samples_by("perf.data", "type", "type", options=("-d", "libhotfield-heap.so"))) == \
+        ["(tracking the heap)"]
 
 
 def test_data_outside_the_heap_has_labels():
