@@ -17,7 +17,7 @@ static const double least_confirming_runs = 2 * LEAST_ROUNDS + 1;
 static const double comfortable_factor = 3;
 /* For writing the results and removing the scratch folder. */
 static const double closing_share = 0.01;
-/* A layout that may gain less than this is tried after the sample profile, which usually gains more. */
+/* A layout that may gain this much is tried first; any other after the remedies that usually gain more. */
 static const double promising_gain = 0.1;
 
 struct step {
@@ -93,11 +93,12 @@ static step_list plan(const struct search *search)
 	const char *problem = profile_problem(search);
 	bool has_one_build = search->facts.compiler == COMPILER_GCC && search->facts.has_debug_information;
 	step_list steps = {0};
+	plan_layouts(search, true, &steps);
 	if (!skips[REMEDY_ALLOCATOR] || !skips[REMEDY_HUGE_PAGES])
 		VEC_PUSH(&steps, (struct step){REMEDY_ALLOCATOR, {"allocators and huge pages"}, .weight = 3});
 	if (!skips[REMEDY_LAYOUT] && (!search->binary || !search->lab->request->build))
 		VEC_PUSH(&steps, (struct step){REMEDY_LAYOUT, {"layouts", .detail = problem}});
-	plan_layouts(search, true, &steps);
+
 	if (!skips[REMEDY_PROFILE])
 		VEC_PUSH(&steps, (struct step){REMEDY_PROFILE,
 		                               {SAMPLE_PROFILE_NAME, .detail = problem},

@@ -47,4 +47,12 @@ def test_short_lived_objects_want_a_pool():
     hotfield("record", "-N", "--heap", "--", build("advice/churn.c"))
     found, = json.loads(hotfield("advise", "--format=json").stdout)["opportunities"]
     assert (found["advice"], found["symbol"], found["line"]) == ("pool", "main", 13)
-    assert "3000000 objects of 48 to 48 bytes" in found["evidence"] and "pool" in found["summary"]
+    assert "3000000 objects of 48 bytes" in found["evidence"] and "pool" in found["summary"]
+
+
+def test_a_chain_gives_the_sizes_that_the_heap_showed():
+    hotfield("record", "-N", "--heap", "--", build("advice/chains.c"))
+    advice = json.loads(hotfield("advise", "--format=json").stdout)
+    found, = (each for each in advice["opportunities"] if each["advice"] == "inline")
+    assert (found["subject"], found["symbol"], found["line"]) == ("entry.key[]", "count_matches", 19)
+    assert "40 to 90 bytes: store it inside" in found["summary"]

@@ -123,7 +123,7 @@ static struct error *run_advise(struct invocation *invocation, void *given)
 	if (emits && settings->format != FORMAT_TEXT)
 		return usage_error(invocation, "--emit prints source code, so it takes no --format");
 	const char *name = settings->data_type && *settings->data_type ? settings->data_type : NULL;
-	AUTO_LOADED struct loaded loaded = {{{.outlines = true}}, name};
+	AUTO_LOADED struct loaded loaded = {{{.outlines = true, .owners = true}}, name};
 	TRY(load_samples(invocation, &settings->profile, &loaded));
 	note_unknown_causes(loaded.selected, invocation->notices);
 	name = loaded.type_name;

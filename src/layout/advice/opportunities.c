@@ -4,6 +4,7 @@
 #include "query/heap_summary.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sys/param.h>
 
 /* glibc's malloc adds a header, and it and the other allocators round small sizes up to this step. */
@@ -46,8 +47,9 @@ static void add_opportunity(struct advice *all, struct opportunity found, const 
 {
 	const struct function *function =
 		profile_function(all->profile, all->profile->locations.items[site->charged].function);
-	found.function = function ? function->label : NULL;
-	found.line = site->own_line;
+	/* The change is made where the program calls memcmp(), not in it. */
+	found.function = site->own_frame.at.file ? site->own_frame.name : function ? function->label : NULL;
+	found.line = site->own_frame.at.file ? site->own_frame.at : site->own_line;
 	add_if_worthwhile(all, found);
 }
 
@@ -128,6 +130,13 @@ struct size_range {
 	uint64_t smallest, largest; /* Zeros where they are not known. */
 };
 
+static const char *sizes_text(struct size_range sizes, struct arena *arena)
+{
+	return sizes.smallest == sizes.largest
+	               ? arena_format(arena, "%" PRIu64 " bytes", sizes.largest)
+	               : arena_format(arena, "%" PRIu64 " to %" PRIu64 " bytes", sizes.smallest, sizes.largest);
+}
+
 static struct size_range sizes_of_pointee(const struct profile *profile, const char *name)
 {
 	struct size_range sizes = {0};
@@ -150,10 +159,8 @@ static const char *chain_proposal(const char *member, struct size_range sizes, s
 		return arena_format(
 			&all->arena, "If what %s points to is small, store it inside the object; or keep its %s.%s",
 			member, cache_it, profile_has_heap(all->profile) ? "" : " 'record --heap' shows its sizes.");
-	const char *known =
-		arena_format(&all->arena, "What %s points to lies in blocks of %" PRIu64 " to %" PRIu64 " bytes",
-	                     member, sizes.smallest, sizes.largest);
-	return arena_format(&all->arena, "%s: %skeep its %s.", known,
+	return arena_format(&all->arena, "What %s points to lies in blocks of %s: %skeep its %s.", member,
+	                    sizes_text(sizes, &all->arena),
 	                    sizes.smallest <= INLINE_SIZE_LIMIT ? "store it inside the object, or " : "", cache_it);
 }
 
@@ -167,13 +174,18 @@ void find_chains(const struct usage *usage, const struct record_usage *record, s
 			arena_format(&all->arena, "%s.%s[]", type_bare_name(record->type), members.items[i].name);
 		struct hot_spot pointee = samples_of_pointee(usage, name);
 		uint64_t own = samples_of_visits_to(record, i);
-		if (!pointee.samples ||
-		    (double)MIN(own, pointee.samples) < least_share_of_chain * (double)MAX(own, pointee.samples))
+		struct size_range sizes =
+			pointee.samples ? sizes_of_pointee(usage->profile, name) : (struct size_range){0};
+		/* Where nearly all samples are the pointee's, it is probably an array, unless it is known to be small.
+		 */
+		bool is_small = sizes.largest && sizes.largest <= INLINE_SIZE_LIMIT;
+		if (!pointee.samples || (double)pointee.samples < least_share_of_chain * (double)own ||
+		    (!is_small && (double)own < least_share_of_chain * (double)pointee.samples))
 			continue;
 		struct opportunity found = {
 			OPPORTUNITY_INLINE,
 			name,
-			chain_proposal(members.items[i].name, sizes_of_pointee(usage->profile, name), all),
+			chain_proposal(members.items[i].name, sizes, all),
 			arena_format(&all->arena,
 		                     "Two misses follow one another: %.1f%% of the samples wait for the object, and "
 		                     "%.1f%% for its %s.",
@@ -269,17 +281,19 @@ static void find_pool(const struct heap_group *site, double samples_per_period, 
 	double samples = samples_per_period * (double)(figures->allocating.period + figures->freeing.period);
 	add_if_worthwhile(
 		all,
-		(struct opportunity){OPPORTUNITY_POOL,
-	                             arena_string(&all->arena, allocation_type_label(site->first, &all->arena)),
-	                             figures->smallest == figures->largest
-	                                     ? "Keep freed objects in a pool, and use them again."
-	                                     : "Take these objects from an arena, or use one buffer again.",
-	                             arena_format(&all->arena,
-	                                          "It allocates %" PRIu64 " objects of %" PRIu64 " to %" PRIu64
-	                                          " bytes, which typically live %.1f us; %" PRIu64 " live at the peak.",
-	                                          figures->allocations, figures->smallest, figures->largest,
-	                                          (double)lifetime / 1e3, figures->peak_objects),
-	                             (uint64_t)samples, samples, site->first->function, site->first->line});
+		(struct opportunity){
+			OPPORTUNITY_POOL, arena_string(&all->arena, allocation_type_label(site->first, &all->arena)),
+			figures->smallest == figures->largest
+				? "Keep freed objects in a pool, and use them again."
+				: "Take these objects from an arena, or use one buffer again.",
+			arena_format(&all->arena,
+	                             "It allocates %" PRIu64
+	                             " objects of %s, which typically live under %.0f us; %" PRIu64
+	                             " live at the peak.",
+	                             figures->allocations,
+	                             sizes_text((struct size_range){figures->smallest, figures->largest}, &all->arena),
+	                             floor((double)lifetime / 1e3) + 1, figures->peak_objects),
+			(uint64_t)samples, samples, site->first->function, site->first->line});
 }
 
 void find_pools(const struct advice_request *request, struct advice *all)
