@@ -1,5 +1,6 @@
 #include "base/input_file.h"
 
+#include "base/files_seen.h"
 #include "base/vec.h"
 
 #include <errno.h>
@@ -20,6 +21,7 @@ struct error *input_open(const char *path, int *descriptor)
 {
 	struct stat status;
 	*descriptor = -1;
+	files_seen_note(path);
 	if (stat(path, &status) != 0)
 		return error_system(errno, "%s", path);
 	if (!S_ISREG(status.st_mode))
@@ -70,6 +72,7 @@ struct error *input_read_to_end(int descriptor, const char *path, size_t limit, 
 		if (got < 0)
 			return error_system(errno, "%s", path);
 	}
+	files_seen_note_contents(path, (struct span){(const uint8_t *)bytes.items, bytes.count});
 	if (size)
 		*size = bytes.count;
 	VEC_PUSH(&bytes, '\0');
@@ -81,6 +84,7 @@ struct error *input_read_to_end(int descriptor, const char *path, size_t limit, 
 uint64_t file_changed_at(const char *path)
 {
 	struct stat status;
+	files_seen_note(path);
 	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
 		return 0;
 	return (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;

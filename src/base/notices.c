@@ -76,6 +76,12 @@ void notices_take(void *notices, const struct notice *notice)
 	notices_add(notices, notice->level, "%s", notice->text);
 }
 
+size_t notices_count(struct notices *notices)
+{
+	HOLD_LOCK(&notices->lock);
+	return interner_count(&notices->seen);
+}
+
 bool notices_partial(struct notices *notices)
 {
 	HOLD_LOCK(&notices->lock);

@@ -26,4 +26,6 @@ void notices_add_error(struct notices *notices, enum notice_level level, struct 
 void notices_drain(struct notices *notices, void (*take)(void *context, const struct notice *), void *context);
 /* As `take`, with other notices for its context, it hands each on to those. */
 void notices_take(void *notices, const struct notice *notice);
+/* Of all that were ever added. */
+size_t notices_count(struct notices *notices);
 bool notices_partial(struct notices *notices);

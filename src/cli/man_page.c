@@ -18,6 +18,8 @@ static const char *const environment[][2] = {
 	{"PAGER", "The pager for output to a terminal (default less). Empty turns paging off."},
 	{"NO_COLOR", "When it is not empty, turns colour off unless --color=always is given."},
 	{"PERF_BUILDID_DIR", "The build-id cache that is shared with perf (default ~/.debug)."},
+	{"XDG_CACHE_HOME", "Earlier analyses are kept in its folder hotfield (default ~/.cache)."},
+	{"HOTFIELD_CACHE_MB", "The limit of that folder (default 4096). 0 turns it off, as --no-cache does."},
 	{"DEBUGINFOD_URLS", "Servers to ask for missing debug files. Without it, the network is never used."},
 	{NULL},
 };

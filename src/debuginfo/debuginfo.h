@@ -40,6 +40,7 @@ struct debuginfo_host {
 	const struct type *(*record_elsewhere)(void *context, const char *tag, const char *bare_name);
 	uint64_t address_shift; /* From the DWARF's addresses to the binary's, where it was linked at another base. */
 	const struct symbol *(*thread_local_at)(void *context, uint64_t offset); /* May be NULL. */
+	struct cache cache;                                                      /* For inflated sections. */
 };
 
 /* `file` must outlive the handle. */

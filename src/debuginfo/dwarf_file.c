@@ -188,6 +188,7 @@ struct error *dwarf_file_start(struct dwarf_file *file)
 {
 	if (file->elf->is_big_endian)
 		return error_new("%s: big-endian DWARF is not supported", file->elf->path);
+	elf_keep_sections_in(file->elf, file->host->cache);
 	inflate_in_parallel(file);
 	blank_unsound_units(file, DEBUG_INFO);
 	blank_unsound_units(file, DEBUG_TYPES);

@@ -1,4 +1,5 @@
 /* Opening a file, and its headers. */
+#include "base/files_seen.h"
 #include "base/input_file.h"
 #include "elf/elf_reader.h"
 #include "elf/inflate.h"
@@ -205,6 +206,7 @@ struct error *elf_file_open(const char *path, struct elf_file **file)
 {
 	struct span contents;
 	*file = NULL;
+	files_seen_note(path);
 	if (elf_member_archive_length(path) && access(path, F_OK) != 0)
 		return open_member(path, file);
 	TRY(input_map(path, &contents));
@@ -225,6 +227,7 @@ void elf_file_close(struct elf_file *file)
 		return;
 	struct elf_reader *reader = elf_reader_of(file);
 	for (size_t i = 0; i < file->sections.count; i++) {
+		section_keeper_free(reader->contents[i].keeper);
 		free(reader->contents[i].copy);
 		error_free(reader->contents[i].error);
 		pthread_mutex_destroy(&reader->contents[i].lock);

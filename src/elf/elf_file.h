@@ -6,6 +6,7 @@
 #include "base/address.h"
 #include "base/arch.h"
 #include "base/build_id.h"
+#include "base/cache.h"
 #include "base/cursor.h"
 #include "base/error.h"
 
@@ -80,6 +81,8 @@ const struct elf_section *elf_section_of_type(const struct elf_file *file, uint3
 const struct elf_section *elf_section_at(const struct elf_file *file, link_addr address);
 /* Inflated and relocated on first use; several sections may inflate at once. Empty where `section` is NULL. */
 MUST_CHECK struct error *elf_section_read(struct elf_file *file, const struct elf_section *section, struct span *bytes);
+/* Before any large section is read. The cache's folder must outlive the file. */
+void elf_keep_sections_in(struct elf_file *file, struct cache cache);
 /* The same by name, for callers to whom a damaged section is as good as none. `file` may be NULL. */
 struct span elf_section_bytes(struct elf_file *file, const char *name);
 

@@ -13,6 +13,7 @@ struct section_contents {
 	struct span bytes;
 	struct error *error;
 	void *copy; /* What `bytes` points to, where that is not the file. */
+	struct section_keeper *keeper;
 };
 
 struct symbol_cache {
@@ -27,7 +28,8 @@ struct elf_reader {
 	struct span mapping;
 	void *copy;
 	struct section_contents *contents; /* By section index. */
-	uint64_t imports_start;            /* Of a relocatable file. */
+	struct cache cache;
+	uint64_t imports_start; /* Of a relocatable file. */
 
 	pthread_mutex_t relocations_lock;
 	bool has_relocations;
@@ -48,6 +50,14 @@ static inline struct elf_reader *elf_reader_of(struct elf_file *file)
 bool elf_stored_bytes(const struct elf_file *file, const struct elf_section *section, struct span *bytes);
 /* Appends the entries of a SHT_RELA or SHT_REL section. */
 void elf_read_relocations(struct elf_file *file, const struct elf_section *section, relocation_vec *relocations);
+
+/* kept_sections.c. It is NULL for a section that is not to be kept, and the others then do nothing. */
+struct section_keeper *section_keeper_new(struct elf_file *file, struct span packed, uint64_t size);
+/* The contents live as long as the keeper. */
+bool section_keeper_find(struct section_keeper *keeper, struct span *contents);
+/* The contents must outlive the keeper. */
+void section_keeper_write(struct section_keeper *keeper, struct span contents);
+void section_keeper_free(struct section_keeper *keeper);
 
 /* Gives a relocatable file's sections their addresses, and returns the first free address after them. */
 uint64_t module_lay_out(struct elf_section *sections, size_t count);

@@ -87,9 +87,14 @@ static struct error *inflate_contents(struct elf_file *file, const struct elf_se
 	}
 	if (cursor.failed)
 		return error_new("its compression header is cut");
-	TRY(inflate_section(compression, (struct span){cursor.at, cursor_left(&cursor)}, size, &contents->copy));
-	release_pages(file, contents->bytes);
-	contents->bytes = (struct span){contents->copy, size};
+	struct span packed = {cursor.at, cursor_left(&cursor)};
+	contents->keeper = section_keeper_new(file, packed, size);
+	if (!section_keeper_find(contents->keeper, &contents->bytes)) {
+		TRY(inflate_section(compression, packed, size, &contents->copy));
+		contents->bytes = (struct span){contents->copy, size};
+		section_keeper_write(contents->keeper, contents->bytes);
+	}
+	release_pages(file, packed);
 	return NULL;
 }
 

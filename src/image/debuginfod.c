@@ -1,5 +1,6 @@
 /* Files from debuginfod servers. The client library and all that it links take 20 ms to load, so it is opened only
  * when a server is to be asked. It reads $DEBUGINFOD_URLS and its other settings itself. */
+#include "base/files_seen.h"
 #include "base/lock.h"
 #include "image/image_state.h"
 
@@ -28,8 +29,10 @@ char *debuginfod_fetch(struct image_set *set, const struct build_id *id, bool wa
 		(wants_debug_file ? LOADED(library, debuginfod_find_debuginfo)
 	                          : LOADED(library, debuginfod_find_executable))(client, id->bytes, id->size, &path);
 	LOADED(library, debuginfod_end)(client);
-	if (descriptor < 0)
+	if (descriptor < 0) {
+		files_seen_note_unrepeatable("a server that lacks a file");
 		return NULL;
+	}
 	close(descriptor);
 	return path;
 }

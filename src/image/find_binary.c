@@ -1,4 +1,5 @@
 /* Where a program, a library or the vdso may be. */
+#include "base/files_seen.h"
 #include "elf/member.h"
 #include "image/file_search.h"
 #include "image/kernel.h"
@@ -42,6 +43,7 @@ static void choose_home(struct image *image)
 {
 	VEC_EACH (sighting, &image->sightings) {
 		AUTO_FREE char *path = string_format("%s%s", image->set->search.symfs, sighting->path);
+		files_seen_note(path);
 		if (access(path, F_OK) == 0) {
 			image->home = sighting->path;
 			return;

@@ -1,4 +1,5 @@
 /* Where vmlinux and modules may be. */
+#include "base/files_seen.h"
 #include "base/input_file.h"
 #include "image/kernel.h"
 
@@ -139,6 +140,8 @@ static void try_tree(struct file_search *search, const char *root, const char *r
 	if (!tree)
 		return;
 	for (FTSENT *entry; !search->found && (entry = fts_read(tree));) {
+		if (entry->fts_level == 0 || entry->fts_info == FTS_D)
+			files_seen_note(entry->fts_path);
 		AUTO_FREE char *name = module_name_from_path(entry->fts_name);
 		if (name && strcmp(name, search->image->name) == 0)
 			search_try(search, "%s", entry->fts_path);

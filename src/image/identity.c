@@ -1,6 +1,7 @@
 #include "image/identity.h"
 
 #include "base/clock.h"
+#include "base/files_seen.h"
 #include "elf/member.h"
 #include "image/code_layout.h"
 #include "image/file_search.h"
@@ -26,6 +27,8 @@ static uint64_t last_change(const char *path, uint64_t *inode)
 {
 	AUTO_FREE char *archive = string_format("%.*s", (int)elf_member_archive_length(path), path);
 	struct stat status;
+	files_seen_note(path);
+	files_seen_note(archive);
 	if (stat(path, &status) != 0 && stat(archive, &status) != 0)
 		return *inode = 0;
 	*inode = status.st_ino;

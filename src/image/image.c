@@ -298,7 +298,8 @@ static struct debuginfo *open_debuginfo(struct image *image)
 	                              host_symbol_named,
 	                              host_per_cpu_area,
 	                              image_record_elsewhere,
-	                              .thread_local_at = host_thread_local_at};
+	                              .thread_local_at = host_thread_local_at,
+	                              .cache = set->search.cache};
 	struct debuginfo *debuginfo = set->search.btf && image_is_kernel(image) ? open_btf(image, &host) : NULL;
 	/* A debug file's addresses are not those of the code in /proc/kcore. */
 	if (!debuginfo && image->live_core < 0 && image_debug_file(image)) {

@@ -80,6 +80,11 @@ bool images_may_meet(struct image *a, struct image *b);
 /* The type of a variable that a library of the image defines, or the program that loaded it; or NULL. */
 const struct type *image_global_elsewhere(struct image *image, const char *symbol);
 
+/* Adds what a recording says of it that decides which file it is. That opens nothing. */
+void image_describe(struct image *image, cache_key *key);
+/* The same, and for each binary that it may take a definition from. */
+void image_describe_with_libraries(struct image *image, cache_key *key);
+
 /* The binary, and the file with its DWARF, which may be the same one; NULL where there is none. The second
  * searches for a separate debug file, but reads no DWARF. */
 struct elf_file *image_binary(struct image *image);

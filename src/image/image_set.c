@@ -34,6 +34,7 @@ struct image_set *image_set_new(const struct image_search *search, struct notice
 		.running_system = arena_string(&set->arena, search->running_system ? search->running_system : ""),
 		.threads = search->threads,
 		.wants_types = search->wants_types,
+		.cache = {copy_unless_null(set, search->cache.folder), search->cache.limit},
 	};
 	return set;
 }

@@ -18,6 +18,8 @@ struct image_search {
 	const char *running_system;  /* Stands for "/" in what --symfs does not move, as proc/; for tests. */
 	unsigned threads;            /* For inflating debug sections; 0 means 1. */
 	bool wants_types;            /* Which of those are inflated ahead of their use. */
+	struct cache cache;          /* hotfield's own, of what it has learnt. */
+	bool no_cache;               /* The option that leaves it without a folder. */
 };
 
 struct image_set;

@@ -1,4 +1,5 @@
 /* The running kernel's code, from /proc/kcore: an ELF core file that is too large to map. */
+#include "base/files_seen.h"
 #include "base/input_file.h"
 #include "image/kallsyms.h"
 #include "image/kernel.h"
@@ -48,6 +49,7 @@ void kernel_open_core(struct image *image)
 	image->live_arch = header.e_machine == EM_X86_64    ? ARCH_X86_64
 	                   : header.e_machine == EM_AARCH64 ? ARCH_ARM64
 	                                                    : ARCH_OTHER;
+	files_seen_note_unrepeatable(path);
 	image->live_core = core;
 	core = -1;
 }

@@ -1,6 +1,7 @@
 /* Definitions that a binary leaves to another that is loaded with it. */
 #include "base/lock.h"
 #include "debuginfo/variables.h"
+#include "image/identity.h"
 #include "image/image_state.h"
 
 typedef VEC(struct image *) image_vec;
@@ -82,4 +83,27 @@ static const struct type *global_in(struct image *image, const char *symbol)
 const struct type *image_global_elsewhere(struct image *image, const char *symbol)
 {
 	return ask_others(image, symbol, symbol, global_in);
+}
+
+void image_describe(struct image *image, cache_key *key)
+{
+	const struct recorded_mapping *mapping = &image->first;
+	cache_key_add_text(key, build_id_text(recorded_identity(mapping)).hex);
+	cache_key_add_text(key, image->path);
+	if (image->kind != IMAGE_FILE)
+		return;
+	cache_key_add_number(key, mapping->code.length);
+	cache_key_add_number(key, mapping->code.page_offset);
+	cache_key_add_number(key, mapping->was_overwritten);
+	cache_key_add_number(key,
+	                     !recorded_identity(mapping)->size && is_untouched_since_mapped(mapping, mapping->path));
+}
+
+void image_describe_with_libraries(struct image *image, cache_key *key)
+{
+	AUTO_VEC image_vec images = all_images(image->set);
+	image_describe(image, key);
+	VEC_EACH (other, &images)
+		if (*other != image && (*other)->kind == IMAGE_FILE && may_serve(*other, image))
+			image_describe(*other, key);
 }

@@ -1,4 +1,5 @@
 /* The ELF files under --symfs by build id, so that a build is found there under any name. */
+#include "base/files_seen.h"
 #include "base/input_file.h"
 #include "image/file_search.h"
 
@@ -45,6 +46,8 @@ static void index_symfs(struct image_set *set)
 	if (!tree)
 		return;
 	for (FTSENT *entry; count < INDEXED_FILE_LIMIT && (entry = fts_read(tree)); count++) {
+		if (entry->fts_info == FTS_D)
+			files_seen_note(entry->fts_path);
 		if (entry->fts_info == FTS_D && is_kernel_folder(entry))
 			fts_set(tree, entry, FTS_SKIP);
 		else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP)

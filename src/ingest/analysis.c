@@ -2,6 +2,7 @@
 #include "code/convention.h"
 #include "image/own_code.h"
 #include "ingest/job_queue.h"
+#include "ingest/kept_answers.h"
 #include "ingest/sampled_calls.h"
 #include "ingest/site_index.h"
 #include "typeflow/typeflow.h"
@@ -31,7 +32,7 @@ struct answer {
 	const char *explanation, *owner;
 	struct own_place own_place;
 	const struct open_questions *open;
-	bool is_made;
+	bool is_made, is_traced;
 };
 
 struct function_analysis {
@@ -80,6 +81,7 @@ static void trace_pointer(struct function_analysis *function, uint32_t insn, str
 			tracer_start(function->tracer, function->traced, insn, attribution, TRACE_OWNER);
 		answer->owner =
 			trace ? tracer_conclude_owner(function->tracer, trace, (struct pending_calls){0}) : NULL;
+		answer->is_traced = trace;
 		open.owner = trace_is_open(trace) ? trace : NULL;
 		open.lacks_own_place = !own_place_at(function->cfg->image, function->cfg->insns.items[insn].address,
 		                                     &answer->own_place);
@@ -89,6 +91,7 @@ static void trace_pointer(struct function_analysis *function, uint32_t insn, str
 		*attribution = tracer_conclude_data(function->tracer, trace, (struct pending_calls){0}, attribution);
 	else if (trace)
 		*attribution = tracer_conclude_for_any_caller(function->tracer, trace, attribution);
+	answer->is_traced |= trace != NULL;
 	open.data = trace_is_open(trace) ? trace : NULL;
 	if (function->has_callers && (open.data || open.owner || open.lacks_own_place))
 		answer->open = arena_copy(function->arena, &open, 1, sizeof(open));
@@ -113,6 +116,17 @@ static void attribute(struct function_analysis *function, uint32_t insn, struct 
 		                                                    : function->analysis->stack_operation;
 		return;
 	}
+	const struct cfg *cfg = function->cfg;
+	struct instruction_key key = {cfg->image, cfg->symbol->range.start, cfg->insns.items[insn].address,
+	                              function->has_callers};
+	struct instruction_answer kept;
+	if (kept_answers_find(ingest->index->kept, key, function->arena, &kept)) {
+		answer->attribution = kept.attribution;
+		answer->owner = kept.owner;
+		answer->own_place =
+			kept.has_own_place ? (struct own_place){key.image, key.address} : (struct own_place){0};
+		return;
+	}
 	if (!function->types) {
 		function->types = typeflow_analyse(ingest->typeflow, function->cfg);
 		function->traced = traced_function_new(function->types);
@@ -125,6 +139,10 @@ static void attribute(struct function_analysis *function, uint32_t insn, struct 
 	answer->attribution = arena_copy(function->arena, &attribution, 1, sizeof(attribution));
 	if (ingest->wants.explanations)
 		answer->explanation = explain(function, insn, &untraced, &attribution);
+	if (!answer->open)
+		kept_answers_add(ingest->index->kept, key,
+		                 (struct instruction_answer){answer->attribution, answer->owner,
+		                                             answer->own_place.image != NULL, answer->is_traced});
 }
 
 static const struct answer *answer_at(struct function_analysis *function, uint32_t insn)

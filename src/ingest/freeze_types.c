@@ -105,9 +105,14 @@ static uint32_t copy_type(struct freezer *freezer, const struct type *type, enum
 	return freezer_remember(freezer, known, profile_add(freezer->profile, TABLE_TYPE_ROWS, &row));
 }
 
+static bool copies_layouts(const struct freezer *freezer)
+{
+	return freezer->ingest->wants.layouts || freezer->needs_layouts;
+}
+
 uint32_t freeze_type(struct freezer *freezer, const struct type *type)
 {
-	return type ? copy_type(freezer, type, freezer->ingest->wants.layouts ? COPY_LAYOUT : COPY_OUTLINE, 0) : NO_ID;
+	return type ? copy_type(freezer, type, copies_layouts(freezer) ? COPY_LAYOUT : COPY_OUTLINE, 0) : NO_ID;
 }
 
 static uint32_t freeze_step(struct freezer *freezer, const struct field_step *step, uint32_t member)
@@ -125,7 +130,7 @@ uint32_t freeze_attribution(struct freezer *freezer, const struct attribution *a
 	uint32_t steps[FIELD_DEPTH_LIMIT];
 	struct answer_row row = {freeze_type(freezer, attribution->type), {steps}, *attribution};
 	const struct type *parent = attribution->type;
-	while (freezer->ingest->wants.layouts && row.steps.count < attribution->step_count) {
+	while (copies_layouts(freezer) && row.steps.count < attribution->step_count) {
 		const struct field_step *step = &attribution->steps[row.steps.count];
 		struct member_list members = type_members(parent);
 		size_t member = step->member ? (size_t)(step->member - members.items) + 1 : 0;

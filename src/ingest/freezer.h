@@ -7,6 +7,7 @@ struct freezer {
 	struct ingest *ingest;
 	struct profile *profile;
 	struct table known; /* Of struct frozen. */
+	bool needs_layouts; /* Even where they are not wanted. */
 };
 
 struct frozen {

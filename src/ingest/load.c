@@ -1,10 +1,14 @@
 #include "ingest/load.h"
 
+#include "base/files_seen.h"
 #include "base/hash.h"
 #include "base/input_file.h"
 #include "base/own_files.h"
 #include "base/same_file.h"
 #include "ingest/freeze.h"
+#include "ingest/kept.h"
+#include "ingest/kept_answers.h"
+#include "ingest/site_index.h"
 #include "profile/saved.h"
 
 static uint32_t order_of(const struct load_options *options, size_t input)
@@ -149,8 +153,10 @@ static struct error *add_recordings(struct profile *profile, const struct load_o
 		return NULL;
 	if (compacts_early(ingest->described, options))
 		ingest_drop_detail(ingest);
+	ingest->index->kept = live ? NULL : kept_answers_new(ingest, options);
 	TRY(ingest_count(ingest));
 	ingest_freeze(ingest, profile);
+	kept_answers_write(ingest->index->kept);
 	if (live) {
 		*live = ingest;
 		ingest = NULL;
@@ -158,7 +164,7 @@ static struct error *add_recordings(struct profile *profile, const struct load_o
 	return NULL;
 }
 
-struct error *profile_load(const struct load_options *options, struct profile **result, struct ingest **live)
+static struct error *load_afresh(const struct load_options *options, struct profile **result, struct ingest **live)
 {
 	AUTO_FREE bool *is_saved = memory_zeroed(options->input_count, sizeof(*is_saved));
 	for (size_t i = 0; i < options->input_count; i++) {
@@ -182,4 +188,30 @@ struct error *profile_load(const struct load_options *options, struct profile **
 	*result = profile;
 	profile = NULL;
 	return NULL;
+}
+
+static const char kept_kind[] = "profile";
+
+struct error *profile_load(const struct load_options *options, struct profile **result, struct ingest **live)
+{
+	const struct cache *cache = &options->ingest.search->cache;
+	if (cache->folder)
+		files_seen_start();
+	AUTO_VEC cache_key key = live ? (cache_key){0} : kept_key_of_load(options);
+	if (!key.count)
+		return load_afresh(options, result, live);
+	*result = kept_read(cache, kept_kind, &key);
+	if (*result) {
+		profile_repeat_remarks(*result, options->ingest.notices);
+		return NULL;
+	}
+	struct load_options listening = *options;
+	listening.ingest.notices = notices_new();
+	struct error *error = load_afresh(&listening, result, NULL);
+	/* What is no remark would not be heard again. */
+	if (!error && notices_count(listening.ingest.notices) == (*result)->remarks.count)
+		kept_write(cache, kept_kind, &key, *result, NULL, NULL);
+	notices_drain(listening.ingest.notices, notices_take, options->ingest.notices);
+	notices_free(listening.ingest.notices);
+	return error;
 }

@@ -12,6 +12,7 @@ struct load_options {
 	const char *replaced; /* The file that the result will replace, or NULL. As an input it is never skipped. */
 	/* Of the profile that will be saved. Loading compacts as it goes, unless the filter still needs the detail. */
 	enum compaction compaction;
+	struct head_start *head_start; /* Of the one input, or NULL. */
 };
 
 /* A recording without samples gives an empty profile. Unless `live` is NULL it gets what the recordings came through,

@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "debuginfo/variables.h"
+#include "ingest/kept_answers.h"
 #include "ingest/sampled_calls.h"
 #include "typeflow/typeflow.h"
 
@@ -30,6 +31,7 @@ struct site_index *site_index_new(unsigned worker_count)
 void site_index_free(struct site_index *index)
 {
 	sampled_calls_free(index->calls);
+	kept_answers_free(index->kept);
 	table_free(&index->spots);
 	table_free(&index->sites);
 	VEC_FREE(&index->generals);
@@ -145,6 +147,7 @@ static void prepare_for_callers(struct ingest *ingest, const spot_list *spots, c
 		if (!resolved->site.is_linked || resolved->site.image == last)
 			continue;
 		sampled_calls_add_image(ingest->index->calls, resolved->site.image);
+		kept_answers_note_sampled(ingest->index->kept, resolved->site.image);
 		last = resolved->site.image;
 	}
 }
@@ -159,6 +162,7 @@ void site_index_resolve(struct ingest *ingest, const struct workers *workers)
 		prepare_for_callers(ingest, &spots, workers);
 	if (ingest->wants.instructions)
 		analyse_spots(ingest, spots.items, spots.count, workers);
+	kept_answers_note_end(ingest->index->kept);
 	VEC_RESERVE(&ingest->index->generals, spots.count);
 	VEC_EACH (resolved, &spots) {
 		struct spot_entry *entry = table_at(&ingest->index->spots, resolved->entry);

@@ -50,6 +50,7 @@ struct site_index {
 	struct table sites;          /* Of struct site_entry. */
 	VEC(struct arena) arenas;    /* One for each worker. */
 	struct sampled_calls *calls; /* NULL unless types are wanted. */
+	struct kept_answers *kept;   /* Or NULL. */
 	const struct workers *workers;
 	size_t resolved_count, finished_count; /* Of `spots` and `sites`: a live recording adds more in each round. */
 };

@@ -1,4 +1,5 @@
 /* Opening a recording: its header, and the files that hold its records. */
+#include "base/files_seen.h"
 #include "perfdata/source.h"
 #include "perfdata/spool.h"
 
@@ -234,6 +235,7 @@ static struct error *read_thread_files(const struct opening *opening, const char
 {
 	struct dirent **entries;
 	struct error *error = NULL;
+	files_seen_note(folder);
 	int count = scandir(folder, &entries, is_thread_file, versionsort);
 	if (count < 0)
 		return error_system(errno, "%s", folder);

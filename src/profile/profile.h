@@ -240,7 +240,8 @@ struct profile {
 	VEC(struct typedef_row) typedefs;
 	VEC(struct step_row) steps;
 	VEC(struct answer_row) answers;
-	VEC(struct site) sites; /* By location. */
+	VEC(struct kept_answer) kept_answers; /* By address. */
+	VEC(struct site) sites;               /* By location. */
 	VEC(struct caller_stack) stacks;
 	VEC(struct allocation) allocations;
 	VEC(struct lifetime_count) lifetimes;
@@ -279,6 +280,7 @@ enum profile_table {
 	TABLE_TYPEDEFS,
 	TABLE_STEPS,
 	TABLE_ANSWERS,
+	TABLE_KEPT_ANSWERS,
 	TABLE_SITES,
 	TABLE_STACKS,
 	TABLE_ALLOCATIONS,

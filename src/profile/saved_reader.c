@@ -12,7 +12,8 @@ enum { ROW_LIMIT = 1 << 25 };
 struct reader {
 	struct profile *profile;
 	const Saved__Profile *message;
-	const char **texts;                    /* By value, so the first is NULL. */
+	const char **texts; /* By value, so the first is NULL. */
+	bool is_as_is;
 	size_t first_ids[PROFILE_TABLE_COUNT]; /* Of the file's rows in the profile. */
 };
 
@@ -75,7 +76,8 @@ static bool set_value(struct column_reader *reading, size_t index, uint64_t valu
 	const struct reader *reader = reading->reader;
 	const struct column *column = reading->column;
 	char *row = table_row(reader->profile, reading->table, reader->first_ids[reading->table] + index);
-	bool is_text = value <= reader->message->n_texts, may_be_none = column->flags & COLUMN_OPTIONAL;
+	bool is_text = value <= reader->message->n_texts,
+	     may_be_none = column->flags & COLUMN_OPTIONAL || reader->is_as_is;
 	switch (column->kind) {
 	case COLUMN_TEXT:
 		*column_text(column, row) = is_text ? reader->texts[value] : NULL;
@@ -128,7 +130,7 @@ static struct error *read_table(struct reader *reader, enum profile_table table,
 	memset(table_row(reader->profile, table, rows->count), 0, message->row_count * shape->row_size);
 	rows->count += message->row_count;
 	EACH_COLUMN (column, shape)
-		if (!(column->flags & COLUMN_UNSAVED))
+		if (!(column->flags & COLUMN_UNSAVED) || reader->is_as_is)
 			TRY(read_column(reader, table, message, column));
 	return NULL;
 }
@@ -145,6 +147,8 @@ static struct error *read_tables(struct reader *reader, uint32_t order)
 		if (found)
 			TRY(read_table(reader, table, found));
 	}
+	if (reader->is_as_is)
+		return NULL;
 	for (size_t i = reader->first_ids[TABLE_INPUTS]; i < profile->inputs.count; i++)
 		profile->inputs.items[i].order = order;
 	for (size_t i = reader->first_ids[TABLE_EVENTS]; i < profile->events.count; i++)
@@ -155,7 +159,7 @@ static struct error *read_tables(struct reader *reader, uint32_t order)
 	return rows_read(reader, TABLE_INPUTS) ? NULL : error_new("it names no recording");
 }
 
-static struct error *read_message(struct profile *profile, struct span bytes, uint32_t order)
+static struct error *read_message(struct profile *profile, struct span bytes, uint32_t order, bool is_as_is)
 {
 	Saved__Profile *message = saved__profile__unpack(NULL, bytes.size, bytes.bytes);
 	if (!message)
@@ -169,14 +173,14 @@ static struct error *read_message(struct profile *profile, struct span bytes, ui
 	size_t counts[PROFILE_TABLE_COUNT];
 	for (enum profile_table table = 0; table < PROFILE_TABLE_COUNT; table++)
 		counts[table] = table_rows(profile, table)->count;
-	struct error *error = read_tables(&(struct reader){profile, message, texts}, order);
+	struct error *error = read_tables(&(struct reader){profile, message, texts, is_as_is}, order);
 	for (enum profile_table table = 0; error && table < PROFILE_TABLE_COUNT; table++)
 		table_rows(profile, table)->count = counts[table];
 	saved__profile__free_unpacked(message, NULL);
 	return error;
 }
 
-static struct error *read_frame(struct profile *profile, struct span frame, uint32_t order)
+static struct error *read_frame(struct profile *profile, struct span frame, uint32_t order, bool is_as_is)
 {
 	unsigned long long size = ZSTD_getFrameContentSize(frame.bytes, frame.size);
 	size_t packed_size = ZSTD_findFrameCompressedSize(frame.bytes, frame.size);
@@ -189,7 +193,7 @@ static struct error *read_frame(struct profile *profile, struct span frame, uint
 	AUTO_FREE uint8_t *bytes = memory_resize(NULL, size, 1);
 	size_t unpacked = ZSTD_decompress(bytes, size, frame.bytes, frame.size);
 	return ZSTD_isError(unpacked) ? error_new("zstd says: %s", ZSTD_getErrorName(unpacked))
-	                              : read_message(profile, (struct span){bytes, unpacked}, order);
+	                              : read_message(profile, (struct span){bytes, unpacked}, order, is_as_is);
 }
 
 struct error *profile_read(struct profile *profile, const char *path, struct span contents, uint32_t order)
@@ -204,5 +208,20 @@ struct error *profile_read(struct profile *profile, const char *path, struct spa
 		                  "upgrade hotfield, or save the recording again with this one");
 	if (!version || file_kind_of_bytes(contents) != FILE_SAVED_PROFILE)
 		return saved_profile_damage(path, error_new("its header is not whole"));
-	return saved_profile_damage(path, read_frame(profile, (struct span){cursor.at, cursor_left(&cursor)}, order));
+	return saved_profile_damage(path,
+	                            read_frame(profile, (struct span){cursor.at, cursor_left(&cursor)}, order, false));
+}
+
+struct profile *profile_read_as_is(struct span contents)
+{
+	struct profile *profile = profile_new();
+	struct cursor cursor = cursor_of(contents);
+	cursor_take(&cursor, sizeof(SAVED_PROFILE_MAGIC) - 1 + sizeof(uint32_t));
+	struct error *error =
+		read_frame(profile, (struct span){cursor.at, cursor_left(&cursor)}, 0, true) ?: profile_finish(profile);
+	if (!error)
+		return profile;
+	error_free(error);
+	profile_free(profile);
+	return NULL;
 }

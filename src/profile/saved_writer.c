@@ -6,10 +6,11 @@
 #include <zstd.h>
 
 /* Higher levels take several times as long, for a few percent. */
-enum { COMPRESSION_LEVEL = 9 };
+enum { COMPRESSION_LEVEL = 9, QUICK_LEVEL = 1 };
 
 struct writer {
 	const struct profile *profile;
+	bool is_as_is;
 	struct interner texts;
 	struct arena arena;
 };
@@ -80,7 +81,7 @@ static Saved__Table *table_message(struct writer *writer, enum profile_table tab
 	message->row_count = table_rows(writer->profile, table)->count;
 	message->columns = ARENA_NEW(&writer->arena, Saved__Column *, shape->column_count);
 	EACH_COLUMN (column, shape) {
-		Saved__Column *saved = column->flags & COLUMN_UNSAVED
+		Saved__Column *saved = column->flags & COLUMN_UNSAVED && !writer->is_as_is
 		                               ? NULL
 		                               : column_message(writer, table, column, !message->n_columns);
 		if (saved)
@@ -105,12 +106,12 @@ static struct span encode(struct writer *writer)
 	return (struct span){bytes, saved__profile__pack(&message, bytes)};
 }
 
-static void write_compressed(FILE *out, struct span bytes)
+static void write_compressed(FILE *out, struct span bytes, int level)
 {
 	ZSTD_CCtx *context = ZSTD_createCCtx();
 	if (!context)
 		memory_exhausted();
-	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
 	ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
 	AUTO_FREE void *packed = memory_resize(NULL, ZSTD_compressBound(bytes.size), 1);
 	size_t size = ZSTD_compress2(context, packed, ZSTD_compressBound(bytes.size), bytes.bytes, bytes.size);
@@ -122,15 +123,25 @@ static void write_compressed(FILE *out, struct span bytes)
 	fwrite(packed, size, 1, out);
 }
 
-struct error *profile_write(const struct profile *profile, FILE *out)
+static bool write_profile(const struct profile *profile, bool is_as_is, FILE *out)
 {
-	struct writer writer = {profile};
+	struct writer writer = {profile, is_as_is};
 	struct span bytes = encode(&writer);
 	if (bytes.size <= SAVED_PROFILE_SIZE_LIMIT)
-		write_compressed(out, bytes);
+		write_compressed(out, bytes, is_as_is ? QUICK_LEVEL : COMPRESSION_LEVEL);
 	interner_free(&writer.texts);
 	arena_free(&writer.arena);
-	if (bytes.size <= SAVED_PROFILE_SIZE_LIMIT)
+	return bytes.size <= SAVED_PROFILE_SIZE_LIMIT;
+}
+
+bool profile_write_as_is(const struct profile *profile, FILE *out)
+{
+	return write_profile(profile, true, out);
+}
+
+struct error *profile_write(const struct profile *profile, FILE *out)
+{
+	if (write_profile(profile, false, out))
 		return NULL;
 	return error_cure(error_new("the profile is larger than the limit of %d MiB", SAVED_PROFILE_SIZE_LIMIT >> 20),
 	                  "save fewer recordings in each file");

@@ -261,6 +261,32 @@ static const struct column answers[] = {
 };
 #undef ROW
 
+#define ROW struct kept_answer
+static const struct column kept_answers[] = {
+	NUMBER("address", address, COLUMN_RISING),
+	NUMBER("function", function, COLUMN_RISING),
+	NUMBER("sampled_images", sampled_images),
+	ID("answer", answer, TABLE_ANSWERS),
+	TEXT("variable", variable, COLUMN_OPTIONAL),
+	TEXT("owner", owner, COLUMN_OPTIONAL),
+	NUMBER("pointer", pointer),
+	NUMBER("object", object),
+	NUMBER("exact_constant", exact.constant),
+	NUMBER("exact_scale", exact.scale),
+	NUMBER("exact_kind", exact.kind),
+	NUMBER("exact_register", exact.reg),
+	FLAG("exact_narrow_index", exact.narrow_index),
+	FLAG("exact_wraps", exact.wraps),
+	FLAG("exact_is_global", exact.is_global),
+	NUMBER("exact_global", exact.global),
+	FLAG("is_spilled", is_spilled),
+	FLAG("has_own_place", has_own_place),
+	FLAG("has_layout", has_layout),
+	FLAG("has_owner", has_owner),
+	FLAG("has_callers", has_callers),
+};
+#undef ROW
+
 #define ROW struct site
 static const struct column sites[] = {
 	ID("sampled", sampled, TABLE_LOCATIONS, .flags = COLUMN_RISING),
@@ -422,6 +448,7 @@ const struct table_shape table_shapes[PROFILE_TABLE_COUNT] = {
 	[TABLE_TYPEDEFS] = SHAPE(typedefs, typedefs, .life = LIVES_ALWAYS),
 	[TABLE_STEPS] = SHAPE(steps, steps),
 	[TABLE_ANSWERS] = SHAPE(answers, answers),
+	[TABLE_KEPT_ANSWERS] = SHAPE(kept_answers, kept_answers, .life = LIVES_ALWAYS),
 	[TABLE_SITES] = SHAPE(sites, sites),
 	[TABLE_STACKS] = SHAPE(stacks, stacks),
 	[TABLE_ALLOCATIONS] = SHAPE(allocations, allocations, .life = LIVES_ALWAYS),

@@ -41,6 +41,19 @@ struct answer_row {
 	uint32_t layout_number;
 };
 
+/* One instruction's answer, with all that a site needs of it. Only the user's cache has such rows. */
+struct kept_answer {
+	link_addr address, function;
+	uint64_t sampled_images; /* A hash of those that it holds with, or 0 for any. */
+	uint32_t answer;
+	const char *variable, *owner;
+	uint32_t pointer, object;
+	struct exact_rule exact;
+	bool is_spilled, has_own_place;
+	bool has_layout, has_owner; /* They were asked for. */
+	bool has_callers;
+};
+
 /* Whether the cure for an unknown answer lies with its binary's files. */
 static inline bool reason_lies_with_binary(enum unknown_reason reason)
 {

@@ -6,11 +6,12 @@ import pytest
 
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
-    """Keeps the tests away from the user's ~/.debug cache, debuginfod servers and pager."""
+    """Keeps the tests away from the user's ~/.debug and ~/.cache, debuginfod servers and pager."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")))
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
-        for variable in ("DEBUGINFOD_URLS", "PAGER", "NO_COLOR", "PERF_BUILDID_DIR", "XDG_CACHE_HOME"):
+        for variable in ("DEBUGINFOD_URLS", "PAGER", "NO_COLOR", "PERF_BUILDID_DIR", "XDG_CACHE_HOME",
+                         "HOTFIELD_CACHE_MB"):
             patch.delenv(variable, raising=False)
         yield
 
