@@ -145,6 +145,7 @@ struct error *load_samples(struct invocation *invocation, const struct profile_s
 		ingest_options_from(invocation, settings, selection_wants(selection), selection->samples),
 		loaded->replaced,
 		loaded->compaction};
+	options.head_start = loaded->head_start;
 	TRY(profile_load(&options, &loaded->profile, loaded->keeps_ingest ? &loaded->ingest : NULL));
 	TRY(check_labels(invocation, loaded->profile, selection->samples.labels));
 	selection->times_are_chosen = true;

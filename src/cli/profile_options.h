@@ -38,6 +38,7 @@ struct loaded {
 	bool keeps_ingest, ignores_order;
 	const char *replaced; /* For these two, see struct load_options. */
 	enum compaction compaction;
+	struct head_start *head_start; /* Likewise. */
 
 	struct profile *profile;
 	struct selected *selected;

@@ -34,6 +34,16 @@ void ingest_drop_detail(struct ingest *ingest)
 	ingest->drops_hosts = true;
 }
 
+void ingest_take_knowledge(struct ingest *ingest, struct ingest *earlier)
+{
+	SWAP(ingest->images, earlier->images);
+	SWAP(ingest->typeflow, earlier->typeflow);
+	SWAP(ingest->index, earlier->index);
+	SWAP(ingest->sites, earlier->sites);
+	SWAP(ingest->notices, earlier->notices);
+	ingest_free(earlier);
+}
+
 struct error *ingest_count(struct ingest *ingest)
 {
 	TRY(image_set_check_named_files(ingest->images));

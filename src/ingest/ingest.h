@@ -123,6 +123,16 @@ struct ingest {
 NEVER_NULL struct ingest *ingest_new(const struct ingest_options *options);
 void ingest_free(struct ingest *ingest);
 
+#define SWAP(a, b)                                                                                                     \
+	({                                                                                                             \
+		__typeof__(a) swapped = (a);                                                                           \
+		(a) = (b);                                                                                             \
+		(b) = swapped;                                                                                         \
+	})
+
+/* Before anything is opened: takes over all that `earlier` has learnt of binaries and their code, and frees it. */
+void ingest_take_knowledge(struct ingest *ingest, struct ingest *earlier);
+
 static inline void ingest_free_pointee(struct ingest **ingest)
 {
 	ingest_free(*ingest);

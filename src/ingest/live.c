@@ -73,26 +73,13 @@ static struct error *count_recent(struct ingest *ingest, int descriptor)
 	return ingest_count(ingest);
 }
 
-#define SWAP(a, b)                                                                                                     \
-	({                                                                                                             \
-		__typeof__(a) swapped = (a);                                                                           \
-		(a) = (b);                                                                                             \
-		(b) = swapped;                                                                                         \
-	})
-
 static struct ingest *next_round(struct live *live)
 {
 	struct ingest_options options = live->options.ingest;
 	options.notices = NULL; /* Its profile has them. */
 	struct ingest *ingest = ingest_new(&options), *last = live->knowledge;
-	if (last) {
-		SWAP(ingest->images, last->images);
-		SWAP(ingest->typeflow, last->typeflow);
-		SWAP(ingest->index, last->index);
-		SWAP(ingest->sites, last->sites);
-		SWAP(ingest->notices, last->notices);
-		ingest_free(last);
-	}
+	if (last)
+		ingest_take_knowledge(ingest, last);
 	return live->knowledge = ingest;
 }
 

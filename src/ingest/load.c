@@ -6,6 +6,7 @@
 #include "base/own_files.h"
 #include "base/same_file.h"
 #include "ingest/freeze.h"
+#include "ingest/head_start.h"
 #include "ingest/kept.h"
 #include "ingest/kept_answers.h"
 #include "ingest/site_index.h"
@@ -146,6 +147,8 @@ static struct error *add_recordings(struct profile *profile, const struct load_o
 	for (size_t i = 0; i < options->input_count; i++)
 		asked.wants.times |= is_saved[i] && asked.filter.times.count;
 	AUTO_INGEST struct ingest *ingest = ingest_new(&asked);
+	if (options->head_start)
+		head_start_hand_over(options->head_start, ingest);
 	for (size_t i = 0; i < options->input_count; i++)
 		if (!is_saved[i])
 			TRY(ingest_open(ingest, options->inputs[i], order_of(options, i), skips));
@@ -153,7 +156,7 @@ static struct error *add_recordings(struct profile *profile, const struct load_o
 		return NULL;
 	if (compacts_early(ingest->described, options))
 		ingest_drop_detail(ingest);
-	ingest->index->kept = live ? NULL : kept_answers_new(ingest, options);
+	ingest->index->kept = live || options->head_start ? NULL : kept_answers_new(ingest, options);
 	TRY(ingest_count(ingest));
 	ingest_freeze(ingest, profile);
 	kept_answers_write(ingest->index->kept);

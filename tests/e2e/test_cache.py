@@ -193,3 +193,15 @@ def test_where_nothing_can_or_may_be_written(folder, monkeypatch):
     assert not entries(folder)
     monkeypatch.setenv("XDG_CACHE_HOME", str(Path("program.c").absolute() / "below"))
     assert "balance" in checked(*BY_FIELD)
+
+
+def test_run_can_analyse_before_the_program_ends():
+    """The debug file is gone by the end, as soon as hotfield has mapped it."""
+    Path("spin.c").write_text("""struct account { long id; volatile long balance; } account;
+        int main(void) { for (int i = 0; i < 200000000; i++) account.balance += i; }""")
+    run("gcc", "-O2", "-g", "spin.c", "-o", "spin")
+    run("objcopy", "--only-keep-debug", "spin", "spin.debug")
+    run("objcopy", "--strip-debug", "spin")
+    script = "./spin; until grep -q spin.debug /proc/$PPID/maps; do sleep 0.1; done; rm spin.debug"
+    done = hotfield("run", "-N", "-e", "cpu-clock:u", "--analyse-early", "--", "sh", "-c", script, timeout=120)
+    assert "balance" in done.stdout and "incomplete" not in done.stderr

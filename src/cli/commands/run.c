@@ -1,5 +1,6 @@
 #include "cli/profile_options.h"
 #include "cli/record_options.h"
+#include "ingest/head_start.h"
 #include "report/heap_view.h"
 #include "report/text.h"
 #include "report/text/run_summary.h"
@@ -12,11 +13,14 @@ struct run_settings {
 	struct record_settings record;
 	struct profile_settings profile;
 	const char *path;
+	bool analyses_early;
 };
 
 #define SETTING(member) offsetof(struct run_settings, member)
 static const struct command_option options[] = {
 	{"output", 'o', OPTION_PATH, SETTING(path), "FILE", "Keep the recording here (default perf.data)"},
+	{"analyse-early", 0, OPTION_FLAG, SETTING(analyses_early), NULL,
+         "Analyse the hot functions while the program runs, on one core that it must share caches with"},
 	{.kind = OPTION_GROUP, .offset = SETTING(record), .group = record_options},
 	{.kind = OPTION_GROUP, .offset = SETTING(profile), .group = profile_analysis_group},
 	{0},
@@ -65,6 +69,11 @@ static struct error *run_and_summarise(struct invocation *invocation, void *unty
 		                   settings->path);
 	struct record_summary summary;
 	settings->record.cache_folder = settings->profile.search.cache_folder;
+	struct profile_wants wants = {.layouts = true, .owners = true, .outlines = settings->record.heap};
+	struct ingest_options early =
+		ingest_options_from(invocation, &settings->profile, wants, (struct sample_filter){0});
+	AUTO_HEAD_START struct head_start *head_start =
+		settings->analyses_early ? head_start_new(settings->path, &early) : NULL;
 	TRY(record_as_asked(invocation, &settings->record, settings->path, &summary));
 	if (!summary.interrupted && summary.exit_status) {
 		notices_add(invocation->notices, NOTICE_WARNING, "the program ended with status %d",
@@ -72,7 +81,7 @@ static struct error *run_and_summarise(struct invocation *invocation, void *unty
 		invocation->exit_code = summary.exit_status;
 	}
 
-	AUTO_LOADED struct loaded loaded = {{{.layouts = true, .owners = true, .outlines = settings->record.heap}}};
+	AUTO_LOADED struct loaded loaded = {{wants}, .head_start = head_start};
 	settings->profile.inputs = (string_list){&settings->path, 1};
 	TRY(load_samples(invocation, &settings->profile, &loaded));
 	if (loaded.profile->tallies.count)
