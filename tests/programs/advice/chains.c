@@ -12,7 +12,7 @@ struct entry {
 
 static struct entry *entries[COUNT];
 
-__attribute__((noinline)) static long count_matches(const struct entry *entry, char first)
+__attribute__((noinline)) static long count_matches(const struct entry *entry, int first)
 {
 	long found = 0;
 	for (; entry; entry = entry->next)
@@ -32,7 +32,7 @@ int main(void)
 	for (size_t i = 0; i < COUNT; i++)
 		entries[i * 30011 % COUNT]->next = i + 1 < COUNT ? entries[(i + 1) * 30011 % COUNT] : NULL;
 	long found = 0;
-	for (char first = 'a'; first <= 'z'; first++)
+	for (int first = 'a'; first <= 'z'; first++)
 		found += count_matches(entries[0], first);
 	printf("%ld\n", found);
 }
