@@ -26,11 +26,30 @@ def log_in():
         signal.signal(number, signal.SIG_DFL)
 
 
+class Screen(pyte.Screen):
+    """ncurses scrolls a part of the screen with two sequences that pyte lacks."""
+
+    def scroll(self, rows):
+        top, bottom = self.margins or (0, self.lines - 1)
+        before = {row: self.buffer.pop(row) for row in range(top, bottom + 1) if row in self.buffer}
+        self.buffer.update({row + rows: line for row, line in before.items() if top <= row + rows <= bottom})
+
+    def scroll_up(self, count=1):
+        self.scroll(-(count or 1))
+
+    def scroll_down(self, count=1):
+        self.scroll(count or 1)
+
+
+class Stream(pyte.ByteStream):
+    csi = {**pyte.ByteStream.csi, "S": "scroll_up", "T": "scroll_down"}
+
+
 class Terminal:
     def __init__(self, *command, columns=80, rows=24, **variables):
         self.master, self.slave = pty.openpty()
-        self.screen = pyte.Screen(columns, rows)
-        self.stream, self.written = pyte.ByteStream(self.screen), b""
+        self.screen = Screen(columns, rows)
+        self.stream, self.written = Stream(self.screen), b""
         self.resize(columns, rows)
         self.modes = termios.tcgetattr(self.slave)
         usual = {name: value for name, value in os.environ.items() if name not in ("LINES", "COLUMNS")}

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from known_profile import hostile_recording, known_recording, line_of, program
 from perf_file import Event, Recording
+from permissions import need_sampling
 from support import HOTFIELD, build, hotfield, need
 from terminal import DOWN, END, ENTER, ESCAPE, Terminal
 
@@ -128,6 +129,20 @@ def test_keys_that_it_does_not_know_do_not_act_as_others():
     with browser() as shown:
         shown.press(function_key + control_down + ENTER, "^Types > struct link")
         shown.press(ESCAPE + "k" + ENTER + "/char name\r" + ENTER, "This member has no samples", "char name")
+
+
+def test_a_line_of_ones_own_opens_the_librarys_code_that_it_reached():
+    need_sampling()
+    Path("own.cpp").write_text("""#include <list>
+        std::list<long> numbers(1000);
+        __attribute__((noipa)) long count(std::list<long> &list) {
+            return std::distance(++list.begin(), list.end()); }
+        int main() { for (int i = 0; i < 50000; i++) count(numbers); }""")
+    hotfield("record", "-e", "cpu-clock:u", "--",
+             build(Path("own.cpp").absolute(), compiler="g++"))
+    with browser() as shown:
+        shown.press("/_M_next\r" + ENTER + ENTER, "^Reached from your own lines")
+        shown.press("/own.cpp:4\r" + ENTER, "> count", "evidence")
 
 
 def test_many_warnings_are_folded():
