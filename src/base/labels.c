@@ -1,5 +1,6 @@
 #include "base/labels.h"
 
+#include "base/compare_text.h"
 #include "base/vec.h"
 
 #include <ctype.h>
@@ -21,11 +22,6 @@ bool label_is_valid(const char *text)
 static bool have_one_key(const char *first, const char *second)
 {
 	return strncmp(first, second, label_key_size(first) + 1) == 0;
-}
-
-static int by_text(const void *left, const void *right)
-{
-	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
 const char *labels_joined(struct label_list list, struct arena *arena)

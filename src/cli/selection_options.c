@@ -1,5 +1,6 @@
 #include "cli/selection_options.h"
 
+#include "base/compare_text.h"
 #include "base/list_file.h"
 
 #include <ctype.h>
@@ -114,7 +115,7 @@ struct error *name_list_from(struct invocation *invocation, const string_list *g
 	static const char scheme[] = "file://";
 	AUTO_VEC string_list names = {0};
 	VEC_EACH (name, given) {
-		if (strncmp(*name, scheme, strlen(scheme)) == 0)
+		if (starts_with(*name, scheme))
 			TRY(read_names(&invocation->arena, *name + strlen(scheme), &names));
 		else
 			VEC_PUSH(&names, *name);

@@ -1,6 +1,7 @@
 #include "record/binaries.h"
 
 #include "base/clock.h"
+#include "base/compare_text.h"
 #include "base/input_file.h"
 #include "base/intern.h"
 #include "base/mapping_name.h"
@@ -96,7 +97,7 @@ static void release_file(struct binary *binary)
 /* Reading the holes of a JIT compiler's file in memory would fill them. */
 static bool may_be_archive(const char *name)
 {
-	return !is_plain_memory(name) && !path_was_deleted(name) && strncmp(name, "/dev/", strlen("/dev/")) != 0;
+	return !is_plain_memory(name) && !path_was_deleted(name) && !starts_with(name, "/dev/");
 }
 
 static void find_member(struct binaries *binaries, struct binary *binary, const struct change *mapping,

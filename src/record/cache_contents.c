@@ -1,6 +1,7 @@
 #include "record/cache_contents.h"
 
 #include "base/clock.h"
+#include "base/compare_text.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -18,7 +19,7 @@ static bool is_cached_file(const char *name)
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		if (strcmp(name, names[i]) == 0)
 			return true;
-	return strncmp(name, "dwo-", strlen("dwo-")) == 0;
+	return starts_with(name, "dwo-");
 }
 
 static char *link_of(const struct cache_contents *contents, const char *id)

@@ -1,5 +1,6 @@
 /* From the hot types to one's layout, and from there to one field. */
 #include "base/hash.h"
+#include "base/memory_stream.h"
 #include "query/heap_summary.h"
 #include "query/hot_types.h"
 #include "report/source_text.h"
@@ -43,11 +44,8 @@ static const struct tally *hottest_tally(const struct histogram *histogram, uint
 /* A search finds a type by its members and typedefs too. */
 static const char *other_names(struct page *page, const struct profile *profile, const struct attribution *attribution)
 {
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		memory_exhausted();
+	struct memory_stream written;
+	FILE *out = memory_stream_open(&written);
 	fputs(attribution->name, out);
 	struct member_list members =
 		attribution_is_record(attribution) ? type_members(attribution->type) : (struct member_list){0};
@@ -56,7 +54,7 @@ static const char *other_names(struct page *page, const struct profile *profile,
 	for (size_t i = 0; members.count && i < profile->typedefs.count; i++)
 		if (profile->typedefs.items[i].record == type_bare_name(attribution->type))
 			fprintf(out, " %s", profile->typedefs.items[i].name);
-	fclose(out);
+	AUTO_FREE char *text = memory_stream_close(&written);
 	return arena_string(&page->arena, text);
 }
 

@@ -1,3 +1,4 @@
+#include "base/compare_text.h"
 #include "base/output_file.h"
 #include "base/own_files.h"
 #include "cli/call_graph_options.h"
@@ -71,7 +72,7 @@ static struct error *add_named_key(struct invocation *invocation, struct report 
 	const struct dimension *dimension = dimension_named(name) ?: label_dimension(name, &invocation->arena);
 	if (report->histogram.keys.count == DIMENSION_LIMIT)
 		return usage_error(invocation, "there can be at most %d sort keys", DIMENSION_LIMIT);
-	if (!dimension && strncmp(name, "label", strlen("label")) == 0)
+	if (!dimension && starts_with(name, "label"))
 		return usage_error(invocation, "'%s' names no label: write label:KEY", name);
 	if (dimension) {
 		sort_keys_add(&report->histogram.keys, dimension);
