@@ -14,7 +14,8 @@ static int by_name_and_layout(const void *left, const void *right)
 {
 	const struct use *a = left, *b = right;
 	const struct attribution *x = &a->answer->attribution, *y = &b->answer->attribution;
-	return strcmp(x->name, y->name) ?: COMPARE(x->type->size, y->type->size) ?: COMPARE(type_identity(x->type), type_identity(y->type)) ?: COMPARE(a->binary, b->binary);
+	int order = strcmp(x->name, y->name) ?: COMPARE(x->type->size, y->type->size);
+	return order ?: COMPARE(type_identity(x->type), type_identity(y->type)) ?: COMPARE(a->binary, b->binary);
 }
 
 static bool have_one_name(const struct use *a, const struct use *b)

@@ -28,10 +28,14 @@ static int compare_missing_last(const char *a, const char *b)
 static int compare_at(enum level level, const struct figured_row *left, const struct figured_row *right)
 {
 	const struct allocation *a = left->row, *b = right->row;
-	if (level == LEVEL_TYPE)
-		return compare_missing_last(a->type_name, b->type_name) ?: COMPARE(left->type_identity, right->type_identity) ?: COMPARE(a->shape, b->shape);
-	if (level == LEVEL_SITE)
-		return compare_missing_last(a->function, b->function) ?: compare_missing_last(a->line.file, b->line.file) ?: COMPARE(a->line.line, b->line.line);
+	if (level == LEVEL_TYPE) {
+		int order = compare_missing_last(a->type_name, b->type_name);
+		return order ?: COMPARE(left->type_identity, right->type_identity) ?: COMPARE(a->shape, b->shape);
+	}
+	if (level == LEVEL_SITE) {
+		int order = compare_missing_last(a->function, b->function);
+		return order ?: compare_missing_last(a->line.file, b->line.file) ?: COMPARE(a->line.line, b->line.line);
+	}
 	return compare_missing_last(a->callers, b->callers);
 }
 
@@ -51,8 +55,9 @@ static uint64_t cost_of(const struct heap_figures *figures)
 static int compare_costs(const void *left, const void *right)
 {
 	const struct heap_group *a = left, *b = right;
-	return COMPARE(cost_of(&b->figures), cost_of(&a->figures)) ?: COMPARE(b->figures.peak_bytes, a->figures.peak_bytes) ?:
-	       COMPARE(b->figures.allocations, a->figures.allocations) ?: COMPARE(a->first, b->first);
+	int order = COMPARE(cost_of(&b->figures), cost_of(&a->figures));
+	order = order ?: COMPARE(b->figures.peak_bytes, a->figures.peak_bytes);
+	return order ?: COMPARE(b->figures.allocations, a->figures.allocations) ?: COMPARE(a->first, b->first);
 }
 
 static void figures_add(struct heap_figures *sum, const struct heap_figures *more)

@@ -117,7 +117,8 @@ static int compare_nodes(const void *left, const void *right, void *tree)
 {
 	const struct flame_node *a = node_at(tree, *(const uint32_t *)left),
 				*b = node_at(tree, *(const uint32_t *)right);
-	return COMPARE(a->key.parent + 1, b->key.parent + 1) ?: counts_compare_falling(a->counts, b->counts) ?: COMPARE(a, b);
+	int order = COMPARE(a->key.parent + 1, b->key.parent + 1) ?: counts_compare_falling(a->counts, b->counts);
+	return order ?: COMPARE(a, b);
 }
 
 struct waiting_node {

@@ -297,14 +297,16 @@ static void advise_on(const struct usage *usage, const struct record_usage *used
 static int by_saving(const void *left, const void *right)
 {
 	const struct opportunity *a = left, *b = right;
-	return COMPARE(b->saved_samples, a->saved_samples) ?: COMPARE(a->kind, b->kind) ?: strcmp(a->subject, b->subject) ?: COMPARE(a->line.line, b->line.line);
+	int order = COMPARE(b->saved_samples, a->saved_samples) ?: COMPARE(a->kind, b->kind);
+	return order ?: strcmp(a->subject, b->subject) ?: COMPARE(a->line.line, b->line.line);
 }
 
 static int by_gain(const void *left, const void *right)
 {
 	const struct type_advice *a = left, *b = right;
-	return COMPARE(a->kind == ADVICE_LEAVE, b->kind == ADVICE_LEAVE) ?: COMPARE(a->is_system_type, b->is_system_type) ?: COMPARE(b->saved_samples, a->saved_samples) ?:
-	       COMPARE(b->samples, a->samples) ?: COMPARE(type_identity(a->type), type_identity(b->type));
+	int order = COMPARE(a->kind == ADVICE_LEAVE, b->kind == ADVICE_LEAVE);
+	order = order ?: COMPARE(a->is_system_type, b->is_system_type) ?: COMPARE(b->saved_samples, a->saved_samples);
+	return order ?: COMPARE(b->samples, a->samples) ?: COMPARE(type_identity(a->type), type_identity(b->type));
 }
 
 struct advice advice_find(const struct advice_request *request)

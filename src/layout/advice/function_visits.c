@@ -176,8 +176,9 @@ static void add_access(struct analysis *analysis, struct access access)
 static int by_object(const void *left, const void *right)
 {
 	const struct access *a = left, *b = right;
-	return COMPARE(a->record->identity, b->record->identity) ?: COMPARE(a->object, b->object) ?: COMPARE(a->use.member, b->use.member) ?:
-	       COMPARE(a->use.offset, b->use.offset) ?: COMPARE(a->outlined, b->outlined);
+	int order = COMPARE(a->record->identity, b->record->identity) ?: COMPARE(a->object, b->object);
+	order = order ?: COMPARE(a->use.member, b->use.member) ?: COMPARE(a->use.offset, b->use.offset);
+	return order ?: COMPARE(a->outlined, b->outlined);
 }
 
 /* `like` has all but the record and the member. */

@@ -65,7 +65,8 @@ static int by_heat(const void *left, const void *right, void *pieces)
 {
 	uint32_t i = *(const uint32_t *)left, j = *(const uint32_t *)right;
 	const struct piece *a = (const struct piece *)pieces + i, *b = (const struct piece *)pieces + j;
-	return COMPARE(b->heat / (double)MAX(b->size, 16), a->heat / (double)MAX(a->size, 16)) ?: COMPARE(b->alignment, a->alignment) ?: COMPARE(i, j);
+	int order = COMPARE(b->heat / (double)MAX(b->size, 16), a->heat / (double)MAX(a->size, 16));
+	return order ?: COMPARE(b->alignment, a->alignment) ?: COMPARE(i, j);
 }
 
 static int by_alignment(const void *left, const void *right, void *pieces)

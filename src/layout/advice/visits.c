@@ -116,7 +116,8 @@ static void merge_visits(struct usage *usage, const struct table *handovers, str
 static int by_samples(const void *left, const void *right)
 {
 	const struct visit *a = left, *b = right;
-	return COMPARE(b->samples, a->samples) ?: strcmp(a->function, b->function) ?: COMPARE(a->line.line, b->line.line) ?: COMPARE(a->uses.count, b->uses.count);
+	int order = COMPARE(b->samples, a->samples) ?: strcmp(a->function, b->function);
+	return order ?: COMPARE(a->line.line, b->line.line) ?: COMPARE(a->uses.count, b->uses.count);
 }
 
 void usage_find_visits(struct usage *usage)

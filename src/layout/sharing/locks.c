@@ -76,7 +76,8 @@ static bool is_same_caller(const struct lock_caller *a, const struct lock_caller
 static int by_samples(const void *left, const void *right)
 {
 	const struct lock_caller *a = left, *b = right;
-	return COMPARE(b->samples, a->samples) ?: strcmp(a->line.file, b->line.file) ?: COMPARE(a->line.line, b->line.line);
+	int order = COMPARE(b->samples, a->samples) ?: strcmp(a->line.file, b->line.file);
+	return order ?: COMPARE(a->line.line, b->line.line);
 }
 
 void describe_lock(const struct profile *profile, struct arena *arena, const struct line_access *const *accesses,

@@ -130,8 +130,9 @@ static void collect_access(struct line_search *search, const struct logged_sampl
 static int compare_accesses(const void *left, const void *right)
 {
 	const struct line_access_key *a = left, *b = right;
-	return COMPARE(a->line.input, b->line.input) ?: COMPARE(a->line.memory, b->line.memory) ?: COMPARE(a->line.line, b->line.line) ?: COMPARE(a->offset, b->offset) ?:
-	       COMPARE(a->site, b->site) ?: COMPARE(a->user, b->user);
+	int order = COMPARE(a->line.input, b->line.input) ?: COMPARE(a->line.memory, b->line.memory);
+	order = order ?: COMPARE(a->line.line, b->line.line) ?: COMPARE(a->offset, b->offset);
+	return order ?: COMPARE(a->site, b->site) ?: COMPARE(a->user, b->user);
 }
 
 static void note_what_is_sampled(const struct selected *selected, struct sharing *sharing)
