@@ -1,17 +1,9 @@
-/* How many of the stacks are complete, and why the others are not. */
+/* Says how many of the stacks are complete, and why the others are not. */
 #pragma once
 #include "base/notices.h"
-#include "query/histogram.h"
+#include "query/stack_ends.h"
 #include "report/data/json.h"
 
-struct stack_ends {
-	uint64_t samples[STACK_END_COUNT];
-	uint64_t copy_size; /* The largest copy that was cut. */
-};
-
-struct stack_ends stack_ends_of(const struct selected *selected);
-/* Of the samples that the histogram's shares are of. */
-struct stack_ends stack_ends_of_rows(const struct histogram *histogram);
 /* "# Stacks: 69% are complete" and a line for each other share, with its cure. Nothing where there are no stacks. */
 void stack_ends_write(FILE *out, const struct stack_ends *ends);
 /* "stacks": [{"end": "cut", "samples": 31, "text": ...}] */
