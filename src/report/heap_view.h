@@ -5,6 +5,9 @@
 
 #include <stdio.h>
 
+/* For `percent_limit` in text. Data files are for other tools to sum, so they leave nothing out unless told to. */
+#define USUAL_HEAP_PERCENT 0.5
+
 struct heap_view {
 	enum output_format format;
 	/* Types and sites stay if they have this share of the time, of the peak or of the allocations. */

@@ -5,6 +5,9 @@
 
 #include <stdio.h>
 
+/* For `percent_limit`, in the command, the page and the browser alike. */
+#define USUAL_SHARING_PERCENT 0.1
+
 struct sharing_view {
 	enum output_format format;
 	double percent_limit; /* Of all samples. */

@@ -5,9 +5,6 @@
 #include "report/sharing_view.h"
 #include "tui/page.h"
 
-/* As `advise`, `sharing` and `heap` have them. */
-static const double least_advised_percent = 1, least_sharing_percent = 0.1, least_heap_percent = 0.5;
-
 /* Long lines of prose are wrapped; a table's stay whole, to be scrolled. */
 static void add_line(const struct page_request *request, struct page *page, const char *line)
 {
@@ -41,7 +38,7 @@ void page_of_heap(const struct page_request *request, struct page *page)
 	AUTO_PAGE_SAMPLES struct page_samples samples = page_samples(request, (struct profile_wants){.outlines = true});
 	AUTO_HEAP_SUMMARY struct heap_summary summary = heap_summarise(&samples.slice);
 	struct memory_stream captured;
-	heap_write(memory_stream_open(&captured), &summary, &(struct heap_view){FORMAT_TEXT, least_heap_percent});
+	heap_write(memory_stream_open(&captured), &summary, &(struct heap_view){FORMAT_TEXT, USUAL_HEAP_PERCENT});
 	add_captured(request, page, &captured);
 }
 
@@ -52,7 +49,7 @@ void page_of_advice(const struct page_request *request, struct page *page)
 	events[request->event] = true;
 	AUTO_SHARING struct sharing sharing = sharing_find(samples.selected);
 	AUTO_ADVICE struct advice advice = advice_find(
-		&(struct advice_request){samples.selected, &sharing, events, .percent_limit = least_advised_percent});
+		&(struct advice_request){samples.selected, &sharing, events, .percent_limit = USUAL_ADVICE_PERCENT});
 	struct memory_stream captured;
 	advice_write(memory_stream_open(&captured), &advice, FORMAT_TEXT, false);
 	add_captured(request, page, &captured);
@@ -68,7 +65,7 @@ void page_of_sharing(const struct page_request *request, struct page *page)
 		page_add(page, STYLE_TITLE,
 		         "The recording has neither data addresses nor registers, so little can be seen.");
 	sharing_write(memory_stream_open(&captured), &sharing,
-	              &(struct sharing_view){FORMAT_TEXT, least_sharing_percent});
+	              &(struct sharing_view){FORMAT_TEXT, USUAL_SHARING_PERCENT});
 	add_captured(request, page, &captured);
 }
 

@@ -9,9 +9,6 @@ struct heap_settings {
 	bool callers;
 };
 
-/* Data files are for other tools to sum, so they leave nothing out unless they are told to. */
-static const double text_percent_limit = 0.5;
-
 static struct error *run_heap(struct invocation *invocation, void *given)
 {
 	const struct heap_settings *settings = given;
@@ -31,7 +28,7 @@ static struct error *run_heap(struct invocation *invocation, void *given)
 	for (size_t index = loaded.selected->events.count; index--;)
 		slice = chosen[index] ? &loaded.selected->events.items[index] : slice;
 	bool has_limit = settings->format != FORMAT_TEXT || invocation_was_given(invocation, "percent-limit");
-	struct heap_view view = {settings->format, has_limit ? settings->percent_limit : text_percent_limit,
+	struct heap_view view = {settings->format, has_limit ? settings->percent_limit : USUAL_HEAP_PERCENT,
 	                         settings->callers, invocation_wants_colour(invocation)};
 	AUTO_HEAP_SUMMARY struct heap_summary summary = heap_summarise(slice);
 	heap_write(invocation_output(invocation), &summary, &view);

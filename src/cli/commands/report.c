@@ -27,7 +27,6 @@ struct report_settings {
 	bool tui, hierarchy, memory_mode, stats, header, header_only;
 };
 
-static const double least_advised_percent = 1;
 static const char *const percentages[] = {"absolute", "relative", NULL};
 
 #define SETTING(member) offsetof(struct report_settings, member)
@@ -291,7 +290,7 @@ static struct error *write_page(struct invocation *invocation, const struct repo
 	AUTO_FREE bool *events = memory_zeroed(loaded.profile->events.count, sizeof(*events));
 	events_choose(loaded.selected, NULL, events);
 	AUTO_SHARING struct sharing sharing = sharing_find(loaded.selected);
-	struct advice_request request = {loaded.selected, &sharing, events, .percent_limit = least_advised_percent};
+	struct advice_request request = {loaded.selected, &sharing, events, .percent_limit = USUAL_ADVICE_PERCENT};
 	AUTO_ADVICE struct advice advice = advice_find(&request);
 	html_write(page.stream, &(struct html_request){loaded.selected, &sharing, &advice, view->percent_limit});
 	return output_commit(&page);

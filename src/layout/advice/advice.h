@@ -97,6 +97,9 @@ struct advice {
 	struct arena arena;
 };
 
+/* For `percent_limit`, in the command, the page and the browser alike. */
+#define USUAL_ADVICE_PERCENT 1.0
+
 struct advice_request {
 	const struct selected *selected; /* Of a profile with outlines, which must outlive the advice. */
 	const struct sharing *sharing;

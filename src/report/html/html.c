@@ -16,7 +16,7 @@ static const char page[] = {
 	'\0'};
 static const char data_marker[] = "<!--DATA-->";
 
-static const double least_named_percent = 1, least_sharing_percent = 0.1;
+static const double least_named_percent = 1;
 
 static void add_causes(struct json_object *array, const struct slice *slice)
 {
@@ -83,7 +83,7 @@ static void write_data(FILE *out, const struct html_request *request)
 	html_add_filters(json_add_array(document, "filters"), request->selected);
 	advice_add_json(json_add_object(document, "advice"), request->advice);
 	json_add_unsigned(document, "system_types_left_out", request->advice->system_types_left_out);
-	sharing_add_json(json_add_object(document, "sharing"), request->sharing, least_sharing_percent);
+	sharing_add_json(json_add_object(document, "sharing"), request->sharing, USUAL_SHARING_PERCENT);
 	json_write_line(out, document);
 	AUTO_SOURCE_TEXTS struct source_texts texts = {request->selected};
 	VEC_EACH (slice, &request->selected->events)
