@@ -4,7 +4,7 @@
 #include "base/memory.h"
 
 enum { WORD = sizeof(uint64_t), HEADER_SIZE = 9 * WORD };
-enum { FLAG_TOP_FRAME = 1, FLAG_ASSEMBLY = 4, INLINING_INDEXES = 2, INLINING_TREE = 3 };
+enum { FLAG_TOP_FRAME = 1, INLINING_INDEXES = 2, INLINING_TREE = 3 };
 /* In words of moduledata. */
 enum { MODULE_NAMES = 1, MODULE_TEXT = 22 };
 /* Bytes into a function's entry. */
@@ -140,7 +140,6 @@ bool go_function_number(const struct go_table *table, size_t index, struct go_fu
 	                                 string_at(table->names, u32_at(entry, AT_NAME)),
 	                                 table->format->has_first_lines ? u32_at(entry, AT_FIRST_LINE) : 0,
 	                                 flags & FLAG_TOP_FRAME,
-	                                 flags & FLAG_ASSEMBLY,
 	                                 entry};
 	return *function->name && function->range.start.value < function->range.end.value;
 }

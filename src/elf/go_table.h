@@ -10,8 +10,7 @@ struct go_function {
 	const char *name;    /* Untrusted text, as are all names here. */
 	uint32_t first_line; /* 0 before Go 1.20. */
 	bool starts_stack;   /* Nothing calls it, as with runtime.goexit. */
-	bool is_assembly;
-	struct span entry; /* Its part of the table. */
+	struct span entry;   /* Its part of the table. */
 };
 
 struct go_frame {

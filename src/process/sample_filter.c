@@ -116,7 +116,7 @@ struct time_span time_range_in(const struct time_range *range, struct time_span 
 	return span;
 }
 
-bool filter_takes_time(const struct sample_filter *filter, struct time_span recorded, uint64_t time)
+static bool filter_takes_time(const struct sample_filter *filter, struct time_span recorded, uint64_t time)
 {
 	VEC_EACH (range, &filter->times) {
 		struct time_span span = time_range_in(range, recorded);

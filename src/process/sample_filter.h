@@ -40,7 +40,6 @@ MUST_CHECK struct error *time_ranges_parse(const char *text, struct arena *arena
 /* In a recording whose first and last samples are at the ends of `recorded`. */
 struct time_span time_range_in(const struct time_range *range, struct time_span recorded);
 
-bool filter_takes_time(const struct sample_filter *filter, struct time_span recorded, uint64_t time);
 bool filter_takes_cpu(const struct sample_filter *filter, uint32_t cpu);
 bool filter_takes_task(const struct sample_filter *filter, uint32_t pid, uint32_t tid);
 

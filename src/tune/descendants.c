@@ -33,13 +33,9 @@ static bool read_stat(pid_t pid, struct process_stat *stat)
 	const char *name = text ? strchr(text, '(') : NULL, *at = text ? strrchr(text, ')') : NULL;
 	if (!name || !at)
 		return false;
-	*stat = (struct process_stat){.key.pid = (uint64_t)pid};
+	*stat = (struct process_stat){{(uint64_t)pid, stat_field(text, START_FIELD)},
+	                              (pid_t)stat_field(text, PARENT_FIELD)};
 	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(at - name - 1), name + 1);
-	for (unsigned field = 3; field <= START_FIELD && (at = strchr(at + 1, ' ')); field++) {
-		if (field == PARENT_FIELD)
-			stat->parent = (pid_t)strtol(at, NULL, 10);
-		stat->key.started_at = strtoull(at, NULL, 10);
-	}
 	return true;
 }
 
