@@ -9,17 +9,11 @@
 #define KERNEL_MAPPING "[kernel.kallsyms]"
 enum { LISTED_FILE_LIMIT = 20 };
 
-static const char *file_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-	return slash ? slash + 1 : path;
-}
-
 static bool is_named(const char *path, const char *name)
 {
-	const char *rest = name[0] == '/' ? path : file_name(path);
+	const char *rest = name[0] == '/' ? path : basename(path);
 	if (name[0] != '/')
-		name = file_name(name);
+		name = basename(name);
 	if (!starts_with(rest, name))
 		return false;
 	rest += strlen(name);
@@ -32,7 +26,7 @@ static bool has_same_name(struct image *binary, const struct match_options *opti
 		return is_named(path, options->recorded_name);
 	/* A library is mapped by the name that its links lead to. */
 	AUTO_FREE char *resolved = realpath(image_path(binary), NULL);
-	return is_named(path, file_name(image_path(binary))) || (resolved && is_named(path, file_name(resolved)));
+	return is_named(path, basename(image_path(binary))) || (resolved && is_named(path, basename(resolved)));
 }
 
 /* The mapping of "[kernel.kallsyms]_text" gives the runtime address of _text. */

@@ -12,12 +12,6 @@ const char *path_last_part(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-char *path_folder(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-	return slash ? string_format("%.*s", (int)(slash - path), path) : string_copy(".");
-}
-
 bool path_is_system_file(const char *path)
 {
 	static const char *const folders[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/"};

@@ -1,5 +1,6 @@
 /* Inside image/: trying one place after another for a file, and keeping why the nearest miss was refused. */
 #pragma once
+#include "base/path.h"
 #include "image/identity.h"
 
 struct file_search {
@@ -37,7 +38,6 @@ char *path_in_cache(const struct image_set *set, const struct build_id *id, cons
 /* In a store: see store.h. The first is in a build's folder, and the second from the top. */
 char *stored_companion_name(const struct companion *companion);
 char *stored_jit_name(const struct recorded_mapping *mapping);
-char *path_folder(const char *path);
 const char *path_last_part(const char *path);
 /* Whether it is where a distribution installs its programs and libraries. */
 bool path_is_system_file(const char *path);

@@ -1,5 +1,6 @@
 #include "perfdata/spool.h"
 
+#include "base/path.h"
 #include "perfdata/format.h"
 
 #include <errno.h>
@@ -45,8 +46,7 @@ static bool write_all(int descriptor, const char *bytes, size_t size)
 
 static struct error *spool(int input, const char *name, struct file_part *contents)
 {
-	const char *folder = secure_getenv("TMPDIR");
-	folder = folder && *folder ? folder : P_tmpdir;
+	const char *folder = temporary_folder();
 	AUTO_FREE char *path = string_format("%s/hotfield-XXXXXX", folder);
 	AUTO_CLOSE int copy = mkostemp(path, O_CLOEXEC);
 	if (copy < 0 || unlink(path) != 0)

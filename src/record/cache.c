@@ -1,6 +1,7 @@
 #include "record/cache.h"
 
 #include "base/output_file.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -57,25 +58,13 @@ void cache_note_use(const struct cache_entry *entry)
 	utimensat(AT_FDCWD, itself, NULL, 0);
 }
 
-static struct error *make_parent_folders(char *path)
-{
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		struct error *error =
-			mkdir(path, 0755) != 0 && errno != EEXIST ? error_system(errno, "%s", path) : NULL;
-		*slash = '/';
-		TRY(error);
-	}
-	return NULL;
-}
-
 struct error *cache_store(const struct cache_entry *entry, struct span contents, unsigned mode)
 {
 	const char *name = entry->name + (entry->name[0] == '/');
 	AUTO_FREE char *place = string_format("%s/%s", name, build_id_text(&entry->build_id).hex);
 	AUTO_FREE char *path = string_format("%s/%s/%s", entry->folder, place, file_name(entry));
 	AUTO_OUTPUT struct output_file output = {0};
-	TRY(make_parent_folders(path));
+	TRY(make_parent_folders(path, 0755));
 	TRY(output_open(path, &output));
 	fchmod(fileno(output.stream), mode);
 	fwrite(contents.bytes, 1, contents.size, output.stream);
@@ -83,7 +72,7 @@ struct error *cache_store(const struct cache_entry *entry, struct span contents,
 
 	AUTO_FREE char *link = link_path(entry);
 	AUTO_FREE char *target = string_format("../../%s", place);
-	TRY(make_parent_folders(link));
+	TRY(make_parent_folders(link, 0755));
 	unlink(link);
 	return symlink(target, link) == 0 || errno == EEXIST ? NULL : error_system(errno, "%s", link);
 }

@@ -1,5 +1,6 @@
 /* Profiles the unchanged program, to learn which remedies may suit it. */
 #include "base/compare_text.h"
+#include "base/path.h"
 #include "tune/flag_routes.h"
 #include "tune/own_json.h"
 #include "tune/search.h"

@@ -2,7 +2,7 @@
 
 #include "base/input_file.h"
 #include "base/memory_stream.h"
-#include "layout/source/edits.h"
+#include "base/path.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -250,7 +250,7 @@ struct error *folder_import(const struct folder_import *import)
 	/* The clock of file times: with the exact one, a file that is built at once could seem older than its source.
 	 */
 	clock_gettime(CLOCK_REALTIME_COARSE, &importing.now);
-	AUTO_FREE char *parent = string_format("%.*s", (int)(strrchr(import->to, '/') - import->to), import->to);
+	AUTO_FREE char *parent = path_folder(import->to);
 	struct statvfs disk;
 	if (statvfs(parent, &disk) == 0)
 		importing.room = disk.f_bavail * disk.f_frsize / COPIES;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/input_file.h"
+#include "base/path.h"
 #include "tune/flag_routes.h"
 
 #include <errno.h>
@@ -73,7 +74,7 @@ static struct error *resolve(struct lab *lab, const char *path, const char **res
 
 static struct error *make_scratch(struct lab *lab)
 {
-	const char *parent = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+	const char *parent = temporary_folder();
 	char *scratch = arena_format(lab->arena, "%s/hotfield-tune-XXXXXX", parent);
 	if (!mkdtemp(scratch))
 		return error_cure(error_system(errno, "cannot make a scratch folder in %s", parent),

@@ -1,4 +1,5 @@
 /* The layouts that `advise` proposes, as patches. */
+#include "base/path.h"
 #include "tune/own_json.h"
 #include "tune/search.h"
 

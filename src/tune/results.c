@@ -3,6 +3,7 @@
 #include "base/input_file.h"
 #include "base/memory_stream.h"
 #include "base/output_file.h"
+#include "base/path.h"
 #include "tune/flag_routes.h"
 #include "tune/search.h"
 
@@ -13,12 +14,7 @@
 
 static bool make_folders(const char *path)
 {
-	AUTO_FREE char *copy = string_copy(path);
-	for (char *slash = copy; *slash && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(copy, ACCESSPERMS);
-		*slash = '/';
-	}
+	error_free(make_parent_folders(path, ACCESSPERMS));
 	return mkdir(path, ACCESSPERMS) == 0;
 }
 

@@ -210,9 +210,3 @@ struct error *edits_as_patch(struct edit_list edits, const char *folder, char **
 	*patch = memory_stream_close(&written);
 	return error;
 }
-
-const char *path_within(const char *path, const char *folder)
-{
-	size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-	return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
-}

@@ -1,6 +1,7 @@
 /* Changes to source files, as whole lines; applying them, and writing them as a patch. */
 #pragma once
 #include "base/error.h"
+#include "base/path.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -24,5 +25,3 @@ MUST_CHECK struct error *edits_apply(struct edit_list edits, const char *folder)
 /* For `patch -p1` in `folder`. The files' own bytes are in it, so it is not safe for a terminal.
  * The caller frees it, after a failure too. */
 MUST_CHECK struct error *edits_as_patch(struct edit_list edits, const char *folder, char **patch);
-/* The rest of `path` after `folder` and its slash; NULL where it lies elsewhere. Both are canonical. */
-const char *path_within(const char *path, const char *folder);

@@ -1,6 +1,7 @@
 #include "layout/source/program_files.h"
 
 #include "base/compare_text.h"
+#include "base/path.h"
 #include "layout/source/edits.h"
 #include "layout/source/foreign_source.h"
 
