@@ -1,6 +1,6 @@
 #include "tui/background.h"
 
-#include <time.h>
+#include "base/clock.h"
 
 static void *build(void *context)
 {
@@ -21,11 +21,7 @@ void background_start(struct background *background, const struct page_request *
 
 bool background_take(struct background *background, unsigned milliseconds, struct page *page)
 {
-	enum { MILLION = 1000 * 1000, BILLION = 1000 * MILLION };
-	struct timespec until;
-	clock_gettime(CLOCK_REALTIME, &until);
-	long nanoseconds = until.tv_nsec + (long)milliseconds * MILLION;
-	until = (struct timespec){until.tv_sec + nanoseconds / BILLION, nanoseconds % BILLION};
+	struct timespec until = timespec_of(seconds_of(clock_now(CLOCK_REALTIME)) + milliseconds / 1e3);
 	if (!background->is_busy || pthread_timedjoin_np(background->thread, NULL, &until) != 0)
 		return false;
 	*page = background->page;
