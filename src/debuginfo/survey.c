@@ -1,5 +1,6 @@
 #include "debuginfo/survey.h"
 
+/* Real chains have two or three links; damaged ones may form a ring. */
 enum { ORIGIN_LIMIT = 16 };
 
 struct level {

@@ -4,9 +4,11 @@
 
 #include <math.h>
 
-enum { RECORDING_LIMIT = 20, FIRST_CLANG_WITH_ADDRESS_MAP_FLAG = 19 };
+enum { FIRST_CLANG_WITH_ADDRESS_MAP_FLAG = 19 };
 /* Software bursts need about this long to cover a program's hot code. */
 static const double training_seconds = 20;
+/* For a workload of under a second, starting the recorder would take much of that time. */
+enum { RECORDING_LIMIT = 20 };
 /* Of the time that the builds leave a remedy; the rest is for the race. */
 static const double training_share = 0.35;
 

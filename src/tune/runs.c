@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+/* Two runs show whether the output varies; a third makes a chance agreement unlikely. */
 enum { LEARNING_RUNS = 3 };
 /* A run that takes this many times as long as the original, and these seconds more, hangs. */
 static const double hanging_factor = 10, hanging_seconds = 10;

@@ -19,6 +19,7 @@ bool insns_in_range(const struct cfg *cfg, struct link_range range, uint32_t *fi
 	return to && range.start.value < range.end.value && *first <= *last;
 }
 
+/* Objects are listed under each stretch of the frame that they cover, so that a look-up passes few. */
 enum { STRETCH_SIZE = 32, SMALL_OBJECT_LIMIT = 32 * STRETCH_SIZE };
 /* The stretch that stands for the whole frame, and lists its larger objects. */
 static const uint64_t EVERYWHERE = UINT64_MAX;

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+/* Bounds the time that trying orders takes; only generated records are wider. */
 enum { MEMBER_LIMIT = 2048 };
 /* A change must save this share of the lines; a split, which is more work, this share of what an order leaves. */
 static const double least_saving = 0.1, least_split_saving = 0.4;

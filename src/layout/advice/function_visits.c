@@ -11,6 +11,7 @@
 static const double cached_time_share = 0.01;
 /* For a block without samples; and as a factor for another branch of the same loop, or for another loop. */
 static const double unsampled_chance = 0.25, beside_chance = 0.5;
+/* The objects that one turn of an unrolled loop may step over. */
 enum { UNROLLING_LIMIT = 8 };
 
 /* The samples of one instruction. */

@@ -6,6 +6,7 @@
 
 #include <sys/param.h>
 
+/* Fewer samples fall on few cache lines however many objects there are. */
 enum { LEAST_SAMPLES_FOR_FEW_OBJECTS = 100 };
 
 /* The size of the largest array that the access indexes, past step `first_step`; 0 for none. */

@@ -7,6 +7,7 @@
 
 #include <sys/param.h>
 
+/* An object that one thread fills and hands to another changes users too, but not back and forth. */
 enum { HANDOVERS_OF_A_CONTEST = 3 };
 
 #define KERNEL_MEMORY UINT64_MAX

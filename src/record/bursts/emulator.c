@@ -12,7 +12,7 @@
 
 enum {
 	BLOCKS_PER_LEG_LIMIT = 4 * LEG_BRANCH_LIMIT,
-	KNOWN_BLOCKS_LIMIT = 100000,
+	KNOWN_BLOCKS_LIMIT = 100000, /* Past it the engine starts afresh, which bounds its memory. */
 	ARITHMETIC_AND_DIRECTION_FLAGS = 0xcd5,
 	TRAPPING_FLAGS = 1 << 8 | 1 << 18,
 	RESUME_FLAG = 1 << 16, /* The next instruction passes its breakpoint unseen. */

@@ -3,7 +3,10 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-enum { REGIONS_LIMIT = 64, PAGES_LIMIT = 16384, SPARE_ROOM = 128 << 20 };
+/* Past either, the emulator starts afresh, which bounds the memory that the copies take. */
+enum { REGIONS_LIMIT = 64, PAGES_LIMIT = 16384 };
+/* Under a limit on address space, the rest of the recorder must still be able to allocate. */
+enum { SPARE_ROOM = 128 << 20 };
 
 struct region {
 	uint64_t address;
