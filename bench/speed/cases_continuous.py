@@ -1,4 +1,7 @@
 """What recording day and night costs, at the settings of examples/hotfield@.service."""
+import os
+import shlex
+import signal
 import statistics
 import subprocess
 import tempfile
@@ -10,7 +13,8 @@ from harness import Bench, Failed, Row, case
 
 SUGGESTED: Words = ["--freq", 999, "--compress", "--switch-output", "--switch-max-files=3"]
 WINDOW_SHARE = 10 / 600
-ROTATIONS, SETTLING, RESTING_SECONDS = 200, 20, 5
+ROTATIONS, SETTLING, WATCHED_SECONDS = 200, 20, 4
+SPEEDUP = 20
 
 
 def recorder(bench: Bench, folder: str, *options: str) -> Words:
@@ -18,32 +22,35 @@ def recorder(bench: Bench, folder: str, *options: str) -> Words:
             *options]
 
 
-def resting_share(bench: Bench, folder: str) -> float:
-    """Of one CPU, the recorder's own between two windows, while the program starts a process every 100 ms."""
-    command = [*recorder(bench, folder, "--duty-cycle=100ms/1000d"), "--", "sh", "-c", "while :; do sleep 0.1; done"]
-    with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as process:
+def own_share(command: Words, shell_loop: str) -> float:
+    """Of one CPU: the recorder's own threads, after its first file."""
+    words = [*map(str, command), "--", "sh", "-c", f"while :; do {shell_loop}; done >/dev/null"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
             next(line for line in process.stderr or [] if "wrote" in line)
-            ran = Path(f"/proc/{process.pid}/schedstat")
-            before = int(ran.read_text().split()[0])
-            time.sleep(RESTING_SECONDS)
-            return (int(ran.read_text().split()[0]) - before) / 1e9 / RESTING_SECONDS
+            cpu_clock = ~process.pid << 3 | 2  # As clock_getcpuclockid(3) makes it.
+            before = time.clock_gettime(cpu_clock)
+            time.sleep(WATCHED_SECONDS)
+            return (time.clock_gettime(cpu_clock) - before) / WATCHED_SECONDS
         finally:
-            process.terminate()
+            os.killpg(process.pid, signal.SIGTERM)
 
 
 @case("continuous", "SQLite, sampled at 999 Hz for 10 s in each 10 min", target="under 1% more CPU time")
 def continuous(bench: Bench) -> Row:
-    """A hundredth is lost in the noise of two runs, so the two parts of a cycle are measured apart. A whole run stands
-    for a window, with the recorder's start and the finishing of its file."""
+    """A hundredth is lost in the noise of two runs, so the parts are measured apart, and the cost of samples at a
+    higher rate. The recorder's work on each sample is counted twice."""
     program = workload(bench)
-    with tempfile.TemporaryDirectory() as folder:
-        plain, sampled, resting = bench.measure(program, [*recorder(bench, folder), "--", *program],
-                                                [*recorder(bench, folder, "--duty-cycle=20ms/1000d"), "--", *program])
-        in_window, between = sampled.cpu / plain.cpu - 1, resting_share(bench, folder)
-    return Row(note=f"{100 * (in_window * WINDOW_SHARE + between * (1 - WINDOW_SHARE)):.2f}% in all: "
-                    f"{100 * in_window:.1f}% in a window, and the recorder's {100 * between:.3f}% of a CPU between "
-                    f"them. A run between windows, with the recorder's start: {100 * (resting.cpu / plain.cpu - 1):+.1f}%")
+    loop = shlex.join(map(str, program))
+    with tempfile.TemporaryDirectory(dir=bench.work) as folder:
+        plain, sampled = bench.measure(program, [*recorder(bench, folder, f"--freq={999 * SPEEDUP}"), "--", *program])
+        amplified = sampled.cpu / plain.cpu - 1
+        in_window = own_share(recorder(bench, folder, "--switch-output=1s"), loop)
+        between = own_share(recorder(bench, folder, "--duty-cycle=100ms/1000d"), loop)
+    total = (amplified / SPEEDUP + in_window) * WINDOW_SHARE + between * (1 - WINDOW_SHARE)
+    return Row(note=f"{100 * total:.3f}% in all. In a window: {100 * amplified / SPEEDUP:.1f}% for samples "
+                    f"({100 * amplified:.0f}% at {SPEEDUP} times the rate), and the recorder's {100 * in_window:.2f}% "
+                    f"of a CPU with a file each second. Between windows: {100 * between:.3f}%")
 
 
 def holdings(pid: int) -> tuple[float, int]:
@@ -75,6 +82,6 @@ def rotations(bench: Bench) -> Row:
     loop: Words = ["--", "sh", "-c", "while :; do ls / >/dev/null; done"]
     with tempfile.TemporaryDirectory() as folder:
         ours = growth([*recorder(bench, folder, "--switch-output=50ms"), *loop], "wrote")
-        peer = growth([bench.tool("perf"), "record", "-N", "-F", 999, "--switch-output=30K", "--switch-max-files=3",
+        peer = growth([bench.tool("perf"), "record", "-N", "-m", 2, "--switch-output=2K", "--switch-max-files=3",
                        "-o", f"{folder}/peer.data", *loop], "Dump")
-    return Row(note=f"hotfield: {ours}; perf, with files of 30 KB: {peer}")
+    return Row(note=f"hotfield: {ours}; perf, with files of 2 KB: {peer}")

@@ -46,8 +46,8 @@ def make_package():
 
 
 @pytest.mark.parametrize("flags, finish", [
-    (["-gz"], None), ([], strip_to_debug_file), (["-Wl,--build-id=none"], strip_to_debug_file), (["-gsplit-dwarf"], None),
-    (["-gsplit-dwarf", "-gdwarf-4"], make_package), ([], share_by_dwz)])
+    (["-gz"], None), ([], strip_to_debug_file), (["-Wl,--build-id=none"], strip_to_debug_file),
+    (["-gsplit-dwarf"], None), (["-gsplit-dwarf", "-gdwarf-4"], make_package), ([], share_by_dwz)])
 def test_the_unpacked_archive_gives_the_same_report(flags, finish, monkeypatch):
     home = Path("long" * 30, ".hidden").resolve()
     home.mkdir(parents=True)
@@ -137,7 +137,8 @@ def cache():
     """Three builds, last used 1, 10 and 100 days ago, among files that are not the cache's."""
     made = programs()
     unpack(*(made_up(f"{program.name}.data", program) for program in made))
-    strays = [Path(f"store{made[2]}/{build_id(made[2])}/notes"), Path("store/abcdef/elf"), Path("store/.build-id/x.debug")]
+    strays = [Path(f"store{made[2]}/{build_id(made[2])}/notes"), Path("store/abcdef/elf"),
+              Path("store/.build-id/x.debug")]
     for stray in strays:
         stray.parent.mkdir(exist_ok=True)
         stray.write_text("kept")

@@ -48,7 +48,8 @@ def assert_all_touches(found, runs=1):
     assert 0 <= found["rotating"] - runs * 2 * PAGES * STEPS <= runs * (STEPS + 2)
 
 
-@pytest.mark.parametrize("options, words", [(["--switch-output=signal"], ["switch"]), (["--switch-output=30ms", "-z"], []),
+@pytest.mark.parametrize("options, words", [(["--switch-output=signal"], ["switch"]),
+                                            (["--switch-output=30ms", "-z"], []),
                                             (["--switch-output=20K", "-g"], [])])
 def test_each_sample_is_in_one_file_that_stands_alone(options, words):
     said = record(*FAULTS, *options, "--label", "zone=eu", "--", rotating(), STEPS, *words).stderr
@@ -69,15 +70,15 @@ def test_a_later_file_unwinds_and_names_a_deleted_program():
     program.chmod(0o700)
     record(*FAULTS, "--call-graph=dwarf", "--switch-output", "--", "./program", STEPS, "switch")
     program.unlink()
-    stacks = [line for path in files()[1:] for line in hotfield("export", "--format=folded", "-i", path).stdout.split("\n")
-              if ";touch " in line]
+    stacks = [line for path in files()[1:]
+              for line in hotfield("export", "--format=folded", "-i", path).stdout.splitlines() if ";touch " in line]
     assert stacks and all(re.search(";(main|help);touch_pages;touch ", line) for line in stacks)
 
 
 def test_objects_outlive_files_and_allocations_are_counted_once():
     record(*FAULTS, "--heap", "--switch-output", "--", rotating(), STEPS, "switch")
     each = [sites("-i", path) for path in files()]
-    assert sum(found["make_small_objects"]["allocations"] for found in each if "make_small_objects" in found) == 10 * STEPS
+    assert sum(found.get("make_small_objects", {}).get("allocations", 0) for found in each) == 10 * STEPS
     pages = [found["make_pages"] for found in each if "make_pages" in found]
     assert len(pages) > 1 and {row["type"] for row in pages if row["samples"]} == {"struct page"}
     assert (sum(row["allocations"] for row in pages), sum(row["samples"] for row in pages)) == (3, 3 * PAGES * STEPS)
@@ -94,7 +95,8 @@ def test_a_later_file_has_the_names_of_jit_code():
         assert process.wait() == 0
     for dump in Path().glob("jit-*.dump"):
         dump.unlink()
-    assert [{row["symbol"] for row in rows(path) if "[JIT]" in row["dso"]} for path in files()] == [{"first"}, {"second"}]
+    names = [{row["symbol"] for row in rows(path) if "[JIT]" in row["dso"]} for path in files()]
+    assert names == [{"first"}, {"second"}]
 
 
 def until_files(count, *arguments):
