@@ -94,7 +94,7 @@ void help_overview(FILE *out)
 	      "   or: hotfield --version\n\n" HOTFIELD_DESCRIPTION ".\n\nCommands:\n",
 	      out);
 	for (const struct command *const *command = commands; *command; command++)
-		fprintf(out, "  %-12s%s\n", (*command)->name, (*command)->summary);
+		fprintf(out, "  %-14s %s\n", (*command)->name, (*command)->summary);
 	fputs("\nExamples:\n"
 	      "  # Which fields cost a program its time?\n"
 	      "  hotfield run -- ./program\n"

@@ -8,6 +8,7 @@
 #include "record/events/perf_event.h"
 #include "record/existing.h"
 #include "record/file_series.h"
+#include "record/named_tasks.h"
 #include "record/schedule.h"
 #include "record/workload.h"
 
@@ -73,48 +74,11 @@ static struct error *plan_events(struct session *session)
 	return event_plan_make(&sampling, request->cpus ? &cpus : NULL, &host, session->notices, &session->plan);
 }
 
-/* A thread's id stands for its process. */
-static struct error *add_process(struct session *session, pid_t task)
-{
-	AUTO_FREE char *status = system_file_text("/proc/%d/status", task);
-	pid_t pid = (pid_t)strtol(status_field(status, "Tgid"), NULL, 10);
-	if (!pid)
-		return error_new("there is no %s %d",
-		                 session->request->sampling.only_named_threads ? "thread" : "process", task);
-	VEC_EACH (known, &session->processes)
-		if (*known == pid)
-			return NULL;
-	VEC_PUSH(&session->processes, pid);
-	return NULL;
-}
-
-/* Moves the threads that were not named to `others`. */
-static void keep_named_threads(const struct record_request *request, pid_list *tasks, pid_list *others)
-{
-	size_t kept = 0;
-	VEC_EACH (task, tasks) {
-		bool is_named = false;
-		for (size_t index = 0; index < request->process_count; index++)
-			is_named |= request->processes[index] == *task;
-		if (is_named)
-			tasks->items[kept++] = *task;
-		else
-			VEC_PUSH(others, *task);
-	}
-	tasks->count = kept;
-}
-
 static struct error *open_counters(struct session *session)
 {
 	const struct record_request *request = session->request;
-	for (size_t index = 0; index < request->process_count; index++)
-		TRY(add_process(session, request->processes[index]));
-	AUTO_VEC pid_list tasks = {0};
-	VEC_EACH (pid, &session->processes)
-		list_tasks(*pid, &tasks);
-	AUTO_VEC pid_list bystanders = {0};
-	if (request->sampling.only_named_threads)
-		keep_named_threads(request, &tasks, &bystanders);
+	AUTO_VEC pid_list tasks = {0}, bystanders = {0};
+	TRY(find_named_tasks(request, &session->processes, &tasks, &bystanders));
 	bool is_command = !session->whole_system && !request->process_count;
 	if (!request->process_count && !request->cgroup_count)
 		VEC_PUSH(&tasks, is_command ? session->workload->pid : -1);
