@@ -6,8 +6,9 @@
 #include "report/text.h"
 
 #include <libdeflate.h>
+#include <sys/param.h>
 
-enum { LABEL_LIMIT = 12, GZIP_LEVEL = 3 };
+enum { SMALLEST_PAGE = 4096, LABEL_LIMIT = 12, GZIP_LEVEL = 3 };
 
 struct mapping_entry {
 	struct {
@@ -18,7 +19,7 @@ struct mapping_entry {
 
 struct function_entry {
 	struct {
-		int64_t name, linkage_name, file;
+		int64_t name, linkage_name, file, first_line;
 	} key;
 };
 
@@ -82,9 +83,11 @@ static uint64_t mapping_id(struct encoder *encoder, const struct code_location *
 		return id;
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 	mapping.id = id;
-	mapping.start = segment ? segment->start.value : 0;
-	mapping.end = segment ? mapping.start + segment->size : UINT64_MAX;
-	mapping.file_offset = segment ? segment->offset.value : 0;
+	/* pprof expects whole pages, as the kernel maps them. lld starts a segment anywhere in one. */
+	uint64_t lead = segment ? MIN(segment->start.value % SMALLEST_PAGE, segment->offset.value) : 0;
+	mapping.start = segment ? segment->start.value - lead : 0;
+	mapping.end = segment ? segment->start.value + segment->size : UINT64_MAX;
+	mapping.file_offset = segment ? segment->offset.value - lead : 0;
 	mapping.path = string_index(encoder, binary->path);
 	mapping.build_id = string_index(encoder, binary->build_id);
 	mapping.has_functions = is_linked;
@@ -107,11 +110,14 @@ static void add_program_mapping(struct encoder *encoder)
 	}
 }
 
-static uint64_t function_id(struct encoder *encoder, const struct stack_function *function, const char *file)
+static uint64_t function_id(struct encoder *encoder, const struct stack_function *function, const char *file,
+                            uint32_t first_line)
 {
 	struct function_entry entry;
 	entry.key.name = string_index(encoder, function->name);
-	entry.key.linkage_name = string_index(encoder, function->function ? function->function->name : function->name);
+	/* pprof takes a name that is its linkage name too for C++, and cuts `<T as Eq>::eq` down to `::eq`. */
+	entry.key.linkage_name = string_index(encoder, function->function ? function->function->name : NULL);
+	entry.key.first_line = first_line;
 	entry.key.file = string_index(encoder, file);
 	bool added;
 	uint64_t id = 1 + table_index(&encoder->functions, table_add(&encoder->functions, &entry, &added));
@@ -122,6 +128,7 @@ static uint64_t function_id(struct encoder *encoder, const struct stack_function
 	message.name = entry.key.name;
 	message.linkage_name = entry.key.linkage_name;
 	message.file = entry.key.file;
+	message.first_line = first_line; /* `go build -pgo` counts a call's line from there. */
 	append(encoder, (Pprof__Profile){.n_functions = 1, .functions = &(Pprof__Function *){&message}});
 	return id;
 }
@@ -144,7 +151,8 @@ static void add_location(struct encoder *encoder, uint32_t first_frame)
 		Pprof__Line *line = pointers[location.n_lines] = &lines[location.n_lines];
 		location.n_lines++;
 		pprof__line__init(line);
-		line->function = function_id(encoder, &stacks->functions.items[frame->function], frame->line.file);
+		line->function = function_id(encoder, &stacks->functions.items[frame->function], frame->line.file,
+		                             frame->first_line);
 		line->number = frame->line.line;
 	}
 	append(encoder, (Pprof__Profile){.n_locations = 1, .locations = &(Pprof__Location *){&location}});
@@ -305,7 +313,7 @@ static uint64_t named_location(struct encoder *encoder, struct table *known, con
 	if (!added)
 		return location.id;
 	Pprof__Line line = PPROF__LINE__INIT;
-	line.function = function_id(encoder, &function, at.file);
+	line.function = function_id(encoder, &function, at.file, 0);
 	line.number = at.line;
 	location.n_lines = 1;
 	location.lines = &(Pprof__Line *){&line};

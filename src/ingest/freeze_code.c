@@ -150,10 +150,11 @@ static void freeze_location(struct freezer *freezer, const struct live_location 
 	                            key->is_kernel,
 	                            freeze_function(freezer, key->image, named.symbol),
 	                            named.count ? named.items->line : (struct source_line){0},
-	                            {inlined}};
+	                            {inlined},
+	                            named.count ? named.items[named.count - 1].first_line : 0};
 	for (const struct named_frame *frame = named.items; row.inlined.count + 1 < named.count; frame++)
 		inlined[row.inlined.count++] = profile_add(freezer->profile, TABLE_INLINED_CALLS,
-		                                           &(struct inlined_call){frame->name, frame[1].line});
+		                                           &(struct inlined_call){frame->name, frame[1].line, frame->first_line});
 	profile_add(freezer->profile, TABLE_LOCATIONS, &row);
 	if (location->wants_frames)
 		freeze_segment(freezer, key);

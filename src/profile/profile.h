@@ -117,6 +117,7 @@ struct function {
 struct inlined_call {
 	const char *name;
 	struct source_line at; /* In its caller. */
+	uint32_t first_line;   /* Of the inlined function, or 0. */
 };
 
 /* A sampled instruction; in a caller, the last byte of the call. */
@@ -128,6 +129,7 @@ struct code_location {
 	uint32_t function; /* Or NO_ID. */
 	struct source_line line;
 	struct id_list inlined; /* The innermost first. */
+	uint32_t first_line;    /* Of the function, or 0. Only where inlined calls were wanted. */
 };
 
 /* The charged instruction's first access. */

@@ -182,7 +182,7 @@ static const struct column functions[] = {
 #undef ROW
 
 #define ROW struct inlined_call
-static const struct column inlined_calls[] = {TEXT("name", name), LINE("line", at)};
+static const struct column inlined_calls[] = {TEXT("name", name), LINE("line", at), NUMBER("first_line", first_line)};
 #undef ROW
 
 #define ROW struct code_location
@@ -194,6 +194,7 @@ static const struct column locations[] = {
 	MAYBE_ID("function", function, TABLE_FUNCTIONS),
 	LINE("line", line),
 	LIST("inlined", inlined, TABLE_INLINED_CALLS),
+	NUMBER("first_line", first_line),
 };
 #undef ROW
 

@@ -25,7 +25,7 @@ struct speller {
 };
 
 static void add_frame(struct speller *speller, const struct code_location *location, const char *inlined_name,
-                      struct source_line line)
+                      struct source_line line, uint32_t first_line)
 {
 	struct stacks *stacks = speller->stacks;
 	const struct function *function = inlined_name ? NULL : profile_function(speller->profile, location->function);
@@ -40,7 +40,7 @@ static void add_frame(struct speller *speller, const struct code_location *locat
 		                                      : arena_format(&stacks->arena, "0x%016" PRIx64, key.bare_address),
 		                                 key.binary, function, inlined_name != NULL, location->is_kernel});
 	}
-	VEC_PUSH(&stacks->frames, (struct stack_frame){index, location, line});
+	VEC_PUSH(&stacks->frames, (struct stack_frame){index, location, line, first_line});
 }
 
 static void add_frames(struct speller *speller)
@@ -54,10 +54,10 @@ static void add_frames(struct speller *speller)
 		for (size_t i = 0; i < inlined_count; i++) {
 			const struct inlined_call *call =
 				&speller->profile->inlined_calls.items[location->inlined.items[i]];
-			add_frame(speller, location, call->name, line);
+			add_frame(speller, location, call->name, line, call->first_line);
 			line = call->at;
 		}
-		add_frame(speller, location, NULL, line);
+		add_frame(speller, location, NULL, line, location->first_line);
 		run->count = (uint32_t)inlined_count + 1;
 	}
 }

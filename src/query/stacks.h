@@ -17,6 +17,7 @@ struct stack_frame {
 	uint32_t function; /* In stacks->functions. */
 	const struct code_location *location;
 	struct source_line line; /* Filled in only where lines were wanted, or by looking for inlines. */
+	uint32_t first_line;     /* Of the function, or 0. */
 };
 
 struct stack {

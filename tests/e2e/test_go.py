@@ -49,6 +49,7 @@ def sites():
     ("main.(*Node).Sum", {"Node.Key", "Node.Next"}),
     ("main.credit", {"Account.Balance", "Large.Total"}),
     ("main.secondKey", {"Node.Key", "Node.Next"}),
+    ("main.(*Queue).Front", {"Queue.array", "Queue.len", "Queue.cap"}),
 ])
 def test_fields_through_receivers_maps_and_results(function, expected):
     record_at(shop(), instructions(shop(), function))
@@ -82,3 +83,36 @@ def test_a_leaf_keeps_its_caller(flags, method):
         "main.(*Node).Sum main.main runtime.main runtime.goexit"}
     event, = json.loads(hotfield("report", "--format=json", "-s", "sym").stdout)["events"]
     assert sum(end["samples"] for end in event["stacks"] if end["end"] == "complete") >= chains.total()
+
+
+def test_the_compiler_takes_the_export_for_its_profile():
+    if not go_is_at_least(23):
+        pytest.skip("`go tool preprofile` came with Go 1.23")
+    hotfield("record", "-e", "cpu-clock:u", "-g", "--", shop())
+    hotfield("export", "-o", "default.pgo")
+    edges = go("tool", "preprofile", "-i", "default.pgo").stdout
+    assert f"main.walk\nmain.(*Node).Sum\n{line_of('in walk') - line_of('walk starts')} " in edges
+
+
+def test_pprof_finds_a_function_of_a_program_from_lld_and_its_first_line():
+    need("ld.lld")
+    program = build("tracing/callees.c", compiler="clang-19", flags=["-O2", "-g", "-fuse-ld=lld"])
+    addresses = instructions(program, "in_library")
+    record_at(program, addresses)
+    hotfield("export", "-o", "profile.pb.gz")
+    first_line = (PROGRAMS / "tracing/callees.c").read_text().partition("void in_library(")[0].count("\n") + 1
+    raw = go("tool", "pprof", "-raw", "profile.pb.gz").stdout
+    assert set(re.findall(r"in_library \S+ s=(\d+)", raw)) == {str(first_line)}
+    listing = go("tool", "pprof", "-sample_index=0", "-disasm=in_library", program, "profile.pb.gz").stdout
+    assert [int(address, 16) for address in re.findall(r"^ +1 +1 +([0-9a-f]+):", listing, re.M)] == addresses
+
+
+def test_pprof_keeps_the_names_of_inlined_trait_methods():
+    Path("equal.rs").write_text("#[no_mangle] #[inline(never)] fn same(a: &[u8; 8], b: &[u8; 8]) -> bool { a == b }\n"
+                                "fn main() { std::hint::black_box(same as fn(_, _) -> _); }")
+    need("rustc")
+    run("rustc", "-O", "-g", "equal.rs")
+    program = Path("equal").resolve()
+    record_at(program, instructions(program, "same"))
+    hotfield("export", "-o", "profile.pb.gz")
+    assert re.search(r"<.* as .*>::spec_eq", go("tool", "pprof", "-top", "profile.pb.gz").stdout)
