@@ -146,10 +146,18 @@ def add_variable(declarations: Declarations, entry: Entry, reader: Reader) -> No
         add_record(declarations, entry, reader.layout(reader.target(pointer)))
 
 
+def with_inherited(entry: Entry, entries: dict[int, Entry]) -> dict[str, str]:
+    """A global that a header has declared, or that LTO has placed, repeats neither its name nor its type."""
+    origin = entries.get(entry.number("abstract_origin", entry.number("specification", -1)))
+    return with_inherited(origin, entries) | entry.attributes if origin else entry.attributes
+
+
 def read_declarations(binary: Path) -> Declarations:
     reader = Reader(read_entries(binary))
     declarations = Declarations()
     for entry in reader.entries.values():
+        if ADDRESS.search(entry.attributes.get("location", "")):
+            entry.attributes = with_inherited(entry, reader.entries)
         if "name" not in entry.attributes:
             continue
         if entry.tag in ("variable", "formal_parameter"):
