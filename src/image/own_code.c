@@ -41,15 +41,20 @@ bool image_is_runtime(const struct image *image)
 	return image_kind(image) == IMAGE_VDSO || is_runtime_name(image_name(image));
 }
 
-/* rustc and Go give their types no file, so the name decides: a tuple, a slice or a map is the language's. */
-bool is_library_record(const struct type *record)
+bool is_library_name(const char *name)
 {
 	static const char *const libraries[] = {
 		"std::", "__gnu_cxx::", "core::",  "alloc::", "hashbrown::", "runtime.",
 		"sync.", "hash<",       "bucket<", "hchan<",  "map[",        "internal/"};
+	return starts_with_any(name, libraries, COUNT_OF(libraries));
+}
+
+/* rustc and Go give their types no file, so the name decides: a tuple, a slice or a map is the language's. */
+bool is_library_record(const struct type *record)
+{
 	const char *name = type_bare_name(record);
 	bool is_named = isalpha((unsigned char)name[0]) || name[0] == '_' || strstr(name, "(anonymous") == name;
-	return !is_named || starts_with_any(name, libraries, COUNT_OF(libraries)) ||
+	return !is_named || is_library_name(name) ||
 	       is_system_header(type_declared_at(record).file);
 }
 

@@ -10,6 +10,8 @@ bool is_system_header(const char *path);
 bool image_is_runtime(const struct image *image);
 /* The same by a binary's name. */
 bool is_runtime_name(const char *name);
+/* For the qualified name of a type or a global. */
+bool is_library_name(const char *name);
 /* By its name and its file alone. */
 bool is_library_record(const struct type *record);
 /* For a resolved record that `image` describes. */

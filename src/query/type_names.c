@@ -79,7 +79,7 @@ uint64_t attribution_type_key(const struct attribution *attribution)
 const char *attribution_field_label(const struct attribution *attribution, struct arena *arena)
 {
 	if (attribution->kind == ATTRIBUTION_NO_FIELD)
-		return arena_format(arena, "%s +? (no field)", attribution->name);
+		return arena_format(arena, "%s +? (%s)", attribution->name, attribution->field ?: "no field");
 	return arena_format(arena, "%s +%#" PRIx64 " (%s)", attribution->name, attribution->offset,
 	                    attribution->field && *attribution->field ? attribution->field : "no field");
 }

@@ -19,6 +19,7 @@ struct expander {
 	unsigned depth;
 	size_t made;
 	const char *focus; /* The text of the token at the column. */
+	bool with_accessors;
 };
 
 struct invocation {
@@ -39,7 +40,7 @@ static const struct macro *macro_named(const struct expander *expander, const st
 		if (expander->active[i] == macro)
 			return NULL;
 	}
-	return macro;
+	return macro && macro->is_accessor && !expander->with_accessors ? NULL : macro;
 }
 
 static void put(struct expander *expander, struct token token, token_vec *out)
@@ -49,14 +50,14 @@ static void put(struct expander *expander, struct token token, token_vec *out)
 }
 
 /* Returns the start of the body, or NULL. */
-static const struct token *read_parameters(const struct token *opening, struct invocation *call)
+static const struct token *read_parameters(const struct token *opening, bool have_types, struct invocation *call)
 {
 	static const struct token rest = {"__VA_ARGS__", sizeof("__VA_ARGS__") - 1, .kind = TOKEN_WORD};
 	const struct token *token = opening + 1;
 	for (; token->kind != TOKEN_END && !token_is(token, ")"); token++) {
 		bool is_unnamed_rest = token_is(token, ".") && token_is_any(token - 1, "( ,");
 		call->is_variadic |= token_is(token, ".");
-		if (token->kind != TOKEN_WORD && !is_unnamed_rest)
+		if ((token->kind != TOKEN_WORD && !is_unnamed_rest) || (have_types && !token_is_any(token + 1, ", )")))
 			continue;
 		if (call->count == PARAMETER_LIMIT)
 			return NULL;
@@ -141,6 +142,20 @@ static void substitute(struct expander *expander, const struct token *body, cons
 	}
 }
 
+/* `(expression, call)`: the call stays, since its prototype has the result's type. */
+static void inline_accessor(struct expander *expander, const struct token *body, const struct invocation *call,
+                            struct run use, token_vec *out)
+{
+	while (token_is_any(body, "{ return"))
+		body++;
+	put(expander, (struct token){"(", 1, .kind = TOKEN_SIGN}, out);
+	substitute(expander, body, call, out);
+	put(expander, (struct token){",", 1, .kind = TOKEN_SIGN}, out);
+	for (; use.first < use.end; use.first++)
+		put(expander, *use.first, out);
+	put(expander, (struct token){")", 1, .kind = TOKEN_SIGN}, out);
+}
+
 /* Returns the token after the macro's use, or NULL where its name is not one. */
 static const struct token *invoke(struct expander *expander, const struct macro *macro, struct run run, token_vec *out)
 {
@@ -149,12 +164,15 @@ static const struct token *invoke(struct expander *expander, const struct macro 
 	expander->made += definition.count;
 	const struct token *name = definition.items + 1, *body = name + 1, *after = run.first + 1;
 	struct invocation call = {0};
-	if (name->kind != TOKEN_WORD || (token_is(body, "(") && body->text == token_end(name) &&
-	                                 (!(body = read_parameters(body, &call)) ||
+	if (name->kind != TOKEN_WORD || (token_is(body, "(") && (macro->is_accessor || body->text == token_end(name)) &&
+	                                 (!(body = read_parameters(body, macro->is_accessor, &call)) ||
 	                                  !(after = read_arguments((struct run){after, run.end}, &call)))))
 		return NULL;
 	expander->active[expander->depth++] = NULL;
-	substitute(expander, body, &call, &replaced);
+	if (macro->is_accessor)
+		inline_accessor(expander, body, &call, (struct run){run.first, after}, &replaced);
+	else
+		substitute(expander, body, &call, &replaced);
 	expander->active[expander->depth - 1] = macro;
 	if (replaced.count)
 		expand(expander, (struct run){replaced.items, replaced.items + replaced.count}, out);
@@ -180,9 +198,10 @@ static void expand(struct expander *expander, struct run run, token_vec *out)
 }
 
 void macros_expand(const struct table *macros, const struct token *first, const struct token *end,
-                   const struct token *focus, struct statement *statement)
+                   const struct token *focus, bool with_accessors, struct statement *statement)
 {
-	struct expander expander = {macros, statement, .focus = focus ? focus->text : NULL};
+	struct expander expander = {macros, statement, .focus = focus ? focus->text : NULL,
+	                            .with_accessors = with_accessors};
 	VEC_PUSH(&statement->tokens, (struct token){""});
 	expand(&expander, (struct run){first, end}, &statement->tokens);
 	VEC_PUSH(&statement->tokens, (struct token){""});

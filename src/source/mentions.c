@@ -163,6 +163,10 @@ static struct operand select_member(struct reader *reader, struct operand object
 	if (mention) {
 		mention->offset = plus_product(mention->offset, 1, offset);
 		mention->is_bit_field = member->bit_size;
+		const char **free_name = mention->names;
+		while (*free_name)
+			free_name++;
+		*free_name = free_name < mention->names + MENTION_NAME_LIMIT ? member->name : NULL;
 	}
 	return selected;
 }

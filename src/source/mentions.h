@@ -15,12 +15,16 @@ struct names {
 	const struct type *own_class; /* Resolved; or NULL. */
 };
 
+/* `event->data.mapping.pairs.start` is about as long as paths are written. */
+enum { MENTION_NAME_LIMIT = 5 };
+
 /* Something that is reached through a pointer: `p->a.b`, `p[i].a`, `*p`. */
 struct mention {
 	const struct type *record; /* That the pointer is to, resolved; NULL where it is to anything else. */
 	uint64_t size;             /* Of what is named; 0 where that is not known. */
 	int64_t offset;            /* In the record, with indexes that vary as 0. */
 	int64_t bias;              /* The constant that was added to the pointer, in bytes. */
+	const char *names[MENTION_NAME_LIMIT + 1]; /* Of its first members, up to a NULL. */
 	uint32_t stride;           /* Of an index that varies inside the record, or 0. */
 	bool is_element;           /* An index that varies chooses the record. */
 	bool is_bit_field, is_aggregate;

@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "source/macros.h"
 
+#include <ctype.h>
 #include <sys/param.h>
 
 enum {
@@ -78,6 +79,28 @@ static const char *note_directive(struct file *file, const char *line)
 	return end;
 }
 
+static const char *after_space(const char *at)
+{
+	return at + strspn(at, " \t\n");
+}
+
+/* `static inline size_t length(const char *text) { return HEADER(text)->length; }` */
+static void note_accessor(struct file *file, const char *line)
+{
+	if (strncmp(line, "static ", strlen("static ")) != 0 && strncmp(line, "inline ", strlen("inline ")) != 0)
+		return;
+	const char *opening = line + strcspn(line, "(;={"), *name = opening;
+	const char *closing = *opening == '(' ? opening + 1 + strcspn(opening + 1, "();") : opening;
+	const char *brace = *closing == ')' ? after_space(closing + 1) : "";
+	const char *body = *brace == '{' ? after_space(brace + 1) : "", *end = body + strcspn(body, ";{#");
+	if (strncmp(body, "return", strlen("return")) != 0 || *end != ';' || *after_space(end + 1) != '}')
+		return;
+	while (name > line && (isalnum((unsigned char)name[-1]) || name[-1] == '_'))
+		name--;
+	VEC_PUSH(&file->macros,
+	         (struct macro){hash_bytes(name, (size_t)(opening - name)), name, (uint32_t)(end - name), true});
+}
+
 static const struct file *file_at(struct sources *sources, const char *path)
 {
 	uint32_t id = intern_bytes(&sources->paths, path, strlen(path));
@@ -92,6 +115,7 @@ static const struct file *file_at(struct sources *sources, const char *path)
 		VEC_PUSH(&file->lines, line);
 		if (line >= noted)
 			noted = note_directive(file, line);
+		note_accessor(file, line);
 		const char *end = strchrnul(line, '\n');
 		line = *line ? end + (*end == '\n') : NULL;
 	}
@@ -159,8 +183,12 @@ static const struct table *macros_seen_by(struct sources *sources, const struct 
 	}
 	struct table macros = TABLE_OF(struct macro, name_hash);
 	for (size_t i = files.count; i--;) {
-		VEC_EACH (macro, &files.items[i]->macros)
-			*(struct macro *)table_add(&macros, &macro->name_hash, NULL) = *macro;
+		VEC_EACH (macro, &files.items[i]->macros) {
+			bool is_new;
+			struct macro *known = table_add(&macros, &macro->name_hash, &is_new);
+			if (is_new || !macro->is_accessor)
+				*known = *macro;
+		}
 	}
 	VEC_PUSH(&sources->macros, macros);
 	return VEC_LAST(&sources->macros);
@@ -183,7 +211,7 @@ static const struct token *token_at(const token_vec *tokens, const char *line, c
 }
 
 bool sources_statement_at(struct sources *sources, const struct compilation *compilation, const char *path,
-                          uint32_t line, uint32_t column, struct statement *statement)
+                          uint32_t line, uint32_t column, bool with_accessors, struct statement *statement)
 {
 	*statement = (struct statement){0};
 	HOLD_LOCK(&sources->lock);
@@ -205,7 +233,7 @@ bool sources_statement_at(struct sources *sources, const struct compilation *com
 		first--;
 	while (!ends_statement(end))
 		end++;
-	macros_expand(macros_seen_by(sources, compilation, file), first, end, column ? focus : NULL, statement);
+	macros_expand(macros_seen_by(sources, compilation, file), first, end, column ? focus : NULL, with_accessors, statement);
 	return true;
 }
 

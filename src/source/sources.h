@@ -25,7 +25,8 @@ struct statement {
 };
 
 /* The statement, or the head of the `if` or loop, at a place. False where the file is missing or has changed.
- * Column 0 means the first token of the line. Free `statement` either way, and before `sources`. */
+ * Column 0 means the first token of the line. Free `statement` either way, and before `sources`.
+ * `with_accessors` also expands the functions that only return an expression. */
 bool sources_statement_at(struct sources *sources, const struct compilation *compilation, const char *path,
-                          uint32_t line, uint32_t column, struct statement *statement);
+                          uint32_t line, uint32_t column, bool with_accessors, struct statement *statement);
 void statement_free(struct statement *statement);

@@ -4,24 +4,22 @@
 #include "typeflow/function.h"
 #include "typeflow/shared.h"
 
-/* More of a union's members would not fit a column. */
-enum { ALTERNATIVE_LIMIT = 3 };
 /* A loop has one merge for its pointer, and one more for each way out and each peeled turn. */
 enum { MERGE_LIMIT = 6 };
 
-static char *holder_label(const struct view *view)
+static char *holder_label(const struct view *view, struct accessor load)
 {
 	struct field_path path;
 	struct field_hint hint = {.width = sizeof(uint64_t), .is_pointer = true, .pointee = view->type};
-	field_find(view->holder, view->holder_offset, &hint, &path);
-	AUTO_FREE char *field = field_path_text(&path, false);
+	find_accessed_field(load, view->holder, view->holder_offset, &hint, &path);
+	AUTO_FREE char *field = certain_field_text(view->holder, view->holder_offset, &hint, &path, false);
 	return string_format("%s.%s", type_bare_name(view->holder), field);
 }
 
 /* "MemPage.aCellIdx[]", "argv[][]", "counter", "lookup()[]" */
-static char *scalar_label(const struct view *view)
+static char *scalar_label(const struct view *view, struct accessor load)
 {
-	AUTO_FREE char *holder = view->holder ? holder_label(view) : NULL;
+	AUTO_FREE char *holder = view->holder ? holder_label(view, load) : NULL;
 	bool has_name = view->name && view->evidence != EVIDENCE_CALLER;
 	const char *source = holder ? holder : has_name ? view->name : type_name(view->type);
 	bool is_call = !holder && has_name && view->evidence == EVIDENCE_RETURNED;
@@ -29,11 +27,12 @@ static char *scalar_label(const struct view *view)
 	return string_format("%s%s%.*s", source, is_call ? "()" : "", 2 * brackets, "[][][][]");
 }
 
-void answer_name_object(struct typeflow *typeflow, struct attribution *answer, const struct view *view)
+void answer_name_loaded(struct typeflow *typeflow, struct attribution *answer, const struct view *view,
+                        struct accessor load)
 {
 	bool names_variable =
 		view->evidence != EVIDENCE_RETURNED && view->evidence != EVIDENCE_CALLER && !view->indirections;
-	AUTO_FREE char *label = view_is_record(view) ? NULL : scalar_label(view);
+	AUTO_FREE char *label = view_is_record(view) ? NULL : scalar_label(view, load);
 	answer->kind = label ? ATTRIBUTION_SCALAR : ATTRIBUTION_NO_FIELD;
 	answer->type = view->type;
 	answer->name = label ? typeflow_keep_text(typeflow, label) : type_name(view->type);
@@ -42,34 +41,9 @@ void answer_name_object(struct typeflow *typeflow, struct attribution *answer, c
 	answer->is_spilled = view->is_spilled;
 }
 
-/* Where the evidence leaves a union's member open, the path ends at the union. False if that has no name. */
-static bool cut_at_open_union(struct field_path *path)
+void answer_name_object(struct typeflow *typeflow, struct attribution *answer, const struct view *view)
 {
-	if (path->certain_depth == path->depth)
-		return true;
-	const struct member *last = path->certain_depth ? path->steps[path->certain_depth - 1].member : NULL;
-	const struct member *open = path->steps[path->certain_depth].member;
-	if (!path->certain_depth || (last && !last->name) || (open && open->bit_size))
-		return false;
-	path->depth = path->certain_depth;
-	return true;
-}
-
-struct alternatives {
-	char *text;
-	unsigned count;
-	bool with_indexes;
-};
-
-static void add_alternative(void *context, const struct field_path *path)
-{
-	struct alternatives *all = context;
-	if (all->count++ > ALTERNATIVE_LIMIT)
-		return;
-	AUTO_FREE char *before = all->text;
-	AUTO_FREE char *one = field_path_text(path, all->with_indexes);
-	all->text = string_format("%s%s%s", before ? before : "", before ? "|" : "",
-	                          all->count > ALTERNATIVE_LIMIT ? "..." : one);
+	answer_name_loaded(typeflow, answer, view, (struct accessor){0});
 }
 
 bool answer_name_field(struct typeflow *typeflow, struct attribution *answer, uint64_t offset,
@@ -83,10 +57,7 @@ bool answer_name_field(struct typeflow *typeflow, struct attribution *answer, ui
 		offset = path.folded_offset;
 		field_find(answer->type, offset, hint, &path);
 	}
-	struct alternatives alternatives = {.with_indexes = with_indexes};
-	if (!cut_at_open_union(&path) && !is_in_hole)
-		field_each_rival(answer->type, offset, hint, &path, add_alternative, &alternatives);
-	AUTO_FREE char *text = alternatives.text ? alternatives.text : field_path_text(&path, with_indexes);
+	AUTO_FREE char *text = certain_field_text(answer->type, offset, hint, &path, with_indexes);
 	answer->kind = ATTRIBUTION_FIELD;
 	answer->offset = offset;
 	answer->field = typeflow_keep_text(typeflow, text);
@@ -95,60 +66,56 @@ bool answer_name_field(struct typeflow *typeflow, struct attribution *answer, ui
 	return true;
 }
 
-/* The value that an instruction loads or stores whole, if it is followed. */
-static struct value value_moved(const struct value_graph *graph, uint32_t index)
-{
-	const struct insn *insn = &graph->cfg->insns.items[index];
-	for (uint32_t op = insn->first_op; op < insn->first_op + insn->op_count; op++) {
-		const struct ir_op *at = &graph->cfg->ops.items[op];
-		if (at->opcode == IR_LOAD)
-			return (struct value){0, graph->op_nodes[2 * (size_t)op]};
-		if (at->opcode == IR_STORE && at->target < GENERAL_REGISTER_LIMIT) {
-			struct value state[PLACE_LIMIT];
-			values_state_before((struct value_graph *)graph, index, state);
-			return state[at->target];
-		}
-	}
-	return (struct value){0};
-}
-
-static void hint_from_value(const struct solution *solution, uint32_t insn, struct field_hint *hint)
-{
-	struct value value = value_moved(solution->graph, insn);
-	const struct node *node = node_at(solution->graph, value.node);
-	struct views views;
-	if (value.node == NODE_UNDEFINED)
-		return;
-	views_of(solution, value, insn, &views);
-	/* What a load yields may have its type from this very union, which proves nothing. */
-	const struct cfg *cfg = solution->graph->cfg;
-	bool is_load = cfg->accesses.items[cfg->insns.items[insn].first_access].reads;
-	if (is_load && node->first_use == NO_INDEX && views.count == 1 && views.items->evidence == EVIDENCE_LOADED)
-		views.count = 0;
-	hint->is_pointer = views.count || node->first_use != NO_INDEX;
-	hint->is_number = node->width < sizeof(uint64_t) || (value.node == NODE_ZERO && value.offset);
-	VEC_EACH (view, &views) {
-		if (view->type && view->offset == 0 && (!hint->pointee || view->evidence == EVIDENCE_VARIABLE))
-			hint->pointee = view->type;
-	}
-}
-
 static void name_field(struct solution *solution, const struct target *target, uint32_t insn, uint32_t access_index,
                        struct attribution *answer)
 {
 	const struct ir_access *access = &solution->graph->cfg->accesses.items[access_index];
 	struct field_hint hint = {.width = access->width, .is_float = access->is_float};
 	struct field_path path;
-	field_find(answer->type, target->placement.offset, &hint, &path);
+	if (!field_find(answer->type, target->placement.offset, &hint, &path) && access->repeats)
+		hint.width = WORD;
 	const struct field_step *leaf = path.depth ? &path.steps[path.depth - 1] : NULL;
 	if (path.certain_depth < path.depth ||
 	    (leaf && leaf->member && (leaf->member->bit_size || leaf->type->size < access->width))) {
 		hint.bit_mask = access_bit_mask(solution->function, insn, access_index);
-		if (access->width == sizeof(uint64_t))
-			hint_from_value(solution, insn, &hint);
+		find_accessed_field((struct accessor){solution, insn}, answer->type, target->placement.offset, &hint,
+		                    &path);
 	}
 	answer_name_field(solution->function->typeflow, answer, target->placement.offset, &hint,
 	                  !target->placement.is_indexed);
+}
+
+static bool is_like_field(const struct type *record, int64_t offset, const struct field_step *leaf,
+                          struct field_path *path)
+{
+	return offset >= 0 && field_find(record, (uint64_t)offset, NULL, path) && path->depth &&
+	       path->certain_depth == path->depth && path->steps[path->depth - 1].offset == (uint64_t)offset &&
+	       (!leaf || type_same(path->steps[path->depth - 1].type, leaf->type));
+}
+
+/* `less ? node->left : node->right` without a branch is one of some neighbours of one type: "left|right". */
+static char *neighbours_label(const struct value_graph *graph, const struct view *view, struct value address,
+                              unsigned width)
+{
+	struct field_path path;
+	if (view->stride != width || width < sizeof(int) ||
+	    !is_like_field(view->type, view->offset, NULL, &path) || path.steps[path.depth - 1].type->size != width)
+		return NULL;
+	struct field_step leaf = path.steps[path.depth - 1];
+	const struct node *sum = node_at(graph, address.node);
+	/* A truth value counts up from the displacement. Of two constants, either may be the one that was noted. */
+	bool counts_up = sum->kind == KIND_SUM && sum->constant == width && node_at(graph, sum->index)->kind != KIND_MERGE;
+	int64_t offset = view->offset;
+	while (!counts_up && is_like_field(view->type, offset - width, &leaf, &path))
+		offset -= width;
+	AUTO_FREE char *all = NULL;
+	unsigned count = 0;
+	for (; count <= ALTERNATIVE_LIMIT && is_like_field(view->type, offset, &leaf, &path); offset += width) {
+		AUTO_FREE char *before = all;
+		AUTO_FREE char *one = field_path_text(&path, false);
+		all = count++ ? string_format("%s|%s", before, one) : string_copy(one);
+	}
+	return count > 1 && count <= ALTERNATIVE_LIMIT ? string_copy(all) : NULL;
 }
 
 static struct attribution miss_of(const struct function *function, struct attribution miss)
@@ -189,11 +156,11 @@ static char *place_label(const struct target *target)
 {
 	struct view view = target->view;
 	if (!view_is_record(&view))
-		return view.type && (view.holder || view.is_object) ? scalar_label(&view) : NULL;
+		return view.type && (view.holder || view.is_object) ? scalar_label(&view, (struct accessor){0}) : NULL;
 	view.holder = view.type;
 	view.holder_offset = (uint32_t)target->placement.offset;
 	view.type = NULL;
-	return target->placement.fit == FIT_EXACT ? holder_label(&view) : NULL;
+	return target->placement.fit == FIT_EXACT ? holder_label(&view, (struct accessor){0}) : NULL;
 }
 
 static bool add_choices(struct choices *choices, uint32_t merge, int64_t offset)
@@ -288,7 +255,8 @@ struct attribution solution_answer(struct solution *solution, uint32_t insn)
 		return miss_of(solution->function, target.miss);
 	struct attribution answer = {
 		.pointer = target.view.base, .object = object_of(&target), .is_indexed = target.placement.is_indexed};
-	answer_name_object(solution->function->typeflow, &answer, &target.view);
+	answer_name_loaded(solution->function->typeflow, &answer, &target.view,
+	                   accessor_of_holder(solution, &target.view));
 	if (answer.kind == ATTRIBUTION_SCALAR) {
 		answer.scope =
 			typeflow_keep_text(solution->function->typeflow, scope_of(solution->function, &target.view));
@@ -296,8 +264,13 @@ struct attribution solution_answer(struct solution *solution, uint32_t insn)
 			name_by_inputs(solution, solution->graph->addresses[access_index], access, &answer);
 		return answer;
 	}
-	if (target.placement.fit != FIT_NO_FIELD)
+	if (target.placement.fit != FIT_NO_FIELD) {
 		name_field(solution, &target, insn, access_index, &answer);
+	} else if (!access->is_vector) {
+		AUTO_FREE char *label = neighbours_label(solution->graph, &target.view,
+		                                         solution->graph->addresses[access_index], access->width);
+		answer.field = typeflow_keep_text(solution->function->typeflow, label);
+	}
 	if (answer.is_indexed)
 		answer.exact = exact_rule_for(solution, &target, insn, access);
 	return answer;

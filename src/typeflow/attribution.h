@@ -79,7 +79,7 @@ struct attribution {
 	const char *name;
 	const struct type *type; /* Resolved: the outermost record known, or the scalar, maybe void; else NULL. */
 	uint64_t offset;         /* An array index that is not known counts as 0. */
-	const char *field;       /* "lru.next", "items[]"; NULL unless the kind is ATTRIBUTION_FIELD. */
+	const char *field;       /* "lru.next", "items[]"; for ATTRIBUTION_NO_FIELD, "left|right" or NULL; else NULL. */
 	const struct field_step *steps; /* From `type` to the field, with unions and bit-fields chosen. */
 	uint32_t step_count;
 	const char *variable; /* The variable or global that holds or points to the object, or NULL. */

@@ -133,6 +133,9 @@ bool target_is_doubtful(const struct target *target, unsigned width);
 
 /* source.c: where the source says that `address` points, if that is the address of the instruction's own access. */
 bool view_from_source(struct solution *solution, struct value address, uint32_t insn, struct view *view);
+/* The members that it selects on the way to `offset` in `record`, which the instruction accesses; or NULL. */
+const char *const *member_names_from_source(struct solution *solution, uint32_t insn, const struct type *record,
+                                            uint64_t offset);
 
 /* seeds.c */
 void seed_variables(struct solution *solution);

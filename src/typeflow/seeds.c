@@ -196,6 +196,26 @@ void seed_variables(struct solution *solution)
 	VEC_FREE(&seeding.slot_reads);
 }
 
+/* Go describes no receiver for the wrapper `main.(*List).Len` that it makes around `main.List.Len`. */
+static void seed_receiver(struct solution *solution, const struct signature *signature)
+{
+	const struct cfg *cfg = solution->graph->cfg;
+	const char *name = cfg->symbol->name, *opening = strstr(name, ".(*"), *closing = strrchr(name, ')');
+	struct value value = {0, FIXED_NODE_COUNT + cfg->convention->argument_registers[0]};
+	if (!opening || !closing || closing < opening || closing[1] != '.' || strpbrk(closing + 2, ".-") ||
+	    (signature->count && signature->items->reg == cfg->convention->argument_registers[0] &&
+	     signature->items->type->kind == TYPE_POINTER) ||
+	    !is_worth_typing(solution, value))
+		return;
+	const char *type_name = opening + strlen(".(*");
+	AUTO_FREE char *full_name =
+		string_format("%.*s.%.*s", (int)(opening - name), name, (int)(closing - type_name), type_name);
+	const struct type *record = debuginfo_record_named(solution->function->debuginfo, full_name);
+	uint32_t entry = cfg->blocks.items[0].first_insn;
+	if (record)
+		fact_add(solution, value, view_of_type(record, EVIDENCE_PARAMETER), entry, entry);
+}
+
 void seed_parameters(struct solution *solution)
 {
 	const struct cfg *cfg = solution->graph->cfg;
@@ -203,6 +223,8 @@ void seed_parameters(struct solution *solution)
 	if (!solution->function->prototype)
 		return;
 	signature_of_prototype(cfg->convention, solution->function->prototype, cfg->symbol->name, &signature);
+	if (cfg->convention->splits_records)
+		seed_receiver(solution, &signature);
 	uint32_t entry = cfg->blocks.items[0].first_insn;
 	VEC_EACH (argument, &signature) {
 		struct views views;

@@ -36,7 +36,12 @@ static link_addr address_of(const struct question *question, uint32_t insn)
 static const struct type *variable_named(void *context, const char *name)
 {
 	const struct question *question = context;
-	return hint_variable_named(question->solution->function, question->insn, name);
+	const struct function *function = question->solution->function;
+	const struct type *local = hint_variable_named(function, question->insn, name);
+	const struct type *global =
+		local ? NULL : debuginfo_global_named(function->debuginfo, function_entry(function), name);
+	const struct type *own_class = global ? hint_own_class(function, question->insn) : NULL;
+	return local ? local : own_class && member_named(own_class, name, &(uint64_t){0}) ? NULL : global;
 }
 
 static struct type_list records_near(const struct question *question)
@@ -282,25 +287,69 @@ static uint64_t built_at(struct image *image)
 	return file ? file_changed_at(file->path) : 0;
 }
 
-static struct view read_source(struct question *question)
+static void read_mentions(struct question *question, bool with_accessors, mention_vec *mentions)
 {
 	const struct function *function = question->solution->function;
 	link_addr address = address_of(question, question->insn);
 	question->line = debuginfo_line_at(function->debuginfo, address);
 	struct unit_sources unit = debuginfo_sources_at(function->debuginfo, address);
 	if (!question->line.file || !language_facts(unit.language)->has_c_expressions)
-		return (struct view){0};
+		return;
 	struct compilation compilation = {unit.main_file, unit.folders, unit.folder_count,
 	                                  built_at(function->cfg->image)};
 	CLEANUP(statement_free) struct statement statement;
 	if (!sources_statement_at(function->typeflow->sources, &compilation, question->line.file, question->line.line,
-	                          question->line.column, &statement))
-		return (struct view){0};
+	                          question->line.column, with_accessors, &statement))
+		return;
 	struct names names = {question,  variable_named, type_named,
 	                      result_of, owner_of,       hint_own_class(function, question->insn)};
+	mentions_in(&statement, &names, mentions);
+}
+
+static struct view read_source(struct question *question)
+{
 	AUTO_VEC mention_vec mentions = {0};
-	mentions_in(&statement, &names, &mentions);
-	return choose_mention(question, &mentions);
+	read_mentions(question, false, &mentions);
+	struct view view = choose_mention(question, &mentions);
+	if (view.type || question->access->writes)
+		return view;
+	/* An inlined accessor's one load may be folded into an instruction of its caller's line. */
+	AUTO_VEC mention_vec inlined = {0};
+	read_mentions(question, true, &inlined);
+	view = inlined.count > mentions.count ? choose_mention(question, &inlined) : view;
+	return view.trust == TRUST_SURE ? view : (struct view){0};
+}
+
+static bool have_same_names(const struct mention *a, const struct mention *b)
+{
+	for (size_t i = 0; a->names[i] || b->names[i]; i++)
+		if (!a->names[i] || !b->names[i] || strcmp(a->names[i], b->names[i]) != 0)
+			return false;
+	return true;
+}
+
+const char *const *member_names_from_source(struct solution *solution, uint32_t insn, const struct type *record,
+                                            uint64_t offset)
+{
+	const struct cfg *cfg = solution->graph->cfg;
+	uint32_t index = cfg->insns.items[insn].first_access;
+	struct question question = {solution, &cfg->accesses.items[index], solution->graph->addresses[index], insn};
+	AUTO_VEC mention_vec mentions = {0};
+	if (solution->function->variables && solution->reads_source)
+		read_mentions(&question, false, &mentions);
+	const struct mention *found = NULL;
+	VEC_EACH (mention, &mentions) {
+		struct view named = {.type = mention->record, .offset = mention->offset};
+		if (mention->is_untouched || mention->is_aggregate || mention->is_guessed ||
+		    (question.access->writes && !mention->is_written) || !width_agrees(mention, question.access) ||
+		    !is_same_field(&(struct view){.type = record, .offset = (int64_t)offset}, &named))
+			continue;
+		/* One instruction may serve several members that the statement names. */
+		if (found && !have_same_names(found, mention))
+			return NULL;
+		found = mention;
+	}
+	return found ? arena_copy(&solution->arena, (const void *)found->names, 1, sizeof(found->names)) : NULL;
 }
 
 struct known_reading {

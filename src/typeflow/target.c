@@ -202,6 +202,21 @@ static bool choose_winner(struct target *target, const struct contest *contest)
 	return !contest->is_disputed && choose(target, contest->best);
 }
 
+/* A pool's slot is declared as bytes. A record that fits says what was built in them, even if only a later use does. */
+static bool is_raw_storage(const struct candidate *candidate, const struct ir_access *access)
+{
+	return candidate->view && candidate->placement.fit == FIT_LOOSE && candidate->placement.leaf->size == 1 &&
+	       !candidate->placement.is_indexed && access->width >= sizeof(int);
+}
+
+static bool choose_built_in_storage(struct target *target, const struct field_of_views *sorted,
+                                    const struct ir_access *access)
+{
+	const struct contest *likely = &sorted->by_trust[TRUST_LIKELY];
+	return is_raw_storage(&sorted->by_trust[TRUST_SURE].best, access) && likely->best.view &&
+	       !is_raw_storage(&likely->best, access) && choose_winner(target, likely);
+}
+
 static bool choose_scalar(struct target *target, const struct view *scalar)
 {
 	return scalar &&
@@ -264,7 +279,7 @@ static bool choose_by_types(const struct solution *solution, struct target *targ
 	bool scalar_is_sure = scalar && scalar->trust <= TRUST_SURE && scalar->type->size == access->width;
 	/* A reference to a scalar may lie in a larger record than another view knows of. */
 	bool is_in_record = views_have_record(views, TRUST_SURE);
-	if (choose_winner(target, &sorted.by_trust[TRUST_SURE]) ||
+	if (choose_built_in_storage(target, &sorted, access) || choose_winner(target, &sorted.by_trust[TRUST_SURE]) ||
 	    choose_winner(target, &sorted.by_trust[TRUST_LIKELY]) ||
 	    (scalar_is_sure && !is_in_record && choose_scalar(target, scalar)) ||
 	    choose_element(solution, target, sorted.without_field.view, address, access) ||

@@ -217,9 +217,10 @@ char *function_types_explain(struct function_types *types, uint32_t insn)
 		fprintf(out, "so it is %s +%#" PRIx64 " (%s)\n", answer.name, answer.offset, answer.field);
 	else if (answer.kind == ATTRIBUTION_UNKNOWN)
 		fprintf(out, "unknown, because %s\n", unknown_reason_text(answer.reason));
+	else if (answer.kind == ATTRIBUTION_NO_FIELD)
+		fprintf(out, "so it is %s +? (%s)\n", answer.name, answer.field ?: "no field");
 	else
-		fprintf(out, "so it is %s%s\n", answer.name,
-		        answer.kind == ATTRIBUTION_NO_FIELD ? " +? (no field)" : "");
+		fprintf(out, "so it is %s\n", answer.name);
 	if (fclose(out) != 0)
 		memory_exhausted();
 	return text;

@@ -37,6 +37,12 @@ static void absorb(struct view *kept, const struct view *other)
 	*kept = better;
 }
 
+/* Of two that are as trusted, the smaller is mostly a member of the larger. */
+static bool is_weaker(const struct view *a, const struct view *b)
+{
+	return a->trust != b->trust ? a->trust > b->trust : a->type && b->type && a->type->size < b->type->size;
+}
+
 void views_add(struct views *views, const struct view *view)
 {
 	struct view *weakest = NULL;
@@ -45,12 +51,12 @@ void views_add(struct views *views, const struct view *view)
 			absorb(known, view);
 			return;
 		}
-		if (!weakest || known->trust >= weakest->trust)
+		if (!weakest || !is_weaker(weakest, known))
 			weakest = known;
 	}
 	if (views->count < VIEW_LIMIT)
 		views->items[views->count++] = *view;
-	else if (weakest && view->trust < weakest->trust)
+	else if (weakest && is_weaker(weakest, view))
 		*weakest = *view;
 }
 
@@ -197,7 +203,7 @@ static struct placement place_at(const struct type *record, int64_t offset, cons
 	if (!field_find(record, (uint64_t)offset, &hint, path) || !path->depth) {
 		/* A store that clears several fields at once may start in the padding before them. */
 		bool covers_field = access->writes && (uint64_t)offset < record->size &&
-		                    field_find_next(record, (uint64_t)offset, access->width, path);
+		                    field_find_next(record, (uint64_t)offset, access->repeats ? WORD : access->width, path);
 		return covers_field ? (struct placement){(uint64_t)offset, path->steps[path->depth - 1].type, FIT_LOOSE}
 		                    : (struct placement){0};
 	}

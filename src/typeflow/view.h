@@ -80,7 +80,7 @@ static inline bool view_steps_by_objects(const struct view *view)
 /* A pointer to the start of `type`, which need not be resolved. */
 struct view view_of_type(const struct type *type, enum evidence evidence);
 bool view_same_place(const struct view *a, const struct view *b);
-/* Of two that say the same it keeps the more trusted; when full it drops the least trusted. */
+/* Of two that say the same it keeps the more trusted; when full it drops the weakest. */
 void views_add(struct views *views, const struct view *view);
 bool views_have_record(const struct views *views, enum trust at_least);
 

@@ -163,15 +163,30 @@ static int score_use(const struct type *leaf, const struct field_hint *hint)
 	return score;
 }
 
+/* Each name outweighs all that a value's use can say. */
+static int score_names(const struct field_path *path, const char *const *names)
+{
+	int score = 0;
+	for (unsigned i = 0; names && *names && i < path->depth; i++) {
+		const struct member *member = path->steps[i].member;
+		if (member && member->name && strcmp(member->name, *names) == 0) {
+			score += 20;
+			names++;
+		}
+	}
+	return score;
+}
+
 static int score_path(const struct field_path *path, const struct choice *choice)
 {
 	if (!path->depth)
 		return 0;
 	const struct field_step *leaf = &path->steps[path->depth - 1];
+	int named = score_names(path, choice->hint->names);
 	if (leaf->member && leaf->member->bit_size)
-		return score_bit_field(leaf, choice) + 2;
+		return named + score_bit_field(leaf, choice) + 2;
 	int score = leaf->offset != choice->offset ? 0 : leaf->type->size == choice->hint->width ? 6 : 1;
-	return score + score_use(leaf->type, choice->hint);
+	return named + score + score_use(leaf->type, choice->hint);
 }
 
 static void consider(void *context, const struct field_path *path)

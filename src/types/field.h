@@ -6,6 +6,7 @@
 struct field_hint {
 	uint64_t bit_mask;
 	const struct type *pointee; /* What the value is known to point to. */
+	const char *const *names;   /* Of members that the source selects on the way, up to a NULL. */
 	uint32_t width;
 	bool is_float, is_pointer, is_number;
 };

@@ -98,7 +98,7 @@ def test_owners(compiler, level):
     record(build("tracing/owners.cc", compiler=compiler, flags=["-g", level]))
     found = counts(lambda row: row["owner"] if data_name(row) in ("Page.first", "Link.next") else None)
     each_has_its_touches(found, ["Store.hot", "Store.cold", "Store.searched", "Store.by_id", "Job.queued", "spare",
-                                 "main::local"])
+                                 "main::local", "Store.pooled", "Value.as.page"])
     by_key = samples_by("perf.data", "owner", "owner")
     assert by_key["Store.hot"] == TOUCHES
     hotfield("save", "-o", "saved")

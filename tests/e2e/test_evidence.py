@@ -93,6 +93,66 @@ def test_a_link_is_named_by_the_fields_that_it_walks(tmp_path):
     assert "table.buckets[]|entry.next" in named(library, "cut")
 
 
+def test_a_unions_pointer_is_the_one_that_the_source_names_or_else_the_union(tmp_path):
+    library = compiled(tmp_path, "value.c", "struct value { int kind; union { char *name, *text; } as; };\n"
+                       "int first(struct value *value) { return value->as.text[0]; }")
+    assert named(library, "first") == {"value.as.text", "value.as.text[]"}
+    (tmp_path / "value.c").unlink()
+    assert named(library, "first") == {"value.as", "value.as[]"}
+
+
+def test_a_pointer_with_two_sources_lists_them(tmp_path):
+    library = compiled(tmp_path, "either.c", """struct job { void *input; }; struct queue { long size; void *spare; };
+        void note(void);
+        void first(struct job *job, struct queue *queue) {
+            for (char *bytes = job ? job->input : queue->spare; *bytes; bytes++)
+                note();
+        }""")
+    assert "job.input[]|queue.spare[]" in named(library, "first")
+
+
+def test_a_pointer_that_waits_in_a_local_array_keeps_its_name(tmp_path):
+    library = compiled(tmp_path, "marks.c", """struct path { char *text; };
+        void squeeze(struct path *path, const char *from) {
+            char *marks[60], *to = path->text;
+            for (int count = 0; *from; *to++ = *from++) {
+                if (*from == '/')
+                    marks[count++] = to;
+                else if (*from == '.' && count > 0)
+                    to = marks[--count];
+            }
+        }""")
+    assert "path.text[]" in named(library, "squeeze") and "to[]" not in named(library, "squeeze")
+
+
+def test_a_choice_without_a_branch_lists_its_fields(tmp_path):
+    library = compiled(tmp_path, "tree.c", """struct node { long key; struct node *left, *right; long value; };
+        struct node *step(struct node *node, long key) { return (&node->left)[key > node->key]; }""")
+    assert named(library, "step") == {"node.key", "node.left|right"}
+
+
+def test_an_accessor_that_left_no_instruction_of_its_own(tmp_path):
+    library = compiled(tmp_path, "text.c", """struct header { long length, capacity; };
+static inline long length(const char *text) { return ((const struct header *)text - 1)->length; }
+long longer(const char *text, long more) { return more + length(text); }""", compiler="clang-19")
+    assert named(library, "longer") == {"header.length"}
+
+
+def test_a_map_is_a_member_though_it_starts_with_no_data(tmp_path):
+    library = compiled(tmp_path, "index.cc", """#include <map>
+        struct Index { long version; std::map<int, int> by_id; };
+        extern "C" long sum(Index &index) { long s = 0; for (auto &row : index.by_id) s += row.second; return s; }""")
+    assert "Index.by_id._M_t._M_impl._M_header._M_left" in named(library, "sum")
+
+
+def test_clearing_a_local_from_its_padding_on(tmp_path):
+    library = compiled(tmp_path, "token.c", """struct token { int kind; long words[40]; };
+        void take(struct token *);
+        void make(void) { struct token token; __builtin_memset(&token, 0, sizeof(token)); token.kind = 3; take(&token); }
+        """)
+    assert "(unknown)" not in named(library, "make")
+
+
 def test_pointers_of_one_name_in_two_functions_are_two_rows(tmp_path):
     library = compiled(tmp_path, "peek.c", "long text(char *p) { return *p; }\nlong price(long *p) { return *p; }")
     recording = sample_everything(library, {"text", "price"}, tmp_path / "perf.data")

@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		CLEANUP(statement_free) struct statement statement;
 		AUTO_VEC mention_vec mentions = {0};
 		if (sources_statement_at(sources, &(struct compilation){.built_at = UINT64_MAX}, path, line, line % 2,
-		                         &statement))
+		                         line % 3, &statement))
 			mentions_in(&statement, &names, &mentions);
 		VEC_EACH (mention, &mentions)
 			EXPECT(!mention->record || mention->record == &record.type);

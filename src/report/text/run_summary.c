@@ -42,14 +42,24 @@ static int hottest_first(const void *left, const void *right)
 	return order ? order : COMPARE(a->row, b->row);
 }
 
-static const char *field_label(const struct hot_field *field, struct arena *arena)
+/* "left|right", where all of a record's samples without a field have the same candidates. */
+static const char *candidates_of(const struct profile *profile, struct tally_list tallies)
+{
+	const char *candidates = tallies.count ? tally_attribution(profile, *tallies.items)->field : NULL;
+	VEC_EACH (tally, &tallies)
+		if (tally_attribution(profile, *tally)->field != candidates)
+			return NULL;
+	return candidates;
+}
+
+static const char *field_label(const struct profile *profile, const struct hot_field *field, struct arena *arena)
 {
 	AUTO_FREE char *name = hot_type_short_name(field->type, LABEL_WIDTH_LIMIT);
 	AUTO_FREE char *scope = field->type->scope ? short_name(field->type->scope, FUNCTION_WIDTH) : NULL;
 	if (!field->type->is_record)
 		return scope ? arena_format(arena, "%s in %s", name, scope) : arena_string(arena, name);
 	if (!*field->row->path)
-		return arena_format(arena, "%s +? (no field)", name);
+		return arena_format(arena, "%s +? (%s)", name, candidates_of(profile, field->row->own) ?: "no field");
 	AUTO_FREE char *path = short_field_path(field->row->path, field->type->type->language);
 	return arena_format(arena, "%s +%#" PRIx64 " (%s)", name, field->row->offset, path);
 }
@@ -67,7 +77,7 @@ static hot_field_list hottest_fields(const struct hot_types *types, struct arena
 	VEC_SORT(&fields, hottest_first);
 	fields.count = MIN(fields.count, SHOWN_FIELDS);
 	VEC_EACH (field, &fields)
-		field->label = field_label(field, arena);
+		field->label = field_label(types->slice->profile, field, arena);
 	return fields;
 }
 
@@ -111,7 +121,7 @@ static void write_owner(FILE *out, const struct profile *profile, const struct h
 		return;
 	AUTO_FREE char *owner = owner_label(owners.items->name);
 	if (percent < sole_owner_percent)
-		text_printf(out, ", %.0f%% of %s", percent, owner);
+		text_printf(out, ", %.0f%% in %s", percent, owner);
 	else
 		text_printf(out, " of %s", owner);
 }

@@ -97,7 +97,9 @@ static bool is_known_pointer(const struct expansion *expansion, uint32_t id)
 		return true;
 	struct views views;
 	views_of(function->local, (struct value){0, id}, expansion->insn, &views);
-	return views.count || views.is_conflict;
+	/* A vtable is declared to hold functions, but it also has the distances to virtual bases. */
+	bool is_from_vtable = views.count && views.items->type && views.items->type->kind == TYPE_FUNCTION;
+	return (views.count && !is_from_vtable) || views.is_conflict;
 }
 
 static void vary(struct expansion *expansion, int64_t step)

@@ -129,11 +129,11 @@ static void load_word(const struct solution *solution, struct target *target)
 }
 
 static enum naming name_target(struct typeflow *typeflow, const struct target *target, const struct trail *trail,
-                               struct attribution *data)
+                               struct accessor load, struct attribution *data)
 {
 	const struct view *view = &target->view;
 	*data = (struct attribution){.is_indexed = target->placement.is_indexed};
-	answer_name_object(typeflow, data, view);
+	answer_name_loaded(typeflow, data, view, load);
 	if (is_field(target) &&
 	    answer_name_field(typeflow, data, target->placement.offset,
 	                      &(struct field_hint){.width = trail->width, .is_float = trail->is_float},
@@ -143,8 +143,19 @@ static enum naming name_target(struct typeflow *typeflow, const struct target *t
 	                                                                                         : NAMING_BARE;
 }
 
+/* A callee that reaches past the header it was passed has cast it, and maybe not as its caller does in a branch. */
+static bool is_cast_elsewhere(const struct solution *solution, const struct target *target, struct value value,
+                              uint32_t insn)
+{
+	struct views views;
+	if (!view_is_record(&target->view) || target->view.trust <= TRUST_SURE || !values_call_at(solution->graph, insn))
+		return false;
+	views_of(solution, value, insn, &views);
+	return views_have_record(&views, TRUST_SURE);
+}
+
 enum naming name_data(const struct search *search, struct traced_function *function, struct value value, uint32_t insn,
-                      const struct trail *trail, bool is_passed, struct attribution *data)
+                      const struct trail *trail, bool is_passed, struct accessor load, struct attribution *data)
 {
 	struct target target = locate(function, value, insn, trail);
 	if (target.miss.kind == ATTRIBUTION_CONSTANT_POOL && !target.view.type && !trail->loads) {
@@ -154,18 +165,26 @@ enum naming name_data(const struct search *search, struct traced_function *funct
 	if (!target.view.type ||
 	    (trail->goal == TRACE_FOLDED && (!is_field(&target) || target.view.trust > TRUST_SURE)))
 		return NAMING_NONE;
+	if (is_cast_elsewhere(function->local, &target, value, insn))
+		return NAMING_NONE;
 	if (is_passed && !trail->loads && trail->hops->stride && view_is_record(&target.view) && !is_field(&target)) {
 		struct target start = probe(function->local, value, insn);
 		start.placement.is_indexed = true;
 		if (is_field(&start) && stays_in_array(search, &start))
 			target = start;
 	}
+	if (!view_is_record(&target.view))
+		load = accessor_of_holder(function->local, &target.view);
+	else if (trail->loads > 1)
+		load = (struct accessor){0};
 	for (unsigned hop = 1; hop <= trail->loads; hop++) {
 		if (view_is_record(&target.view) && !is_field(&target))
 			return NAMING_NONE;
 		if (is_mere_number(&target, trail, hop))
 			return NAMING_NO_POINTER;
-		if (!view_is_record(&target.view) && !holds_pointer(&target))
+		/* Bytes or bytecode may have pointers in them. */
+		if (!view_is_record(&target.view) && !holds_pointer(&target) &&
+		    (trail->is_guess || target.view.type->size >= WORD))
 			return NAMING_NONE;
 		struct ir_access access = access_after(trail, hop);
 		load_word(function->local, &target);
@@ -173,7 +192,7 @@ enum naming name_data(const struct search *search, struct traced_function *funct
 		if (view_is_record(&target.view) && !is_field(&target))
 			forget_type(&target);
 	}
-	return name_target(search->tracer->typeflow, &target, trail, data);
+	return name_target(search->tracer->typeflow, &target, trail, load, data);
 }
 
 /* The offset of the access in the `level`th record around it, from the outermost; NULL past the innermost. */

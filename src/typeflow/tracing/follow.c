@@ -25,6 +25,7 @@ struct position {
 	uint32_t insn;
 	struct trail trail;
 	struct owner owner;
+	struct accessor load; /* That made the trail's first load, where it is known. */
 	const struct passed_source *passed;
 	bool has_circled;    /* It has gone round a list or down a tree once, which shows what any step does. */
 	bool is_from_array;  /* It has come out of an array on the stack. */
@@ -83,7 +84,7 @@ static bool add_load(struct trail *trail)
 	memmove(trail->hops + 1, trail->hops, TRAIL_LOAD_LIMIT * sizeof(*trail->hops));
 	*trail->hops = (struct hop){0};
 	trail->loads += trail->loads < TRAIL_LOAD_LIMIT;
-	trail->object = NULL;
+	trail->object = trail->holder = NULL;
 	return true;
 }
 
@@ -93,12 +94,14 @@ static void remove_load(struct trail *trail)
 	trail->hops[TRAIL_LOAD_LIMIT] = (struct hop){0};
 	trail->loads--;
 	trail->is_settled = false;
+	trail->holder = NULL;
 }
 
 static void follow_word(struct search *search, struct position at, struct value address, uint32_t insn)
 {
 	at.value = address;
 	at.insn = insn;
+	at.load = (struct accessor){at.in->function->local, insn};
 	if (add_load(&at.trail))
 		follow(search, at);
 	else
@@ -121,6 +124,7 @@ static void follow_frame_word(struct search *search, struct position at)
 		return;
 	}
 	remove_load(&at.trail);
+	at.load = (struct accessor){0};
 	size_t followed = 0;
 	VEC_EACH (store, &stores) {
 		at.value = store->value;
@@ -185,6 +189,7 @@ static void follow_allocation(struct search *search, struct position at, uint32_
 	} else if (in->result) {
 		at.in = in->caller;
 		at.trail = *in->result;
+		at.load = (struct accessor){0};
 		node = result_node(graph_of(&at), in->call);
 		follow_allocation(search, at, node, node);
 	} else if (!at.has_gone_ahead && !in->caller && is_returned(&at, node)) {
@@ -283,7 +288,7 @@ static void follow_result(struct search *search, struct position at, uint32_t us
 static bool look_for_data(struct search *search, const struct position *at, bool is_passed)
 {
 	struct attribution data;
-	enum naming naming = name_data(search, at->in->function, at->value, at->insn, &at->trail, is_passed, &data);
+	enum naming naming = name_data(search, at->in->function, at->value, at->insn, &at->trail, is_passed, at->load, &data);
 	/* Only before the first fork does a name hold for every source. */
 	if (naming == NAMING_BARE && search->steps == 1 && !search->bare)
 		search->bare = arena_copy(&search->tracer->arena, &data, 1, sizeof(data));
@@ -302,7 +307,7 @@ static bool look_for_owner(struct search *search, struct position *at)
 		search_lose(search, &at->trail);
 		return true;
 	}
-	struct owner owner = owner_in(at->in->function, &target, &at->trail);
+	struct owner owner = owner_in(at->in->function, &target, at->load, &at->trail);
 	at->owner = better_owner(at->owner, owner);
 	at->trail.is_settled |= owner.rank >= OWNER_OBJECT;
 	bool is_last = owner.name && !may_be_temporary(&target) && node_is_anchor(graph_of(at), at->value.node);

@@ -4,6 +4,8 @@
 #include "typeflow/shared.h"
 #include "typeflow/tracing/trail.h"
 
+#include <sys/param.h>
+
 enum {
 	VIEW_SIZE =
 		2 * WORD, /* A record no larger, such as a pointer and a length, mostly borrows what it points to. */
@@ -43,7 +45,8 @@ static bool is_own_variable(struct traced_function *traced, uint32_t variable)
 	if (!traced->own_scopes[scope])
 		traced->own_scopes[scope] = find_scope_owner(function, &variables->scopes.items[scope]);
 	/* Compilers make up variables such as `__for_begin`. */
-	return traced->own_scopes[scope] == SCOPE_OWN && name[0] && name[0] != '(' && strncmp(name, "__", 2) != 0;
+	return traced->own_scopes[scope] == SCOPE_OWN && name[0] && name[0] != '(' && strncmp(name, "__", 2) != 0 &&
+	       strcmp(name, "this") != 0;
 }
 
 static struct owner variable_owner(const struct function *function, uint32_t index, enum owner_rank rank)
@@ -134,7 +137,7 @@ struct member_span {
 
 static struct owner member_owner(struct typeflow *typeflow, struct member_span span, enum owner_rank rank)
 {
-	struct field_path part = {.depth = span.end - span.first};
+	struct field_path part = {.depth = MAX(span.first, MIN(span.end, span.path->certain_depth)) - span.first};
 	memcpy(part.steps, span.path->steps + span.first, part.depth * sizeof(*part.steps));
 	while (part.depth && !part.steps[part.depth - 1].member)
 		part.depth--;
@@ -188,10 +191,14 @@ static struct owner pointer_owner(struct typeflow *typeflow, struct member_span 
 			return node;
 		is_link = true;
 	}
-	return member_owner(typeflow, span, is_link ? OWNER_LINK : OWNER_MEMBER);
+	return member_owner(typeflow, span,
+	                    is_link                            ? OWNER_LINK
+	                    : type_arguments(span.record).count ? OWNER_GENERIC
+	                                                       : OWNER_MEMBER);
 }
 
-static struct owner owner_in_record(const struct function *function, const struct target *target, struct trail *trail)
+static struct owner owner_in_record(const struct function *function, const struct target *target, struct accessor load,
+                                    struct trail *trail)
 {
 	struct field_path path;
 	struct field_hint hint = {.width = trail->loads ? WORD : trail->width, .is_pointer = trail->loads != 0};
@@ -199,7 +206,8 @@ static struct owner owner_in_record(const struct function *function, const struc
 	const struct type *object = trail->object;
 	if (!trail->loads)
 		trail->object = target->view.type;
-	if (target->placement.fit < FIT_LOOSE || !field_find(span.record, target->placement.offset, &hint, &path) ||
+	if (target->placement.fit < FIT_LOOSE ||
+	    !find_accessed_field(load, span.record, target->placement.offset, &hint, &path) ||
 	    !find_own_record(function->cfg->image, &span))
 		return (struct owner){0};
 	if (ends_at_object(function->cfg->image, &span, object)) {
@@ -215,7 +223,8 @@ static struct owner owner_in_record(const struct function *function, const struc
 static struct owner object_owner(struct traced_function *traced, const struct view *view)
 {
 	const struct function *function = traced->local->function;
-	if (view->evidence == EVIDENCE_GLOBAL && view->name && !image_is_runtime(function->cfg->image))
+	if (view->evidence == EVIDENCE_GLOBAL && view->name && !image_is_runtime(function->cfg->image) &&
+	    !is_library_name(view->name))
 		return (struct owner){typeflow_keep_text(function->typeflow, view->name), OWNER_OBJECT};
 	if (view->evidence != EVIDENCE_STACK_VARIABLE || view->location == NO_INDEX)
 		return (struct owner){0};
@@ -223,11 +232,18 @@ static struct owner object_owner(struct traced_function *traced, const struct vi
 	return is_own_variable(traced, variable) ? variable_owner(function, variable, OWNER_OBJECT) : (struct owner){0};
 }
 
-struct owner owner_in(struct traced_function *function, const struct target *target, struct trail *trail)
+struct owner owner_in(struct traced_function *function, const struct target *target, struct accessor load,
+                      struct trail *trail)
 {
 	const struct view *view = &target->view;
-	struct owner member =
-		view_is_record(view) ? owner_in_record(function->local->function, target, trail) : (struct owner){0};
+	/* A caller that knows no larger record has nothing to add, and may know less of a union. */
+	bool is_news = view_is_record(view) && (!trail->holder || (view->type->size >= trail->holder->size &&
+	                                                          !type_same(view->type, trail->holder)));
+	struct owner member = is_news ? owner_in_record(function->local->function, target, load, trail) : (struct owner){0};
+	if (member.name)
+		trail->holder = view->type;
+	if (!is_news && view_is_record(view) && trail->is_settled)
+		return member;
 	if (member.rank == OWNER_MEMBER || !view->type || !view->is_object)
 		return member;
 	return better_owner(member, object_owner(function, view));

@@ -114,9 +114,10 @@ static bool points_into(struct traced_function *function, struct value value, ui
 {
 	struct bases bases;
 	bases_of(function, value, insn, &bases);
+	uint64_t before = bases.stride ? WORD : 0;
 	VEC_EACH (base, &bases)
 		if (base->value.node == array->node &&
-		    (uint64_t)wrapping_subtract(base->value.offset, array->offset) < array->size)
+		    (uint64_t)wrapping_subtract(base->value.offset, array->offset) + before < array->size + before)
 			return true;
 	return false;
 }
@@ -126,6 +127,9 @@ bool stores_into_array(struct traced_function *function, struct value address, u
 {
 	const struct value_graph *graph = function->local->graph;
 	const struct frame_object *array = frame_find(&function->local->frame, graph->cfg, address, insn);
+	/* `items[count - 1]` starts before its array. */
+	if (!array || array->key.type->kind != TYPE_ARRAY)
+		array = frame_find(&function->local->frame, graph->cfg, value_plus(address, WORD), insn);
 	if (!array || array->key.type->kind != TYPE_ARRAY || graph->cfg->insns.count > SCAN_LIMIT ||
 	    type_resolve(array->key.type->target)->kind != TYPE_POINTER)
 		return false;
@@ -145,13 +149,26 @@ bool stores_into_array(struct traced_function *function, struct value address, u
 	return stores->count;
 }
 
+/* A container that is empty may allocate nothing, so what it keeps is the new object or NULL. */
+static bool is_or_merges(const struct value_graph *graph, uint32_t id, uint32_t wanted)
+{
+	const struct node *node = node_at(graph, id);
+	bool has_wanted = id == wanted, has_other = false;
+	for (uint32_t i = 0; node->kind == KIND_MERGE && i < node->input_count; i++) {
+		struct value input = graph->inputs.items[node->first_input + i].value;
+		has_wanted |= value_equals(input, (struct value){0, wanted});
+		has_other |= input.node != wanted && input.node != NODE_ZERO;
+	}
+	return id == wanted || (has_wanted && !has_other);
+}
+
 const struct meeting *store_keeping(const struct solution *solution, uint32_t node, uint32_t other_node)
 {
 	const struct value_graph *graph = solution->graph;
 	const struct meeting *in_frame = NULL;
 	VEC_EACH (meeting, &graph->meetings) {
 		if (meeting->kind != MEETING_STORE ||
-		    (meeting->value.node != node && meeting->value.node != other_node) || meeting->other.node == node ||
+		    (!is_or_merges(graph, meeting->value.node, node) && meeting->value.node != other_node) || meeting->other.node == node ||
 		    meeting->other.node == other_node)
 			continue;
 		if (!node_is_frame(graph, meeting->other.node))

@@ -216,39 +216,88 @@ static struct pending_calls farther(struct pending_calls calls)
 	return (struct pending_calls){calls.items + 1, calls.count - 1};
 }
 
-/* A name holds only if every source has it. A guess without one was the number in the sum. */
+/* What the sources of a pointer are called. */
+struct findings {
+	struct attribution items[ALTERNATIVE_LIMIT];
+	size_t count;
+	bool has_more;
+};
+
+static void add_finding(struct typeflow *typeflow, struct findings *findings, const struct attribution *data)
+{
+	VEC_EACH (known, findings)
+		if (data_join(typeflow, known, data))
+			return;
+	if (findings->count == ALTERNATIVE_LIMIT)
+		findings->has_more = true;
+	else
+		findings->items[findings->count++] = *data;
+}
+
+/* Names hold only if every source has one. A guess without one was the number in the sum. */
 static enum naming conclude_data(struct conclusion *conclusion, const struct trace *trace, struct pending_calls calls,
-                                 struct attribution *data)
+                                 struct findings *findings)
 {
 	enum naming all = NAMING_NONE;
 	VEC_EACH (clue, trace) {
 		const struct trace *outer = step_out(conclusion, trace, clue, calls);
-		struct attribution one = clue->data ? *clue->data : (struct attribution){0};
-		enum naming naming = outer        ? conclude_data(conclusion, outer, farther(calls), &one)
+		struct findings more = {{clue->data ? *clue->data : (struct attribution){0}}, clue->data != NULL};
+		enum naming naming = outer        ? conclude_data(conclusion, outer, farther(calls), &more)
 		                     : clue->data ? NAMING_DONE
 		                                  : NAMING_NONE;
 		if (naming == NAMING_NONE && clue->trail.is_guess)
 			continue;
-		if (naming == NAMING_NONE ||
-		    (all && (naming != all || !data_join(conclusion->tracer->typeflow, data, &one)))) {
+		VEC_EACH (one, &more)
+			add_finding(conclusion->tracer->typeflow, findings, one);
+		findings->has_more |= more.has_more;
+		bool may_differ = naming == NAMING_DONE && trace->goal == TRACE_DATA;
+		if (naming == NAMING_NONE || (all && naming != all) || (findings->count > 1 && !may_differ)) {
 			all = NAMING_NONE;
 			break;
 		}
-		if (!all)
-			*data = one;
 		all = naming;
 	}
 	if (all == NAMING_DONE || !trace->bare)
 		return all;
-	*data = *trace->bare;
+	*findings = (struct findings){{*trace->bare}, 1};
 	return NAMING_BARE;
+}
+
+/* A label such as `(constant pool)` goes last, where it cannot be taken for the whole answer. */
+static int by_label(const void *left, const void *right)
+{
+	const char *a = *(const char *const *)left, *b = *(const char *const *)right;
+	return COMPARE(a[0] == '(', b[0] == '(') ?: strcmp(a, b);
+}
+
+/* "Job.name[]|Queue.label[]" */
+static struct attribution list_findings(struct typeflow *typeflow, const struct findings *findings)
+{
+	AUTO_ARENA struct arena arena = {0};
+	const char *labels[ALTERNATIVE_LIMIT];
+	for (size_t i = 0; i < findings->count; i++) {
+		const struct attribution *one = &findings->items[i];
+		labels[i] = one->field ? arena_format(&arena, "%s.%s", type_bare_name(one->type), one->field)
+		            : one->kind == ATTRIBUTION_NO_FIELD && one->variable ? one->variable
+		                                                                 : one->name;
+	}
+	qsort((void *)labels, findings->count, sizeof(*labels), by_label);
+	const char *all = labels[0];
+	for (size_t i = 1; i < findings->count; i++)
+		if (strcmp(labels[i], labels[i - 1]) != 0)
+			all = arena_format(&arena, "%s|%s", all, labels[i]);
+	all = findings->has_more ? arena_format(&arena, "%s|...", all) : all;
+	return (struct attribution){ATTRIBUTION_SCALAR, .evidence = EVIDENCE_LOADED,
+	                            .name = typeflow_keep_text(typeflow, all), .type = type_void()};
 }
 
 struct attribution tracer_conclude_data(struct tracer *tracer, const struct trace *trace, struct pending_calls calls,
                                         const struct attribution *answer)
 {
-	struct attribution data;
-	enum naming naming = conclude_data(&(struct conclusion){tracer}, trace, calls, &data);
+	struct findings findings = {0};
+	enum naming naming = conclude_data(&(struct conclusion){tracer}, trace, calls, &findings);
+	struct attribution data =
+		naming && findings.count > 1 ? list_findings(tracer->typeflow, &findings) : *findings.items;
 	/* A record that the function's own analysis has turned down is no answer. */
 	bool is_no_better =
 		naming == NAMING_BARE && (answer->type || (data.kind == ATTRIBUTION_NO_FIELD && !calls.count));

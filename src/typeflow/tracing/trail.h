@@ -1,7 +1,7 @@
 /* What the files of this folder share. Each group of calls is one file's job. */
 #pragma once
-#include "typeflow/function.h"
 #include "typeflow/tracing/tracer.h"
+#include "typeflow/unions.h"
 
 /* A standard hash table's value is three loads from the table, and a string in it one more. */
 enum { TRAIL_LOAD_LIMIT = 4 };
@@ -17,6 +17,7 @@ struct hop {
 struct trail {
 	struct hop hops[TRAIL_LOAD_LIMIT + 1];
 	const struct type *object; /* The record that the access is known to be in, or NULL. */
+	const struct type *holder; /* The record whose member is the owner so far, or NULL. */
 	uint16_t width;
 	uint8_t goal;     /* enum trace_goal */
 	uint8_t argument; /* Of a trail that leaves a function: the pointer's register, or TRAIL_RETURNED. */
@@ -30,7 +31,14 @@ struct trail {
 enum { TRAIL_RETURNED = IR_NO_REGISTER };
 
 /* A later one of these takes the place of an earlier one. */
-enum owner_rank { OWNER_NONE, OWNER_LINK, OWNER_POINTER, OWNER_OBJECT, OWNER_MEMBER };
+enum owner_rank {
+	OWNER_NONE,
+	OWNER_LINK,
+	OWNER_POINTER,
+	OWNER_GENERIC, /* A pointer in one of the program's own templates, which serves many containers. */
+	OWNER_OBJECT,
+	OWNER_MEMBER,
+};
 
 struct owner {
 	const char *name;
@@ -152,18 +160,19 @@ void search_through_call(struct search *search, const struct activation *in, con
 char *import_called(const struct solution *solution, const struct call *call);
 
 /* data.c: what `value` points to after the trail's first hop. `is_passed` says that the value is just as the
- * program handed it on. */
+ * program handed it on; `load` made the trail's first load. */
 struct target locate(struct traced_function *function, struct value value, uint32_t insn, const struct trail *trail);
 enum naming { NAMING_NONE, NAMING_BARE, NAMING_DONE, NAMING_NO_POINTER };
 enum naming name_data(const struct search *search, struct traced_function *function, struct value value, uint32_t insn,
-                      const struct trail *trail, bool is_passed, struct attribution *data);
+                      const struct trail *trail, bool is_passed, struct accessor load, struct attribution *data);
 /* Whether the word at `target`, which the trail loads before `hop`, is a number that was added to the real pointer. */
 bool is_mere_number(const struct target *target, const struct trail *trail, unsigned hop);
 /* What is true of an access that is one of the two. */
 bool data_join(struct typeflow *typeflow, struct attribution *data, const struct attribution *other);
 
 /* owner.c: the member or variable that a trail starts in. It notes the record that is there in the trail. */
-struct owner owner_in(struct traced_function *function, const struct target *target, struct trail *trail);
+struct owner owner_in(struct traced_function *function, const struct target *target, struct accessor load,
+                      struct trail *trail);
 /* Whether an object may only pass a pointer on, as an iterator does. */
 bool may_be_temporary(const struct target *target);
 struct owner owner_holding(struct traced_function *function, uint32_t node);

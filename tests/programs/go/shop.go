@@ -18,6 +18,12 @@ type Node struct {
 
 type Counters struct{ Left, Right uint64 }
 
+type Queue []*Node
+
+func (q Queue) Front() *Node { return q[0] }
+
+var fronts interface{ Front() *Node } = &Queue{nil}
+
 var sink uint64
 
 func mix(key, total uint64) uint64 { // mix starts
@@ -66,6 +72,7 @@ func main() {
 	}
 	sink = credit(map[uint64]*Account{1: {}}, map[string]Large{}) + secondKey(head)
 	new(Counters).store(sink)
+	fronts.Front()
 	for i := 0; i < 1000; i++ {
 		walk(head)
 		sink += head.Sum() // in main

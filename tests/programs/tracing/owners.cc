@@ -40,7 +40,24 @@ struct Job {
 	char rest[STRIDE - sizeof(long) - sizeof(Link)];
 };
 
+template <class T> struct Pool {
+	T *items = static_cast<T *>(FRESH_PAGES);
+	APART long first_of(int index) const
+	{
+		return items[index].first;
+	}
+};
+
+struct Value {
+	union {
+		char *text;
+		Page *page;
+	} as;
+};
+
 struct Store {
+	Pool<Page> *pooled = new Pool<Page>;
+	Value *value;
 	Pages hot{TOUCHES}, cold{TOUCHES}, searched{TOUCHES};
 	std::map<int, Page *> by_id;
 	Job *jobs;
@@ -71,6 +88,8 @@ APART void use(Store &store)
 		KEEP(store.by_id.at(0)[i].first);
 		detach(&store.jobs[i].queued);
 		KEEP(spare[i].first);
+		KEEP(store.pooled->first_of(i));
+		KEEP(store.value->as.page[i].first);
 	}
 }
 
@@ -81,6 +100,8 @@ int main()
 	store.by_id[0] = static_cast<Page *>(FRESH_PAGES);
 	store.jobs = static_cast<Job *>(FRESH_PAGES);
 	spare = static_cast<Page *>(FRESH_PAGES);
+	store.value = new Value;
+	store.value->as.page = static_cast<Page *>(FRESH_PAGES);
 	use(store);
 	KEEP(sum(local));
 }
