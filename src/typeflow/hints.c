@@ -227,6 +227,22 @@ const struct type *hint_own_class(const struct function *function, uint32_t insn
 	return owner ? type_resolve(owner) : NULL;
 }
 
+const struct type *hint_constructed(const struct function *function, uint32_t insn, uint64_t size)
+{
+	const struct function_variables *variables = function->variables;
+	for (uint32_t i = 1; variables && i < variables->scopes.count; i++) {
+		const struct scope *scope = &variables->scopes.items[i];
+		const struct type *owner = scope->name && scope->owner ? type_resolve(scope->owner) : NULL;
+		const char *tag = owner ? type_tag(owner) : NULL;
+		size_t length = tag ? strcspn(tag, "<") : 0;
+		if (tag && owner->size == size && strncmp(scope->name, tag, length) == 0 &&
+		    strcspn(scope->name, "<") == length &&
+		    nearness(variables, i, function->cfg->insns.items[insn].address))
+			return owner;
+	}
+	return NULL;
+}
+
 size_t hint_unlocated(const struct function *function, uint32_t insn, bool is_argument, const struct type **pointees,
                       size_t limit)
 {

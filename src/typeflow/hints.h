@@ -19,5 +19,7 @@ const struct type *hint_returned(const struct function *function, uint32_t insn)
 const struct type *hint_variable_named(const struct function *function, uint32_t insn, const char *name);
 /* What the inlined functions of this name return, if they agree; or NULL. */
 const struct type *hint_result_named(const struct function *function, const char *name);
+/* The class of `size` bytes whose inlined constructor is the outermost around `insn`, resolved; or NULL. */
+const struct type *hint_constructed(const struct function *function, uint32_t insn, uint64_t size);
 /* The class that the innermost function around `insn` is a member of, resolved; or NULL. */
 const struct type *hint_own_class(const struct function *function, uint32_t insn);

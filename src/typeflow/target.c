@@ -1,5 +1,5 @@
 /* Chooses, among the views of an access's address, the one to answer with. */
-#include "typeflow/function.h"
+#include "typeflow/hints.h"
 
 /* Merges form cycles, so the walk to an origin needs an end. */
 enum { ORIGIN_DEPTH_LIMIT = 16 };
@@ -332,11 +332,36 @@ static bool choose_from_source(struct solution *solution, struct target *target,
 	       (placement.fit >= FIT_LOOSE && choose(target, (struct candidate){&named, placement}));
 }
 
+/* gcc gives no place for `this` in a constructor that it inlines after a placement `new`. */
+static void prefer_constructed(const struct solution *solution, struct target *target, uint32_t insn,
+                               const struct ir_access *access)
+{
+	struct field_path path;
+	if (!access->writes || !view_is_record(&target->view) ||
+	    !is_raw_storage(&(struct candidate){&target->view, target->placement}, access) ||
+	    !field_find(target->view.type, target->placement.offset, &(struct field_hint){.width = 1}, &path) ||
+	    path.depth < 2 || path.steps[path.depth - 1].member)
+		return;
+	const struct field_step *bytes = &path.steps[path.depth - 2];
+	struct view built = target->view;
+	built.type = hint_constructed(solution->function, insn, bytes->type->size);
+	if (!built.type || view_contains(&(struct view){.type = built.type, .offset = target->view.offset}, &target->view))
+		return;
+	built.offset = (int64_t)(target->placement.offset - bytes->offset);
+	built.stride = 0;
+	built.in_array = built.is_object = false;
+	built.evidence = EVIDENCE_CONTAINER;
+	struct placement placement = view_place(&built, access);
+	if (placement_is_plausible(placement, access))
+		choose(target, (struct candidate){&built, placement});
+}
+
 struct target target_of(struct solution *solution, struct value address, uint32_t insn, const struct ir_access *access)
 {
 	struct target target;
 	struct evidence_at known;
 	bool is_typed = choose_by_types(solution, &target, &known, address, insn, access);
+	prefer_constructed(solution, &target, insn, access);
 	if (choose_from_source(solution, &target, address, insn, access) || is_typed ||
 	    choose_container(solution, &target, &known.views, address, insn, access) ||
 	    choose_scalar(&target, known.scalar))

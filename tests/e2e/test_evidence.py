@@ -153,6 +153,15 @@ def test_clearing_a_local_from_its_padding_on(tmp_path):
     assert "(unknown)" not in named(library, "make")
 
 
+def test_an_object_that_is_constructed_in_a_pools_bytes(tmp_path):
+    library = compiled(tmp_path, "pool.cc", """#include <new>
+        struct Job { long id; int state; char tag; long cost; Job(long n) : id(n), state(7), cost(n * n) {} };
+        union Slot { Slot *next; char bytes[sizeof(Job)]; };
+        extern "C" void make(Slot **free, long n) { Slot *slot = *free; *free = slot->next; new (slot) Job(n); }""")
+    found = named(library, "make")
+    assert {"Job.state", "Job.cost"} <= found and not any("bytes" in name for name in found)
+
+
 def test_pointers_of_one_name_in_two_functions_are_two_rows(tmp_path):
     library = compiled(tmp_path, "peek.c", "long text(char *p) { return *p; }\nlong price(long *p) { return *p; }")
     recording = sample_everything(library, {"text", "price"}, tmp_path / "perf.data")

@@ -97,7 +97,7 @@ def test_the_compiler_takes_the_export_for_its_profile():
 def test_pprof_finds_a_function_of_a_program_from_lld_and_its_first_line():
     need("ld.lld")
     program = build("tracing/callees.c", compiler="clang-19", flags=["-O2", "-g", "-fuse-ld=lld"])
-    addresses = instructions(program, "in_library")
+    addresses = instructions(program, "in_library")[:-1]  # pprof leaves out the last.
     record_at(program, addresses)
     hotfield("export", "-o", "profile.pb.gz")
     first_line = (PROGRAMS / "tracing/callees.c").read_text().partition("void in_library(")[0].count("\n") + 1
