@@ -54,8 +54,7 @@ bool is_library_record(const struct type *record)
 {
 	const char *name = type_bare_name(record);
 	bool is_named = isalpha((unsigned char)name[0]) || name[0] == '_' || strstr(name, "(anonymous") == name;
-	return !is_named || is_library_name(name) ||
-	       is_system_header(type_declared_at(record).file);
+	return !is_named || is_library_name(name) || is_system_header(type_declared_at(record).file);
 }
 
 bool is_own_record(const struct image *image, const struct type *record)

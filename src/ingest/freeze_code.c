@@ -153,8 +153,9 @@ static void freeze_location(struct freezer *freezer, const struct live_location 
 	                            {inlined},
 	                            named.count ? named.items[named.count - 1].first_line : 0};
 	for (const struct named_frame *frame = named.items; row.inlined.count + 1 < named.count; frame++)
-		inlined[row.inlined.count++] = profile_add(freezer->profile, TABLE_INLINED_CALLS,
-		                                           &(struct inlined_call){frame->name, frame[1].line, frame->first_line});
+		inlined[row.inlined.count++] =
+			profile_add(freezer->profile, TABLE_INLINED_CALLS,
+		                    &(struct inlined_call){frame->name, frame[1].line, frame->first_line});
 	profile_add(freezer->profile, TABLE_LOCATIONS, &row);
 	if (location->wants_frames)
 		freeze_segment(freezer, key);

@@ -345,7 +345,8 @@ VALUE(field)
 {
 	const struct attribution *attribution = place_attribution(place);
 	if (attribution->kind == ATTRIBUTION_NO_FIELD)
-		return (struct dimension_value){{attribution_type_key(attribution), UINT64_MAX, (uintptr_t)attribution->field}};
+		return (struct dimension_value){
+			{attribution_type_key(attribution), UINT64_MAX, (uintptr_t)attribution->field}};
 	return (struct dimension_value){
 		{attribution_type_key(attribution), attribution->offset, (uintptr_t)attribution->field}};
 }

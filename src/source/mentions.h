@@ -25,8 +25,8 @@ struct mention {
 	int64_t offset;            /* In the record, with indexes that vary as 0. */
 	int64_t bias;              /* The constant that was added to the pointer, in bytes. */
 	const char *names[MENTION_NAME_LIMIT + 1]; /* Of its first members, up to a NULL. */
-	uint32_t stride;           /* Of an index that varies inside the record, or 0. */
-	bool is_element;           /* An index that varies chooses the record. */
+	uint32_t stride;                           /* Of an index that varies inside the record, or 0. */
+	bool is_element;                           /* An index that varies chooses the record. */
 	bool is_bit_field, is_aggregate;
 	bool is_cast;    /* A cast gave the pointer its type. */
 	bool is_guessed; /* `owner` did. */

@@ -233,7 +233,8 @@ bool sources_statement_at(struct sources *sources, const struct compilation *com
 		first--;
 	while (!ends_statement(end))
 		end++;
-	macros_expand(macros_seen_by(sources, compilation, file), first, end, column ? focus : NULL, with_accessors, statement);
+	macros_expand(macros_seen_by(sources, compilation, file), first, end, column ? focus : NULL, with_accessors,
+	              statement);
 	return true;
 }
 

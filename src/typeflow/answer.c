@@ -98,13 +98,14 @@ static char *neighbours_label(const struct value_graph *graph, const struct view
                               unsigned width)
 {
 	struct field_path path;
-	if (view->stride != width || width < sizeof(int) ||
-	    !is_like_field(view->type, view->offset, NULL, &path) || path.steps[path.depth - 1].type->size != width)
+	if (view->stride != width || width < sizeof(int) || !is_like_field(view->type, view->offset, NULL, &path) ||
+	    path.steps[path.depth - 1].type->size != width)
 		return NULL;
 	struct field_step leaf = path.steps[path.depth - 1];
 	const struct node *sum = node_at(graph, address.node);
 	/* A truth value counts up from the displacement. Of two constants, either may be the one that was noted. */
-	bool counts_up = sum->kind == KIND_SUM && sum->constant == width && node_at(graph, sum->index)->kind != KIND_MERGE;
+	bool counts_up =
+		sum->kind == KIND_SUM && sum->constant == width && node_at(graph, sum->index)->kind != KIND_MERGE;
 	int64_t offset = view->offset;
 	while (!counts_up && is_like_field(view->type, offset - width, &leaf, &path))
 		offset -= width;

@@ -337,15 +337,17 @@ static void prefer_constructed(const struct solution *solution, struct target *t
                                const struct ir_access *access)
 {
 	struct field_path path;
-	if (!access->writes || !view_is_record(&target->view) ||
-	    !is_raw_storage(&(struct candidate){&target->view, target->placement}, access) ||
+	if (!access->writes || !view_is_record(&target->view) || target->placement.fit < FIT_LOOSE ||
+	    target->placement.is_indexed ||
+	    (target->placement.leaf->size != 1 && target->view.type->kind != TYPE_UNION) ||
 	    !field_find(target->view.type, target->placement.offset, &(struct field_hint){.width = 1}, &path) ||
-	    path.depth < 2 || path.steps[path.depth - 1].member)
+	    path.depth < 2 || path.steps[path.depth - 1].member || path.steps[path.depth - 1].type->size != 1)
 		return;
 	const struct field_step *bytes = &path.steps[path.depth - 2];
 	struct view built = target->view;
 	built.type = hint_constructed(solution->function, insn, bytes->type->size);
-	if (!built.type || view_contains(&(struct view){.type = built.type, .offset = target->view.offset}, &target->view))
+	if (!built.type ||
+	    view_contains(&(struct view){.type = built.type, .offset = target->view.offset}, &target->view))
 		return;
 	built.offset = (int64_t)(target->placement.offset - bytes->offset);
 	built.stride = 0;

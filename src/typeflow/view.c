@@ -202,8 +202,9 @@ static struct placement place_at(const struct type *record, int64_t offset, cons
 		return (struct placement){0};
 	if (!field_find(record, (uint64_t)offset, &hint, path) || !path->depth) {
 		/* A store that clears several fields at once may start in the padding before them. */
-		bool covers_field = access->writes && (uint64_t)offset < record->size &&
-		                    field_find_next(record, (uint64_t)offset, access->repeats ? WORD : access->width, path);
+		bool covers_field =
+			access->writes && (uint64_t)offset < record->size &&
+			field_find_next(record, (uint64_t)offset, access->repeats ? WORD : access->width, path);
 		return covers_field ? (struct placement){(uint64_t)offset, path->steps[path->depth - 1].type, FIT_LOOSE}
 		                    : (struct placement){0};
 	}

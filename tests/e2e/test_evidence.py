@@ -148,7 +148,7 @@ def test_a_map_is_a_member_though_it_starts_with_no_data(tmp_path):
 def test_clearing_a_local_from_its_padding_on(tmp_path):
     library = compiled(tmp_path, "token.c", """struct token { int kind; long words[40]; };
         void take(struct token *);
-        void make(void) { struct token token; __builtin_memset(&token, 0, sizeof(token)); token.kind = 3; take(&token); }
+        void make(void) { struct token token; __builtin_memset(&token, 0, sizeof token); token.kind = 3; take(&token); }
         """)
     assert "(unknown)" not in named(library, "make")
 
@@ -159,7 +159,7 @@ def test_an_object_that_is_constructed_in_a_pools_bytes(tmp_path):
         union Slot { Slot *next; char bytes[sizeof(Job)]; };
         extern "C" void make(Slot **free, long n) { Slot *slot = *free; *free = slot->next; new (slot) Job(n); }""")
     found = named(library, "make")
-    assert {"Job.state", "Job.cost"} <= found and not any("bytes" in name for name in found)
+    assert {"Job.id", "Job.state", "Job.cost"} <= found and not any("bytes" in name for name in found)
 
 
 def test_pointers_of_one_name_in_two_functions_are_two_rows(tmp_path):

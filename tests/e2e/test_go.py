@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 from binary_support import instructions, record_at
-from perf_file import Recording
 from stack_support import names, stacks_of
 from support import BUILT, PROGRAMS, build, hotfield, need, run
 

@@ -148,7 +148,8 @@ static bool is_cast_elsewhere(const struct solution *solution, const struct targ
                               uint32_t insn)
 {
 	struct views views;
-	if (!view_is_record(&target->view) || target->view.trust <= TRUST_SURE || !values_call_at(solution->graph, insn))
+	if (!view_is_record(&target->view) || target->view.trust <= TRUST_SURE ||
+	    !values_call_at(solution->graph, insn))
 		return false;
 	views_of(solution, value, insn, &views);
 	return views_have_record(&views, TRUST_SURE);

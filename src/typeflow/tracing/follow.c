@@ -288,7 +288,8 @@ static void follow_result(struct search *search, struct position at, uint32_t us
 static bool look_for_data(struct search *search, const struct position *at, bool is_passed)
 {
 	struct attribution data;
-	enum naming naming = name_data(search, at->in->function, at->value, at->insn, &at->trail, is_passed, at->load, &data);
+	enum naming naming =
+		name_data(search, at->in->function, at->value, at->insn, &at->trail, is_passed, at->load, &data);
 	/* Only before the first fork does a name hold for every source. */
 	if (naming == NAMING_BARE && search->steps == 1 && !search->bare)
 		search->bare = arena_copy(&search->tracer->arena, &data, 1, sizeof(data));

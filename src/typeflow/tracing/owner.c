@@ -192,9 +192,9 @@ static struct owner pointer_owner(struct typeflow *typeflow, struct member_span 
 		is_link = true;
 	}
 	return member_owner(typeflow, span,
-	                    is_link                            ? OWNER_LINK
+	                    is_link                             ? OWNER_LINK
 	                    : type_arguments(span.record).count ? OWNER_GENERIC
-	                                                       : OWNER_MEMBER);
+	                                                        : OWNER_MEMBER);
 }
 
 static struct owner owner_in_record(const struct function *function, const struct target *target, struct accessor load,
@@ -237,9 +237,11 @@ struct owner owner_in(struct traced_function *function, const struct target *tar
 {
 	const struct view *view = &target->view;
 	/* A caller that knows no larger record has nothing to add, and may know less of a union. */
-	bool is_news = view_is_record(view) && (!trail->holder || (view->type->size >= trail->holder->size &&
-	                                                          !type_same(view->type, trail->holder)));
-	struct owner member = is_news ? owner_in_record(function->local->function, target, load, trail) : (struct owner){0};
+	bool is_news =
+		view_is_record(view) &&
+		(!trail->holder || (view->type->size >= trail->holder->size && !type_same(view->type, trail->holder)));
+	struct owner member =
+		is_news ? owner_in_record(function->local->function, target, load, trail) : (struct owner){0};
 	if (member.name)
 		trail->holder = view->type;
 	if (!is_news && view_is_record(view) && trail->is_settled)

@@ -168,8 +168,8 @@ const struct meeting *store_keeping(const struct solution *solution, uint32_t no
 	const struct meeting *in_frame = NULL;
 	VEC_EACH (meeting, &graph->meetings) {
 		if (meeting->kind != MEETING_STORE ||
-		    (!is_or_merges(graph, meeting->value.node, node) && meeting->value.node != other_node) || meeting->other.node == node ||
-		    meeting->other.node == other_node)
+		    (!is_or_merges(graph, meeting->value.node, node) && meeting->value.node != other_node) ||
+		    meeting->other.node == node || meeting->other.node == other_node)
 			continue;
 		if (!node_is_frame(graph, meeting->other.node))
 			return meeting;
