@@ -101,6 +101,13 @@ def test_a_unions_pointer_is_the_one_that_the_source_names_or_else_the_union(tmp
     assert named(library, "first") == {"value.as", "value.as[]"}
 
 
+def test_a_union_without_a_name_lists_its_members_without_the_source(tmp_path):
+    library = compiled(tmp_path, "token.c", "struct token { int kind; union { long first, second; }; };\n"
+                       "long value(struct token *token) { return token->second; }")
+    (tmp_path / "token.c").unlink()
+    assert named(library, "value") == {"token.first|second"}
+
+
 def test_a_pointer_with_two_sources_lists_them(tmp_path):
     library = compiled(tmp_path, "either.c", """struct job { void *input; }; struct queue { long size; void *spare; };
         void note(void);

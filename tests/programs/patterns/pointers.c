@@ -178,7 +178,7 @@ CASE double union_as_float(const struct cell *cell)
 	return cell->as.real * 3;
 }
 
-/* expect: cell.as */
+/* expect: cell.as.number */
 CASE long union_only_added(const struct cell *cell, long sum)
 {
 	__asm__("add %1, %0" : "+r"(sum) : "m"(cell->as.number));
@@ -414,7 +414,7 @@ struct token {
 	};
 };
 
-/* expect: token.first|second */
+/* expect: token.second */
 CASE long open_union_without_a_name(const struct token *token)
 {
 	return token->second;
