@@ -20,7 +20,7 @@ enum {
 	/* A second change can get the same time as the first: within a tick of the kernel's clock, or within two
 	 * seconds on a file system that keeps no fractions. */
 	TICK = 10 * 1000 * 1000,
-	COARSE_TICK = 2 * 1000 * 1000 * 1000,
+	COARSE_TICK = 2 * NANOSECONDS_PER_SECOND,
 	PATH_LIMIT = 100 * 1000, /* Checking more takes as long as most analyses. */
 };
 
@@ -51,14 +51,13 @@ static bool is_system_file(const char *path, const struct stat *status)
 uint64_t file_state(const char *path)
 {
 	struct stat status;
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
+	uint64_t now = clock_now(CLOCK_REALTIME);
 	if (stat(path, &status) != 0)
 		return hash_mix(0, (uint64_t)errno) | 1;
 	if (is_system_file(path, &status))
 		return SYSTEM_FILE;
 	uint64_t changed = nanoseconds_of(status.st_ctim);
-	if (S_ISFIFO(status.st_mode) || changed + (status.st_ctim.tv_nsec ? TICK : COARSE_TICK) > nanoseconds_of(now))
+	if (S_ISFIFO(status.st_mode) || changed + (status.st_ctim.tv_nsec ? TICK : COARSE_TICK) > now)
 		return UNREPEATABLE;
 	uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size, nanoseconds_of(status.st_mtim),
 	                    changed};

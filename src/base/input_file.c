@@ -1,5 +1,6 @@
 #include "base/input_file.h"
 
+#include "base/clock.h"
 #include "base/files_seen.h"
 #include "base/vec.h"
 
@@ -87,5 +88,5 @@ uint64_t file_changed_at(const char *path)
 	files_seen_note(path);
 	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
 		return 0;
-	return (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+	return nanoseconds_of(status.st_mtim);
 }

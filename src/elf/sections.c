@@ -1,4 +1,5 @@
 /* Finding sections, and reading their contents. */
+#include "base/compare_text.h"
 #include "base/lock.h"
 #include "elf/elf_reader.h"
 #include "elf/inflate.h"
@@ -10,7 +11,7 @@
 /* GNU tools once marked compression by the name, with "ZLIB" and a big-endian size before the data. */
 static bool has_old_compression(const struct elf_section *section)
 {
-	return strncmp(section->name, ".zdebug_", strlen(".zdebug_")) == 0;
+	return starts_with(section->name, ".zdebug_");
 }
 
 const struct elf_section *elf_next_section_named(const struct elf_file *file, const char *name,

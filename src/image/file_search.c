@@ -6,12 +6,6 @@
 #include <errno.h>
 #include <libdeflate.h>
 
-const char *path_last_part(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-	return slash ? slash + 1 : path;
-}
-
 bool path_is_system_file(const char *path)
 {
 	static const char *const folders[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/"};

@@ -38,7 +38,6 @@ char *path_in_cache(const struct image_set *set, const struct build_id *id, cons
 /* In a store: see store.h. The first is in a build's folder, and the second from the top. */
 char *stored_companion_name(const struct companion *companion);
 char *stored_jit_name(const struct recorded_mapping *mapping);
-const char *path_last_part(const char *path);
 /* Whether it is where a distribution installs its programs and libraries. */
 bool path_is_system_file(const char *path);
 

@@ -32,7 +32,7 @@ static void try_recorded_path(struct file_search *search, const struct recorded_
 	search->provenance = symfs[0] ? GIVEN_BY_USER : AT_RECORDED_PATH;
 	search_try(search, "%s%s", symfs, path);
 	if (symfs[0])
-		search_try(search, "%s/%s", symfs, path_last_part(path));
+		search_try(search, "%s/%s", symfs, basename(path));
 	if (symfs[0] && elf_member_archive_length(path))
 		search_try(search, "%s/%s", symfs, (char *)memrchr(path, '/', elf_member_archive_length(path)) ?: path);
 	search->provenance = FOUND_BY_CHANCE;

@@ -133,7 +133,7 @@ static char *shared_file_path(struct image *image, const struct companion *share
 	case 1:
 		return resolve(image, home, shared->name);
 	case 2:
-		return string_format("%s/%s", home, path_last_part(shared->name));
+		return string_format("%s/%s", home, basename(shared->name));
 	case 3:
 		return path_by_build_id(installed, &shared->build_id, ".debug");
 	case 4: /* Outside --symfs, as its debug file may be. */
@@ -156,7 +156,7 @@ static char *split_file_path(const struct image *image, const struct companion *
 		return resolve(image, home, split->name);
 	case 2:
 	case 3:
-		return string_format("%s/%s", attempt == 2 ? home : beside, path_last_part(split->name));
+		return string_format("%s/%s", attempt == 2 ? home : beside, basename(split->name));
 	default:
 		return NULL;
 	}
@@ -167,7 +167,7 @@ static char *package_path(const struct image *image, unsigned attempt)
 	AUTO_FREE char *home = home_folder(image);
 	switch (attempt) {
 	case 0:
-		return string_format("%s/%s.dwp", home, path_last_part(image->home));
+		return string_format("%s/%s.dwp", home, basename(image->home));
 	case 1:
 		return string_format("%s.dwp", image->debug_file->path);
 	case 2:

@@ -23,7 +23,7 @@ static int module_stem_length(const char *path)
 
 char *module_name_from_path(const char *path)
 {
-	const char *file_name = path_last_part(path);
+	const char *file_name = basename(path);
 	int length = module_stem_length(file_name);
 	char *name = length ? string_format("[%.*s]", length, file_name) : NULL;
 	for (char *dash = name; dash && (dash = strchr(dash, '-'));)

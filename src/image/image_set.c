@@ -1,4 +1,5 @@
 /* Which image a mapping belongs to. */
+#include "base/compare_text.h"
 #include "base/hash.h"
 #include "base/input_file.h"
 #include "base/lock.h"
@@ -60,11 +61,6 @@ void image_set_free(struct image_set *set)
 	free(set);
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
 static enum image_kind kind_of(const struct recorded_mapping *mapping)
 {
 	const char *path = mapping->path;
@@ -84,7 +80,7 @@ static void name_image(struct image *image)
 {
 	struct arena *arena = &image->set->arena;
 	AUTO_FREE char *module = image->kind == IMAGE_MODULE ? module_name_from_path(image->path) : NULL;
-	image->name = module ? arena_string(arena, module) : path_last_part(image->path);
+	image->name = module ? arena_string(arena, module) : basename(image->path);
 	if (image->kind == IMAGE_KERNEL) {
 		const char *reference = image->is_named ? "" : image->path + strlen(kernel_name);
 		image->reference_symbol = reference[0] ? reference : "_text";
@@ -220,7 +216,7 @@ struct placed_image image_set_place(struct image_set *set, const struct recorded
 char *image_set_find_member(struct image_set *set, const char *path, uint64_t offset, uint64_t *start)
 {
 	AUTO_FREE char *in_place = string_format("%s%s", set->search.symfs, path);
-	AUTO_FREE char *directly_in = string_format("%s/%s", set->search.symfs, path_last_part(path));
+	AUTO_FREE char *directly_in = string_format("%s/%s", set->search.symfs, basename(path));
 	AUTO_UNMAP struct span archive = {0};
 	error_free(input_map(in_place, &archive));
 	if (!archive.size && set->search.symfs[0])

@@ -59,7 +59,7 @@ char *image_set_read_jit_dump(struct image_set *set, const struct recorded_mappi
 	AUTO_FREE char *path = path_before_deletion(mapping->path);
 	const char *places[] = {
 		arena_format(&arena, "%s%s", set->search.symfs, path),
-		arena_format(&arena, "%s/%s", set->search.symfs[0] ? set->search.symfs : ".", path_last_part(path)),
+		arena_format(&arena, "%s/%s", set->search.symfs[0] ? set->search.symfs : ".", basename(path)),
 		arena_format(&arena, "%s/proc/%" PRIu32 "/root%s", set->search.running_system, mapping->pid, path),
 	};
 	char *contents = read_stored(set, mapping, size);

@@ -332,8 +332,10 @@ static const struct symbol *unnamed_function(const struct resolved_spot *resolve
 static int compare_by_function(const void *left, const void *right)
 {
 	const struct spot_in_function *a = left, *b = right;
-	return COMPARE(a->resolved->image_rank, b->resolved->image_rank) ?:
-	       COMPARE(a->function->range.start.value, b->function->range.start.value) ?: COMPARE(has_callers(a->resolved), has_callers(b->resolved)) ?: COMPARE(a->resolved, b->resolved);
+	int order = COMPARE(a->resolved->image_rank, b->resolved->image_rank);
+	order = order ?: COMPARE(a->function->range.start.value, b->function->range.start.value);
+	order = order ?: COMPARE(has_callers(a->resolved), has_callers(b->resolved));
+	return order ?: COMPARE(a->resolved, b->resolved);
 }
 
 static uint64_t code_size(const struct function_job *job)
@@ -345,7 +347,8 @@ static uint64_t code_size(const struct function_job *job)
 static int compare_largest_first(const void *left, const void *right)
 {
 	const struct function_job *a = left, *b = right;
-	return COMPARE(a->spots->resolved->image_rank, b->spots->resolved->image_rank) ?: COMPARE(code_size(b), code_size(a)) ?: COMPARE(a->spots, b->spots);
+	int order = COMPARE(a->spots->resolved->image_rank, b->spots->resolved->image_rank);
+	return order ?: COMPARE(code_size(b), code_size(a)) ?: COMPARE(a->spots, b->spots);
 }
 
 static void queue_jobs(struct analysis *analysis)

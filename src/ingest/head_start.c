@@ -1,5 +1,6 @@
 #include "ingest/head_start.h"
 
+#include "base/clock.h"
 #include "base/input_file.h"
 #include "ingest/sampled_calls.h"
 #include "ingest/site_index.h"
@@ -52,10 +53,8 @@ static void analyse_round(struct head_start *start)
 static void *analyse_in_rounds(void *context)
 {
 	struct head_start *start = context;
-	for (time_t pause = 1;; pause *= 2) {
-		struct timespec until;
-		clock_gettime(CLOCK_MONOTONIC, &until);
-		until.tv_sec += pause;
+	for (unsigned pause = 1;; pause *= 2) {
+		struct timespec until = timespec_of(seconds_now() + pause);
 		if (TEMP_FAILURE_RETRY(sem_clockwait(&start->stop, CLOCK_MONOTONIC, &until)) == 0)
 			return NULL;
 		if (file_changed_at(start->path) != start->older_file)

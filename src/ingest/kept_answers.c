@@ -1,5 +1,6 @@
 #include "ingest/kept_answers.h"
 
+#include "base/compare_text.h"
 #include "base/hash.h"
 #include "base/lock.h"
 #include "base/once.h"
@@ -209,7 +210,7 @@ static bool is_no_recording(const void *options, const char *path)
 	for (size_t i = 0; i < load->input_count; i++) {
 		size_t length = strlen(load->inputs[i]);
 		if (strncmp(path, load->inputs[i], length) == 0 &&
-		    (!path[length] || strncmp(path + length, "/data", strlen("/data")) == 0))
+		    (!path[length] || starts_with(path + length, "/data")))
 			return false;
 	}
 	return true;

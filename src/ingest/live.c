@@ -1,5 +1,6 @@
 #include "ingest/live.h"
 
+#include "base/clock.h"
 #include "base/input_file.h"
 #include "base/lock.h"
 #include "ingest/freeze.h"
@@ -10,7 +11,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <sys/param.h>
-#include <time.h>
 #include <unistd.h>
 
 /* In seconds. A change of phase shows within a few rounds, and what is dropped has a thirtieth of its weight left. */
@@ -145,21 +145,9 @@ static void make_snapshot(struct live *live, size_t round_count, double elapsed,
 	live->error = error;
 }
 
-static double seconds_now(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static struct timespec time_of(double seconds)
-{
-	return (struct timespec){(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)};
-}
-
 static void wait_for_work(struct live *live, double deadline)
 {
-	struct timespec until = time_of(deadline);
+	struct timespec until = timespec_of(deadline);
 	while (!live->is_stopping && !live->wants_whole && live->has_ended)
 		pthread_cond_wait(&live->changed, &live->lock);
 	while (!live->is_stopping && !live->wants_whole && !live->input_has_ended && seconds_now() < deadline)
@@ -203,7 +191,7 @@ struct live *live_start(const struct live_options *options)
 
 bool live_stops_within(struct live *live, double seconds)
 {
-	struct timespec until = time_of(seconds_now() + seconds);
+	struct timespec until = timespec_of(seconds_now() + seconds);
 	HOLD_LOCK(&live->lock);
 	live->is_stopping = true;
 	while (live->is_analysing && pthread_cond_clockwait(&live->changed, &live->lock, CLOCK_MONOTONIC, &until) == 0)

@@ -1,5 +1,6 @@
 #include "ingest/site_index.h"
 
+#include "base/compare_text.h"
 #include "base/sort.h"
 #include "debuginfo/variables.h"
 #include "ingest/kept_answers.h"
@@ -55,7 +56,8 @@ uint32_t site_index_general(const struct site_index *index, const struct spot *s
 static int compare_spots(const void *left, const void *right)
 {
 	const struct resolved_spot *a = left, *b = right;
-	return COMPARE(a->image_rank, b->image_rank) ?: COMPARE(a->spot.offset, b->spot.offset) ?: COMPARE(a->spot.state, b->spot.state);
+	int order = COMPARE(a->image_rank, b->image_rank) ?: COMPARE(a->spot.offset, b->spot.offset);
+	return order ?: COMPARE(a->spot.state, b->spot.state);
 }
 
 /* Each part is capped, and the offset then dropped, so that the key never contradicts compare_spots(). */
@@ -327,19 +329,15 @@ struct draft {
 	const struct live_site *site;
 };
 
-static int compare_texts(const char *a, const char *b)
-{
-	return a == b ? 0 : a && b ? strcmp(a, b) : COMPARE(!!a, !!b);
-}
-
 static int compare_answers(const struct attribution *a, const struct attribution *b)
 {
 	if (a == b)
 		return 0;
-	return COMPARE(a->kind, b->kind) ?: compare_texts(a->name, b->name) ?: COMPARE(a->offset, b->offset) ?:
-	       compare_texts(a->field, b->field) ?: COMPARE(a->evidence, b->evidence) ?:
-	       compare_texts(a->variable, b->variable) ?: compare_texts(a->scope, b->scope) ?: COMPARE(a->is_indexed, b->is_indexed) ?:
-	       COMPARE(a->type ? type_identity(a->type) : 0, b->type ? type_identity(b->type) : 0);
+	int order = COMPARE(a->kind, b->kind) ?: compare_texts(a->name, b->name) ?: COMPARE(a->offset, b->offset);
+	order = order ?: compare_texts(a->field, b->field) ?: COMPARE(a->evidence, b->evidence);
+	order = order ?: compare_texts(a->variable, b->variable) ?: compare_texts(a->scope, b->scope);
+	order = order ?: COMPARE(a->is_indexed, b->is_indexed);
+	return order ?: COMPARE(a->type ? type_identity(a->type) : 0, b->type ? type_identity(b->type) : 0);
 }
 
 static int compare_own_places(struct own_place a, struct own_place b)

@@ -58,7 +58,7 @@ static struct error *cut_header_error(const struct opening *opening)
 	                  "copy it again in full, or record again");
 }
 
-static bool starts_with(struct span bytes, const char *magic)
+static bool has_magic(struct span bytes, const char *magic)
 {
 	return bytes.size >= strlen(magic) && memcmp(bytes.bytes, magic, strlen(magic)) == 0;
 }
@@ -70,7 +70,7 @@ static const char *unpacker_of(struct span file)
 		const char *magic, *program;
 	} formats[] = {{"\x1f\x8b", "gzip"}, {"\3757zXZ", "xz"}, {"\x28\xb5\x2f\xfd", "zstd"}, {"BZh", "bzip2"}};
 	for (size_t i = 0; i < COUNT_OF(formats); i++)
-		if (starts_with(file, formats[i].magic))
+		if (has_magic(file, formats[i].magic))
 			return formats[i].program;
 	return NULL;
 }
@@ -131,7 +131,7 @@ static struct error *read_events(const struct opening *opening, const struct fil
 static void check_what_follows(const struct opening *opening, uint64_t end)
 {
 	AUTO_WINDOW struct window rest = {0};
-	if (starts_with(window_move(&rest, file_part_slice(opening->file, end, PIPE_HEADER_SIZE)), PERF_FILE_MAGIC))
+	if (has_magic(window_move(&rest, file_part_slice(opening->file, end, PIPE_HEADER_SIZE)), PERF_FILE_MAGIC))
 		notices_add(opening->notices, NOTICE_PARTIAL,
 		            "%s: holds several recordings, and only the first is read; keep them apart, and name each "
 		            "with -i",

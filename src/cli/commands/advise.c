@@ -1,3 +1,4 @@
+#include "base/path.h"
 #include "cli/profile_options.h"
 #include "layout/source/declaration.h"
 #include "layout/source/declaration_source.h"
@@ -173,7 +174,7 @@ const struct command advise_command = {
 		    "old one:\nhotfield advise --data-type=conn --emit=c\n# Every safe change, with the initialisers "
 		    "that it affects:\nhotfield advise --emit=patch | patch -p1\n",
 	.options = options,
-	.defaults = &(struct advise_settings){.percent_limit = 1},
+	.defaults = &(struct advise_settings){.percent_limit = USUAL_ADVICE_PERCENT},
 	.settings_size = sizeof(struct advise_settings),
 	.run = run_advise,
 };

@@ -187,8 +187,9 @@ struct sourced_access {
 static int compare_by_use(const void *left, const void *right)
 {
 	const struct sourced_access *a = left, *b = right;
-	return COMPARE(a->access->key.offset, b->access->key.offset) ?: strcmp(a->line.file ?: "", b->line.file ?: "") ?:
-	       COMPARE(a->line.line, b->line.line) ?: strcmp(a->function ?: "", b->function ?: "");
+	int order = COMPARE(a->access->key.offset, b->access->key.offset);
+	order = order ?: strcmp(a->line.file ?: "", b->line.file ?: "");
+	return order ?: COMPARE(a->line.line, b->line.line) ?: strcmp(a->function ?: "", b->function ?: "");
 }
 
 static struct sharing_use make_use(const struct profile *profile, struct arena *arena,

@@ -1,7 +1,6 @@
 /* Changes to source files, as whole lines; applying them, and writing them as a patch. */
 #pragma once
 #include "base/error.h"
-#include "base/path.h"
 
 #include <stdbool.h>
 #include <stdio.h>
