@@ -3,8 +3,8 @@
 include(GNUInstallDirs)
 
 file(GLOB preload_sources CONFIGURE_DEPENDS src/preload/*.c)
-add_library(hotfield-heap MODULE ${preload_sources} src/debuginfo/cfi.c src/debuginfo/cfi_entry.c
-            src/debuginfo/cfi_program.c)
+add_library(hotfield-heap MODULE ${preload_sources} src/debuginfo/cfi/cfi.c src/debuginfo/cfi/cfi_entry.c
+            src/debuginfo/cfi/cfi_program.c)
 target_include_directories(hotfield-heap PRIVATE src)
 target_compile_options(hotfield-heap PRIVATE -O2 -fno-sanitize=all -fvisibility=hidden -fasynchronous-unwind-tables
                        -ffunction-sections -ftls-model=initial-exec)

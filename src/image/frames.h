@@ -1,7 +1,7 @@
 /* An image's call frame information: .eh_frame, or else .debug_frame from the binary or its debug file. The second
  * is looked for only when an address is missing from the first. Go code has its runtime's table. Thread-safe. */
 #pragma once
-#include "debuginfo/cfi.h"
+#include "debuginfo/cfi/cfi.h"
 #include "image/image.h"
 
 /* A call that had not returned when a sample was taken. */

@@ -1,6 +1,6 @@
 /* What the table of Go's runtime says of an image's code, with or without symbols and DWARF. Thread-safe. */
 #pragma once
-#include "debuginfo/cfi.h"
+#include "debuginfo/cfi/cfi.h"
 #include "elf/go_table.h"
 #include "image/image.h"
 

@@ -1,7 +1,7 @@
 /* Gives each call stack of one thread a number. A stack that has been seen before is not unwound again: the words that
  * unwinding read are compared, in the same order, which is as exact and a tenth of the work. */
 #pragma once
-#include "debuginfo/cfi.h"
+#include "debuginfo/cfi/cfi.h"
 #include "record/heap/channel.h"
 
 /* The caller's registers, as they will be after the return. */

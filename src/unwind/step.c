@@ -1,6 +1,6 @@
 #include "unwind/step.h"
 
-#include "debuginfo/cfi_expression.h"
+#include "debuginfo/cfi/cfi_expression.h"
 
 enum {
 	WORD = sizeof(uint64_t),

@@ -1,6 +1,6 @@
 /* One step from a frame to its caller, over a copy of the stack. */
 #pragma once
-#include "debuginfo/cfi.h"
+#include "debuginfo/cfi/cfi.h"
 #include "unwind/rule.h"
 
 struct frame_walk {

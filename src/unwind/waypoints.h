@@ -1,7 +1,7 @@
 /* The code addresses that stacks pass through, each resolved once. Not thread-safe: keep one set for each thread. */
 #pragma once
 #include "base/vec.h"
-#include "debuginfo/cfi.h"
+#include "debuginfo/cfi/cfi.h"
 #include "process/walk.h"
 #include "unwind/rule.h"
 

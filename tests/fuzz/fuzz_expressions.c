@@ -1,6 +1,6 @@
 /* Location lists and expressions, and call frame information with its expressions. The first byte chooses. */
-#include "debuginfo/cfi.h"
-#include "debuginfo/cfi_expression.h"
+#include "debuginfo/cfi/cfi.h"
+#include "debuginfo/cfi/cfi_expression.h"
 #include "debuginfo/location.h"
 #include "fuzz.h"
 

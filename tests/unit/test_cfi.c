@@ -1,7 +1,7 @@
 #include "base/hash.h"
 #include "base/vec.h"
-#include "debuginfo/cfi.h"
-#include "debuginfo/cfi_expression.h"
+#include "debuginfo/cfi/cfi.h"
+#include "debuginfo/cfi/cfi_expression.h"
 #include "unit.h"
 
 #include <dwarf.h>

@@ -1,6 +1,6 @@
 /* The entries of a CFI section, for the files that implement cfi.h. */
 #pragma once
-#include "debuginfo/cfi.h"
+#include "debuginfo/cfi/cfi.h"
 
 struct cfi_cie {
 	uint64_t code_alignment, return_column;

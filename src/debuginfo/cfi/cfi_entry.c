@@ -1,4 +1,4 @@
-#include "debuginfo/cfi_entry.h"
+#include "debuginfo/cfi/cfi_entry.h"
 
 #include <dwarf.h>
 

@@ -1,4 +1,4 @@
-#include "debuginfo/cfi_expression.h"
+#include "debuginfo/cfi/cfi_expression.h"
 
 #include <dwarf.h>
 

@@ -1,6 +1,6 @@
 /* Finding the entry for an address. */
 #include "base/vec.h"
-#include "debuginfo/cfi_entry.h"
+#include "debuginfo/cfi/cfi_entry.h"
 
 #include <dwarf.h>
 

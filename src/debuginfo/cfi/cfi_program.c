@@ -1,5 +1,5 @@
 /* The interpreter of DW_CFA instructions. */
-#include "debuginfo/cfi_entry.h"
+#include "debuginfo/cfi/cfi_entry.h"
 
 #include <dwarf.h>
 
