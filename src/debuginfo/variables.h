@@ -61,6 +61,14 @@ struct function_variables {
 	} locations;
 };
 
+/* The scope of the function, inlined or not, that a block lies in. */
+static inline uint32_t function_scope_of(const struct function_variables *variables, uint32_t scope)
+{
+	while (!variables->scopes.items[scope].name && variables->scopes.items[scope].parent != NO_SCOPE)
+		scope = variables->scopes.items[scope].parent;
+	return scope;
+}
+
 /* The function whose code holds `address`, or NULL. Not cached: the caller frees it. */
 struct function_variables *debuginfo_read_variables(struct debuginfo *debuginfo, link_addr address);
 void function_variables_free(struct function_variables *variables);

@@ -1,5 +1,6 @@
 #include "image/own_code.h"
 
+#include "base/compare_text.h"
 #include "image/source_lines.h"
 
 #include "base/memory.h"
@@ -15,14 +16,6 @@ bool is_system_header(const char *path)
 		"/usr/include/", "/usr/local/include/", "/lib/gcc/", "/include/c++/", "/uapi/", "/rustc/"};
 	for (size_t i = 0; path && i < COUNT_OF(marks); i++)
 		if (strstr(path, marks[i]))
-			return true;
-	return false;
-}
-
-static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (strncmp(text, prefixes[i], strlen(prefixes[i])) == 0)
 			return true;
 	return false;
 }

@@ -1,5 +1,7 @@
 #include "query/dimensions.h"
 
+#include "base/clock.h"
+#include "base/compare_text.h"
 #include "base/hash.h"
 #include "elf/symbol_suffix.h"
 #include "perfdata/data_source.h"
@@ -17,8 +19,6 @@
 	static void name##_describe(const struct place *place, __attribute__((unused)) struct arena *arena,            \
 	                            struct fact *facts)
 
-enum { NANOSECONDS = 1000000000 };
-
 static struct fact text_fact(const char *text)
 {
 	return (struct fact){FACT_TEXT, .text = text};
@@ -29,14 +29,9 @@ static struct fact number_fact(bool is_known, uint64_t number)
 	return (struct fact){is_known ? FACT_NUMBER : FACT_NULL, number};
 }
 
-static int by_name(const void *left, const void *right)
-{
-	return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static bool is_listed(struct name_list list, const char *name)
 {
-	return name && bsearch(&name, list.items, list.count, sizeof(*list.items), by_name);
+	return name && bsearch(&name, list.items, list.count, sizeof(*list.items), by_text);
 }
 
 /* Threads, CPUs and time. A profile keeps one copy of each text, so its address stands for it. */
@@ -113,8 +108,8 @@ TEXT(time)
 {
 	uint64_t time = place->tally->time;
 	bool is_fine = time % 1000;
-	return arena_format(arena, "%" PRIu64 ".%0*" PRIu64, time / NANOSECONDS, is_fine ? 9 : 6,
-	                    time % NANOSECONDS / (is_fine ? 1 : 1000));
+	return arena_format(arena, "%" PRIu64 ".%0*" PRIu64, time / NANOSECONDS_PER_SECOND, is_fine ? 9 : 6,
+	                    time % NANOSECONDS_PER_SECOND / (is_fine ? 1 : 1000));
 }
 
 DESCRIBE(time)
@@ -665,7 +660,7 @@ struct name_list name_list_of(struct arena *arena, const char *const *names, siz
 	if (!count)
 		return (struct name_list){0};
 	const char **sorted = arena_copy(arena, names, count, sizeof(*names));
-	qsort(sorted, count, sizeof(*sorted), by_name);
+	qsort(sorted, count, sizeof(*sorted), by_text);
 	return (struct name_list){sorted, count};
 }
 

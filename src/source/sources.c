@@ -1,5 +1,6 @@
 #include "source/sources.h"
 
+#include "base/compare_text.h"
 #include "base/hash.h"
 #include "base/input_file.h"
 #include "base/intern.h"
@@ -69,9 +70,9 @@ static const char *note_directive(struct file *file, const char *line)
 	if (*at != '#')
 		return line;
 	at = after_blanks(at + 1);
-	if (strncmp(at, "include", strlen("include")) == 0)
+	if (starts_with(at, "include"))
 		VEC_PUSH(&file->includes, after_blanks(at + strlen("include")));
-	if (strncmp(at, "define", strlen("define")) != 0)
+	if (!starts_with(at, "define"))
 		return line;
 	const char *name = after_blanks(at + strlen("define")), *end = source_directive_end(name);
 	VEC_PUSH(&file->macros,
@@ -87,13 +88,13 @@ static const char *after_space(const char *at)
 /* `static inline size_t length(const char *text) { return HEADER(text)->length; }` */
 static void note_accessor(struct file *file, const char *line)
 {
-	if (strncmp(line, "static ", strlen("static ")) != 0 && strncmp(line, "inline ", strlen("inline ")) != 0)
+	if (!starts_with(line, "static ") && !starts_with(line, "inline "))
 		return;
 	const char *opening = line + strcspn(line, "(;={"), *name = opening;
 	const char *closing = *opening == '(' ? opening + 1 + strcspn(opening + 1, "();") : opening;
 	const char *brace = *closing == ')' ? after_space(closing + 1) : "";
 	const char *body = *brace == '{' ? after_space(brace + 1) : "", *end = body + strcspn(body, ";{#");
-	if (strncmp(body, "return", strlen("return")) != 0 || *end != ';' || *after_space(end + 1) != '}')
+	if (!starts_with(body, "return") || *end != ';' || *after_space(end + 1) != '}')
 		return;
 	while (name > line && (isalnum((unsigned char)name[-1]) || name[-1] == '_'))
 		name--;
@@ -136,7 +137,7 @@ static const struct file *included_file(struct sources *sources, const struct co
 {
 	const char *name = include + 1, *slash = strrchr(includer->path, '/');
 	size_t size = *include == '"' || *include == '<' ? strcspn(name, "\">\n") : 0;
-	if (!size || !memchr(name, '.', size) || strncmp(name, "bits/", strlen("bits/")) == 0)
+	if (!size || !memchr(name, '.', size) || starts_with(name, "bits/"))
 		return NULL;
 	const struct file *file = *include == '"' && slash ? file_in(sources, includer->path,
 	                                                             (size_t)(slash - includer->path), name, size)

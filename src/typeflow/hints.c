@@ -166,13 +166,6 @@ const struct type *hint_returned(const struct function *function, uint32_t insn)
 	return returned;
 }
 
-static uint32_t function_scope_of(const struct function_variables *variables, uint32_t scope)
-{
-	while (!variables->scopes.items[scope].name && variables->scopes.items[scope].parent != NO_SCOPE)
-		scope = variables->scopes.items[scope].parent;
-	return scope;
-}
-
 static uint32_t innermost_scope(const struct function *function, uint32_t insn)
 {
 	uint32_t innermost = (uint32_t)function->variables->scopes.count - 1;

@@ -1,6 +1,7 @@
 /* Answers from the function's own evidence, and looks wider only for the accesses that this leaves open. */
 #include "typeflow/typeflow.h"
 
+#include "base/memory_stream.h"
 #include "source/sources.h"
 #include "typeflow/shared.h"
 #include "typeflow/summaries.h"
@@ -204,11 +205,8 @@ struct attribution function_types_in_callee(struct function_types *types, uint32
 
 char *function_types_explain(struct function_types *types, uint32_t insn)
 {
-	char *text;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		memory_exhausted();
+	struct memory_stream written;
+	FILE *out = memory_stream_open(&written);
 	struct attribution answer;
 	struct solution *solution = answer_access(types, insn, &answer);
 	if (solution && (answer.type || answer.kind == ATTRIBUTION_UNKNOWN))
@@ -221,7 +219,5 @@ char *function_types_explain(struct function_types *types, uint32_t insn)
 		fprintf(out, "so it is %s +? (%s)\n", answer.name, answer.field ?: "no field");
 	else
 		fprintf(out, "so it is %s\n", answer.name);
-	if (fclose(out) != 0)
-		memory_exhausted();
-	return text;
+	return memory_stream_close(&written);
 }

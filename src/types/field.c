@@ -1,5 +1,6 @@
 #include "types/field.h"
 
+#include "base/memory_stream.h"
 #include "base/vec.h"
 #include "types/language.h"
 
@@ -272,11 +273,8 @@ void field_each_rival(const struct type *type, uint64_t offset, const struct fie
 
 char *field_path_text(const struct field_path *path, bool show_indexes)
 {
-	char *text;
-	size_t size;
-	FILE *stream = open_memstream(&text, &size);
-	if (!stream)
-		memory_exhausted();
+	struct memory_stream written;
+	FILE *stream = memory_stream_open(&written);
 	for (unsigned i = 0; i < path->depth; i++) {
 		const struct field_step *step = &path->steps[i];
 		if (step->member && step->member->name)
@@ -286,7 +284,5 @@ char *field_path_text(const struct field_path *path, bool show_indexes)
 		else if (!step->member)
 			fputs("[]", stream);
 	}
-	if (fclose(stream) != 0)
-		memory_exhausted();
-	return text;
+	return memory_stream_close(&written);
 }

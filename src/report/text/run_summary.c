@@ -1,5 +1,7 @@
 #include "report/text/run_summary.h"
 
+#include "base/clock.h"
+#include "base/compare_text.h"
 #include "query/hot_owners.h"
 #include "report/event_summary.h"
 #include "report/source_text.h"
@@ -116,8 +118,7 @@ static void write_owner(FILE *out, const struct profile *profile, const struct h
 {
 	AUTO_VEC hot_owner_list owners = hot_owners(profile, field->row->own);
 	double percent = owners.count ? counts_percent(owners.items->counts, field->heat.total) : 0;
-	if (percent < least_owner_percent ||
-	    strncmp(field->type->name, owners.items->name, strlen(owners.items->name)) == 0)
+	if (percent < least_owner_percent || starts_with(field->type->name, owners.items->name))
 		return;
 	AUTO_FREE char *owner = owner_label(owners.items->name);
 	if (percent < sole_owner_percent)
@@ -190,7 +191,7 @@ void run_summary_write(FILE *out, const struct hot_types *types, bool colour)
 	const struct profile_event *event = types->slice->event;
 	text_printf(out, "%" PRIu64 " samples of %s", types->total.samples, event->name);
 	if (event->period_is_nanoseconds)
-		fprintf(out, " (%.2f s)", (double)types->total.period / 1e9);
+		fprintf(out, " (%.2f s)", seconds_of(types->total.period));
 	fprintf(out, ": %s.\n", event_precision_text(types->slice));
 	if (types->total.samples < FEW_SAMPLES)
 		fputs("That is few, so the shares are rough: run for longer, or raise -F.\n", out);

@@ -14,13 +14,6 @@ enum {
 
 enum scope_owner { SCOPE_UNKNOWN, SCOPE_OWN, SCOPE_LIBRARY };
 
-static uint32_t function_scope(const struct function_variables *variables, uint32_t scope)
-{
-	while (!variables->scopes.items[scope].name && variables->scopes.items[scope].parent != NO_SCOPE)
-		scope = variables->scopes.items[scope].parent;
-	return scope;
-}
-
 static enum scope_owner find_scope_owner(const struct function *function, const struct scope *scope)
 {
 	struct source_frame frames[INLINED_FRAME_LIMIT];
@@ -38,7 +31,7 @@ static bool is_own_variable(struct traced_function *traced, uint32_t variable)
 {
 	const struct function *function = traced->local->function;
 	const struct function_variables *variables = function->variables;
-	uint32_t scope = function_scope(variables, variables->variables.items[variable].scope);
+	uint32_t scope = function_scope_of(variables, variables->variables.items[variable].scope);
 	const char *name = variables->variables.items[variable].name;
 	if (!traced->own_scopes)
 		traced->own_scopes = memory_zeroed(variables->scopes.count, sizeof(*traced->own_scopes));
@@ -53,7 +46,7 @@ static struct owner variable_owner(const struct function *function, uint32_t ind
 {
 	const struct function_variables *variables = function->variables;
 	const struct variable *variable = &variables->variables.items[index];
-	const char *scope = variables->scopes.items[function_scope(variables, variable->scope)].name;
+	const char *scope = variables->scopes.items[function_scope_of(variables, variable->scope)].name;
 	AUTO_FREE char *name = string_format("%s::%s", scope, variable->name);
 	return (struct owner){typeflow_keep_text(function->typeflow, name), rank};
 }
