@@ -1,7 +1,7 @@
 /* The objects in a function's stack frame, and which of its words can be followed as registers are. */
 #pragma once
 #include "debuginfo/variables.h"
-#include "typeflow/values.h"
+#include "typeflow/values/values.h"
 
 /* Where the x86-64 ABI keeps the stack protector's value, from the thread pointer. */
 enum { X86_CANARY_OFFSET = 0x28 };

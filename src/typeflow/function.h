@@ -3,7 +3,7 @@
 #include "base/arena.h"
 #include "debuginfo/variables.h"
 #include "typeflow/frame.h"
-#include "typeflow/values.h"
+#include "typeflow/values/values.h"
 #include "typeflow/view.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "typeflow/view.h"
 
 #include "typeflow/stride.h"
-#include "typeflow/values.h"
+#include "typeflow/values/values.h"
 
 #include <sys/param.h>
 

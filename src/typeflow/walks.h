@@ -1,7 +1,7 @@
 /* Inside typeflow/: how a function's loops get from one object to the next. */
 #pragma once
 #include "typeflow/typeflow.h"
-#include "typeflow/values.h"
+#include "typeflow/values/values.h"
 
 /* For each node, the one that stands for its pointer as paths meet. The caller frees it. */
 NEVER_NULL uint32_t *lasting_pointers(struct function_types *types, const struct value_graph *graph);

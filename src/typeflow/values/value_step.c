@@ -1,5 +1,5 @@
 /* What one operation does to the values in registers and slots. */
-#include "typeflow/values.h"
+#include "typeflow/values/values.h"
 
 /* Linux maps nothing below this by default, so a smaller constant is a number. */
 enum { LOWEST_ADDRESS = 0x10000 };

@@ -1,5 +1,5 @@
 /* Carries values along the CFG to a fixed point, with a merge node wherever two different ones meet. */
-#include "typeflow/values.h"
+#include "typeflow/values/values.h"
 
 #include "image/frames.h"
 

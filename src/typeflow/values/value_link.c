@@ -1,6 +1,6 @@
 /* Notes, in a solved graph, where each value is used, which nodes matter, and how each number varies. */
 #include "typeflow/stride.h"
-#include "typeflow/values.h"
+#include "typeflow/values/values.h"
 
 /* A stride shrinks a few times at most; one that still changes then is taken for 1. */
 enum { CONGRUENCE_ROUNDS = 8 };
