@@ -1,6 +1,6 @@
 /* An ingest's recordings. All are opened first, so that every binary is known before any is analysed. Only a few stay
  * open; each pass opens the others again in turn, which keeps memory from growing with their number. */
-#include "ingest/freeze.h"
+#include "ingest/freeze/freeze.h"
 #include "unwind/unwind.h"
 
 #include <inttypes.h>

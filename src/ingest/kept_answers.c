@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/lock.h"
 #include "base/once.h"
-#include "ingest/freezer.h"
+#include "ingest/freeze/freezer.h"
 #include "ingest/kept.h"
 #include "typeflow/shared.h"
 

@@ -1,7 +1,7 @@
 #include "ingest/listing.h"
 
 #include "image/source_lines.h"
-#include "ingest/freeze.h"
+#include "ingest/freeze/freeze.h"
 #include "typeflow/typeflow.h"
 
 #include <inttypes.h>

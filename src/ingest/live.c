@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/input_file.h"
 #include "base/lock.h"
-#include "ingest/freeze.h"
+#include "ingest/freeze/freeze.h"
 #include "perfdata/recent.h"
 #include "profile/fading.h"
 

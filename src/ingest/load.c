@@ -5,7 +5,7 @@
 #include "base/input_file.h"
 #include "base/own_files.h"
 #include "base/same_file.h"
-#include "ingest/freeze.h"
+#include "ingest/freeze/freeze.h"
 #include "ingest/head_start.h"
 #include "ingest/kept.h"
 #include "ingest/kept_answers.h"

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "code/callers.h"
 #include "image/own_code.h"
-#include "ingest/freezer.h"
+#include "ingest/freeze/freezer.h"
 #include "typeflow/typeflow.h"
 
 #include <sys/param.h>

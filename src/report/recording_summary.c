@@ -1,7 +1,7 @@
 #include "report/recording_summary.h"
 
 #include "base/labels.h"
-#include "ingest/freeze.h"
+#include "ingest/freeze/freeze.h"
 #include "report/data/origin_data.h"
 #include "report/text.h"
 

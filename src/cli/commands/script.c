@@ -2,7 +2,7 @@
 
 #include "cli/call_graph_options.h"
 #include "cli/profile_options.h"
-#include "ingest/freeze.h"
+#include "ingest/freeze/freeze.h"
 #include "query/type_names.h"
 #include "report/recording_summary.h"
 

@@ -1,6 +1,6 @@
 /* Inputs, events, threads, sites, stacks and tallies keep their indexes, since the profile starts empty. */
 #include "image/own_code.h"
-#include "ingest/freezer.h"
+#include "ingest/freeze/freezer.h"
 #include "isa/isa.h"
 #include "unwind/unwind.h"
 

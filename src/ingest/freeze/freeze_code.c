@@ -2,7 +2,7 @@
 #include "code/cfg.h"
 #include "image/source_lines.h"
 #include "ingest/frame_names.h"
-#include "ingest/freezer.h"
+#include "ingest/freeze/freezer.h"
 
 /* The caller frees it. */
 static char *key_of(struct image *image)

@@ -1,6 +1,6 @@
 /* The log of single samples, with the globals that several threads may share. */
 #include "debuginfo/variables.h"
-#include "ingest/freezer.h"
+#include "ingest/freeze/freezer.h"
 
 struct process_key {
 	uint32_t input, pid;

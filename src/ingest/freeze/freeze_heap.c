@@ -1,4 +1,4 @@
-#include "ingest/freezer.h"
+#include "ingest/freeze/freezer.h"
 #include "ingest/heap_hits.h"
 
 static void describe_maker(struct freezer *freezer, const struct maker *maker, struct allocation *row)

@@ -2,7 +2,7 @@
  * declarations, so a copy stays small and has no cycles. */
 #include "debuginfo/unit_origin.h"
 #include "debuginfo/variables.h"
-#include "ingest/freezer.h"
+#include "ingest/freeze/freezer.h"
 
 enum extent {
 	COPY_DECLARATION,

@@ -1,7 +1,7 @@
-/* Inside ingest/: what the steps of freezing share. Each function gives the id of its argument's row, adds that row
+/* What the steps of freezing share. Each function gives the id of its argument's row, adds that row
  * if it is new, and gives NO_ID for NULL. None is thread-safe. */
 #pragma once
-#include "ingest/freeze.h"
+#include "ingest/freeze/freeze.h"
 
 struct freezer {
 	struct ingest *ingest;
