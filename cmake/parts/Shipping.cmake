@@ -2,6 +2,10 @@
 include(GNUInstallDirs)
 
 install(TARGETS hotfield)
+install(PROGRAMS spark/hotfield_spark.py TYPE BIN RENAME hotfield-spark)
+# spark-submit knows a Python program by its suffix alone.
+install(FILES spark/hotfield_spark.py DESTINATION ${CMAKE_INSTALL_DATADIR}/hotfield)
+install(FILES spark/queries.sql DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
 

@@ -20,7 +20,8 @@ struct hot_struct {
 	uint64_t identity;
 	const struct attribution *attribution;
 	struct sample_counts counts;
-	struct table fields;
+	struct table fields, users;
+	const char *binary;
 };
 
 static const char *step_name(const struct attribution *attribution, uint32_t step)
@@ -28,12 +29,22 @@ static const char *step_name(const struct attribution *attribution, uint32_t ste
 	return attribution->steps[step].member ? attribution->steps[step].member->name : NULL;
 }
 
-static void count_tally(struct table *structs, const struct attribution *attribution, struct sample_counts counts)
+static void count_tally(struct table *structs, struct place place)
 {
+	const struct attribution *attribution = place_attribution(&place);
+	struct sample_counts counts = place.tally->counts;
 	bool is_new;
 	struct hot_struct *hot = table_add(structs, &(uint64_t){type_identity(attribution->type)}, &is_new);
 	if (is_new)
-		*hot = (struct hot_struct){hot->identity, attribution, .fields = TABLE_OF(struct hot_field, key)};
+		*hot = (struct hot_struct){hot->identity,
+		                           attribution,
+		                           .fields = TABLE_OF(struct hot_field, key),
+		                           {sizeof(char *), sizeof(char *)}};
+	/* A library's routine has the type from its caller, who is the one to declare it. */
+	if (!hot->binary || attribution->evidence != EVIDENCE_CALLER)
+		hot->binary = place_binary_name(&place);
+	if (place_function(&place))
+		table_add(&hot->users, (const void *)&place_function(&place)->name, NULL);
 	counts_add(&hot->counts, counts);
 	uint64_t key = 0;
 	for (uint32_t i = 0; attribution->kind == ATTRIBUTION_FIELD && i < attribution->step_count; i++)
@@ -55,7 +66,7 @@ static void count_run(struct table *structs, const struct selected *run, struct 
 			const struct attribution *attribution = tally_attribution(run->profile, tally);
 			counts_add(total, tally->counts);
 			if (attribution->kind == ATTRIBUTION_FIELD || attribution->kind == ATTRIBUTION_NO_FIELD)
-				count_tally(structs, attribution, tally->counts);
+				count_tally(structs, place_of_tally(run, tally));
 		}
 	}
 }
@@ -133,9 +144,11 @@ static const char *with_field(struct arena *arena, const char *list, const struc
 static struct layout_change compare_struct(struct layout_check *check, const struct hot_struct *hot, double percent)
 {
 	uint32_t line_size = check->baseline->runs.items[0]->profile->cache_line_size;
-	const struct type *old = hot->attribution->type, *new = check->find(check->context, old);
-	struct layout_change change = {
-		hot->attribution->name, percent, new != NULL, {old->size}, {new ? new->size : 0}};
+	const struct type *old = hot->attribution->type,
+			  *new = check->find(check->context, old,
+	                                     (struct name_list){hot->users.entries, hot->users.count});
+	struct layout_change change = {hot->attribution->name, hot->binary, percent, new != NULL, {old->size},
+	                               {new ? new->size : 0}};
 	AUTO_TABLE struct table old_lines = {sizeof(uint64_t), sizeof(uint64_t)}, new_lines = old_lines;
 	for (size_t i = 0; i < hot->fields.count; i++) {
 		const struct hot_field *field = table_at(&hot->fields, i);
@@ -169,6 +182,7 @@ void layout_check_run(struct layout_check *check)
 		if (percent >= HOT_STRUCT_SHARE)
 			VEC_PUSH(&check->changes, compare_struct(check, hot, percent));
 		table_free(&hot->fields);
+		table_free(&hot->users);
 	}
 	VEC_SORT(&check->changes, hottest_first);
 }
@@ -191,7 +205,8 @@ static bool is_better_match(const struct type *type, const struct type *best, co
 	                         ?: COMPARE(type->size, best->size)) > 0;
 }
 
-const struct type *record_in_runs(const void *side, const struct type *old)
+const struct type *record_in_runs(const void *side, const struct type *old,
+                                  __attribute__((unused)) struct name_list users)
 {
 	const struct type *best = NULL;
 	VEC_EACH (run, &((const struct diff_side *)side)->runs) {

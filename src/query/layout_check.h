@@ -9,9 +9,10 @@ struct struct_shape {
 };
 
 struct layout_change {
-	const char *name; /* Untrusted text, as the fields' names are. */
-	double percent;   /* Of the baseline. */
-	bool is_found;    /* In the new build. */
+	const char *name;   /* Untrusted text, as the fields' names are. */
+	const char *binary; /* The name of one whose code accessed it. */
+	double percent;     /* Of the baseline. */
+	bool is_found;      /* In the new build. */
 	struct struct_shape old, new;
 	const char *hot_fields, *lost_fields; /* "state, lru.next". The new build lacks the second, or they are NULL. */
 };
@@ -19,8 +20,9 @@ struct layout_change {
 /* Set the first group. */
 struct layout_check {
 	const struct diff_side *baseline;
-	/* The new build's record that stands for the old one, or NULL. */
-	const struct type *(*find)(const void *context, const struct type *old);
+	/* The new build's record that stands for the old one, or NULL. `users` are the symbols of the functions that
+	 * accessed it. */
+	const struct type *(*find)(const void *context, const struct type *old, struct name_list users);
 	const void *context;
 
 	VEC(struct layout_change) changes; /* The hottest first. */
@@ -33,7 +35,7 @@ struct layout_check {
 void layout_check_run(struct layout_check *check);
 void layout_check_free(struct layout_check *check);
 /* As `find`, with a struct diff_side for its context. It knows only the types that have samples. */
-const struct type *record_in_runs(const void *side, const struct type *old);
+const struct type *record_in_runs(const void *side, const struct type *old, struct name_list users);
 
 static inline bool layout_is_worse(const struct layout_change *change)
 {

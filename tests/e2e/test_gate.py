@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from fleet_support import service, write_recording
-from support import hotfield
+from support import build, hotfield
 
 REGRESSED = 4
 HOT = {"read_state": 60, "read_bytes": 30, "read_opened_at": 1, "read_served": 9}
@@ -18,8 +18,9 @@ def runs(folder, states, served=(0,) * 5):
         rows = [{"type": name, "field": field, "samples": count, "period": count * 1000}
                 for (name, field), count in zip([("struct conn", "state"), ("struct stats", "served")], counts)]
         event = {"name": "cpu-clock", "period_unit": "ns", "samples": sum(counts), "period": sum(counts) * 1000}
-        Path(folder, f"{number}.json").write_text(json.dumps(
-            {"schema": "hotfield/report", "schema_version": 1, "sort": ["typeoff"], "events": [{**event, "rows": rows}]}))
+        Path(folder, f"{number}.json").write_text(json.dumps({
+            "schema": "hotfield/report", "schema_version": 1, "sort": ["typeoff"],
+            "events": [{**event, "rows": rows}]}))
     return folder
 
 
@@ -97,3 +98,10 @@ def test_a_check_of_layouts_that_could_not_fail_is_refused():
     assert "no struct is hot" in hotfield("diff", "--check-layout", idle, old, status=1).stderr
     assert "has none of the structs" in hotfield("diff", "--check-layout", old, idle, status=1).stderr
     hotfield("diff", "--check-layout", "--fail-above=5", old, service(), status=2)
+
+
+def test_a_struct_is_told_from_another_of_its_name():
+    Path("other.c").write_text("struct conn { char text[500]; } other_conn;")
+    new = build(Path("other.c").absolute(), "service.c", flags=("-O2", "-g", "-DGROWN"))
+    done = hotfield("diff", "--check-layout", write_recording("old", service(), HOT), new, status=REGRESSED)
+    assert "grew from 128 to 192" in done.stderr

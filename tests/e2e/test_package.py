@@ -49,7 +49,8 @@ def test_manual_completion_and_converter_names(package):
     assert (usr / "share/zsh/vendor-completions/_hotfield").exists()
     assert list(usr.glob("lib/**/hotfield/libhotfield-heap.so"))
     assert (usr / "share/doc/hotfield/examples/hotfield@.service").exists()
-    assert os.listdir(usr / "bin") == ["hotfield"]
+    assert sorted(os.listdir(usr / "bin")) == ["hotfield", "hotfield-spark"]
+    assert "--buildid-dir" in run(usr / "bin/hotfield-spark", "--help").stdout
     for name in ("create_llvm_prof", "create_gcov", "generate_propeller_profiles"):
         assert "--binary" in run(usr / "libexec/hotfield" / name, "--help").stdout
 

@@ -1,7 +1,7 @@
 /* A service in several builds, for fleets and for gates. Its argument is the number of rounds.
  *
  *   -DRELEASE=N  changes the code alone     -DGROWN  adds a cold field     -DSPREAD  moves a hot field, at one size */
-#include <stdint.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -71,8 +71,7 @@ int main(int count, char **words)
 		return EXIT_FAILURE;
 	for (long rounds = count > 1 ? strtol(words[1], NULL, 10) : 1; rounds > 0; rounds--)
 		serve(conns, &stats);
-	printf("%llu\n", (unsigned long long)(read_state(conns) + read_bytes(conns) + read_opened_at(conns) +
-	                                      read_served(&stats)));
+	printf("%" PRIu64 "\n", read_state(conns) + read_bytes(conns) + read_opened_at(conns) + read_served(&stats));
 	free(conns);
 	return EXIT_SUCCESS;
 }

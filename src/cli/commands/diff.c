@@ -130,6 +130,15 @@ static void judge_layout(struct invocation *invocation, const struct layout_chan
 		invocation->exit_code = EXIT_REGRESSED;
 }
 
+/* The C library's structs are often hot, and are not in the program. */
+static bool is_from_checked_binary(const struct layout_check *check, const struct layout_change *change)
+{
+	VEC_EACH (other, &check->changes)
+		if (other->is_found && strcmp(other->binary, change->binary) == 0)
+			return true;
+	return false;
+}
+
 /* `lack` says what the new side lacks of a struct that it does not know. */
 static struct error *check_layouts(struct invocation *invocation, struct layout_check *check, const char *new_path,
                                    const char *lack)
@@ -141,8 +150,9 @@ static struct error *check_layouts(struct invocation *invocation, struct layout_
 		if (change->is_found)
 			judge_layout(invocation, change);
 		else
-			notices_add(invocation->notices, NOTICE_WARNING, "%s is not checked: %s has %s", change->name,
-			            new_path, lack);
+			notices_add(invocation->notices,
+			            is_from_checked_binary(check, change) ? NOTICE_WARNING : NOTICE_NOTE,
+			            "%s is not checked: %s has %s", change->name, new_path, lack);
 	}
 	if (!check->changes.count)
 		return error_cure(
@@ -178,9 +188,20 @@ static bool is_binary(const char *path)
 	return contents.size >= SELFMAG && memcmp(contents.bytes, ELFMAG, SELFMAG) == 0;
 }
 
-static const struct type *record_in_binary(const void *image, const struct type *old)
+/* Where source files have different structs of one name, it is the one beside the code that used it. */
+static const struct type *record_in_binary(const void *binary, const struct type *old, struct name_list users)
 {
-	return debuginfo_record_named(image_debuginfo((struct image *)image), type_bare_name(old));
+	struct image *image = (struct image *)binary;
+	const struct type *only = debuginfo_record_named(image_debuginfo(image), type_bare_name(old));
+	for (size_t i = 0; !only && i < users.count; i++) {
+		const struct symbol *user = image_symbol_named(image, users.items[i]);
+		struct type_list near = user ? debuginfo_records_near(image_debuginfo(image), user->range.start)
+		                             : (struct type_list){0};
+		VEC_EACH (record, &near)
+			if (!(*record)->is_declaration && strcmp(type_bare_name(*record), type_bare_name(old)) == 0)
+				return *record;
+	}
+	return only;
 }
 
 static struct error *compare_with_binary(struct invocation *invocation, const struct diff_settings *settings,
