@@ -2,6 +2,7 @@
 docs/reference/accuracy.md."""
 import argparse
 import fcntl
+import os
 import re
 import subprocess
 import sys
@@ -140,6 +141,7 @@ def run_line(line: Line, arguments: argparse.Namespace, contents: Contents) -> l
 
 def main() -> None:
     arguments = parse_arguments()
+    os.environ["HOTFIELD_CACHE_MB"] = "0"  # Nothing is asked twice, and the user's own entries stay.
     lines = chosen_lines(arguments)
     if arguments.list:
         print(*(line.name for line in lines), sep="\n")

@@ -25,7 +25,8 @@ def fields_kernel(bench: Bench) -> Row:
                          f"names {moved} only with --keep-skid" if moved else "")
 
 
-@case("coverage-kernel", "Coverage of the whole kernel", target="93% typed in 120 s and 2 GB")
+@case("coverage-kernel", "Coverage of the whole kernel", peer="the release", target="1.5x, 93% typed, under 2 GB")
 def coverage_kernel(bench: Bench) -> Row:
-    command: Command = [bench.hotfield, "coverage", bench.given("kernel") / "vmlinux"]
-    return Row(bench.measure_once(command), note=bench.run(command).splitlines()[-1])
+    arguments: Command = ["coverage", bench.given("kernel") / "vmlinux"]
+    return bench.compare([bench.hotfield, *arguments], [bench.given("released"), *arguments],
+                         bench.run([bench.hotfield, *arguments]).splitlines()[-1])

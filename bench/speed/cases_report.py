@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Callable
 
 from harness import Bench, Command, Failed, Row, case
-from workloads import CLANG, HERE, python_workload, sqlite_program
+from workloads import BUSY_PYTHON, CLANG, HERE, sqlite_program
 
 BY_FIELD = ["--stdio", "-s", "type,typeoff"]
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -64,14 +64,13 @@ def fields_clang(bench: Bench) -> Row:
     return compare_reports(bench, sqlite_recording(bench, CLANG, 60_000, 100), BY_FIELD)
 
 
-@case("fields-python", "Report by field, Debian's python3 with compressed debug files", peer="perf 6.12", target="4x")
+@case("fields-python", "Report by field, Debian's python3 with compressed debug files", peer="perf 6.12", target="5x")
 def fields_python(bench: Bench) -> Row:
     bench.tool("python3-dbg")  # Its package holds the debug file of python3 too.
-    script = python_workload(bench)
-    recording = recorded(bench, f"python-{script.stem}", 60_000, 100, lambda seconds: [SYSTEM_PYTHON, script, seconds])
+    recording = recorded(bench, "python", 60_000, 100, lambda seconds: [SYSTEM_PYTHON, BUSY_PYTHON, seconds])
     return compare_reports(bench, recording, BY_FIELD)
 
 
-@case("flat", "Flat report, SQLite", peer="perf 6.12", target="8x")
+@case("flat", "Flat report, SQLite", peer="perf 6.12", target="25x")
 def flat(bench: Bench) -> Row:
     return compare_reports(bench, sqlite_recording(bench, "gcc", 1_000_000, 25), ["--stdio"])

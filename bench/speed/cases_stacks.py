@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 from harness import Bench, Command, Failed, Row, case
-from workloads import python_workload
+from workloads import BUSY_PYTHON
 
 SECONDS, SAMPLES_A_SECOND = 5, 10_000
 Stack = list[tuple[str, str]]
@@ -12,7 +12,7 @@ Stack = list[tuple[str, str]]
 def recording(bench: Bench) -> Path:
     return bench.cached("cpython-stacks.data", lambda path: bench.run(
         [bench.tool("perf"), "record", "-e", "cpu-clock", "-F", SAMPLES_A_SECOND, "--call-graph", "dwarf",
-         "-o", path, "/usr/bin/python3", python_workload(bench), SECONDS]))
+         "-o", path, "/usr/bin/python3", BUSY_PYTHON, SECONDS]))
 
 
 def report(bench: Bench, program: Path, *options: str) -> Command:
@@ -24,9 +24,13 @@ def report(bench: Bench, program: Path, *options: str) -> Command:
 def without_inlines(bench: Bench) -> Row:
     samply: Command = [bench.tool("samply"), "import", "--save-only", "-o", bench.work / "samply.json",
                        recording(bench)]
-    ours, theirs, reading = bench.measure(report(bench, bench.hotfield, "--no-inline"), samply,
-                                          [bench.tool("cat"), recording(bench)])
-    return Row(ours, theirs, f"{ours.wall / reading.wall:.1f} times the {reading.wall:.2f} s of reading the file")
+    return bench.compare(report(bench, bench.hotfield, "--no-inline"), samply)
+
+
+@case("call-graph-reading", "The same", peer="cat", target="at most 3.5 times as long")
+def beside_reading(bench: Bench) -> Row:
+    ours, reading = bench.measure(report(bench, bench.hotfield, "--no-inline"), [bench.tool("cat"), recording(bench)])
+    return Row(ours, reading, f"{ours.wall / reading.wall:.1f} times as long")
 
 
 @case("call-graph-inlines", "The same with inlined frames", peer="perf 6.12", target="20 times as fast")

@@ -7,6 +7,7 @@
 
 A case whose result is no timing returns Row(note="...").
 """
+import os
 import resource
 import shutil
 import statistics
@@ -61,7 +62,7 @@ OUTSIDE = {
     "redis": "the folder of Redis 7's source, as `apt-get source redis` unpacks it",
     "ninja": "the folder of Ninja's source, from Debian's ninja-build",
     "kernel": "a folder with a kernel recording's perf.data, vmlinux and kallsyms",
-    "python-workload": "a Python script to profile, in place of the bundled one",
+    "released": "the hotfield program of the last release",
     "advice-workload": "a C file whose hottest struct is to be reordered, in place of examples/orders.c",
 }
 
@@ -115,7 +116,12 @@ class Bench:
             raise Failed(f"{' '.join(done.args)} exited with {done.returncode}: {done.stderr[-500:]}")
         return done.stdout or ""
 
-    def measure_once(self, command: Command, **options: Any) -> Cost:
+    def measure_once(self, command: Command, is_cold: bool = True, **options: Any) -> Cost:
+        """hotfield's cache is on, so that filling it counts. It starts empty unless that is declined."""
+        cache = self.work / "cache"
+        if is_cold:
+            shutil.rmtree(cache, ignore_errors=True)
+        options["env"] = {**options.get("env", os.environ), "XDG_CACHE_HOME": str(cache), "HOTFIELD_CACHE_MB": ""}
         # A child's peak memory starts at that of the process that forked it, so a small one must stand between.
         with tempfile.NamedTemporaryFile("r") as peak:
             before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
@@ -125,8 +131,8 @@ class Bench:
             return Cost(wall, cpu, int(peak.read()) * 1024 / 1e6)
 
     def measure(self, *commands: Command, **options: Any) -> list[Cost]:
-        """Each command's median cost. They take turns, after a run that warms the caches; one that takes over five
-        seconds is not repeated."""
+        """Each command's median cost. They take turns, after a run that warms the page cache; one that takes over
+        five seconds is not repeated."""
         first = [self.measure_once(command, **options) for command in commands]
         costs = [[cost] if cost.wall > 5 else [] for cost in first]
         for _ in range(self.runs):

@@ -65,6 +65,8 @@ def main() -> int:
     arguments.work.mkdir(parents=True, exist_ok=True)
     bench = Bench(arguments.hotfield.absolute(), arguments.work.absolute(), arguments.runs,
                   {name: getattr(arguments, name) for name in OUTSIDE})
+    os.environ["HOTFIELD_CACHE_MB"] = "0"  # For all but Bench.measure_once().
+    print("hotfield's cache is cold in every run, unless a row says that it is warm.\n")
     print_row(COLUMNS)
     print_row(["---"] * len(COLUMNS))
     failures = 0

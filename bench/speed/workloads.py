@@ -5,6 +5,8 @@ from harness import Bench
 
 HERE = Path(__file__).resolve().parent
 CLANG = "clang-19"
+# It keeps CPython busy for as many seconds of CPU time as its argument says.
+BUSY_PYTHON = HERE / "busy_python.py"
 
 
 def sqlite_program(bench: Bench, compiler: str) -> Path:
@@ -15,8 +17,3 @@ def sqlite_program(bench: Bench, compiler: str) -> Path:
     linker = ["-fuse-ld=lld"] if compiler == CLANG else []
     return bench.cached(f"sqlite-{compiler}", lambda path: bench.run(
         [tool, *flags, *linker, HERE / "fdo" / "run_sql.c", library, "-lm", "-o", path]))
-
-
-def python_workload(bench: Bench) -> Path:
-    """A script that keeps CPython busy for as many seconds of CPU time as its argument says."""
-    return bench.outside["python-workload"] or HERE / "busy_python.py"
