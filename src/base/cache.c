@@ -20,11 +20,12 @@
 
 enum {
 	HASH_DIGITS = 16,
-	CHECK_SIZE = 256 << 10, /* It stays in the processor's cache between reading and summing. */
-	PIECE_SIZE = 16 << 20,  /* What a disk takes in a moment, so that giving up is quick. */
-	BLOCK_SIZE = 4096,      /* Direct writes must be aligned to it. */
-	SPARE_ROOM = 1 << 30,   /* The last of a disk is for the user's own files. */
-	ENTRY_LIMIT = 1000,     /* Each write lists them all. */
+	CHECK_SIZE = 256 << 10,      /* It stays in the processor's cache between reading and summing. */
+	PIECE_SIZE = 16 << 20,       /* What a disk takes in a moment, so that giving up is quick. */
+	BLOCK_SIZE = 4096,           /* Direct writes must be aligned to it. */
+	LEAST_DIRECT_SIZE = 1 << 20, /* Less is copied sooner than a disk answers. */
+	SPARE_ROOM = 1 << 30,        /* The last of a disk is for the user's own files. */
+	ENTRY_LIMIT = 1000,          /* Each write lists them all. */
 };
 
 void cache_key_add(cache_key *key, const void *bytes, size_t size)
@@ -157,10 +158,11 @@ static bool write_entry(int descriptor, const cache_key *key, struct span conten
 	uint32_t sum = 0;
 	for (size_t done = 0, size; done < contents.size; done += size) {
 		const uint8_t *piece = contents.bytes + done;
-		size = MIN(PIECE_SIZE, contents.size - done);
-		bool is_direct = size == PIECE_SIZE && (uintptr_t)piece % BLOCK_SIZE == 0;
+		size_t left = contents.size - done;
+		bool is_direct = left >= LEAST_DIRECT_SIZE && (uintptr_t)piece % BLOCK_SIZE == 0;
+		size = MIN(PIECE_SIZE, is_direct ? left - left % BLOCK_SIZE : left);
 		fcntl(descriptor, F_SETFL, is_direct ? O_DIRECT : 0);
-		if ((gives_up && *gives_up && size < contents.size - done) || !write_whole(descriptor, piece, size))
+		if ((gives_up && *gives_up && left > PIECE_SIZE) || !write_whole(descriptor, piece, size))
 			return false;
 		sum = libdeflate_crc32(sum, piece, size);
 	}
