@@ -162,6 +162,7 @@ struct pass {
 	size_t first; /* Of the round. */
 	struct scanner *scanners;
 	struct table units, records;
+	bool needs_more; /* Than its own file: it has damage to report, or refers to another. */
 };
 
 static void scan_unit(void *context, size_t index, unsigned worker)
@@ -199,6 +200,7 @@ static void add_unit(struct pass *pass, struct unit *unit)
 static void take_finding(struct pass *pass, const struct finding *finding, struct catalogue *catalogue)
 {
 	struct unit *unit = &finding->unit->unit;
+	pass->needs_more |= finding->damage || finding->is_skeleton || finding->imports.count;
 	if (finding->damage) {
 		unit_report_damage(unit, finding->damage);
 		return;
@@ -236,6 +238,9 @@ static void scan_in_rounds(struct pass *pass, unsigned threads, struct catalogue
 void catalogue_read(struct debuginfo *debuginfo, bool with_function_bodies, struct catalogue *catalogue)
 {
 	const struct unit_index *index = debuginfo->units;
+	AUTO_VEC cache_key key = catalogue_key(debuginfo, with_function_bodies);
+	if (key.count && catalogue_find_kept(debuginfo, &key, catalogue))
+		return;
 	unsigned threads = MAX(debuginfo->host.threads, 1);
 	struct pass pass = {.scanners = memory_zeroed(threads, sizeof(struct scanner)),
 	                    .units = TABLE_OF(struct key_entry, key),
@@ -247,6 +252,8 @@ void catalogue_read(struct debuginfo *debuginfo, bool with_function_bodies, stru
 	VEC_EACH (unit, &index->in_order)
 		add_unit(&pass, &(*unit)->unit);
 	scan_in_rounds(&pass, threads, catalogue);
+	if (key.count && !pass.needs_more)
+		catalogue_keep(debuginfo, &key, catalogue);
 	for (unsigned i = 0; i < threads; i++) {
 		table_free(&pass.scanners[i].seen);
 		abbreviations_free(&pass.scanners[i].abbreviations);

@@ -11,7 +11,7 @@ struct catalogued_die {
 struct catalogued_record {
 	struct catalogued_die die;
 	const char *name; /* Its tag, or else its typedef's name; NULL where it continues a declaration that has it. */
-	uint64_t key;     /* The same for what looks like one definition. */
+	uint64_t key;     /* The same for what looks like one definition. Only the pass itself has it. */
 };
 
 struct catalogued_variable {
@@ -30,6 +30,11 @@ struct catalogue {
  * own, which lists every variable and no record. */
 void catalogue_read(struct debuginfo *debuginfo, bool with_function_bodies, struct catalogue *catalogue);
 void catalogue_free(struct catalogue *catalogue);
+
+/* kept_catalogue.c. The key is empty where the other two are not to be called. */
+cache_key catalogue_key(const struct debuginfo *debuginfo, bool with_function_bodies);
+bool catalogue_find_kept(const struct debuginfo *debuginfo, const cache_key *key, struct catalogue *catalogue);
+void catalogue_keep(const struct debuginfo *debuginfo, const cache_key *key, const struct catalogue *catalogue);
 
 static inline Dwarf_Die catalogued_die(struct catalogued_die die)
 {

@@ -161,6 +161,20 @@ def test_inflated_sections_are_kept_and_checked(folder):
     assert "balance" in checked("annotate", "--data-type") and entries(folder, "section") != before
 
 
+def test_the_index_of_definitions_is_kept(folder):
+    """Only another unit, of over a megabyte, defines the record."""
+    fillers = "".join(f"struct s{number} {{ int a, b, c, d, e, f, g, h; }};" for number in range(16_000))
+    Path("other.c").write_text(fillers + "struct account { long id, balance; };")
+    small_program("""struct account;
+        __attribute__((noinline)) long total(struct account *account) { return ((long *)account)[1]; }
+        int main(int count, char **words) { return total((struct account *)words); }
+        """, "-fno-eliminate-unused-debug-types", "other.c")
+    checked(*BY_FIELD)
+    before = entries(folder, "index")
+    assert "balance" in checked("annotate", "--data-type")
+    assert before and entries(folder, "index") == before
+
+
 def test_the_limit_drops_what_was_used_longest_ago(folder, monkeypatch):
     small_program()
     folder.mkdir(parents=True)
