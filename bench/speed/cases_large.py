@@ -1,5 +1,5 @@
-"""A large C++ program: Debian's ceph-osd, with 600 MB of compressed DWARF. Each made-up recording has one precise sample
-at each of so many memory accesses, which are spread over the whole program."""
+"""A large C++ program: Debian's ceph-osd, with 600 MB of compressed DWARF. Each made-up recording has one precise
+sample at each of so many memory accesses, which are spread over the whole program."""
 import random
 import re
 import sys
@@ -37,8 +37,7 @@ def reading(bench: Bench, count: int, first: int = 0) -> Command:
     return ["-i", bench.cached(f"ceph-{first}-{count}.data", record), "--symfs", bench.given("ceph")]
 
 
-def beside_release(bench: Bench, *arguments: object) -> Row:
-    words = [str(word) for word in arguments]
+def beside_release(bench: Bench, *words: str | int | Path) -> Row:
     return bench.compare([bench.hotfield, *words], [bench.given("released"), *words])
 
 
@@ -63,7 +62,7 @@ def repeated(bench: Bench) -> Row:
 
 @case("large-next", "A new recording of that build, with 20 new accesses among 200; warm cache", peer="a cold cache")
 def next_recording(bench: Bench) -> Row:
-    command = [bench.hotfield, *BY_FIELD, *reading(bench, 200, first=20)]
+    command: Command = [bench.hotfield, *BY_FIELD, *reading(bench, 200, first=20)]
     cold = bench.measure_once(command)
     bench.measure_once([bench.hotfield, *BY_FIELD, *reading(bench, 200)])
     return Row(bench.measure_once(command, is_cold=False), cold)

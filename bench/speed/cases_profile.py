@@ -5,12 +5,13 @@ from pathlib import Path
 from cases_report import sample_count, sqlite_recording
 from harness import OUTSIDE, Bench, Missing, Row, case
 
-OUTSIDE["recording"] = "a recording to save, in place of one of SQLite"
+OUTSIDE["recording"] = "a recording to select from and to save, in place of one of SQLite"
 
 
 @case("selection", "A new selection and grouping, SQLite, 1,000,000 samples", target="under 10% of loading")
 def selection(bench: Bench) -> Row:
-    tool, recording = bench.hotfield.with_name("time_selections"), sqlite_recording(bench, "gcc", 1_000_000, 25)
+    tool = bench.hotfield.with_name("time_selections")
+    recording = bench.outside["recording"] or sqlite_recording(bench, "gcc", 1_000_000, 25)
     if not tool.exists():
         raise Missing("needs a build with -DHOTFIELD_TESTS=ON")
     runs = [dict(line.split() for line in bench.run([tool, recording]).splitlines()) for _ in range(bench.runs)]

@@ -69,8 +69,9 @@ def test_a_new_recording_pays_only_for_new_instructions(folder, source, compiler
     def record(chosen, index):
         recording = Recording(Event("cycles:pp", HARDWARE, precise=2))
         program = recording.load(binary)
+        registers = dict.fromkeys(X86_REGISTERS, index)
         for address in chosen:
-            recording.sample(program.bias + address, exact=True, interrupt_registers=dict.fromkeys(X86_REGISTERS, index))
+            recording.sample(program.bias + address, exact=True, interrupt_registers=registers)
         recording.write(Path("perf.data"))
 
     record(addresses[::2], 1)
