@@ -234,25 +234,40 @@ static void add_sample(struct encoder *encoder, const struct tally *tally)
 	append(encoder, (Pprof__Profile){.n_samples = 1, .samples = &(Pprof__Sample *){&sample}});
 }
 
+struct sample_entry {
+	struct sample_key {
+		uint32_t answer, thread, allocation, stack;
+	} key;
+	struct tally tally;
+};
+
+/* By content: stacks are numbered in the order of the sites, which a saved profile also tells apart by owner. */
+static int compare_samples(const void *left, const void *right, void *context)
+{
+	const struct sample_key *a = left, *b = right;
+	const struct stacks *stacks = context;
+	const struct stack *x = &stacks->list.items[a->stack], *y = &stacks->list.items[b->stack];
+	return COMPARE(a->answer, b->answer) ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->allocation, b->allocation) ?: COMPARE(x->depth, y->depth) ?: memcmp(x->frames, y->frames, x->depth * sizeof(*x->frames)) ?: COMPARE(x->end, y->end);
+}
+
 /* Tallies that differ only in what no label shows are one sample. */
 static void add_samples(struct encoder *encoder, const struct slice *slice)
 {
-	struct sample_entry {
-		uint32_t key[4];
-		struct tally tally;
-	};
 	AUTO_TABLE struct table samples = TABLE_OF(struct sample_entry, key);
 	bool has_types = encoder->selected->selection.wants.types;
 	VEC_EACH (tally, &slice->tallies) {
-		uint32_t key[] = {has_types ? tally->site : 0, tally->thread, tally->stack,
-		                  has_types ? tally->allocation : 0};
+		struct sample_key key = {has_types ? encoder->profile->sites.items[tally->site].answer : 0,
+		                         tally->thread, has_types ? tally->allocation : 0, tally->stack};
 		bool is_new;
-		struct sample_entry *entry = table_add(&samples, key, &is_new);
+		struct sample_entry *entry = table_add(&samples, &key, &is_new);
 		if (is_new)
 			entry->tally = *tally;
 		else
 			counts_add(&entry->tally.counts, tally->counts);
 	}
+	if (samples.count)
+		qsort_r(samples.entries, samples.count, samples.entry_size, compare_samples,
+		        (void *)&encoder->selected->stacks);
 	for (size_t i = 0; i < samples.count; i++)
 		add_sample(encoder, &((const struct sample_entry *)table_at(&samples, i))->tally);
 }
