@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 
-#include <ctype.h>
 #include <string.h>
 
 enum { INLINED_FRAME_LIMIT = 32 };
@@ -46,7 +45,7 @@ bool is_library_name(const char *name)
 bool is_library_record(const struct type *record)
 {
 	const char *name = type_bare_name(record);
-	bool is_named = isalpha((unsigned char)name[0]) || name[0] == '_' || strstr(name, "(anonymous") == name;
+	bool is_named = !strchr("([{<&*", name[0]) || strstr(name, "(anonymous") == name;
 	return !is_named || is_library_name(name) || is_system_header(type_declared_at(record).file);
 }
 
