@@ -1,7 +1,7 @@
 /* The options that `report` and `annotate` share: which samples to show, in which form, and with what evidence. */
 #pragma once
 #include "cli/profile_options.h"
-#include "report/evidence.h"
+#include "report/views/evidence.h"
 
 struct view_settings {
 	struct profile_settings profile;

@@ -1,7 +1,7 @@
 /* Samples one by one, in the text form of `perf script`. */
 #pragma once
 #include "ingest/ingest.h"
-#include "report/stack_ends.h"
+#include "report/views/stack_ends_view.h"
 
 #include <stdio.h>
 

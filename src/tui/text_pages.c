@@ -1,8 +1,8 @@
 /* The pages that show a command's own text, and the keys. */
 #include "base/memory_stream.h"
-#include "report/advice_view.h"
-#include "report/heap_view.h"
-#include "report/sharing_view.h"
+#include "report/views/advice_view.h"
+#include "report/views/heap_view.h"
+#include "report/views/sharing_view.h"
 #include "tui/page.h"
 
 /* Long lines of prose are wrapped; a table's stay whole, to be scrolled. */

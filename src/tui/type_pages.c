@@ -4,8 +4,8 @@
 #include "query/heap_summary.h"
 #include "query/hot_types.h"
 #include "report/source_text.h"
-#include "report/type_view.h"
 #include "report/unknown_causes.h"
+#include "report/views/type_view.h"
 #include "tui/page.h"
 #include "types/short_name.h"
 

@@ -1,8 +1,8 @@
 #include "export/export.h"
 #include "fuzz.h"
 #include "query/callers.h"
-#include "report/advice_view.h"
 #include "report/html/html.h"
+#include "report/views/advice_view.h"
 
 static void group_by_everything(const struct slice *slice, const struct histogram_options *options)
 {

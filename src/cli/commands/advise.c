@@ -2,8 +2,8 @@
 #include "cli/profile_options.h"
 #include "layout/source/declaration.h"
 #include "layout/source/declaration_source.h"
-#include "report/advice_view.h"
 #include "report/unknown_causes.h"
+#include "report/views/advice_view.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "cli/view_options.h"
-#include "report/code_view.h"
 #include "report/event_summary.h"
+#include "report/views/code_view.h"
 
 struct annotate_settings {
 	struct view_settings view;

@@ -2,7 +2,7 @@
 #include "cli/diff_runs.h"
 #include "cli/option_value.h"
 #include "debuginfo/variables.h"
-#include "report/diff_view.h"
+#include "report/views/diff_view.h"
 
 #include <inttypes.h>
 

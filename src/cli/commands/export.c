@@ -3,7 +3,7 @@
 #include "base/output_file.h"
 #include "cli/call_graph_options.h"
 #include "cli/profile_options.h"
-#include "report/stack_ends.h"
+#include "report/views/stack_ends_view.h"
 
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 #include "cli/profile_options.h"
-#include "report/heap_view.h"
+#include "report/views/heap_view.h"
 
 struct heap_settings {
 	struct profile_settings profile;

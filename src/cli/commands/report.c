@@ -8,9 +8,9 @@
 #include "report/data/histogram_data.h"
 #include "report/event_summary.h"
 #include "report/html/html.h"
-#include "report/recording_summary.h"
-#include "report/stack_ends.h"
 #include "report/text/histogram_table.h"
+#include "report/views/recording_summary.h"
+#include "report/views/stack_ends_view.h"
 #include "tui/browser.h"
 #include "tui/screen.h"
 

@@ -1,9 +1,9 @@
 #include "cli/profile_options.h"
 #include "cli/record_options.h"
 #include "ingest/head_start.h"
-#include "report/heap_view.h"
 #include "report/text.h"
 #include "report/text/run_summary.h"
+#include "report/views/heap_view.h"
 
 #include <sys/stat.h>
 

@@ -4,7 +4,7 @@
 #include "cli/profile_options.h"
 #include "ingest/freeze/freeze.h"
 #include "query/type_names.h"
-#include "report/recording_summary.h"
+#include "report/views/recording_summary.h"
 
 #define BIT(field) (1U << (field))
 #define DEFAULT_FIELDS                                                                                                 \

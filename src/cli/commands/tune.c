@@ -1,7 +1,7 @@
 #include "base/memory_stream.h"
 #include "cli/terminal.h"
 #include "report/text.h"
-#include "report/tune_view.h"
+#include "report/views/tune_view.h"
 
 #include <math.h>
 #include <unistd.h>

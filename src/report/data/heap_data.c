@@ -1,7 +1,7 @@
 #include "report/data/csv.h"
 #include "report/data/json.h"
-#include "report/heap_view.h"
 #include "report/text.h"
+#include "report/views/heap_view.h"
 
 static void add_figures(struct json_object *row, const struct heap_summary *summary, const struct heap_figures *figures)
 {

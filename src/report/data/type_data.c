@@ -1,7 +1,7 @@
 /* The type view as JSON and CSV. */
 #include "report/data/csv.h"
 #include "report/event_summary.h"
-#include "report/type_view.h"
+#include "report/views/type_view.h"
 
 static void add_heat(struct json_object *object, const struct heat *heat, struct sample_counts whole)
 {

@@ -1,15 +1,15 @@
 #include "report/html/html.h"
 
 #include "base/memory_stream.h"
-#include "report/advice_view.h"
 #include "report/event_summary.h"
-#include "report/heap_view.h"
 #include "report/html/html_filters.h"
 #include "report/html/html_pack.h"
 #include "report/html/html_samples.h"
 #include "report/html/html_types.h"
-#include "report/sharing_view.h"
 #include "report/unknown_causes.h"
+#include "report/views/advice_view.h"
+#include "report/views/heap_view.h"
+#include "report/views/sharing_view.h"
 
 static const char page[] = {
 #include "page.inc"

@@ -1,7 +1,7 @@
 #include "report/html/html_types.h"
 
 #include "query/member_use.h"
-#include "report/type_view.h"
+#include "report/views/type_view.h"
 #include "types/short_name.h"
 
 /* The characters that the list of types has room for in a window of 1,280 pixels. */

@@ -6,8 +6,8 @@
 #include "report/event_summary.h"
 #include "report/source_text.h"
 #include "report/text.h"
-#include "report/type_view.h"
 #include "report/unknown_causes.h"
+#include "report/views/type_view.h"
 #include "types/short_name.h"
 
 #include <inttypes.h>

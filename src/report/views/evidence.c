@@ -1,4 +1,4 @@
-#include "report/evidence.h"
+#include "report/views/evidence.h"
 
 #include "query/type_names.h"
 #include "query/type_stats.h"

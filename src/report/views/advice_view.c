@@ -1,4 +1,4 @@
-#include "report/advice_view.h"
+#include "report/views/advice_view.h"
 
 #include "layout/source/declaration.h"
 #include "report/data/csv.h"

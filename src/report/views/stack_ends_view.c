@@ -1,4 +1,4 @@
-#include "report/stack_ends.h"
+#include "report/views/stack_ends_view.h"
 
 #include "report/text.h"
 

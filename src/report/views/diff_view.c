@@ -1,4 +1,4 @@
-#include "report/diff_view.h"
+#include "report/views/diff_view.h"
 
 #include "query/histogram.h"
 #include "report/data/csv.h"

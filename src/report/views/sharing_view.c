@@ -1,4 +1,4 @@
-#include "report/sharing_view.h"
+#include "report/views/sharing_view.h"
 
 #include "base/memory_stream.h"
 #include "report/data/csv.h"

@@ -1,4 +1,4 @@
-#include "report/tune_view.h"
+#include "report/views/tune_view.h"
 
 #include "report/data/json.h"
 #include "report/text.h"

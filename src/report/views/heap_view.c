@@ -1,4 +1,4 @@
-#include "report/heap_view.h"
+#include "report/views/heap_view.h"
 
 #include "report/data/json.h"
 #include "report/text.h"

@@ -3,7 +3,7 @@
 #include "ingest/listing.h"
 #include "query/hot_code.h"
 #include "report/data/json.h"
-#include "report/type_view.h"
+#include "report/views/type_view.h"
 
 struct code_view {
 	const struct hot_code *code;

@@ -1,4 +1,4 @@
-#include "report/code_view.h"
+#include "report/views/code_view.h"
 
 #include "query/type_names.h"
 #include "report/data/attribution_data.h"

@@ -1,4 +1,4 @@
-#include "report/recording_summary.h"
+#include "report/views/recording_summary.h"
 
 #include "base/labels.h"
 #include "ingest/freeze/freeze.h"

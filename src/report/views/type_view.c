@@ -1,4 +1,4 @@
-#include "report/type_view.h"
+#include "report/views/type_view.h"
 
 #include "report/text.h"
 #include "types/short_name.h"
