@@ -35,6 +35,7 @@ static void on_interrupt_while_paging(int number)
 
 static _Noreturn void fail_at_once(const char *message)
 {
+	/* NOLINTNEXTLINE(bugprone-signal-handler): it calls only strlen(), write() and tcsetattr(), which are safe. */
 	screen_abandon();
 	wait_for_pager();
 	__attribute__((unused)) ssize_t written = write(STDERR_FILENO, message, strlen(message));
