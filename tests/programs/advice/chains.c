@@ -12,7 +12,7 @@ struct entry {
 
 static struct entry *entries[COUNT];
 
-__attribute__((noinline)) static long count_matches(const struct entry *entry, int first)
+__attribute__((noinline)) static long count_matches(const struct entry *entry, char first)
 {
 	long found = 0;
 	for (; entry; entry = entry->next)
@@ -33,6 +33,6 @@ int main(void)
 		entries[i * 30011 % COUNT]->next = i + 1 < COUNT ? entries[(i + 1) * 30011 % COUNT] : NULL;
 	long found = 0;
 	for (int first = 'a'; first <= 'z'; first++)
-		found += count_matches(entries[0], first);
+		found += count_matches(entries[0], (char)first);
 	printf("%ld\n", found);
 }
