@@ -10,7 +10,7 @@ const char *const trial_outcome_names[] = {"not tried", "failed", "no gain", "un
 
 /* Confirming gets the time for this many runs, within these shares of the budget: the machine may be busier by then. */
 static const double confirming_runs = 40, least_confirming_share = 0.15, most_confirming_share = 0.3;
-/* Allocators gain most for their cost, so they get the runs to tell six apart, whatever later builds need. */
+/* Allocators gain most for their cost, so they get the runs to tell six apart. */
 static const double allocator_runs = 56;
 static const double least_confirming_runs = 2 * LEAST_ROUNDS + 1;
 /* The fewest rounds show only large gains. */
@@ -131,6 +131,16 @@ static double seconds_for(const struct lab *lab, const struct step *step, const 
 	return least_seconds(lab, step) + spare * step->weight / weights;
 }
 
+/* Only the sample profile, which follows them, is worth more than those runs, if the fewest would leave it room. */
+static double end_of_allocators(const struct lab *lab, const struct step *next, const struct step *end)
+{
+	double wanted = allocator_runs * lab->run_seconds, room = lab->deadline - seconds_now();
+	if (next < end && next->kind == REMEDY_PROFILE && !next->trial.detail &&
+	    room - least_seconds(lab, next) >= wanted / 2)
+		wanted = fmin(wanted, room - least_seconds(lab, next));
+	return seconds_now() + wanted;
+}
+
 static struct error *take_step(struct search *search, struct step *step, const struct step *end)
 {
 	struct lab *lab = search->lab;
@@ -146,7 +156,7 @@ static struct error *take_step(struct search *search, struct step *step, const s
 	}
 	double end_time = seconds_now() + seconds_for(lab, step, end);
 	if (step->kind == REMEDY_ALLOCATOR)
-		return try_memory(search, fmax(end_time, seconds_now() + allocator_runs * lab->run_seconds));
+		return try_memory(search, fmax(end_time, end_of_allocators(lab, step + 1, end)));
 	if (step->kind == REMEDY_LAYOUT)
 		return try_layout(search, step->layout, end_time);
 	if (step->kind == REMEDY_LTO)

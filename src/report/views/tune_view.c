@@ -20,6 +20,14 @@ static bool any_was_timed(const struct tuning *tuning)
 	return false;
 }
 
+static bool any_is_unclear(const struct tuning *tuning)
+{
+	VEC_EACH (trial, &tuning->trials)
+		if (trial->outcome == TRIAL_UNCLEAR)
+			return true;
+	return false;
+}
+
 static void write_verdict(FILE *out, const struct tuning *tuning)
 {
 	AUTO_FREE char *measure = measure_name(tuning->request);
@@ -42,7 +50,9 @@ static void write_verdict(FILE *out, const struct tuning *tuning)
 		          needs_time ? " Raise --budget, or shorten the workload." : "");
 	else
 		fprintf(out, "Nothing %s%s.\n", any_was_timed(tuning) ? "helped" : "was timed",
-		        tuning->interruption ? " before tune was interrupted" : "");
+		        tuning->interruption     ? " before tune was interrupted"
+		        : any_is_unclear(tuning) ? " within this budget; a larger one may settle what is unclear"
+		                                 : "");
 	if (tuning->verdict != VERDICT_FASTER)
 		return;
 	fprintf(out, "  Time:         %.3f s -> %.3f s\n", tuning->seconds_before,
