@@ -274,6 +274,23 @@ static void keep_accesses_of_interest(struct sampled_function *function, struct 
 	function->accesses.count = kept;
 }
 
+/* Most of a large function's accesses are to objects that have no samples. */
+static void add_related_accesses(struct sampled_function *function, const struct analysed *analysed,
+                                 const bool *is_added)
+{
+	AUTO_VEC VEC(uint32_t) pointers = {0};
+	VEC_EACH (found, &function->accesses)
+		if (found->row.object && (found->has_samples || found->callee))
+			VEC_PUSH(&pointers, found->row.pointer);
+	AUTO_FREE bool *may_share = function_types_may_use(analysed->types, pointers.items, pointers.count);
+	uint64_t arguments = arguments_for(function, function);
+	struct argument_access own;
+	for (uint32_t insn = 0; insn < analysed->cfg->insns.count; insn++)
+		if (!is_added[insn] && (may_share[insn] || (function_types_argument_at(analysed->types, insn, &own) &&
+		                                            arguments >> own.argument & 1)))
+			add_own_access(function, analysed, insn, false);
+}
+
 static void outline_function(void *context, size_t index, __attribute__((unused)) unsigned worker)
 {
 	const struct outlining *outlining = context;
@@ -301,12 +318,16 @@ static void outline_function(void *context, size_t index, __attribute__((unused)
 	if (!is_of_interest)
 		return;
 	analysed.types = typeflow_analyse(outlining->ingest->typeflow, cfg);
+	AUTO_FREE bool *is_added = memory_zeroed(cfg->insns.count, sizeof(*is_added));
 	for (uint32_t insn = 0; insn < cfg->insns.count; insn++) {
-		add_own_access(function, &analysed, insn, has_samples[insn]);
 		const struct sampled_function *callee = callee_of(outlining, cfg, &cfg->insns.items[insn]);
+		is_added[insn] = has_samples[insn] || callee;
+		if (is_added[insn])
+			add_own_access(function, &analysed, insn, has_samples[insn]);
 		if (callee)
 			add_callee_accesses(function, &analysed, insn, callee);
 	}
+	add_related_accesses(function, &analysed, is_added);
 	keep_accesses_of_interest(function, &analysed);
 }
 

@@ -172,6 +172,58 @@ bool function_types_is_foreseeable(struct function_types *types, uint32_t index)
 	       !type_same(function_types_at(types, load).type, function_types_at(types, index).type);
 }
 
+/* Whether the node may take its views, with their `base`, from one that is marked. */
+static bool inherits_from(const struct value_graph *graph, const struct node *node, const bool *is_marked)
+{
+	bool has_operand = (node->kind >= KIND_SUM && node->kind <= KIND_NUMBER) || node->keeps_registers;
+	bool inherits =
+		(has_operand && is_marked[node->operand.node]) || (node->kind == KIND_SUM && is_marked[node->index]);
+	for (uint32_t i = 0; node->kind == KIND_MERGE && i < node->input_count; i++)
+		inherits |= is_marked[graph->inputs.items[node->first_input + i].value.node];
+	return inherits;
+}
+
+/* Objects in the frame and the image have no pointer, nor have those behind the GOT or a table of per-CPU bases. */
+static bool may_lack_pointer(const struct value_graph *graph, uint32_t id)
+{
+	const struct node *node = node_at(graph, id);
+	uint32_t place = node->kind == KIND_LOAD ? node->operand.node : id;
+	return place < FIXED_NODE_COUNT || node_is_anchor(graph, place) ||
+	       (place != id && node_at(graph, place)->kind == KIND_SUM);
+}
+
+bool *function_types_may_use(struct function_types *types, const uint32_t *pointers, size_t count)
+{
+	const struct value_graph *graph = &types->function.graph;
+	const struct cfg *cfg = types->function.cfg;
+	bool *may_use = memory_zeroed(cfg->insns.count, sizeof(*may_use)), has_none = false;
+	if (!types->function.is_solved || !count)
+		return may_use;
+	AUTO_FREE bool *is_wanted = memory_zeroed(graph->nodes.count, sizeof(*is_wanted));
+	AUTO_FREE bool *is_marked = memory_zeroed(graph->nodes.count, sizeof(*is_marked));
+	for (size_t i = 0; i < count; i++) {
+		has_none |= pointers[i] < FIXED_NODE_COUNT || pointers[i] >= graph->nodes.count;
+		if (pointers[i] < graph->nodes.count)
+			is_wanted[pointers[i]] = true;
+	}
+	for (uint32_t id = 0; id < graph->nodes.count; id++) {
+		const struct node *node = node_at(graph, id);
+		bool is_reloaded = node->kind == KIND_LOAD && node_is_frame(graph, node->operand.node);
+		is_marked[id] = is_reloaded || (has_none && may_lack_pointer(graph, id)) ||
+		                is_wanted[function_types_lasting_pointer(types, id)];
+	}
+	for (bool has_grown = true; has_grown;) {
+		has_grown = false;
+		VEC_EACH (id, &graph->order)
+			if (!is_marked[*id] && inherits_from(graph, node_at(graph, *id), is_marked))
+				has_grown = is_marked[*id] = true;
+	}
+	for (size_t i = 0; i < cfg->insns.count; i++)
+		may_use[i] = cfg->insns.items[i].access_count &&
+		             is_marked[graph->addresses[cfg->insns.items[i].first_access].node];
+	return may_use;
+}
+
 bool function_types_argument_at(struct function_types *types, uint32_t index, struct argument_access *found)
 {
 	const struct cfg *cfg = types->function.cfg;

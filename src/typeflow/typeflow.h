@@ -29,6 +29,10 @@ uint32_t function_types_lasting_pointer(struct function_types *types, uint32_t p
 /* Whether a loop takes the address of the first access from an array that it reads in order. */
 bool function_types_is_foreseeable(struct function_types *types, uint32_t insn);
 
+/* For each instruction, whether its first access may have one of these lasting pointers; the caller frees it. That is
+ * far quicker than asking for each one's answer. */
+bool *function_types_may_use(struct function_types *types, const uint32_t *pointers, size_t count);
+
 /* An access at a constant offset from a pointer that a function is passed in a register. */
 struct argument_access {
 	struct ir_access access;
