@@ -5,13 +5,14 @@ import re
 import sys
 from pathlib import Path
 
-from harness import OUTSIDE, ROOT, Bench, Command, Row, case
+from harness import OUTSIDE, ROOT, Bench, Command, Failed, Row, case
 
 sys.path.append(str(ROOT / "tests" / "e2e"))
 from perf_file import HARDWARE, Event, Recording  # noqa: E402
 
 OUTSIDE["ceph"] = "a folder in which `dpkg -x` has unpacked Debian's ceph-osd and ceph-osd-dbg"
 PROGRAM = "usr/bin/ceph-osd"
+INFLATED_INFO_MB = 380
 BY_FIELD = ["report", "--stdio", "-s", "typeoff"]
 
 
@@ -25,6 +26,19 @@ def accesses(bench: Bench) -> list[int]:
     return [int(address, 16) for address in bench.cached("ceph-accesses", choose).read_text().split()]
 
 
+def root(bench: Bench) -> Path:
+    """Under --symfs perf finds a debug file only by the program's path."""
+    def link(folder: Path) -> None:
+        ceph = bench.given("ceph")
+        build_id = bench.run([bench.tool("readelf"), "-n", ceph / PROGRAM]).split("Build ID: ")[1].split()[0]
+        debug_file = f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
+        for name, target in ((PROGRAM, PROGRAM), (f"usr/lib/debug/{PROGRAM}.debug", debug_file)):
+            (folder / name).parent.mkdir(parents=True)
+            (folder / name).symlink_to(ceph / target)
+
+    return bench.cached("ceph-root", link)
+
+
 def reading(bench: Bench, count: int, first: int = 0) -> Command:
     """The options that name the recording of those accesses."""
     def record(path: Path) -> None:
@@ -34,7 +48,7 @@ def reading(bench: Bench, count: int, first: int = 0) -> Command:
             recording.sample(program.bias + address, exact=True)
         recording.write(path)
 
-    return ["-i", bench.cached(f"ceph-{first}-{count}.data", record), "--symfs", bench.given("ceph")]
+    return ["-i", bench.cached(f"ceph-{first}-{count}.data", record), "--symfs", root(bench)]
 
 
 def beside_release(bench: Bench, *words: str | int | Path) -> Row:
@@ -49,7 +63,11 @@ def first(bench: Bench) -> Row:
 @case("large-perf", "The same", peer="perf 6.12", target="7x")
 def beside_perf(bench: Bench) -> Row:
     arguments = [*BY_FIELD, *reading(bench, 200)]
-    return bench.compare([bench.hotfield, *arguments], [bench.tool("perf"), *arguments])
+    row = bench.compare([bench.hotfield, *arguments], [bench.tool("perf"), *arguments])
+    # Without the debug file perf names nothing, and takes no memory for it.
+    if row.peer and row.peer.memory < INFLATED_INFO_MB:
+        raise Failed("perf did not read the debug file")
+    return row
 
 
 @case("large-repeated", "The same, with a warm cache", peer="the release", target="30x, under 200 MB")
