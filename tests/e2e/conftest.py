@@ -10,9 +10,10 @@ def private_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")))
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
-        for variable in ("DEBUGINFOD_URLS", "PAGER", "NO_COLOR", "PERF_BUILDID_DIR", "XDG_CACHE_HOME",
-                         "HOTFIELD_CACHE_MB"):
+        for variable in ("DEBUGINFOD_URLS", "PAGER", "NO_COLOR", "PERF_BUILDID_DIR", "XDG_CACHE_HOME"):
             patch.delenv(variable, raising=False)
+        # A test that compares two runs, as with different -j, must have both do the work.
+        patch.setenv("HOTFIELD_CACHE_MB", "0")
         yield
 
 

@@ -23,6 +23,7 @@ int main(int count, char **words) { return total((struct account *)words); }
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.delenv("HOTFIELD_CACHE_MB")
     return tmp_path / "cache" / "hotfield"
 
 
