@@ -185,6 +185,11 @@ class Judge:
         is_pointer = name.endswith("[]") and (access.in_runtime_library or self.declared.variables.get(bare, True))
         return "vague" if is_pointer else "wrong"
 
+    def listed_verdict(self, access: Access, choice: str) -> str:
+        if self.member(choice):
+            return self.choice_verdict(access, choice, False)
+        return self.scalar_verdict(access, choice)
+
     def field_verdict(self, access: Access, answer: Optional[Answer]) -> str:
         if answer is None or answer.type.startswith("(unknown"):
             return "unknown"
@@ -199,6 +204,10 @@ class Judge:
         choices = name.removesuffix("[]").split("|")
         if len(choices) > 1 and all(map(self.member, choices)):  # "table.head|entry.next": one of these.
             verdicts = {self.choice_verdict(access, choice, name.endswith("[]")) for choice in choices}
+            return verdicts.pop() if len(verdicts) == 1 else "vague"
+        # "Order.quantity|limit" and "Job.name[]|buffer[]", but not a union's "Value.text|bytes[]".
+        if len(choices) > 1 and (choices[0].endswith("[]") or not name.endswith("[]")):
+            verdicts = {self.listed_verdict(access, choice) for choice in name.split("|")}
             return verdicts.pop() if len(verdicts) == 1 else "vague"
         if name.endswith("[]") and (member := self.member(name)):
             return self.pointer_verdict(access, name, member)

@@ -184,6 +184,17 @@ static struct view view_of_mention(const struct question *question, const struct
 	return view;
 }
 
+/* A whole member agrees with any offset in it, which says too little against what the pointer is known to be. */
+static bool is_other_pointer(const struct question *question, const struct view *named)
+{
+	struct views views;
+	views_of(question->solution, question->address, question->insn, &views);
+	VEC_EACH (view, &views)
+		if (view_is_record(view) && (view_contains(view, named) || view_contains(named, view)))
+			return false;
+	return views_have_record(&views, TRUST_LIKELY);
+}
+
 /* Whether the instruction can be the mention's access. For one in a record it gives the view of the address. */
 static bool matches(const struct question *question, const struct mention *mention, struct view *view)
 {
@@ -202,7 +213,8 @@ static bool matches(const struct question *question, const struct mention *menti
 		return false;
 	*view = view_of_mention(question, mention, offset);
 	struct placement placement = view_place(view, question->access);
-	if (!placement_is_plausible(placement, question->access))
+	if (!placement_is_plausible(placement, question->access) ||
+	    (mention->is_aggregate && !mention->is_cast && is_other_pointer(question, view)))
 		return false;
 	/* A guess must also agree with what the loaded value is used for. */
 	for (uint32_t i = node_at(graph, question->address.node)->first_use; mention->is_guessed && i != NO_INDEX;

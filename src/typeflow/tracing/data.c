@@ -196,11 +196,12 @@ enum naming name_data(const struct search *search, struct traced_function *funct
 	return name_target(search->tracer->typeflow, &target, trail, load, data);
 }
 
-/* The offset of the access in the `level`th record around it, from the outermost; NULL past the innermost. */
+/* The offset of the access in the `level`th record around it, from the outermost; NULL past the last step,
+ * which is a record where a union was left open. */
 static const struct type *record_around(const struct attribution *data, uint32_t level, uint64_t *offset)
 {
-	*offset = data->offset - (level && level < data->step_count ? data->steps[level - 1].offset : 0);
-	return !level ? data->type : level < data->step_count ? data->steps[level - 1].type : NULL;
+	*offset = data->offset - (level && level <= data->step_count ? data->steps[level - 1].offset : 0);
+	return !level ? data->type : level <= data->step_count ? data->steps[level - 1].type : NULL;
 }
 
 bool data_join(struct typeflow *typeflow, struct attribution *data, const struct attribution *other)
