@@ -36,9 +36,16 @@ bool image_is_runtime(const struct image *image)
 bool is_library_name(const char *name)
 {
 	static const char *const libraries[] = {
-		"std::", "__gnu_cxx::", "core::",  "alloc::", "hashbrown::", "runtime.",
-		"sync.", "hash<",       "bucket<", "hchan<",  "map[",        "internal/"};
+		"std::", "__gnu_cxx::", "core::", "alloc::", "hashbrown::", "runtime.", "sync.", "internal/"};
 	return starts_with_any(name, libraries, COUNT_OF(libraries));
+}
+
+/* A C++ program may have a `table<T>` of its own. */
+static bool is_go_built_in(const struct type *record, const char *name)
+{
+	static const char *const parts[] = {"hash<", "bucket<", "hchan<",          "map[",
+	                                    "map<",  "table<",  "groupReference<", "noalg."};
+	return record->language == LANGUAGE_GO && starts_with_any(name, parts, COUNT_OF(parts));
 }
 
 /* rustc and Go give their types no file, so the name decides: a tuple, a slice or a map is the language's. */
@@ -46,7 +53,8 @@ bool is_library_record(const struct type *record)
 {
 	const char *name = type_bare_name(record);
 	bool is_named = !strchr("([{<&*", name[0]) || strstr(name, "(anonymous") == name;
-	return !is_named || is_library_name(name) || is_system_header(type_declared_at(record).file);
+	return !is_named || is_library_name(name) || is_go_built_in(record, name) ||
+	       is_system_header(type_declared_at(record).file);
 }
 
 bool is_own_record(const struct image *image, const struct type *record)
