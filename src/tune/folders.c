@@ -199,18 +199,35 @@ static struct error *import_file(struct importing *importing, const char *from, 
 	return copy_file(from, to, status, relocated);
 }
 
-/* What a link to `target` says in the copy. NULL where the target is to be copied instead: a build could write
- * through the link, to a file of the user's. */
-static const char *copied_link(const struct importing *importing, const char *target, struct arena *arena)
+static bool is_the_systems(const char *path)
 {
 	static const char system_paths[] = "/@(usr|bin|sbin|lib*|etc|opt|nix|snap|dev|proc|sys)/*";
+	struct stat status;
+	bool is_own = getuid() != 0 && stat(path, &status) == 0 && status.st_uid == getuid() &&
+	              (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+	return !is_own && !path_within(path, "/dev/shm") && fnmatch(system_paths, path, FNM_EXTMATCH) == 0;
+}
+
+/* What a link to `target` says in the copy. NULL where it cannot stay a link: a build could write through it, to a
+ * file of the user's. */
+static const char *copied_link(const struct importing *importing, const char *target, struct arena *arena)
+{
 	const struct folder_import *import = importing->import;
 	if (strcmp(target, import->from) == 0 || path_within(target, import->from))
 		return arena_format(arena, "%s%s", import->used_at, target + strlen(import->from));
+	const char *upwards = ".";
+	for (size_t i = importing->open_folders.count; i--; upwards = joined(arena, upwards, ".."))
+		if (strcmp(importing->open_folders.items[i], target) == 0)
+			return upwards;
+	return is_the_systems(target) && !path_within(import->from, target) ? target : NULL;
+}
+
+static bool holds_what_is_copied(const struct importing *importing, const char *target)
+{
 	VEC_EACH (folder, &importing->open_folders)
-		if (strcmp(*folder, target) == 0 || path_within(*folder, target))
-			return target;
-	return fnmatch(system_paths, target, FNM_EXTMATCH) == 0 ? target : NULL;
+		if (path_within(*folder, target))
+			return true;
+	return strcmp(target, "/") == 0;
 }
 
 static struct error *import_entry(struct importing *importing, const char *from, const char *to)
@@ -228,9 +245,14 @@ static struct error *import_entry(struct importing *importing, const char *from,
 		AUTO_FREE char *target = realpath(from, NULL);
 		AUTO_FREE char *dangling = text_relocated(link_text(&arena, from), import->from, import->used_at);
 		const char *text = target ? copied_link(importing, target, &arena) : dangling;
-		if (!text)
+		if (text)
+			return symlink(text, to) == 0 ? NULL : copy_error(from, to);
+		if (!holds_what_is_copied(importing, target))
 			return import_entry(importing, target, to);
-		return symlink(text, to) == 0 ? NULL : copy_error(from, to);
+		notices_add(import->notices, NOTICE_WARNING,
+		            "the link %s leads up to %s, and is left out of the copy: if it is needed, start there",
+		            from, target);
+		return NULL;
 	}
 	if (!S_ISDIR(status.st_mode))
 		return S_ISREG(status.st_mode) ? import_file(importing, from, to, &status) : folder_mirror(from, to);

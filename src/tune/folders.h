@@ -2,6 +2,7 @@
 #pragma once
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/notices.h"
 #include "base/vec.h"
 
 #include <stdbool.h>
@@ -16,6 +17,7 @@ struct folder_import {
 	bool renews_sources; /* Source files get the present time, so that a build compiles them again. */
 	bool (*should_stop)(void *context);
 	void *context;
+	struct notices *notices;
 };
 
 /* Copies the user's folder so that nothing in the copy leads back to it. */

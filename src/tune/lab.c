@@ -97,7 +97,7 @@ static void choose_input(struct lab *lab)
 	lab->input_offset = is_file ? lseek(STDIN_FILENO, 0, SEEK_CUR) : 0;
 }
 
-struct error *lab_open(struct lab *lab, const char *out)
+struct error *lab_open(struct lab *lab)
 {
 	children_adopt(&lab->children);
 	choose_input(lab);
@@ -111,11 +111,10 @@ struct error *lab_open(struct lab *lab, const char *out)
 	                                    all_relocated(lab, environ), lab->arena);
 	lab->workload = all_relocated(lab, lab->request->workload);
 	VEC_PUSH(&lab->user_changes.left_out, lab->scratch);
-	if (strcmp(out, lab->home) != 0)
-		VEC_PUSH(&lab->user_changes.left_out, out);
 	lab_say(lab, "Copying this folder to %s", lab->work);
 	TRY(folder_import(&(struct folder_import){lab->home, lab->sources, lab->work, lab->user_changes.left_out,
-	                                          lab->request->build != NULL, should_stop, lab}));
+	                                          lab->request->build != NULL, should_stop, lab,
+	                                          lab->request->notices}));
 	clock_gettime(CLOCK_REALTIME, &lab->user_changes.changed_after);
 	return NULL;
 }

@@ -39,8 +39,8 @@ struct measurement {
 	double seconds, bytes;
 };
 
-/* Copies the current folder, without `out`. Call lab_close() after a failure too. */
-MUST_CHECK struct error *lab_open(struct lab *lab, const char *out);
+/* Copies the current folder. Call lab_close() after a failure too. */
+MUST_CHECK struct error *lab_open(struct lab *lab);
 void lab_close(struct lab *lab);
 void lab_say(struct lab *lab, const char *format, ...) PRINTF_LIKE(2);
 /* Whether an interruption or the deadline has come, which then is the cause of any error. */

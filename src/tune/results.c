@@ -34,6 +34,11 @@ struct error *results_prepare(struct tuning *tuning, bool *is_new)
 struct error *tuning_write_file(const struct tuning *tuning, const char *name, const char *text, size_t size)
 {
 	AUTO_FREE char *path = string_format("%s/%s", tuning->out, name), *old = string_format("%s.old", path);
+	/* The folder may be one of the user's, where either name is taken by a file that is not ours. */
+	for (unsigned number = 2; lstat(old, &(struct stat){0}) == 0; number++) {
+		free(old);
+		old = string_format("%s.old.%u", path, number);
+	}
 	if (rename(path, old) != 0 && errno != ENOENT)
 		return error_system(errno, "cannot keep %s as %s", path, old);
 	AUTO_OUTPUT struct output_file output = {0};

@@ -197,7 +197,7 @@ static struct error *search_remedies(struct search *search)
 
 static struct error *tune_in(struct lab *lab, struct tuning *tuning)
 {
-	TRY(lab_open(lab, tuning->out));
+	TRY(lab_open(lab));
 	TRY(lab_learn_original(lab));
 	struct search search = {lab, tuning, &lab->original};
 	struct error *error = search_remedies(&search);

@@ -196,6 +196,25 @@ def test_nothing_of_the_users_is_written_and_each_run_starts_alike(tmp_path):
     assert Path("hotfield-tune/run.env.old").read_text() == "earlier"
 
 
+def test_no_link_leads_from_the_copy_to_the_users_folders(tmp_path):
+    (tmp_path / "elsewhere/inner").mkdir(parents=True)
+    (tmp_path / "elsewhere/inner/back").symlink_to("..")
+    Path("linked").symlink_to("../elsewhere")
+    Path("up").symlink_to("..")
+    script = "exec 2>&-; echo >up/made; echo >linked/inner/back/made; test -f linked/made"
+    assert "left out of the copy" in tune(only(), "--", "sh", "-c", script)["messages"]
+    assert not (tmp_path / "made").exists() and not (tmp_path / "elsewhere/made").exists()
+
+
+def test_the_results_may_go_to_a_folder_of_the_users():
+    Path("data").mkdir()
+    Path("data/input").write_text("needed")
+    Path("data/report.txt").write_text("mine")
+    for _ in range(2):
+        tune(only(), "--out=data", "--", "cat", "data/input")
+    assert Path("data/report.txt.old").read_text() == "mine" and Path("data/report.txt.old.2").exists()
+
+
 @pytest.mark.parametrize("words, said", [
     (["--build", "echo no rule >&2; exit 2", "./tuned"], "the build exited with status 2:\n  no rule"),
     (["sh", "-c", "echo no input >&2; exit 3"], "the workload exited with status 3:\n  no input"),
