@@ -317,7 +317,7 @@ struct error *record_as_asked(struct invocation *invocation, const struct record
 		.path = path,
 		.command_line = invocation->command_line,
 		.version = "hotfield " HOTFIELD_VERSION,
-		.starting = show_notices,
+		.show_notices = show_notices,
 		.finished = settings->quiet ? show_only_notices : show_file,
 		.context = invocation,
 	};

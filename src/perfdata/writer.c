@@ -4,6 +4,7 @@
 #include "perfdata/feature_writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -276,11 +277,11 @@ struct error *writer_complete(struct writer *writer, uint64_t *total_bytes)
 struct error *writer_publish_as(struct writer *writer, const char *path)
 {
 	struct output_file *output = &writer->output;
-	/* Not by RENAME_NOREPLACE, which NFS lacks. */
-	if (access(path, F_OK) == 0)
-		return error_system(EEXIST, "cannot write %s", path);
-	if (rename(output->scratch_path, path) != 0)
-		return error_system(errno, "cannot write %s", path);
+	int failure = renameat2(AT_FDCWD, output->scratch_path, AT_FDCWD, path, RENAME_NOREPLACE) == 0 ? 0 : errno;
+	if (failure == EINVAL) /* NFS lacks the flag. */
+		failure = access(path, F_OK) == 0 ? EEXIST : rename(output->scratch_path, path) == 0 ? 0 : errno;
+	if (failure)
+		return error_system(failure, "cannot write %s", path);
 	free(output->scratch_path);
 	output->scratch_path = NULL;
 	return NULL;

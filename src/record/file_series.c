@@ -1,14 +1,17 @@
 #include "record/file_series.h"
 
 #include "base/clock.h"
+#include "base/compare_text.h"
+#include "base/path.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { STAMPS_A_SECOND = 100, STAMP_NANOSECONDS = NANOSECONDS_PER_SECOND / STAMPS_A_SECOND };
+enum { STAMP_DIGITS = 16, STAMPS_A_SECOND = 100, STAMP_NANOSECONDS = NANOSECONDS_PER_SECOND / STAMPS_A_SECOND };
 
 struct file_series {
 	const struct record_request *request;
@@ -24,7 +27,25 @@ struct file_series {
 	struct error *error;
 };
 
-struct error *file_series_new(const struct record_request *request, struct file_series **made)
+/* They are never deleted: a name does not show that a file is this recorder's, or that nobody wants it. */
+static void mention_earlier_files(const struct file_series *series, struct notices *notices)
+{
+	AUTO_FREE char *parent = path_folder(series->path), *start = string_format("%s.", basename(series->path));
+	DIR *folder = opendir(parent);
+	if (!folder)
+		return;
+	size_t count = 0;
+	for (struct dirent *entry; (entry = readdir(folder));)
+		count += starts_with(entry->d_name, start) &&
+		         strspn(entry->d_name + strlen(start), "0123456789") == STAMP_DIGITS;
+	closedir(folder);
+	if (count)
+		notices_add(notices, NOTICE_NOTE,
+		            "--switch-max-files neither counts nor deletes what earlier runs left: %zu of %s.*", count,
+		            series->path);
+}
+
+struct error *file_series_new(const struct record_request *request, struct notices *notices, struct file_series **made)
 {
 	struct file_series *series = *made = memory_zeroed(1, sizeof(*series));
 	struct stat status = {.st_mode = S_IFREG};
@@ -34,10 +55,12 @@ struct error *file_series_new(const struct record_request *request, struct file_
 	series->request = request;
 	series->path = S_ISDIR(status.st_mode) || has_slash ? string_format("%s%sperf.data", path, has_slash ? "" : "/")
 	                                                    : string_copy(path);
-	if (strcmp(path, "-") != 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
-		return NULL;
-	return error_cure(error_new("--switch-output writes files, and '%s' is a pipe or a device", path),
-	                  "name a file or a folder with -o");
+	if (strcmp(path, "-") == 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+		return error_cure(error_new("--switch-output writes files, and '%s' is a pipe or a device", path),
+		                  "name a file or a folder with -o");
+	if (request->switching.most_files)
+		mention_earlier_files(series, notices);
+	return has_slash ? error_prefix(make_parent_folders(path, ACCESSPERMS), "cannot make a folder") : NULL;
 }
 
 static void join(struct file_series *series)

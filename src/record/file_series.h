@@ -7,7 +7,8 @@
 struct file_series;
 
 /* Free it after a failure too. */
-MUST_CHECK struct error *file_series_new(const struct record_request *request, struct file_series **series);
+MUST_CHECK struct error *file_series_new(const struct record_request *request, struct notices *notices,
+                                         struct file_series **series);
 void file_series_free(struct file_series *series);
 MUST_CHECK struct error *file_series_open(struct file_series *series, const struct recording_description *description,
                                           struct writer **writer);

@@ -14,6 +14,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
@@ -228,7 +229,7 @@ static struct error *start(struct session *session)
 {
 	const struct record_request *request = session->request;
 	struct collector *collector = &session->collector;
-	TRY(request->switching.is_on ? file_series_new(request, &session->series) : NULL);
+	TRY(request->switching.is_on ? file_series_new(request, session->notices, &session->series) : NULL);
 	TRY(cgroups_open(request->cgroups, request->cgroup_count, &session->cgroups));
 	TRY(plan_events(session));
 	TRY(open_counters(session));
@@ -246,8 +247,8 @@ static struct error *start(struct session *session)
 	else if (is_running)
 		counters_enable_tracker(session->counters);
 	describe_existing(session);
-	if (request->starting)
-		request->starting(request->context);
+	if (request->show_notices)
+		request->show_notices(request->context);
 	TRY(workload_start(session->workload));
 	schedule_start(&session->schedule, request, clock_now(CLOCK_MONOTONIC));
 	return session->series ? NULL : writer_publish(collector->writer);
@@ -348,6 +349,23 @@ static struct error *run_rounds(struct session *session)
 	}
 }
 
+/* A command that is recorded without end is a service, which a full disk must not stop. */
+static struct error *leave_running(struct session *session, struct error *error)
+{
+	const struct record_request *request = session->request;
+	struct workload *workload = session->workload;
+	if (!error || !session->series || !workload->pid)
+		return error;
+	set_sampling(session, false);
+	notices_add(session->notices, NOTICE_WARNING, "%s; nothing more is recorded, and the command runs on",
+	            error->message);
+	if (request->show_notices)
+		request->show_notices(request->context);
+	while (!workload_check(workload) && !schedule_is_over(&session->schedule, clock_now(CLOCK_MONOTONIC)))
+		poll(&(struct pollfd){.fd = workload->signals, .events = POLLIN}, 1, RESTING_ROUND_MILLISECONDS);
+	return error;
+}
+
 static struct error *finish(struct session *session)
 {
 	struct collector *collector = &session->collector;
@@ -400,6 +418,6 @@ struct error *record(const struct record_request *request, struct notices *notic
 	session.collector = (struct collector){.plan = &session.plan, .heap = heap};
 	stack_trimmer_init(&session.collector.trimmer);
 	TRY(start(&session));
-	TRY(run_rounds(&session));
+	TRY(leave_running(&session, run_rounds(&session)));
 	return finish(&session);
 }

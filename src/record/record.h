@@ -76,8 +76,8 @@ struct record_request {
 	const char *labels;       /* See base/labels.h. */
 	char *const *command_line;
 	const char *version;
-	/* Called once sampling is set up, before the command starts, so that notices can be shown. May be NULL. */
-	void (*starting)(void *context);
+	/* Called before the command starts, and before a long wait for it. May be NULL. */
+	void (*show_notices)(void *context);
 	/* With switching: called for each file, once it has its name. */
 	void (*finished)(void *context, const struct finished_file *file);
 	void *context;

@@ -122,6 +122,21 @@ def test_only_the_latest_of_its_own_files_stay():
     assert [path.read_text() for path in others] == ["kept", "kept"]
 
 
+def test_the_folder_is_made_and_files_of_earlier_runs_are_named():
+    options = ("--switch-output", "--switch-max-files=1", "-o", "new/folder/", "--", "true")
+    assert "earlier runs" not in record(*options).stderr
+    assert "earlier runs left: 1 of" in record(*options).stderr and len(os.listdir("new/folder")) == 2
+
+
+def test_the_command_outlives_a_failure_to_write():
+    script = "mv out moved; until test -e go; do sleep 0.02; done; touch finished"
+    with recorder("--switch-output=20ms", "-o", "out/", "--", "sh", "-c", script) as process:
+        assert any("the command runs on" in line for line in process.stderr)
+        Path("go").touch()
+        assert process.wait() == 1
+    assert Path("finished").exists()
+
+
 def test_a_file_has_no_name_until_it_is_whole():
     with recorder("--switch-output", "--", subject(), "spin", LONG) as process:
         wait_until(lambda: any(path.stat().st_size > 20000 for path in Path().iterdir()))
@@ -200,7 +215,7 @@ def test_a_process_that_moves_in_gets_names_and_a_removed_cgroup_ends_it(cgroup)
 @pytest.mark.parametrize("options, status, cause", [
     ("--switch-output=10", 2, "needs a unit"), ("--switch-output=5x", 2, "such as 100M"),
     ("--switch-output=0K", 2, "such as 100M"), ("--switch-max-files=3", 2, "needs --switch-output"),
-    ("--switch-output -o -", 1, "pipe or a device"), ("--switch-output -o missing/", 1, "No such file"),
+    ("--switch-output -o -", 1, "pipe or a device"), ("--switch-output -o missing/app.data", 1, "No such file"),
     ("--duration=1ms", 2, "less than 20ms"), ("--duration=-1", 2, "length of time"),
     ("--duty-cycle=10s", 2, "two times"), ("--duty-cycle=1m/60s", 2, "not shorter"),
     ("-G hotfield-has-no-such-group", 1, "cgroup"), ("-G ,", 2, "empty"), ("-G a -p 999999999", 2, "give one")])
