@@ -3,6 +3,7 @@
 #pragma once
 #include "base/arena.h"
 #include "base/notices.h"
+#include "base/own_files.h"
 #include "base/vec.h"
 #include "base/workers.h"
 #include "report/format.h"
@@ -84,8 +85,9 @@ bool invocation_wants_colour(const struct invocation *invocation);
 bool invocation_was_given(const struct invocation *invocation, const char *option_name);
 void invocation_show_notices(struct invocation *invocation);
 struct output_file;
-/* As output_open(); naming a recording or a saved profile is a usage error. */
-MUST_CHECK struct error *open_output(struct invocation *invocation, const char *path, struct output_file *output);
+/* As output_open_replacing(), whose refusal is a usage error. */
+MUST_CHECK struct error *open_output(struct invocation *invocation, const char *path, enum file_kind kind,
+                                     struct output_file *output);
 /* An error that exits with EXIT_USAGE. */
 struct error *usage_error(struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);
 /* A usage error where the option was given with any of the others, which are NULL-terminated. */

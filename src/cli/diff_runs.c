@@ -47,7 +47,8 @@ static struct error *load_report(struct invocation *invocation, struct diff_run 
 	return NULL;
 }
 
-static struct error *load_profile(struct invocation *invocation, struct profile_settings settings, struct diff_run *run)
+static struct error *load_profile(struct invocation *invocation, struct profile_settings settings, bool is_first,
+                                  struct diff_run *run)
 {
 	const char *path = run->report.path;
 	const struct loaded *loaded = &run->loaded;
@@ -61,7 +62,7 @@ static struct error *load_profile(struct invocation *invocation, struct profile_
 	if (wants_types && !has_types && loaded->profile->sites.count)
 		notices_add(invocation->notices, NOTICE_NOTE,
 		            "%s: no sample has a type; build with -g, or compare by function with -s sym", path);
-	else if (wants_types)
+	else if (wants_types && is_first) /* The other runs would say the same, with other shares. */
 		note_unknown_causes(loaded->selected, invocation->notices);
 	return NULL;
 }
@@ -77,8 +78,9 @@ struct error *diff_runs_load(struct invocation *invocation, const struct profile
 		                  "compare recordings, or profiles from 'hotfield save'");
 	VEC_EACH (run, &runs->files) {
 		run->loaded.selection.wants = wants;
-		struct error *cause =
-			run->report.document ? load_report(invocation, run) : load_profile(invocation, *settings, run);
+		struct error *cause = run->report.document
+		                              ? load_report(invocation, run)
+		                              : load_profile(invocation, *settings, !runs->side.runs.count, run);
 		cause = cause ? cause : diff_check_run(run->report.path, run->loaded.selected);
 		if (!cause)
 			VEC_PUSH(&runs->side.runs, run->loaded.selected);

@@ -48,6 +48,22 @@ static bool is_piped_in(struct notices *notices)
 	return input.revents & POLLIN;
 }
 
+/* As where a folder has a link to its latest recording, or a list names a folder and a file in it. */
+static void mention_repeated_input(const path_list *paths, struct notices *notices)
+{
+	CLEANUP(interner_free) struct interner seen = {0};
+	VEC_EACH (path, paths) {
+		AUTO_FREE char *real = file_kind_of(*path) == FILE_RECORDING ? realpath(*path, NULL) : NULL;
+		if (real && interner_has(&seen, real, strlen(real))) {
+			notices_add(notices, NOTICE_WARNING,
+			            "%s: is the same file as another input, so it counts twice", *path);
+			return;
+		}
+		if (real)
+			intern_string(&seen, real);
+	}
+}
+
 struct error *profile_inputs(struct invocation *invocation, const struct profile_settings *settings,
                              string_list *inputs)
 {
@@ -56,6 +72,7 @@ struct error *profile_inputs(struct invocation *invocation, const struct profile
 		TRY(input_list_add(&paths, *text, "", &invocation->arena));
 	if (!paths.count)
 		VEC_PUSH(&paths, is_piped_in(invocation->notices) ? "-" : USUAL_FILE);
+	mention_repeated_input(&paths, invocation->notices);
 	*inputs = (string_list){
 		arena_copy(&invocation->arena, (const void *)paths.items, paths.count, sizeof(*paths.items)),
 		paths.count};

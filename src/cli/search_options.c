@@ -1,6 +1,8 @@
 /* Where to look for binaries: the part of profile_options.h that commands without a recording use too. */
 #include "cli/profile_options.h"
 
+#include <sys/stat.h>
+
 const struct command_option image_search_group[] = {
 	{"symfs", 0, OPTION_PATH, offsetof(struct image_search, symfs), "DIR",
          "Look for binaries and debug files under DIR"},
@@ -58,6 +60,11 @@ struct image_search complete_image_search(struct invocation *invocation, const s
 {
 	struct image_search search = *given;
 	search.cache_folder = build_id_cache_folder(invocation, given->cache_folder);
+	struct stat status;
+	if (given->cache_folder && stat(given->cache_folder, &status) == 0 && S_ISREG(status.st_mode))
+		notices_add(invocation->notices, NOTICE_WARNING,
+		            "--buildid-dir: %s is a file; unpack an archive with tar, and name the folder",
+		            given->cache_folder);
 	search.debuginfod_urls = variable("DEBUGINFOD_URLS");
 	search.cache = given->no_cache ? (struct cache){0} : user_cache(invocation);
 	search.threads = invocation->workers.count;

@@ -76,10 +76,11 @@ struct error *refuse_together(struct invocation *invocation, const char *option,
 	return NULL;
 }
 
-struct error *open_output(struct invocation *invocation, const char *path, struct output_file *output)
+struct error *open_output(struct invocation *invocation, const char *path, enum file_kind kind,
+                          struct output_file *output)
 {
-	struct error *error = output_open(path, output);
-	if (error && file_kind_of(path) != FILE_OTHER)
+	struct error *error = output_open_replacing(path, kind, output);
+	if (error && file_kind_of(path) != FILE_OTHER && file_kind_of(path) != kind)
 		invocation->exit_code = EXIT_USAGE;
 	return error;
 }

@@ -155,6 +155,19 @@ def test_many_recordings_are_saved_compact_in_any_grouping(builds):
     assert by_build_and_field("one.hf") == by_build_and_field("in", options=["--pid=1000"])
 
 
+def test_a_recording_that_is_named_twice_is_noticed(builds):
+    write_fleet("in", builds, 2)
+    assert "counts twice" not in hotfield("report", "-i", "in").stderr
+    Path("in/latest").symlink_to(next(Path("in").glob("*/*.data")).absolute())
+    assert "counts twice" in hotfield("report", "-i", "in").stderr
+
+
+def test_an_archive_that_was_not_unpacked_is_noticed(builds):
+    write_fleet("in", builds, 1)
+    hotfield("archive", "-i", "in")
+    assert "unpack an archive" in hotfield("report", "-i", "in", "--buildid-dir", "builds.tar").stderr
+
+
 def test_a_profile_beside_its_recordings_is_noticed(builds):
     write_fleet("in", builds, 2)
     hotfield("save", "-i", "in", "-o", "in/all.hf")

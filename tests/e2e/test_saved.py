@@ -169,12 +169,12 @@ def test_a_row_that_names_no_row_is_refused():
     assert "has no valid 'sampled'" in hotfield("report", "-i", saved, status=1).stderr
 
 
-@pytest.mark.parametrize("command", ["report --html", "export -o", "save -o"])
+@pytest.mark.parametrize("command", ["report --html", "export -o", "save -o", "archive -o"])
 def test_no_output_replaces_a_recording(command):
     monday = known_recording("monday.data")
     before = monday.read_bytes()
     known_recording()
-    assert "would overwrite a recording" in hotfield(*command.split(), monday, status=None).stderr
+    assert "would overwrite a recording" in hotfield(*command.split(), monday, status=2).stderr
     assert monday.read_bytes() == before
 
 

@@ -72,7 +72,7 @@ static struct error *run_archive(struct invocation *invocation, void *given)
 	struct archive_settings *settings = given;
 	TRY(check_output(invocation, settings->output));
 	AUTO_OUTPUT struct output_file output = {0};
-	TRY(open_output(invocation, settings->output, &output));
+	TRY(open_output(invocation, settings->output, FILE_OTHER, &output));
 	/* It may hold the kernel's addresses. */
 	if (output.scratch_path)
 		fchmod(fileno(output.stream), S_IRUSR | S_IWUSR);

@@ -104,7 +104,7 @@ static struct error *run(struct invocation *invocation, void *given)
 	mention_idle_options(invocation, settings->format);
 	AUTO_OUTPUT struct output_file output = {0};
 	if (is_to_file)
-		TRY(open_output(invocation, settings->output, &output));
+		TRY(open_output(invocation, settings->output, FILE_OTHER, &output));
 	AUTO_LOADED struct loaded loaded = {{wants_of(settings)}};
 	if (settings->time_quantum)
 		TRY(error_prefix(duration_from(invocation, settings->time_quantum, &loaded.selection.time_quantum),

@@ -280,7 +280,7 @@ static struct error *write_page(struct invocation *invocation, const struct repo
 		return usage_error(invocation,
 		                   "--html does not go with --format, --type-stat, --insn-stat or --explain");
 	AUTO_OUTPUT struct output_file page = {0};
-	TRY(open_output(invocation, settings->html_path, &page));
+	TRY(open_output(invocation, settings->html_path, FILE_OTHER, &page));
 	AUTO_LOADED struct loaded loaded = {{{.outlines = true,
 	                                      .owners = true,
 	                                      .all_typedefs = true,

@@ -21,7 +21,7 @@ static struct error *run_save(struct invocation *invocation, void *given)
 	VEC_EACH (operand, &invocation->operands)
 		VEC_PUSH(&settings->profile.inputs, *operand);
 	AUTO_OUTPUT struct output_file output = {0};
-	TRY(output_open_replacing(settings->output, FILE_SAVED_PROFILE, &output));
+	TRY(open_output(invocation, settings->output, FILE_SAVED_PROFILE, &output));
 	AUTO_LOADED struct loaded loaded = {
 		.selection.wants = wants_to_save(), .ignores_order = true, .replaced = settings->output};
 	loaded.compaction = !invocation_was_given(invocation, "compact") ? COMPACT_IF_MANY

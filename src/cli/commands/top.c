@@ -178,7 +178,7 @@ static struct error *run_top(struct invocation *invocation, void *given)
 	TRY(check_settings(invocation, settings, &table.keys));
 	AUTO_OUTPUT struct output_file output = {0};
 	if (settings->output)
-		TRY(output_open_replacing(settings->output, FILE_SAVED_PROFILE, &output));
+		TRY(open_output(invocation, settings->output, FILE_SAVED_PROFILE, &output));
 	struct selection selection = {.wants.stack_options.inlines = true,
 	                              .time_quantum = (uint64_t)(settings->delay * 1e9)};
 	struct profile_wants browsed = {.layouts = true, .owners = true, .stacks = true};
