@@ -11,6 +11,7 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -30,12 +31,13 @@ static bool is_name_character(char character)
 /* Whether a path that starts at `at` is the end of a longer one. A flag's letters, as in -I/src, are not. */
 static bool continues_path(const char *text, const char *at)
 {
+	const char *start = at;
 	while (at > text && is_name_character(at[-1]))
 		at--;
-	return *at != '/' && (*at != '-' || (at > text && at[-1] == '/'));
+	return at != start && (*at != '-' || (at > text && at[-1] == '/'));
 }
 
-char *text_relocated(const char *text, const char *from, const char *to)
+static char *with_path_replaced(const char *text, const char *from, const char *to)
 {
 	size_t length = strlen(from);
 	struct memory_stream written;
@@ -49,6 +51,45 @@ char *text_relocated(const char *text, const char *from, const char *to)
 	}
 	fputs(done, out);
 	return memory_stream_close(&written);
+}
+
+/* How a path with unusual characters is written without quotes: by a shell, by make, and by ninja. */
+static const struct spelling {
+	char escape;
+	const char *escaped;
+} spellings[] = {{'\\', " '\"$&()#;"}, {'\\', " #"}, {'$', " :$"}};
+
+static char *spelled(const char *path, const struct spelling *spelling)
+{
+	char *text = memory_zeroed(strlen(path) + 1, 2), *end = text;
+	for (; *path; path++) {
+		if (strchr(spelling->escaped, *path))
+			*end++ = spelling->escape;
+		*end++ = *path;
+	}
+	return text;
+}
+
+char *text_relocated(const char *text, const char *from, const char *to)
+{
+	char *done = with_path_replaced(text, from, to);
+	for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+		AUTO_FREE char *old = spelled(from, &spellings[i]), *new = spelled(to, &spellings[i]);
+		if (strcmp(old, from) == 0)
+			continue;
+		AUTO_FREE char *before = done;
+		done = with_path_replaced(before, old, new);
+	}
+	return done;
+}
+
+/* How much of a path is the same in every spelling. */
+static size_t plain_length(const char *path)
+{
+	size_t length = strlen(path);
+	for (size_t i = 0; i < COUNT_OF(spellings); i++)
+		length = MIN(length, strcspn(path, spellings[i].escaped));
+	return length;
 }
 
 static int is_entry(const struct dirent *entry)
@@ -192,7 +233,7 @@ static struct error *import_file(struct importing *importing, const char *from, 
 		error_free(input_map(from, &contents));
 	AUTO_FREE char *relocated = NULL;
 	if (contents.size && !memchr(contents.bytes, 0, contents.size) &&
-	    memmem(contents.bytes, contents.size, import->from, strlen(import->from))) {
+	    memmem(contents.bytes, contents.size, import->from, plain_length(import->from))) {
 		AUTO_FREE char *text = string_format("%.*s", (int)contents.size, (const char *)contents.bytes);
 		relocated = text_relocated(text, import->from, import->used_at);
 	}

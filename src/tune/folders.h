@@ -36,5 +36,5 @@ struct file_search {
 
 /* The regular files, in order of name. Links are not followed. The caller frees the list's items. */
 path_list folder_find(const char *folder, const struct file_search *search, struct arena *arena);
-/* `text` with `to` wherever it has the whole path `from`. The caller frees it. */
+/* `text` with `to` wherever it has the whole path `from`, escaped or not. The caller frees it. */
 NEVER_NULL char *text_relocated(const char *text, const char *from, const char *to);

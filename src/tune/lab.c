@@ -41,15 +41,26 @@ const char *lab_new_path(struct lab *lab, const char *stem)
 	return arena_format(lab->arena, "%s/%s-%u", lab->scratch, stem, ++lab->names_made);
 }
 
+static char *with_name_relocated(struct lab *lab, const char *text, const char *name)
+{
+	AUTO_FREE char *relocated = text_relocated(text, name, lab->work);
+	char *result = arena_string(lab->arena, relocated);
+	const char *home = getenv("HOME"), *rest = home && *home ? path_within(name, home) : NULL;
+	static const char *const homes[] = {"~", "$HOME", "${HOME}"};
+	for (size_t i = 0; rest && i < COUNT_OF(homes); i++) {
+		AUTO_FREE char *short_name = string_format("%s/%s", homes[i], rest);
+		AUTO_FREE char *again = text_relocated(result, short_name, lab->work);
+		result = arena_string(lab->arena, again);
+	}
+	return result;
+}
+
 char *lab_relocated(struct lab *lab, const char *text)
 {
-	AUTO_FREE char *relocated = text_relocated(text, lab->home, lab->work);
+	char *relocated = with_name_relocated(lab, text, lab->home);
 	/* The shell's name for the folder may go through a link. */
 	AUTO_FREE char *as_typed = get_current_dir_name();
-	if (!as_typed || strcmp(as_typed, lab->home) == 0)
-		return arena_string(lab->arena, relocated);
-	AUTO_FREE char *twice = text_relocated(relocated, as_typed, lab->work);
-	return arena_string(lab->arena, twice);
+	return as_typed && strcmp(as_typed, lab->home) != 0 ? with_name_relocated(lab, relocated, as_typed) : relocated;
 }
 
 static char *const *all_relocated(struct lab *lab, char *const *texts)
@@ -80,9 +91,16 @@ static struct error *make_scratch(struct lab *lab)
 		return error_cure(error_system(errno, "cannot make a scratch folder in %s", parent),
 		                  "set TMPDIR to a folder that can be written");
 	TRY(resolve(lab, scratch, &lab->scratch));
+	/* It takes the place of a path that a command may not have quoted, as in `rm -r PATH/build`. */
+	if ((lab->request->build || lab->request->check) && strpbrk(lab->scratch, " \t\n'\"\\$&;|()<>*?`"))
+		return error_cure(error_new("a shell would misread the name of the scratch folder, in %s", parent),
+		                  "set TMPDIR to a folder with a plainer name");
 	lab->sources = lab_path(lab, "sources");
 	lab->profiles = lab_path(lab, "profiles");
-	lab->work = arena_format(lab->arena, "%s/work/%s", lab->scratch, basename(lab->home));
+	/* A command that names the folder through a link quotes no more than the link's name needs. */
+	AUTO_FREE char *as_typed = get_current_dir_name();
+	bool is_plainer = as_typed && is_plain_word(basename(as_typed)) && !is_plain_word(basename(lab->home));
+	lab->work = arena_format(lab->arena, "%s/work/%s", lab->scratch, is_plainer ? "project" : basename(lab->home));
 	if (mkdir(lab->profiles, S_IRWXU) != 0 || mkdir(lab_path(lab, "work"), S_IRWXU) != 0)
 		return error_system(errno, "cannot write in %s", lab->scratch);
 	return NULL;

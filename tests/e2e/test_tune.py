@@ -206,6 +206,25 @@ def test_no_link_leads_from_the_copy_to_the_users_folders(tmp_path):
     assert not (tmp_path / "made").exists() and not (tmp_path / "elsewhere/made").exists()
 
 
+def test_the_folder_is_replaced_however_it_is_spelled(tmp_path):
+    here = str(Path.cwd())
+    Path("build.ninja").write_text(here.replace(" ", "$ ") + "/by-ninja")
+    (tmp_path / "link").symlink_to(here)
+    before = files()
+    command = 'touch "$(tr -d $ <build.ninja)" %s/by-shell %s/by-link' % (
+        here.replace(" ", "\\ "), tmp_path / "link")
+    tune(only(), "--build", command + ' ~/link/by-tilde "$HOME/my project/by-home"', "--",
+         "cat", "by-ninja", "by-shell", "by-link", "by-tilde", "by-home",
+         env={**os.environ, "PWD": str(tmp_path / "link"), "HOME": str(tmp_path)})
+    assert files() == before
+
+
+def test_a_scratch_folder_that_a_shell_would_split_is_refused(tmp_path):
+    (tmp_path / "a b").mkdir()
+    done = hotfield("tune", "--build=true", "true", env={**os.environ, "TMPDIR": str(tmp_path / "a b")}, status=1)
+    assert "plainer name" in done.stderr and not list((tmp_path / "a b").iterdir())
+
+
 def test_the_results_may_go_to_a_folder_of_the_users():
     Path("data").mkdir()
     Path("data/input").write_text("needed")
