@@ -133,6 +133,11 @@ enum listed_id judge_listed_id(const struct recorded_mapping *mapping)
 {
 	if (!mapping->id_listed_at || !mapping->inode || is_untouched_since_mapped(mapping, mapping->path))
 		return LISTED_ID_STANDS;
+	/* perf links the file into its cache as the recording ends, which counts as a change. */
+	struct stat status;
+	if (stat(mapping->path, &status) == 0 && status.st_ino == mapping->inode && status.st_nlink > 1 &&
+	    nanoseconds_of(status.st_mtim) <= mapping->mapped_by)
+		return LISTED_ID_STANDS;
 	/* A file that came later is not the one that perf read, and says nothing. */
 	uint64_t inode, changed = last_change(mapping->path, &inode);
 	AUTO_ELF struct elf_file *file = NULL;

@@ -182,7 +182,8 @@ static void *analyse(void *context)
 struct live *live_start(const struct live_options *options)
 {
 	struct live *live = memory_zeroed(1, sizeof(*live));
-	*live = (struct live){*options, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+	*live = (struct live){*options, .lock = PTHREAD_MUTEX_INITIALIZER};
+	pthread_cond_init(&live->changed, NULL);
 	live->options.ingest.wants.times = true;
 	live->reader = workers_start_behind(read_input, live);
 	live->analyst = workers_start_behind(analyse, live);

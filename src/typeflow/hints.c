@@ -181,9 +181,10 @@ const struct type *hint_variable_named(const struct function *function, uint32_t
 	uint32_t own = NO_SCOPE;
 	unsigned nearest = 0;
 	VEC_EACH (variable, &variables->variables) {
-		unsigned near = strcmp(variable->name, name) ? 0
-		                                             : nearness(variables, variable->scope,
-		                                                        function->cfg->insns.items[insn].address);
+		unsigned near =
+			*variable->name != *name || strcmp(variable->name, name)
+				? 0
+				: nearness(variables, variable->scope, function->cfg->insns.items[insn].address);
 		if (near <= nearest)
 			continue;
 		own = own == NO_SCOPE ? function_scope_of(variables, innermost_scope(function, insn)) : own;

@@ -12,7 +12,7 @@ import pytest
 from binary_support import LEDGER, build_id, by_build_id, instructions, record_at, report, save
 from fdo_support import convert
 from perf_file import KERNEL_MODE, Recording, code_segments, counted_string, symbols
-from permissions import need_permission_for
+from permissions import need_permission_for, need_sampling
 from reports import samples_by
 from support import HOTFIELD, build, hotfield, need, run
 
@@ -84,6 +84,17 @@ def test_an_id_that_perf_took_from_another_file_is_doubted(host, same_inode, is_
     if run("stat", "-f", "-c", "%T", ledger()).stdout.strip() not in ("overlayfs", "fuse", "fuseblk"):
         assert (found == {"balance"}) != is_doubted
     assert report("sym", "--symfs", ledger().parent)[0] == {"balance"}
+
+
+def test_a_file_that_perf_links_into_its_cache_is_not_doubted():
+    need("perf")
+    need_sampling()
+    shutil.copy(ledger(), "ledger")
+    run("perf", "--buildid-dir", Path("cache").absolute(), "record", "-o", "perf.data", *FAULTS, "./ledger",
+        status=None)
+    assert Path("ledger").stat().st_nlink > 1
+    found, notices = report("dso")
+    assert "ledger" in found and "may not be the one that ran" not in notices
 
 
 def test_a_file_that_is_newer_than_a_tools_recording_is_doubted():
