@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -21,17 +22,34 @@ static struct heap_channel *channel;
 /* A thread that gets the stream of one that has ended gets its memory too. */
 static struct thread_log *logs[HEAP_STREAM_COUNT];
 
-/* Gives up the memory if the kernel does not take advice that `is_needed`. */
-static void *map_memory(size_t size, int advice, bool is_needed)
+/* Threads in log_event(), which may have no log to be busy in. */
+static _Atomic uint32_t *visitors;
+
+/* As the thread library maps a stack, which also keeps huge pages away. */
+static void *map_memory(size_t size)
 {
 	long address = next.syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-	                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (address == -1)
-		return NULL;
-	if (next.syscall(SYS_madvise, address, size, advice) == 0 || !is_needed)
-		return (void *)address;
-	next.syscall(SYS_munmap, address, size);
-	return NULL;
+	                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+	return address == -1 ? NULL : (void *)address;
+}
+
+static bool map_process_page(void)
+{
+	struct {
+		/* A load stalls behind a store to the same place in any page, and a chunk's count is at the start. */
+		char unused[64];
+		_Atomic pid_t pid;
+		_Alignas(64) _Atomic uint32_t visitors;
+	} *page = map_memory(sizeof(*page));
+	if (!page)
+		return false;
+	if (next.syscall(SYS_madvise, page, sizeof(*page), MADV_WIPEONFORK) != 0) {
+		next.syscall(SYS_munmap, page, sizeof(*page));
+		return false;
+	}
+	log_state.pid = &page->pid;
+	visitors = &page->visitors;
+	return true;
 }
 
 static bool is_other_namespace(const char *path, uint64_t recorders)
@@ -73,20 +91,61 @@ void log_attach(void)
 	    (channel = shmat(id, NULL, 0)) == (void *)-1)
 		return;
 	if (channel->token != strtoull(text + 1, NULL, 16) || channel->size != sizeof(*channel) || channel->is_closed ||
-	    !shares_namespaces() || !(log_state.pid = map_memory(sizeof(pid_t), MADV_WIPEONFORK, true))) {
+	    !shares_namespaces() || !map_process_page()) {
 		shmdt(channel);
 		return;
 	}
 	next.syscall(SYS_madvise, channel, sizeof(*channel), MADV_DONTDUMP);
 	*log_state.pid = getpid();
 	log_state.uses_cycle_counter = channel->uses_cycle_counter;
+	stacks_start();
 	log_state.is_on = true;
+}
+
+static void sleep_briefly(void)
+{
+	next.syscall(SYS_futex, &(uint32_t){0}, FUTEX_WAIT_PRIVATE, 0,
+	             &(struct timespec){0, HEAP_WAIT_MICROSECONDS * 1000L});
+}
+
+/* An event that begins from now on finds the log off. One that was interrupted for good keeps the memory. */
+static bool wait_for_events_to_end(void)
+{
+	for (unsigned waits = 0; waits < PATIENCE; waits++) {
+		/* Long enough for another processor's flag to be seen, which it stores without a fence. */
+		if (!__libc_single_threaded)
+			sleep_briefly();
+		bool is_busy = *visitors != 0;
+		for (size_t number = 0; number < HEAP_STREAM_COUNT; number++)
+			is_busy |= logs[number] && logs[number]->is_busy;
+		if (!is_busy)
+			return true;
+	}
+	return false;
+}
+
+static void unmap_memory(void)
+{
+	shmdt(channel);
+	/* A thread may still look at the flag in its log's first page. */
+	size_t page_size = (size_t)getpagesize();
+	for (size_t number = 0; number < HEAP_STREAM_COUNT; number++)
+		if (logs[number])
+			next.syscall(SYS_munmap, (char *)logs[number] + page_size, sizeof(**logs) - page_size);
 }
 
 void log_detach(void)
 {
+	int errnum = errno;
 	log_address(HEAP_DETACH, NULL);
-	log_state.is_on = false;
+	if (atomic_exchange(&log_state.is_on, false) && wait_for_events_to_end())
+		unmap_memory();
+	errno = errnum;
+}
+
+void log_unlock_memory(void)
+{
+	next.syscall(SYS_munlock, channel, sizeof(*channel));
 }
 
 /* The lowest that is free, plus 1, so that the same few pages are used over and over; or 0. */
@@ -103,24 +162,31 @@ static uint32_t take(_Atomic uint64_t *taken, uint32_t count)
 	return 0;
 }
 
+/* The kernel clears the owner of a robust mutex when that dies. */
 static bool recorder_is_gone(void)
 {
-	if (channel->is_closed)
-		return true;
-	int refusal = pthread_mutex_trylock(&channel->recorder_lives);
-	if (refusal == EBUSY)
-		return false;
-	channel->is_closed = true;
-	if (!refusal || refusal == EOWNERDEAD)
-		pthread_mutex_unlock(&channel->recorder_lives);
-	return true;
+	if (!(__atomic_load_n(&channel->recorder_lives.__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK))
+		channel->is_closed = true;
+	return channel->is_closed;
+}
+
+/* Only with threads does an allocator ever sleep. */
+static void wait_briefly(void)
+{
+	if (!__libc_single_threaded) {
+		sleep_briefly();
+		return;
+	}
+	for (uint64_t start = clock_now(CLOCK_MONOTONIC);
+	     clock_now(CLOCK_MONOTONIC) - start < HEAP_WAIT_MICROSECONDS * UINT64_C(1000);)
+		continue;
 }
 
 /* Waits for a recorder that is working, so that the counts stay exact, but only once for one that is not. */
 static uint32_t take_chunk(void)
 {
 	uint64_t round = 0;
-	for (unsigned waits = 0; channel->given_up_in != channel->round; waits++) {
+	for (unsigned waits = 0; log_is_on() && channel->given_up_in != channel->round; waits++) {
 		uint32_t number = take(channel->taken_chunks, HEAP_CHUNK_COUNT);
 		if (number || recorder_is_gone())
 			return number;
@@ -131,8 +197,7 @@ static uint32_t take_chunk(void)
 			channel->given_up_in = round;
 		}
 		channel->waits++;
-		next.syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0,
-		             &(struct timespec){0, HEAP_WAIT_MICROSECONDS * 1000L}, NULL);
+		wait_briefly();
 	}
 	recorder_is_gone();
 	return 0;
@@ -151,20 +216,53 @@ static bool append_chunk(struct thread_log *log, _Atomic uint32_t *link)
 	return true;
 }
 
+/* The C library keeps it, and a thread's clock is named after it. */
+static pid_t remembered_tid(void)
+{
+	clockid_t clock = 0;
+	pthread_getcpuclockid(pthread_self(), &clock);
+	return ~(clock >> 3);
+}
+
+/* fork() renews the id that the C library keeps. Only the child of a bare clone() has to ask the kernel. */
+static void enter_child(void)
+{
+	pid_t tid = remembered_tid();
+	bool is_renewed = !log_state.must_ask_for_ids && this_thread.tid && this_thread.tid != tid;
+	pid_t pid = is_renewed ? tid : getpid();
+	this_thread.tid = is_renewed ? tid : (pid_t)next.syscall(SYS_gettid);
+	this_thread.log = NULL;
+	log_state.must_ask_for_ids = !is_renewed;
+	/* The threads that were busy have stayed behind. */
+	for (size_t number = 0; number < HEAP_STREAM_COUNT; number++)
+		if (logs[number] && logs[number]->is_busy)
+			logs[number]->is_busy = false;
+	/* Ids in another namespace mean nothing to the recorder. Its first process sees no parent. */
+	if (pid == 1 || (!is_renewed && getppid() == 0))
+		log_state.is_on = false;
+	*log_state.pid = pid;
+}
+
 static bool open_stream(void)
 {
 	uint32_t number = take(channel->taken_streams, HEAP_STREAM_COUNT);
 	if (!number--)
 		return false;
 	struct heap_stream *stream = &channel->streams[number];
-	struct thread_log *log = logs[number] ?: map_memory(sizeof(*log), MADV_NOHUGEPAGE, false);
+	struct thread_log *log = logs[number] ?: map_memory(sizeof(*log));
 	logs[number] = log;
-	*stream = (struct heap_stream){(uint32_t)*log_state.pid, (uint32_t)gettid(), log_time()};
+	/* A thread that had its stream in another process is the one that made this one. */
+	if (!this_thread.tid)
+		this_thread.tid = remembered_tid();
+	else if (this_thread.pid && this_thread.pid != *log_state.pid)
+		this_thread.tid = *log_state.pid;
+	*stream = (struct heap_stream){(uint32_t)*log_state.pid, (uint32_t)this_thread.tid, log_time()};
 	if (!log || !append_chunk(log, &stream->first_chunk)) {
 		channel->taken_streams[number / 64] &= ~(UINT64_C(1) << number % 64);
 		return false;
 	}
 	stack_cache_forget_stacks(&log->stacks);
+	log->is_busy = false; /* Its last thread may have ended in a signal handler. */
 	this_thread.log = log;
 	this_thread.pid = *log_state.pid;
 	return true;
@@ -178,48 +276,67 @@ static void drop_event(void)
 	atomic_compare_exchange_strong(&channel->first_drop, &none, now);
 }
 
-static struct thread_log *make_room(void)
+static bool find_stream(void)
 {
-	if (!*log_state.pid) {
-		/* The first process of a new namespace sees no parent. */
-		log_state.is_on = getppid() != 0;
-		*log_state.pid = getpid();
-	}
-	if (channel->is_closed)
-		log_state.is_on = false;
-	struct thread_log *log = this_thread.log;
-	bool has_stream = log_has_stream();
-	/* A child of vfork() must not give its parent's thread a stream that ends with the child. */
-	if (!log_is_on() || (!has_stream && *log_state.pid != getpid()))
-		return NULL;
-	if (has_stream ? append_chunk(log, &log->chunk->next) : open_stream())
-		return this_thread.log;
-	drop_event();
-	return NULL;
+	this_thread.is_opening = true;
+	if (!*log_state.pid)
+		enter_child();
+	bool has_stream = log_is_on() && (log_has_stream() || open_stream());
+	this_thread.is_opening = false;
+	return has_stream;
 }
 
-struct thread_log *log_make_room(void)
-{
-	int errnum = errno;
-	struct thread_log *log = make_room();
-	errno = errnum;
-	return log;
-}
-
-uint32_t log_new_stack(struct thread_log *log, struct caller caller, uint64_t time)
+static uint32_t number_stack(struct thread_log *log, const struct caller *caller, uint64_t time)
 {
 	struct stack_cache *stacks = &log->stacks;
 	uint32_t unloads = log_state.unloads;
 	if (log->unloads != unloads)
 		stack_cache_forget_code(stacks);
 	log->unloads = unloads;
-	uint32_t number = stack_cache_add(stacks, &caller)->number;
+	const struct known_stack *known = stack_cache_find(stacks, caller);
+	if (known)
+		return known->number;
+	uint32_t number = stack_cache_add(stacks, caller)->number;
 	memcpy(log_put(log, time, HEAP_STACK, number << 8 | stacks->depth, HEAP_SHORT_EVENT_WORDS + stacks->depth),
 	       stacks->frames, stacks->depth * sizeof(*stacks->frames));
 	return number;
 }
 
-void log_count_nested_event(void)
+/* Gives this thread a stream and room for an event; or counts the event as dropped, and returns NULL. */
+static struct thread_log *begin_event(void)
 {
-	channel->dropped++;
+	if (this_thread.is_opening || (log_has_stream() && this_thread.log->is_busy)) {
+		channel->dropped++;
+		return NULL;
+	}
+	if (channel->is_closed)
+		log_state.is_on = false;
+	if (find_stream()) {
+		struct thread_log *log = this_thread.log;
+		log_set_busy(log, true);
+		if (log->used <= HEAP_CHUNK_WORDS - LOG_ROOM || append_chunk(log, &log->chunk->next))
+			return log;
+		log_set_busy(log, false);
+	}
+	if (log_is_on())
+		drop_event();
+	return NULL;
+}
+
+void log_event(enum heap_event kind, const void *address, size_t size, uint32_t spare, const struct caller *caller)
+{
+	int errnum = errno;
+	++*visitors;
+	struct thread_log *log = log_is_on() ? begin_event() : NULL;
+	if (log) {
+		uint64_t time = log_time();
+		if (kind < HEAP_ALLOCATE)
+			log_put(log, time, kind, (uintptr_t)address, HEAP_SHORT_EVENT_WORDS);
+		else
+			log_put_object(log, time, kind, address, size, spare,
+			               caller ? number_stack(log, caller, time) : 0);
+		log_end(log);
+	}
+	--*visitors;
+	errno = errnum;
 }

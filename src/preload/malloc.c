@@ -49,7 +49,7 @@ EXPORTED void *pvalloc(size_t size)
 	call.mark = 0;
 	/* jemalloc leaves this one to the C library, so its spare bytes cannot be asked for. */
 	if (object)
-		log_object(HEAP_ALLOCATE, object, size, 0, &THIS_CALLER());
+		log_event(HEAP_ALLOCATE, object, size, 0, &THIS_CALLER());
 	return object;
 }
 
@@ -62,7 +62,7 @@ EXPORTED int posix_memalign(void **object, size_t alignment, size_t size)
 	int refusal = next.posix_memalign(object, alignment, size);
 	call.mark = 0;
 	if (!refusal && *object)
-		call_end(&call, HEAP_ALLOCATE, *object, size, &THIS_CALLER());
+		call_end(&call, HEAP_ALLOCATE, *object, size);
 	return refusal;
 }
 
@@ -81,12 +81,12 @@ static void begin_resize(struct allocator_call *call, const void *old)
 	call_begin(call, HEAP_MARK_ALLOCATING);
 }
 
-static void *end_resize(struct allocator_call *call, bool had_object, void *object, size_t size,
-                        const struct caller *caller)
+static inline __attribute__((always_inline)) void *end_resize(struct allocator_call *call, bool had_object,
+                                                              void *object, size_t size)
 {
 	call->mark = 0;
 	if (object || (had_object && !size))
-		call_end(call, had_object ? HEAP_RESIZED : HEAP_ALLOCATE, object, size, caller);
+		call_end(call, had_object ? HEAP_RESIZED : HEAP_ALLOCATE, object, size);
 	else if (had_object)
 		log_address(HEAP_RESIZE_FAILED, NULL);
 	return object;
@@ -98,7 +98,7 @@ EXPORTED void *realloc(void *old, size_t size)
 		return next.realloc(old, size);
 	struct allocator_call call;
 	begin_resize(&call, old);
-	return end_resize(&call, old != NULL, next.realloc(old, size), size, &THIS_CALLER());
+	return end_resize(&call, old != NULL, next.realloc(old, size), size);
 }
 
 EXPORTED void *reallocarray(void *old, size_t count, size_t size)
@@ -108,5 +108,5 @@ EXPORTED void *reallocarray(void *old, size_t count, size_t size)
 		return next.reallocarray(old, count, size);
 	struct allocator_call call;
 	begin_resize(&call, old);
-	return end_resize(&call, old != NULL, next.reallocarray(old, count, size), total, &THIS_CALLER());
+	return end_resize(&call, old != NULL, next.reallocarray(old, count, size), total);
 }

@@ -32,13 +32,13 @@ static void *map(__typeof__(next.mmap) function, const struct caller *caller, vo
 	if (address == MAP_FAILED)
 		return address;
 	if (flags & MAP_FIXED)
-		log_object(HEAP_UNMAP, address, size, 0, NULL);
+		log_event(HEAP_UNMAP, address, size, 0, NULL);
 	/* One that cannot be written only reserves addresses, often terabytes of them. */
 	if ((flags & MAP_ANONYMOUS) && !(flags & (MAP_STACK | MAP_GROWSDOWN)) && (protection & PROT_WRITE) &&
 	    size >= SMALLEST_MAPPING)
-		log_object(HEAP_MAP, address, size, 0, caller);
+		log_event(HEAP_MAP, address, size, 0, caller);
 	else if (!(flags & MAP_ANONYMOUS))
-		log_object(HEAP_MAP_FILE, address, size, 0, NULL);
+		log_event(HEAP_MAP_FILE, address, size, 0, NULL);
 	return address;
 }
 
@@ -61,7 +61,7 @@ EXPORTED int munmap(void *address, size_t size)
 	if (!is_programs_call(__builtin_return_address(0)) || !is_page_aligned(address))
 		return next.munmap(address, size);
 	struct allocator_call call;
-	log_object(HEAP_UNMAP, address, size, 0, NULL);
+	log_event(HEAP_UNMAP, address, size, 0, NULL);
 	call_begin(&call, HEAP_MARK_FREEING);
 	int result = next.munmap(address, size);
 	call.mark = 0;
@@ -81,7 +81,7 @@ EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 	if (address == MAP_FAILED)
 		log_address(HEAP_RESIZE_FAILED, NULL);
 	else
-		log_object(HEAP_REMAPPED, address, size, 0, NULL);
+		log_event(HEAP_REMAPPED, address, size, 0, NULL);
 	return address;
 }
 

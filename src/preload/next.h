@@ -1,12 +1,22 @@
 /* The functions that the program would call without the library. */
 #pragma once
 #include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/auxv.h>
 #include <sys/single_threaded.h>
 #include <sys/types.h>
+#include <time.h>
 
-/* A script may start a program of musl's, whose loader ends it for any symbol that it lacks. */
+/* A script may start a program of musl's or of an old glibc's, whose loader ends it for any symbol that it lacks. */
 #pragma weak _dl_find_object
+#pragma weak _r_debug
 #pragma weak __libc_single_threaded
+#pragma weak clock_gettime
+#pragma weak dlsym
+#pragma weak getauxval
+#pragma weak pthread_getcpuclockid
 
 /* Each may be NULL until wrapping_start() has run. */
 struct next_functions {
@@ -25,10 +35,14 @@ struct next_functions {
 	int (*munmap)(void *, size_t);
 	void *(*mremap)(void *, size_t, size_t, int, ...);
 	int (*dlclose)(void *);
+	int (*mlockall)(int);
+	int (*setns)(int, int);
+	int (*unshare)(int);
 	int (*prctl)(int, ...);
 	long (*syscall)(long, ...);
 	size_t (*usable_size)(void *);    /* NULL unless it is the allocator's own, and that is ready. */
 	const struct link_map *allocator; /* NULL where that is the C library. */
+	bool is_all_glibc;                /* No entry point is replaced. */
 };
 
-extern struct next_functions next;
+extern struct next_functions next __attribute__((visibility("hidden")));

@@ -1,13 +1,19 @@
 /* A seccomp filter may kill the program for a system call that only the library makes, and strict mode even for
- * reading the cycle counter. What a filter allows cannot be asked, so the library stops where one begins. */
+ * reading the cycle counter. What a filter allows cannot be asked, so the library stops where one begins.
+ * It also gives way to a program that locks its memory under a limit. */
 #include "preload/sandbox.h"
 
 #include "preload/wrapping.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <stdarg.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -57,11 +63,59 @@ EXPORTED int prctl(int option, ...)
 	return next.prctl(option, words[1], words[2], words[3], words[4]);
 }
 
+static bool may_lock_any_amount(void)
+{
+	struct rlimit limit;
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct capabilities[_LINUX_CAPABILITY_U32S_3];
+	return (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY) ||
+	       (next.syscall(SYS_capget, &header, capabilities) == 0 &&
+	        (capabilities->effective & CAP_TO_MASK(CAP_IPC_LOCK)));
+}
+
+/* The limit applies to all that is mapped, touched or not. A capability does not lift it in a container. */
+static int lock_all(int flags)
+{
+	int errnum = errno;
+	if (may_lock_any_amount() && next.mlockall(flags) == 0) {
+		log_unlock_memory();
+		errno = errnum;
+		return 0;
+	}
+	log_detach();
+	errno = errnum;
+	return next.mlockall(flags);
+}
+
+EXPORTED int mlockall(int flags)
+{
+	return is_tracking() ? lock_all(flags) : next.mlockall(flags);
+}
+
+EXPORTED int setns(int descriptor, int kind)
+{
+	wrapping_start();
+	log_state.must_ask_for_ids = true;
+	return next.setns(descriptor, kind);
+}
+
+EXPORTED int unshare(int flags)
+{
+	wrapping_start();
+	if (flags & CLONE_NEWPID)
+		log_state.must_ask_for_ids = true;
+	return next.unshare(flags);
+}
+
 EXPORTED long syscall(long number, ...)
 {
 	unsigned long words[MOST_ARGUMENTS];
 	TAKE_ARGUMENTS(words, 0, number);
 	if (is_tracking() && is_restriction(number, words))
 		log_detach();
+	if (number == SYS_mlockall && log_is_on())
+		return lock_all((int)words[0]);
+	if (number == SYS_setns || number == SYS_unshare || number == SYS_clone || number == SYS_clone3)
+		log_state.must_ask_for_ids = true;
 	return next.syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }

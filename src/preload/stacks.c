@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,12 +20,31 @@ enum { STACK_POINTER = X86_RSP, FRAME_POINTER = X86_RBP };
 
 enum {
 	SMALLEST_PAGE_SIZE = 4096,
+	/* So many searches cost about as much as unwinding again. */
+	USES_WORTH_A_COPY = 32,
 	/* Each frame may add its return address and a frame pointer. */
 	LARGEST_STACK_SIZE = sizeof(struct known_stack) + sizeof(struct stack_word) * 2 * HEAP_STACK_DEPTH,
 };
 
 _Static_assert(STACK_SPACE_SIZE / (sizeof(struct known_stack) + sizeof(struct stack_word)) < HEAP_STACK_NUMBER_LIMIT,
                "numbers must fit");
+
+/* The kernel maps nothing else where the first thread's stack may grow. */
+static struct {
+	uint64_t start, end;
+} first_stack;
+
+void stacks_start(void)
+{
+	enum { USUAL_SIZE = 8 << 20 };
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_STACK, &limit) != 0)
+		return;
+	/* These bytes lie above the first frame. */
+	first_stack.end = getauxval(AT_RANDOM);
+	first_stack.start =
+		first_stack.end - MIN(first_stack.end, limit.rlim_cur == RLIM_INFINITY ? USUAL_SIZE : limit.rlim_cur);
+}
 
 static bool read_row(struct stack_cache *cache, uint64_t address)
 {
@@ -62,12 +82,16 @@ static const struct frame_rule *rule_for(struct stack_cache *cache, uint64_t ret
 }
 
 /* Wrong CFI, or a coroutine's first frame, may lead off the stack. The kernel reads a new signal mask before it
- * rejects an operation that does not exist, so the error tells whether the word can be read. */
+ * rejects an operation that does not exist, so the error tells whether the word can be read. Starting a thread and
+ * switching contexts make that call too, and the first thread's own stack needs none. */
 static bool is_readable(struct stack_cache *cache, uint64_t address)
 {
 	uint64_t page = address / SMALLEST_PAGE_SIZE, *known = &cache->readable_pages[page % READABLE_PAGE_COUNT];
 	if (!page || address % sizeof(uint64_t))
 		return false;
+	uint64_t here = (uintptr_t)__builtin_frame_address(0);
+	if (first_stack.start <= here && here <= address && address < first_stack.end)
+		return true;
 	if (*known != page && next.syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != 0 &&
 	    errno == EINVAL)
 		*known = page;
@@ -138,8 +162,10 @@ static void unwind(struct stack_cache *cache, struct known_stack *stack, const s
 
 void stack_cache_forget_stacks(struct stack_cache *cache)
 {
-	if (cache->count)
+	if (cache->count) {
 		memset(cache->buckets, 0, sizeof(cache->buckets));
+		memset(cache->guesses, 0, sizeof(cache->guesses));
+	}
 	memset(cache->readable_pages, 0, sizeof(cache->readable_pages));
 	cache->used = cache->count = 0;
 	cache->stops_at_recursion = false;
@@ -151,25 +177,84 @@ void stack_cache_forget_code(struct stack_cache *cache)
 	memset(cache->rules, 0, sizeof(cache->rules));
 }
 
-const struct known_stack *stack_cache_add(struct stack_cache *cache, const struct caller *caller)
+/* How far a search came. */
+struct stack_search {
+	struct stack_key key;
+	uint32_t equal_words;
+};
+
+static struct known_stack **bucket_of(struct stack_cache *cache, struct stack_key key)
+{
+	return &cache->buckets[stack_hash(key, STACK_BUCKET_BITS)];
+}
+
+static struct stack_search search_from_root(const struct caller *caller)
+{
+	return (struct stack_search){{caller->stack_pointer, caller->return_address}};
+}
+
+static inline struct known_stack *search_trees(struct stack_cache *cache, const struct caller *caller,
+                                               struct stack_search *search)
+{
+	*search = search_from_root(caller);
+	cache->frame_pointer = caller->frame_pointer;
+	for (;;) {
+		struct known_stack *stack = *bucket_of(cache, search->key);
+		while (stack && (stack->key.place != search->key.place || stack->key.value != search->key.value))
+			stack = stack->next;
+		if (!stack)
+			return NULL;
+		const struct stack_word *word = first_changed_word(stack);
+		if (word == stack->words + stack->word_count)
+			return stack;
+		search->key = (struct stack_key){(uintptr_t)word, *word->at};
+		search->equal_words += (uint32_t)(word - stack->words) + 1;
+	}
+}
+
+/* With the words that come after those that the search found equal. */
+static __attribute__((noinline)) struct known_stack *store_stack(struct stack_cache *cache, const struct caller *caller,
+                                                                 struct stack_search search, uint32_t number)
 {
 	static const uint64_t zero;
+	struct known_stack *stack = (void *)(cache->space + cache->used);
+	*stack = (struct known_stack){NULL, search.key, (uint16_t)number};
+	int errnum = errno;
+	unwind(cache, stack, caller);
+	errno = errnum;
+	stack->word_count -= (uint16_t)MIN(stack->word_count, search.equal_words);
+	for (uint32_t index = 0; index < stack->word_count; index++)
+		stack->words[index] = stack->words[index + search.equal_words];
+	stack->words[stack->word_count] = (struct stack_word){&zero, 1};
+	cache->used += sizeof(*stack) + (stack->word_count + 1U) * sizeof(*stack->words);
+	return stack;
+}
+
+const struct known_stack *stack_cache_find(struct stack_cache *cache, const struct caller *caller)
+{
+	struct stack_search search;
+	struct known_stack *stack = search_trees(cache, caller, &search);
+	if (!stack)
+		return NULL;
+	/* Copies must not crowd out the stacks themselves. */
+	if (!stack->whole && ++stack->uses == USES_WORTH_A_COPY && cache->used < sizeof(cache->space) / 4)
+		stack->whole = store_stack(cache, caller, search_from_root(caller), stack->number);
+	*stack_guess_place(cache, caller) = stack->whole;
+	cache->last_number = stack->number;
+	return stack;
+}
+
+const struct known_stack *stack_cache_add(struct stack_cache *cache, const struct caller *caller)
+{
 	if (cache->used + LARGEST_STACK_SIZE > sizeof(cache->space)) {
 		stack_cache_forget_stacks(cache);
 		/* Recursion is what makes so many stacks: give up the callers above it. */
 		cache->stops_at_recursion = true;
 	}
 	struct stack_search search;
-	stack_cache_find(cache, caller, &search);
-	struct known_stack **bucket = stack_bucket(cache, search.key), *stack = (void *)(cache->space + cache->used);
-	*stack = (struct known_stack){*bucket, search.key, cache->count++};
-	int errnum = errno;
-	unwind(cache, stack, caller);
-	errno = errnum;
-	stack->word_count -= MIN(stack->word_count, search.equal_words);
-	for (uint32_t index = 0; index < stack->word_count; index++)
-		stack->words[index] = stack->words[index + search.equal_words];
-	stack->words[stack->word_count] = (struct stack_word){&zero, 1};
-	cache->used += sizeof(*stack) + (stack->word_count + 1) * sizeof(*stack->words);
+	search_trees(cache, caller, &search);
+	struct known_stack **bucket = bucket_of(cache, search.key);
+	struct known_stack *stack = store_stack(cache, caller, search, cache->count++);
+	stack->next = *bucket;
 	return *bucket = stack;
 }

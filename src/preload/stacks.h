@@ -22,7 +22,9 @@ struct stack_key {
 struct known_stack {
 	struct known_stack *next; /* In its bucket. */
 	struct stack_key key;
-	uint32_t number, word_count;
+	uint16_t number, word_count;
+	uint32_t uses;
+	const struct known_stack *whole; /* Once it is used often: a copy with its root's key and all its words. */
 	struct stack_word {
 		const uint64_t *at;
 		uint64_t value;
@@ -36,7 +38,13 @@ struct frame_rule {
 	bool cfa_from_frame_pointer, is_last;
 };
 
-enum { STACK_BUCKET_BITS = 12, FRAME_RULE_BITS = 11, STACK_SPACE_SIZE = 1 << 20, READABLE_PAGE_COUNT = 16 };
+enum {
+	STACK_BUCKET_BITS = 12,
+	GUESS_BITS = 10,
+	FRAME_RULE_BITS = 11,
+	STACK_SPACE_SIZE = 1 << 20,
+	READABLE_PAGE_COUNT = 16
+};
 
 /* Zero-initialise it. Most of it is never touched, and so takes no memory. */
 struct stack_cache {
@@ -44,9 +52,13 @@ struct stack_cache {
 	uint32_t count;
 	bool stops_at_recursion;
 	uint64_t frame_pointer; /* The caller's, so that it can be compared as a word of the stack is. */
-	uint32_t depth;         /* Of the stack that was unwound last. */
+	uint32_t last_number;
+	uint32_t depth; /* Of the stack that was unwound last. */
 	uint64_t frames[HEAP_STACK_DEPTH];
 	uint64_t readable_pages[READABLE_PAGE_COUNT];
+	/* Each step down a tree waits for the one before. The stack that came last time after the same one, from the
+	 * same caller, is nearly always right, and its words can be compared all at once. */
+	const struct known_stack *guesses[1 << GUESS_BITS];
 	struct known_stack *buckets[1 << STACK_BUCKET_BITS];
 	struct frame_rule rules[1 << FRAME_RULE_BITS];
 	/* Here, because the program's stack may be a coroutine's, with little room. */
@@ -55,12 +67,9 @@ struct stack_cache {
 	_Alignas(struct known_stack) char space[STACK_SPACE_SIZE];
 };
 
-/* How far a search came. */
-struct stack_search {
-	struct stack_key key;
-	uint32_t equal_words;
-};
-
+void stacks_start(void);
+/* NULL unless it is known. */
+const struct known_stack *stack_cache_find(struct stack_cache *cache, const struct caller *caller);
 /* After a search in vain: unwinds it into `frames`, and remembers it. Numbers are given out again once the cache is
  * full. */
 const struct known_stack *stack_cache_add(struct stack_cache *cache, const struct caller *caller);
@@ -68,29 +77,35 @@ void stack_cache_forget_stacks(struct stack_cache *cache);
 /* For when code has been unloaded. */
 void stack_cache_forget_code(struct stack_cache *cache);
 
-static inline struct known_stack **stack_bucket(struct stack_cache *cache, struct stack_key key)
+static inline uint64_t stack_hash(struct stack_key key, unsigned bits)
 {
-	uint64_t hash = (key.value + (key.place << 20)) * UINT64_C(0x9e3779b97f4a7c15);
-	return &cache->buckets[hash >> (64 - STACK_BUCKET_BITS)];
+	return (key.value + (key.place << 20)) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
-static inline __attribute__((always_inline)) const struct known_stack *
-stack_cache_find(struct stack_cache *cache, const struct caller *caller, struct stack_search *search)
+static inline const struct known_stack **stack_guess_place(struct stack_cache *cache, const struct caller *caller)
 {
-	*search = (struct stack_search){{caller->stack_pointer, caller->return_address}};
+	uint64_t hash = stack_hash((struct stack_key){caller->stack_pointer, caller->return_address}, GUESS_BITS);
+	return &cache->guesses[(hash ^ cache->last_number) % (1 << GUESS_BITS)];
+}
+
+static inline const struct stack_word *first_changed_word(const struct known_stack *stack)
+{
+	const struct stack_word *word = stack->words;
+#pragma GCC unroll 4
+	while (*word->at == word->value)
+		word++;
+	return word;
+}
+
+/* Right, or NULL. */
+static inline __attribute__((always_inline)) const struct known_stack *stack_cache_guess(struct stack_cache *cache,
+                                                                                         const struct caller *caller)
+{
+	const struct known_stack *stack = *stack_guess_place(cache, caller);
 	cache->frame_pointer = caller->frame_pointer;
-	for (;;) {
-		const struct known_stack *stack = *stack_bucket(cache, search->key);
-		while (stack && (stack->key.place != search->key.place || stack->key.value != search->key.value))
-			stack = stack->next;
-		if (!stack)
-			return NULL;
-		const struct stack_word *word = stack->words;
-		while (*word->at == word->value)
-			word++;
-		if (word == stack->words + stack->word_count)
-			return stack;
-		search->key = (struct stack_key){(uintptr_t)word, *word->at};
-		search->equal_words += (uint32_t)(word - stack->words) + 1;
-	}
+	if (!stack || stack->key.place != caller->stack_pointer || stack->key.value != caller->return_address ||
+	    first_changed_word(stack) != stack->words + stack->word_count)
+		return NULL;
+	cache->last_number = stack->number;
+	return stack;
 }

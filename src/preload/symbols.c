@@ -81,11 +81,20 @@ static ElfW(Sym) * find_in(const struct link_map *object, const char *name)
 static const struct link_map *this_library(void)
 {
 	struct dl_find_object found;
-	_dl_find_object(_DYNAMIC, &found);
-	return found.dlfo_link_map;
+	if (is_in_recent_glibc() && _dl_find_object(_DYNAMIC, &found) == 0)
+		return found.dlfo_link_map;
+	const struct link_map *object = _r_debug.r_map;
+	while (object->l_ld != _DYNAMIC)
+		object = object->l_next;
+	return object;
 }
 
 bool is_in_glibc(void)
+{
+	return &_r_debug != NULL;
+}
+
+bool is_in_recent_glibc(void)
 {
 	return _dl_find_object != NULL;
 }
@@ -100,7 +109,7 @@ struct definition definition_after_library(const char *name)
 			continue;
 		void *function = (void *)(object->l_addr + symbol->st_value);
 		if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-			function = ((void *(*)(unsigned long))function)(getauxval(AT_HWCAP));
+			function = ((void *(*)(unsigned long))function)(getauxval ? getauxval(AT_HWCAP) : 0);
 		return (struct definition){function, object};
 	}
 	return (struct definition){0};

@@ -9,8 +9,9 @@ struct definition {
 	const struct link_map *object;
 };
 
-/* Else the library only passes calls on. */
 bool is_in_glibc(void);
+/* 2.35 or later. Else the library only passes calls on. */
+bool is_in_recent_glibc(void);
 /* What the program would call without the library. */
 struct definition definition_after_library(const char *name);
 /* Whether an object that the loader searches before the library, such as the program itself, defines it. */

@@ -28,7 +28,8 @@ static void find_next_functions(void)
 {
 	FIND(malloc), FIND(calloc), FIND(realloc), FIND(reallocarray), FIND(free);
 	FIND(memalign), FIND(aligned_alloc), FIND(posix_memalign), FIND(valloc), FIND(pvalloc);
-	FIND(mmap), FIND(mmap64), FIND(munmap), FIND(mremap), FIND(dlclose), FIND(prctl), FIND(syscall);
+	FIND(mmap), FIND(mmap64), FIND(munmap), FIND(mremap), FIND(dlclose);
+	FIND(mlockall), FIND(setns), FIND(unshare), FIND(prctl), FIND(syscall);
 	const struct link_map *allocator = definition_after_library("malloc").object;
 	next.allocator = allocator == definition_after_library("gnu_get_libc_version").object ? NULL : allocator;
 }
@@ -45,6 +46,18 @@ static void *find_usable_size(void)
 	return usable_size.function;
 }
 
+size_t ask_for_usable_size(void *object)
+{
+	if (!next.usable_size || this_thread.is_measuring)
+		return 0;
+	volatile uint64_t mark = HEAP_MARK_MEASURING + (uintptr_t)&mark;
+	this_thread.is_measuring = true;
+	size_t usable = next.usable_size(object);
+	this_thread.is_measuring = false;
+	mark = 0;
+	return usable;
+}
+
 /* It runs before there is a second thread, since making one allocates. */
 void wrapping_start(void)
 {
@@ -59,7 +72,7 @@ void wrapping_start(void)
 	}
 	/* The loader allocates before the C library has the environment. */
 	has_tried_to_attach = environ != NULL;
-	if (has_tried_to_attach && is_in_glibc() && !has_sanitizer())
+	if (has_tried_to_attach && is_in_recent_glibc() && !has_sanitizer())
 		log_attach();
 	if (log_is_on())
 		log_address(HEAP_ATTACH, (void *)(uintptr_t)is_defined_before_library("malloc"));
@@ -71,4 +84,5 @@ __attribute__((constructor)) static void finish_starting(void)
 {
 	wrapping_start();
 	next.usable_size = find_usable_size();
+	next.is_all_glibc = next.usable_size && !next.allocator;
 }

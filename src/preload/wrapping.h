@@ -21,47 +21,44 @@ static inline bool is_tracking(void)
 /* One call of the allocator. It must lie on the stack. */
 struct allocator_call {
 	volatile uint64_t mark;
-	uint64_t earlier_allocations;
 };
 
 static inline void call_begin(struct allocator_call *call, uint64_t mark)
 {
-	call->earlier_allocations = this_thread.log ? this_thread.log->allocations : 0;
+	this_thread.last_allocated = &this_thread; /* No object is there. */
 	call->mark = mark + (uintptr_t)&call->mark;
 }
 
-static inline size_t usable_size_of(void *object, struct allocator_call *call)
+/* wrapping.c */
+size_t ask_for_usable_size(void *object);
+
+static inline uint32_t spare_bytes_of(void *object, size_t size)
 {
-	if (!next.usable_size || this_thread.is_measuring)
-		return 0;
 #if defined(__x86_64__)
 	/* glibc's function also reads the next chunk's header, which is often a cache miss. The word before an object
 	 * has its chunk's size over three flags, and a chunk that was mapped cannot borrow a word from the next. */
 	enum { CHUNK_FLAGS = 7, CHUNK_IS_MAPPED = 2 };
-	if (!next.allocator) {
+	if (__builtin_expect(next.is_all_glibc, 1)) {
 		size_t word = ((const size_t *)object)[-1];
-		return (word & ~(size_t)CHUNK_FLAGS) - (word & CHUNK_IS_MAPPED ? 2 : 1) * sizeof(word);
+		return (uint32_t)((word & ~(size_t)CHUNK_FLAGS) - (word & CHUNK_IS_MAPPED ? 2 : 1) * sizeof(word) -
+		                  size);
 	}
 #endif
-	call->mark = HEAP_MARK_MEASURING + (uintptr_t)&call->mark;
-	this_thread.is_measuring = true;
-	size_t usable = next.usable_size(object);
-	this_thread.is_measuring = false;
-	call->mark = 0;
-	return usable;
+	size_t usable = ask_for_usable_size(object);
+	return usable > size && usable - size <= UINT32_MAX ? (uint32_t)(usable - size) : 0;
 }
 
+/* Only for an entry point itself: the caller is that of the function into which this is inlined. */
 static inline __attribute__((always_inline)) void call_end(struct allocator_call *call, enum heap_event kind,
-                                                           void *object, size_t size, const struct caller *caller)
+                                                           void *object, size_t size)
 {
 	call->mark = 0;
 	/* One entry point may be built on another, which has then logged the object. */
-	const struct thread_log *log = this_thread.log;
-	if (log && log->allocations != call->earlier_allocations && log->last_allocated == (uintptr_t)object)
+	if (this_thread.last_allocated == object)
 		return;
-	size_t usable = object ? usable_size_of(object, call) : 0;
-	log_object(kind, object, size, usable > size && usable - size <= UINT32_MAX ? (uint32_t)(usable - size) : 0,
-	           caller);
+	uint32_t spare = object ? spare_bytes_of(object, size) : 0;
+	if (!log_object_quickly(kind, object, size, spare, THIS_CALLER()))
+		log_event(kind, object, size, spare, &THIS_CALLER());
 }
 
 /* The body of an entry point that returns a new object, or NULL. */
@@ -71,8 +68,9 @@ static inline __attribute__((always_inline)) void call_end(struct allocator_call
 		call_begin(&call, HEAP_MARK_ALLOCATING);                                                               \
 		void *made = (allocation);                                                                             \
 		if (made)                                                                                              \
-			call_end(&call, HEAP_ALLOCATE, made, size, &THIS_CALLER());                                    \
-		call.mark = 0;                                                                                         \
+			call_end(&call, HEAP_ALLOCATE, made, size);                                                    \
+		else                                                                                                   \
+			call.mark = 0;                                                                                 \
 		return made;                                                                                           \
 	} while (0)
 

@@ -79,6 +79,47 @@ def test_a_seccomp_filter_ends_the_following_and_not_the_program(call):
     assert sites()["before_filter"]["allocations"] == 30
 
 
+def test_a_seccomp_filter_that_is_set_unseen_meets_no_call_of_the_librarys():
+    assert record_heap(program("lives.c"), "sandbox", "instruction").stdout == "done\n"
+    assert [sites()[name]["allocations"] for name in ("before_filter", "in_handler", "in_child")] == [30, 1, 7]
+
+
+def test_a_bare_clone():
+    record_heap(program("lives.c"), "cloned")
+    assert sites()["in_child"]["allocations"] == 11
+
+
+def test_memory_can_be_locked_under_a_limit():
+    if run(program("lives.c"), "locked", status=None).stdout != "mlockall: 0\n":
+        pytest.skip("needs ulimit -l 8192")
+    done = record_heap(program("lives.c"), "locked")
+    assert done.stdout == "mlockall: 0\n" and re.search("allocations of lives were not seen.*locks", done.stderr)
+    assert sites()["in_long_run"]["allocations"] == 100_000
+
+
+def test_the_library_asks_nothing_that_an_old_glibc_lacks():
+    """These are all in the C library itself in glibc 2.17."""
+    symbols = [line.split() for line in run("nm", "-Du", HOTFIELD.parent / "libhotfield-heap.so").stdout.splitlines()]
+    assert not [name for _, name in symbols if "@" in name]
+    assert {"shmat"} < {name for kind, name in symbols if kind == "U"} <= set(
+        "__errno_location __stack_chk_fail __memcpy_chk __memset_chk __getauxval environ getpagesize getpid getppid "
+        "getrlimit memcpy memmove memset pthread_self shmat shmdt strlen strncmp strnlen strtoul strtoull".split())
+
+
+def test_a_32_bit_child_hears_nothing_from_its_loader():
+    if not Path("/lib/ld-linux.so.2").exists():
+        pytest.skip("needs libc6-i386")
+    Path("small.s").write_text(".globl _start\n_start: mov $1, %eax; mov $3, %ebx; int $0x80\n")
+    run("gcc", "-m32", "-nostdlib", "-pie", "small.s", "-o", "small")
+    assert "ld.so" not in record_heap("sh", "-c", "./small", status=3).stderr
+
+
+def test_an_allocators_own_entry_points_are_mentioned():
+    Path("own.c").write_text("void *mallocx(unsigned long, int); int main(void) { return !mallocx(8, 0); }")
+    run("gcc", "own.c", library("libjemalloc.so.2"), "-o", "own")
+    assert "calls its allocator by other names" in record_heap("./own").stderr
+
+
 def test_a_tight_limit_on_address_space_is_left_to_the_program():
     done = record_heap("sh", "-c", f"ulimit -v 200000; exec {program('lives.c')}")
     assert done.stdout == "done\n" and "allocations of lives were not seen" in done.stderr
@@ -168,5 +209,5 @@ def test_an_installed_copy_finds_its_library(tmp_path):
     run("cmake", "--install", HOTFIELD.parent, "--prefix", prefix, cwd=ROOT, stdin=subprocess.DEVNULL)
     run(prefix / "bin/hotfield", "record", "--heap", "-N", program("lives.c"))
     assert sites()["after_exec"]["allocations"] == 20
-    next(prefix.rglob("libhotfield-heap.so")).unlink()
+    next(prefix.rglob("hotfield/libhotfield-heap.so")).unlink()
     assert "install it with the program" in run(prefix / "bin/hotfield", "record", "--heap", "true", status=1).stderr

@@ -350,11 +350,14 @@ static void mention_gaps(const struct heap_recorder *heap)
 		names = string_format("%s%s%s", earlier ?: "", earlier ? ", " : "", heap->unseen_names[index]);
 	}
 	if (names)
-		notices_add(heap->notices, NOTICE_WARNING,
-		            "--heap: the allocations of %s%s were not seen, or not to the end: a program is not "
-		            "followed if it is static, set-user-ID, or built with musl or a sanitizer; if it starts as "
-		            "another user, in another namespace or without LD_PRELOAD; or once it has a seccomp filter",
-		            names, heap->unseen_name_count > NAMED_PROGRAM_LIMIT ? " and others" : "");
+		notices_add(
+			heap->notices, NOTICE_WARNING,
+			"--heap: the allocations of %s%s were not seen, or not to the end: a program is not "
+			"followed if it is static, set-user-ID, or built with musl, a glibc before 2.35 or a "
+			"sanitizer; if it starts as "
+			"another user, in another namespace or without LD_PRELOAD; or once it has a seccomp filter, "
+			"or locks its memory under a limit",
+			names, heap->unseen_name_count > NAMED_PROGRAM_LIMIT ? " and others" : "");
 }
 
 void heap_recorder_finish(struct heap_recorder *heap)

@@ -26,12 +26,22 @@ static struct error *find_library(char **path)
 	if (!strpbrk(*path, " :$"))
 		return NULL;
 	/* LD_PRELOAD has no way to quote these. The descriptor stays open while the recorder lives. */
-	int descriptor = open(*path, O_RDONLY | O_CLOEXEC);
+	int descriptor = open(dirname(*path), O_PATH | O_CLOEXEC);
 	if (descriptor < 0)
 		return error_system(errno, "cannot open %s", *path);
 	free(*path);
-	*path = string_format("/proc/%d/fd/%d", getpid(), descriptor);
+	*path = string_format("/proc/%d/fd/%d/%s", getpid(), descriptor, PRELOAD_NAME);
 	return NULL;
+}
+
+/* The loader puts its own name for the processor in place of $PLATFORM, so a 32-bit program finds an empty library
+ * where it would complain of this one. */
+static char *path_for_any_platform(const char *path)
+{
+	AUTO_FREE char *copy = string_copy(path);
+	const char *folder = dirname(copy);
+	AUTO_FREE char *empty = string_format("%s/i686/%s", folder, PRELOAD_NAME);
+	return access(empty, R_OK) == 0 ? string_format("%s/$PLATFORM/%s", folder, PRELOAD_NAME) : string_copy(path);
 }
 
 /* As execvp() would find it. */
@@ -94,6 +104,16 @@ static bool has_allocator_by_another_name(struct elf_file *file)
 	return has_symbol(file, others, true) && !has_symbol(file, (const char *const[]){"malloc", NULL}, true);
 }
 
+/* The library does not define these, since programs test for them to learn which allocator they have. */
+static bool calls_allocator_by_another_name(struct elf_file *file)
+{
+	static const char *const others[] = {"mallocx",   "rallocx",           "dallocx",        "sdallocx",
+	                                     "mi_malloc", "mi_zalloc",         "mi_calloc",      "mi_realloc",
+	                                     "mi_free",   "mi_malloc_aligned", "mi_new",         "tc_malloc",
+	                                     "tc_new",    "tc_free",           "mi_heap_malloc", NULL};
+	return has_symbol(file, others, false) && !has_symbol(file, others, true);
+}
+
 struct error *heap_preload_for(const char *command, struct notices *notices, char **value, bool *is_explained)
 {
 	AUTO_FREE char *library_path = NULL;
@@ -115,8 +135,15 @@ struct error *heap_preload_for(const char *command, struct notices *notices, cha
 		            "that hold them; "
 		            "build it with the system's allocator, or a shared one",
 		            command);
+	else if (file && calls_allocator_by_another_name(file))
+		notices_add(
+			notices, NOTICE_WARNING,
+			"--heap: %s calls its allocator by other names too, such as mallocx or mi_malloc: objects that "
+			"these make are not seen, and those that they free count as live",
+			command);
 	const char *earlier = getenv("LD_PRELOAD") ?: "";
-	*value = refusal ? NULL : string_format("%s%s%s", library_path, *earlier ? ":" : "", earlier);
+	AUTO_FREE char *preloaded = path_for_any_platform(library_path);
+	*value = refusal ? NULL : string_format("%s%s%s", preloaded, *earlier ? ":" : "", earlier);
 	*is_explained = reason != NULL;
 	return NULL;
 }

@@ -100,7 +100,11 @@ static inline __attribute__((always_inline)) void keep_object(struct replay *rep
 	struct live_object *place = young_place(process, object->start);
 	if (place->start)
 		settle_object(replay, process, place);
-	*place = *object;
+	/* Member by member: a wide load of what narrow stores have just written has to wait for them. */
+	place->start = object->start, place->size = object->size, place->born = object->born;
+	place->spare = object->spare, place->stack = object->stack;
+	place->is_mapping = object->is_mapping, place->is_inherited = object->is_inherited;
+	place->is_file = object->is_file;
 	if (object->is_mapping)
 		replay_settle(replay, process);
 	ledger_add_live(&replay->ledger, object);

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+enum { CACHE_LINE_BYTES = 64 };
+
 static void give_back(_Atomic uint64_t *taken, uint32_t index)
 {
 	atomic_fetch_and(&taken[index / 64], ~(UINT64_C(1) << index % 64));
@@ -12,6 +14,11 @@ static void enter_chunk(struct streams *streams, struct thread_stream *stream, u
 	stream->chunk = (number - 1) % HEAP_CHUNK_COUNT;
 	stream->words = streams->channel->chunks[stream->chunk].words;
 	stream->position = stream->end = stream->foreseen = 0;
+	/* The next chunk is in another processor's cache, and on a page that no prefetcher would go to. */
+	uint32_t next = atomic_load_explicit(&streams->channel->chunks[stream->chunk].next, memory_order_relaxed);
+	const char *bytes = (const char *)&streams->channel->chunks[(next - 1) % HEAP_CHUNK_COUNT];
+	for (size_t offset = 0; next && offset < sizeof(struct heap_chunk); offset += CACHE_LINE_BYTES)
+		__builtin_prefetch(bytes + offset);
 }
 
 bool stream_has_more(struct streams *streams, struct thread_stream *stream)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stddef.h>
@@ -11,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -126,26 +128,88 @@ static int live_narrowly(void)
 	return failures;
 }
 
-/* The filter kills for two system calls that this program never makes. */
+#define KILL_FOR(name)                                                                                                 \
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
+
+/* By an instruction, which no library can see. */
+static long set_filter_unseen(struct sock_fprog *filter)
+{
+#if defined(__x86_64__)
+	long result = SYS_seccomp;
+	__asm__ volatile("syscall"
+	                 : "+a"(result)
+	                 : "D"(SECCOMP_SET_MODE_FILTER), "S"(0), "d"(filter)
+	                 : "rcx", "r11", "memory");
+	return result;
+#else
+	register long first __asm__("x0") = SECCOMP_SET_MODE_FILTER, flags __asm__("x1") = 0;
+	register long third __asm__("x2") = (long)filter, number __asm__("x8") = SYS_seccomp;
+	__asm__ volatile("svc 0" : "+r"(first) : "r"(flags), "r"(third), "r"(number) : "memory");
+	return first;
+#endif
+}
+
+/* The filter kills for system calls that this program never makes. */
 static int live_in_sandbox(int count, char **words)
 {
 	struct sock_filter rules[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_shmat, 2, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigprocmask, 1, 0),
+		KILL_FOR(shmat),
+		KILL_FOR(rt_sigprocmask),
+		KILL_FOR(getpid),
+		KILL_FOR(getppid),
+		KILL_FOR(gettid),
+		KILL_FOR(madvise),
+		KILL_FOR(clock_nanosleep),
+		KILL_FOR(futex),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
 	};
 	struct sock_fprog filter = {sizeof(rules) / sizeof(*rules), rules};
 	before_filter((void *)30);
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	if (strcmp(words[2], "prctl") == 0 ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)
-	                                   : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter))
+	if (strcmp(words[2], "prctl") == 0     ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)
+	    : strcmp(words[2], "seccomp") == 0 ? syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter)
+	                                       : set_filter_unseen(&filter))
 		return 1;
 	volatile char new_pages_of_stack[count << 16];
 	new_pages_of_stack[0] = 0;
-	in_child((void *)1);
+	in_handler((void *)1);
+	int status;
+	if (fork() == 0)
+		_exit(in_child((void *)7) != NULL);
+	if (wait(&status) < 0 || status)
+		return 1;
 	return execl(words[0], words[0], "exec", NULL) + new_pages_of_stack[0];
+}
+
+/* Under the usual limit, while another thread allocates. */
+static int lock_memory(void)
+{
+	pthread_t thread;
+	pthread_attr_t small;
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 1 << 16);
+	mallopt(M_ARENA_MAX, 1);
+	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){8 << 20, 8 << 20}) != 0 || (!getuid() && setuid(65534) != 0))
+		return 77;
+	pthread_create(&thread, &small, in_busy_thread, (void *)1000000);
+	in_long_run((void *)100000);
+	printf("mlockall: %d\n", mlockall(MCL_CURRENT | MCL_FUTURE));
+	in_long_run((void *)10);
+	return pthread_join(thread, NULL);
+}
+
+/* The C library does not know of the first child. */
+static int clone_barely(void)
+{
+	if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) {
+		in_child((void *)5);
+		if (fork() == 0)
+			in_child((void *)6);
+		wait(NULL);
+		_exit(0);
+	}
+	return wait(NULL) < 0;
 }
 
 static long global_word;
@@ -223,6 +287,10 @@ int main(int count, char **words)
 		return live_in_sandbox(count, words);
 	if (count > 1 && strcmp(words[1], "narrowly") == 0)
 		return live_narrowly();
+	if (count > 1 && strcmp(words[1], "locked") == 0)
+		return lock_memory();
+	if (count > 1 && strcmp(words[1], "cloned") == 0)
+		return clone_barely();
 	if (count > 1 && strcmp(words[1], "outside") == 0)
 		return poke_outside_heap();
 	if (count > 1 && strcmp(words[1], "buffers") == 0)
