@@ -236,3 +236,34 @@ struct skid skid_undo(const struct cfg *cfg, link_addr sampled, const uint64_t *
 		                                                      cfg->convention->clobbers);
 	return search.skid;
 }
+
+static uint32_t written_by(const struct cfg *cfg, uint32_t index)
+{
+	const struct insn *insn = &cfg->insns.items[index];
+	return isa_written_registers(&cfg->ops.items[insn->first_op], insn->op_count, cfg->convention->clobbers);
+}
+
+static bool is_plain_copy(const struct ir_op *op)
+{
+	return op->opcode == IR_SUM && op->width == sizeof(uint64_t) && !op->sum.constant && !op->sum.space &&
+	       op->sum.index == IR_NO_REGISTER && op->sum.base < GENERAL_REGISTER_LIMIT &&
+	       op->target < GENERAL_REGISTER_LIMIT;
+}
+
+bool skid_find_copy(const struct cfg *cfg, uint32_t insn, uint8_t original, uint8_t *copy)
+{
+	uint32_t first = cfg->blocks.items[cfg->block_of_insn.items[insn]].first_insn, changed = written_by(cfg, insn);
+	for (uint32_t index = insn; index-- > first;) {
+		const struct insn *earlier = &cfg->insns.items[index];
+		const struct ir_op *op = earlier->op_count == 1 ? &cfg->ops.items[earlier->first_op] : NULL;
+		if (op && is_plain_copy(op) && (op->target == original || op->sum.base == original)) {
+			*copy = op->target == original ? op->sum.base : op->target;
+			if (!(changed >> *copy & 1))
+				return true;
+		}
+		if (written_by(cfg, index) >> original & 1)
+			break;
+		changed |= written_by(cfg, index);
+	}
+	return false;
+}

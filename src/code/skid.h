@@ -33,3 +33,5 @@ static inline uint64_t skid_flags_mask(enum arch arch)
 bool skid_ends_interrupts_off(const struct cfg *cfg, link_addr sampled);
 /* `flags` is NULL where they were not sampled. */
 struct skid skid_undo(const struct cfg *cfg, link_addr sampled, const uint64_t *flags);
+/* A register that holds, after the instruction, what the general register `original` held before it. */
+bool skid_find_copy(const struct cfg *cfg, uint32_t insn, uint8_t original, uint8_t *copy);

@@ -168,6 +168,9 @@ static void charge(struct function_analysis *function, struct live_site *site, u
 	site->explanation = answer->explanation;
 	site->access = answer->access;
 	site->intact_registers = intact_registers;
+	uint8_t base = site->access ? site->access->address.base : IR_NO_REGISTER;
+	site->has_copy_of_base = base < GENERAL_REGISTER_LIMIT && !(intact_registers >> base & 1) &&
+	                         skid_find_copy(function->cfg, insn, base, &site->copy_of_base);
 	site->goroutine_register = site->symbol ? convention_of(site->image, site->symbol)->goroutine_register : 0;
 	site->owner = answer->owner;
 	site->own_place = answer->own_place;

@@ -109,6 +109,20 @@ static bool find_object(const struct heap_sites *sites, uint32_t input, const st
 	return true;
 }
 
+/* A walk down a tree keeps each node before it loads the child, which is mostly null. */
+static bool find_address(const struct live_site *site, const struct located_sample *located, runtime_addr *address)
+{
+	if (site_data_address(site, located, address))
+		return true;
+	if (!site->access || !site->has_copy_of_base)
+		return false;
+	struct ir_access access = *site->access;
+	struct live_site by_copy = *site;
+	access.address.base = site->copy_of_base;
+	by_copy.access = &access;
+	return site_data_address(&by_copy, located, address);
+}
+
 static struct sighting sight(const struct ingest *ingest, const struct heap_sites *sites, uint32_t input,
                              const struct located_sample *located)
 {
@@ -126,7 +140,7 @@ static struct sighting sight(const struct ingest *ingest, const struct heap_site
 		sighting.row = ALLOCATION_KERNEL;
 	else if (!site)
 		sighting.row = ALLOCATION_UNTRACKED;
-	else if (!site_data_address(site, located, &address))
+	else if (!find_address(site, located, &address))
 		sighting.row = kind_without_address(site->attribution);
 	else if (!find_object(sites, input, located, address, &sighting))
 		sighting.row = kind_outside_heap(site, located, address);

@@ -128,6 +128,8 @@ static bool pass_call(struct finder *finder, struct known_call *call, struct des
 	/* The standard library's strings have no debug information, and their type is no secret. */
 	descent->maker.makes_text |= descent->has_pointer && (strstr(name, "basic_string<char,") ||
 	                                                      strstr(name, "strdup") || strstr(name, "strndup"));
+	/* Rust's format! grows its String some calls further down. */
+	descent->maker.makes_text |= starts_with(name, "alloc::fmt::format");
 	descent->has_pointer &= use->is_returned || is_named_as_allocator(name) ||
 	                        (call->key.image && image_is_runtime(call->key.image) && !*name);
 	/* A map returns the value in its node, which is no wrapper's header. */

@@ -66,6 +66,8 @@ struct live_site {
 	/* The charged instruction's first access, and the sampled registers that still give its address; or NULL. */
 	const struct ir_access *access;
 	uint32_t intact_registers;
+	bool has_copy_of_base; /* The access has overwritten its base register, but another still has that. */
+	uint8_t copy_of_base;
 	uint8_t goroutine_register; /* As its function's convention has it. */
 	const char *owner;
 	struct own_place

@@ -8,7 +8,7 @@ import pytest
 
 from heap_support import heap, pick, program, record_heap, sites
 from reports import samples_by
-from support import PROGRAMS, build, hotfield
+from support import PROGRAMS, build, hotfield, run
 from test_export import Pprof
 
 SESSIONS = 3 * 40 * 512
@@ -87,6 +87,21 @@ def test_types_from_constructors_and_containers():
                      ("struct std::_Rb_tree_node<std::pair<int const, Point> >", "single", None)}
 
 
+def test_a_load_that_overwrites_its_address_is_found_by_a_copy_of_it():
+    Path("walk.cc").write_text("""#include <map>
+        int main() {
+            std::map<long, long> tree;
+            long sum = 0;
+            for (long i = 0; i < 20000; i++) tree[i * 7919 % 20011] = i;
+            for (int round = 0; round < 300; round++) for (auto &entry : tree) sum += entry.second;
+            return !sum;
+        }""")
+    run("g++", "-O2", "-g", "walk.cc", "-o", "walk")
+    record_heap("./walk")
+    kinds = heap("-S", "std::_Rb_tree_increment")["samples_by_kind"]
+    assert kinds["heap"] > 3 * kinds["no_address"]
+
+
 def test_a_site_without_samples_is_not_touched():
     record_heap(program("lives.c"), "buffers")
     found = sites()
@@ -105,6 +120,7 @@ def test_rust():
     assert pick(found["boxes::make_order"], "type", "shape", "allocations") == ("struct boxes::Order", "single", 500)
     assert pick(found["boxes::make_ticks"], "type", "shape", "largest") == ("struct boxes::Tick", "array", 1024 * 16)
     assert pick(found["boxes::make_index"], "type", "owner") == ("struct (u64, u32)", None)
+    assert pick(found["boxes::make_label"], "type", "shape") == ("char", "array")
 
 
 def test_a_saved_profile_gives_the_same_and_two_add_up(split):
@@ -118,6 +134,11 @@ def test_a_saved_profile_gives_the_same_and_two_add_up(split):
 def test_diff_by_site(split):
     record_heap(program("split.c"), "2")
     assert re.search(r"-\d+\.\d+%.* make_busy$", hotfield("diff", "-s", "alloc", split[0], "perf.data").stdout, re.M)
+    assert re.search(r" 61.4k -> 3.07k +make_busy$", hotfield("diff", split[0], "perf.data").stdout, re.M)
+    changes = json.loads(hotfield("diff", "--format=json", split[0], "perf.data").stdout)["heap"]
+    busy, = (row for row in changes["rows"] if row["function"] == "make_busy")
+    assert (busy["old"]["allocated_bytes"], busy["new"]["allocated_bytes"]) == (128 * SESSIONS, 128 * 3 * 2 * 512)
+    assert changes["total"]["new"]["peak_bytes"] == heap()["total"]["peak_bytes"]
 
 
 def test_pprof_has_labels_and_heap_sample_types(split):

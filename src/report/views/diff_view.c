@@ -5,6 +5,7 @@
 #include "report/data/histogram_data.h"
 #include "report/event_summary.h"
 #include "report/text.h"
+#include "report/views/heap_view.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -127,6 +128,8 @@ static void write_text(FILE *out, const struct diff *diff, const struct diff_vie
 			fputc('\n', out);
 		write_event(out, diff, event, view);
 	}
+	AUTO_HEAP_DIFF struct heap_diff heap = heap_diff_of(diff);
+	heap_diff_write(out, &heap, view->percent_limit);
 	if (view->layouts && diff->events.count)
 		fputc('\n', out);
 	if (view->layouts)
@@ -208,6 +211,8 @@ static void write_json(FILE *out, const struct diff *diff, const struct diff_vie
 			add_change(object, row);
 		}
 	}
+	AUTO_HEAP_DIFF struct heap_diff heap = heap_diff_of(diff);
+	heap_diff_add_json(document, &heap, view->percent_limit);
 	if (view->layouts)
 		add_layouts(json_add_array(document, "layouts"), view->layouts);
 	json_write(out, document);

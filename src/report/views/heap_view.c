@@ -5,6 +5,7 @@
 #include "types/short_name.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* What is left of a wide terminal's line after the figures. */
 enum { NAME_ROOM = 80 };
@@ -199,4 +200,70 @@ void heap_write(FILE *out, const struct heap_summary *summary, const struct heap
 	VEC_EACH (type, &summary->all.parts)
 		if (heap_group_is_shown(summary, view, type))
 			write_type(out, summary, view, type);
+}
+
+static bool has_share(const struct heap_amounts *part, const struct heap_amounts *all, double percent_limit)
+{
+	return percent_of(part->peak_bytes, all->peak_bytes) >= percent_limit ||
+	       percent_of(part->allocations, all->allocations) >= percent_limit;
+}
+
+static bool change_is_shown(const struct heap_diff *diff, const struct heap_change *row, double percent_limit)
+{
+	return has_share(&row->old, &diff->total.old, percent_limit) ||
+	       has_share(&row->new, &diff->total.new, percent_limit);
+}
+
+static void write_pair(FILE *out, struct short_text (*text_of)(uint64_t), double old, double new)
+{
+	fprintf(out, " %8s -> %-8s", text_of((uint64_t)round(old)).text, text_of((uint64_t)round(new)).text);
+}
+
+static void write_change(FILE *out, const struct heap_change *change)
+{
+	AUTO_FREE char *name = short_name(change->function ?: "Total", NAME_ROOM);
+	write_pair(out, bytes_text, change->old.peak_bytes, change->new.peak_bytes);
+	write_pair(out, count_text, change->old.peak_objects, change->new.peak_objects);
+	write_pair(out, count_text, change->old.allocations, change->new.allocations);
+	text_line(out, "  %s", name);
+}
+
+void heap_diff_write(FILE *out, const struct heap_diff *diff, double percent_limit)
+{
+	if (!diff->rows.count)
+		return;
+	fprintf(out, "\n# %-20s %-20s %-20s %s\n", "Bytes at the peak", "Objects at the peak", "   Allocations",
+	        "Made in");
+	write_change(out, &diff->total);
+	VEC_EACH (row, &diff->rows)
+		if (change_is_shown(diff, row, percent_limit))
+			write_change(out, row);
+}
+
+static void add_amounts(struct json_object *object, const struct heap_amounts *amounts)
+{
+	json_add_unsigned(object, "peak_objects", (uint64_t)round(amounts->peak_objects));
+	json_add_unsigned(object, "peak_bytes", (uint64_t)round(amounts->peak_bytes));
+	json_add_unsigned(object, "allocations", (uint64_t)round(amounts->allocations));
+	json_add_unsigned(object, "allocated_bytes", (uint64_t)round(amounts->bytes));
+}
+
+static void add_change(struct json_object *object, const struct heap_change *change)
+{
+	if (change->function)
+		json_add_text(object, "function", change->function);
+	add_amounts(json_add_object(object, "old"), &change->old);
+	add_amounts(json_add_object(object, "new"), &change->new);
+}
+
+void heap_diff_add_json(struct json_object *parent, const struct heap_diff *diff, double percent_limit)
+{
+	if (!diff->rows.count)
+		return;
+	struct json_object *heap = json_add_object(parent, "heap");
+	add_change(json_add_object(heap, "total"), &diff->total);
+	struct json_object *rows = json_add_array(heap, "rows");
+	VEC_EACH (row, &diff->rows)
+		if (change_is_shown(diff, row, percent_limit))
+			add_change(json_add_object(rows, NULL), row);
 }

@@ -1,5 +1,6 @@
 /* `hotfield heap`, as text, JSON and CSV. */
 #pragma once
+#include "query/heap_diff.h"
 #include "query/heap_summary.h"
 #include "report/format.h"
 
@@ -19,7 +20,11 @@ void heap_write(FILE *out, const struct heap_summary *summary, const struct heap
 bool heap_group_is_shown(const struct heap_summary *summary, const struct heap_view *view,
                          const struct heap_group *group);
 
-/* data/heap_data.c */
+/* The part of `hotfield diff`. Each writes nothing for a diff without rows. */
 struct json_object;
+void heap_diff_write(FILE *out, const struct heap_diff *diff, double percent_limit);
+void heap_diff_add_json(struct json_object *parent, const struct heap_diff *diff, double percent_limit);
+
+/* data/heap_data.c */
 void heap_add_json(struct json_object *parent, const struct heap_summary *summary, const struct heap_view *view);
 void heap_write_csv(FILE *out, const struct heap_summary *summary, const struct heap_view *view);

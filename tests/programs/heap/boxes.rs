@@ -36,7 +36,13 @@ fn make_index(count: u64) -> HashMap<u64, u32> {
     index
 }
 
+#[inline(never)]
+fn make_label(number: u64) -> String {
+    format!("order number {}", number)
+}
+
 fn main() {
+    black_box(make_label(black_box(7)));
     let mut orders = Vec::with_capacity(500);
     for id in 0..black_box(500) {
         orders.push(make_order(id));
