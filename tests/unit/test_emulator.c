@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -29,6 +30,7 @@ struct prediction {
 };
 
 struct outcome {
+	size_t page_faults; /* The program's own. A leg ends at each page that is not yet present. */
 	size_t branches, sequels, wrong;
 	size_t ends[BURST_END_COUNT];
 };
@@ -482,26 +484,27 @@ static pid_t start_traced(void (*work)(void))
 static struct outcome check_work(void (*work)(void))
 {
 	struct outcome outcome = {0};
+	struct rusage before, after;
+	getrusage(RUSAGE_CHILDREN, &before);
 	compare(start_traced(work), SIZE_MAX, &outcome);
+	getrusage(RUSAGE_CHILDREN, &after);
+	outcome.page_faults = (size_t)(after.ru_minflt + after.ru_majflt - before.ru_minflt - before.ru_majflt);
 	assert_int_equal(outcome.wrong, 0);
 	return outcome;
 }
-
-/* A leg ends at a page that is not yet present: each of fresh_memory()'s, and a few more. */
-enum { FIRST_TOUCHES = 64 + 16 };
 
 TEST(bursts_equal_single_stepping)
 {
 	struct outcome outcome = check_work(ordinary_work);
 	assert_true(outcome.branches > 5000 && outcome.ends[BURST_FULL] >= 10);
-	assert_in_range(outcome.ends[BURST_AT_FAULT], 0, FIRST_TOUCHES);
+	assert_in_range(outcome.ends[BURST_AT_FAULT], 0, outcome.page_faults);
 }
 
 TEST(bursts_go_on_through_avx_x87_and_bit_instructions)
 {
 	struct outcome outcome = check_work(library_work);
 	assert_true(outcome.branches > 1000 && outcome.ends[BURST_FULL] >= 1);
-	assert_in_range(outcome.ends[BURST_AT_FAULT], 0, FIRST_TOUCHES);
+	assert_in_range(outcome.ends[BURST_AT_FAULT], 0, outcome.page_faults);
 	/* The dynamic linker's XSAVE, where a function is first called. */
 	assert_in_range(outcome.ends[BURST_AT_UNSUPPORTED], 0, 40);
 }
@@ -567,7 +570,7 @@ TEST(bursts_go_on_into_distant_memory)
 	struct outcome outcome = check_work(distant_lone_work);
 	assert_true(outcome.branches >= 10);
 	assert_int_equal(outcome.ends[BURST_AT_UNSUPPORTED], 0);
-	assert_in_range(outcome.ends[BURST_AT_FAULT], 0, FIRST_TOUCHES + 12);
+	assert_in_range(outcome.ends[BURST_AT_FAULT], 0, outcome.page_faults + 12);
 	assert_true(check_work(region_crossing_work).branches >= 10);
 }
 
