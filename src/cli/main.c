@@ -4,9 +4,11 @@
 #include "version.h"
 
 #include <malloc.h>
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
 
-enum { JOBS_LIMIT = 256 };
+enum { JOBS_LIMIT = 256, MEGABYTE = 1 << 20 };
 
 static struct error *parse_and_run(struct invocation *invocation, const struct command *command, char **words,
                                    void *settings)
@@ -99,14 +101,29 @@ static int exit_code_of(const struct invocation *invocation, bool failed)
 	return notices_partial(invocation->notices) ? EXIT_PARTIAL : EXIT_OK;
 }
 
+/* Faults on small pages are a fifth of a short report. A page can be huge only where the heap already spans it, so the
+ * heap starts at nearly the size at which it is trimmed. The recorder and other small commands stay in its first part.
+ */
+static void start_heap_with_huge_pages(void)
+{
+	enum { HUGE_PAGE = 2 * MEGABYTE, SMALL_PART = 2 * MEGABYTE, FIRST_STEP = 15 * MEGABYTE };
+	uintptr_t start = roundup((uintptr_t)sbrk(0) + SMALL_PART, HUGE_PAGE);
+	mallopt(M_TOP_PAD, FIRST_STEP);
+	void *volatile block = malloc(MEGABYTE / 2);
+	uintptr_t end = (uintptr_t)sbrk(0);
+	if (start < end)
+		madvise((void *)start, end - start, MADV_HUGEPAGE);
+	free(block);
+}
+
 /* By default a thread's heap grows a page at a time, and shrinks after each function that is analysed. Each of those
  * system calls stops the other threads' page faults. */
 static void grow_heaps_in_large_steps(void)
 {
-	enum { MEGABYTE = 1 << 20 };
-	mallopt(M_TOP_PAD, MEGABYTE);
 	mallopt(M_MMAP_THRESHOLD, 2 * MEGABYTE);
 	mallopt(M_TRIM_THRESHOLD, 16 * MEGABYTE);
+	start_heap_with_huge_pages();
+	mallopt(M_TOP_PAD, MEGABYTE);
 }
 
 int main(int argc, char **argv)

@@ -25,7 +25,7 @@ struct count_entry {
 	struct sample_counts counts;
 };
 
-enum { RECENT_COUNT_BITS = 13 };
+enum { RECENT_COUNT_BITS = 13, DIRECT_COUNT_LIMIT = 1 << 16 };
 
 /* A struct profile_thread without padding. Its name may still be NULL. */
 struct thread_key {
@@ -37,8 +37,9 @@ struct thread_key {
 struct worker_counts {
 	struct table spots, counts, threads, details;
 	/* Most samples are added up here, by their key's hash, and reach `counts` only when another key needs the
-	 * place. */
+	 * place. NULL until so many samples have come that it repays its page faults. */
 	struct count_entry *recent;
+	size_t direct_count;
 	struct interner comms;         /* They outlive their recordings. */
 	struct thread_key last_thread; /* With the recording's copy of its name. */
 	bool has_last_thread;
@@ -191,6 +192,13 @@ static bool count_sample(void *context, const struct located_sample *located)
 		count_and_log(counting, located, &(struct count_key){spot, event, thread, detail, stack});
 		return true;
 	}
+	struct sample_counts counts = {1 + sample->alike, sample->period, sample->weight};
+	if (!worker->recent) {
+		flush_recent(worker, &(struct count_entry){{spot, event, thread, detail, stack}, counts});
+		if (++worker->direct_count == DIRECT_COUNT_LIMIT)
+			worker->recent = memory_zeroed(1 << RECENT_COUNT_BITS, sizeof(*worker->recent));
+		return true;
+	}
 	uint64_t hash = hash_mix(hash_mix(spot.offset, (uintptr_t)spot.image),
 	                         (uint64_t)(thread + (event << 16)) << 32 | (detail ^ stack << 4 ^ spot.state));
 	struct count_entry *recent = &worker->recent[hash >> (64 - RECENT_COUNT_BITS)];
@@ -200,7 +208,7 @@ static bool count_sample(void *context, const struct located_sample *located)
 		flush_recent(worker, recent);
 		*recent = (struct count_entry){{spot, event, thread, detail, stack}};
 	}
-	counts_add(&recent->counts, (struct sample_counts){1, sample->period, sample->weight});
+	counts_add(&recent->counts, counts);
 	return true;
 }
 
@@ -211,7 +219,6 @@ static struct worker_counts worker_counts_new(void)
 		.counts = TABLE_OF(struct count_entry, key),
 		.threads = {sizeof(struct thread_key), sizeof(struct thread_key)},
 		.details = {sizeof(struct count_detail), sizeof(struct count_detail)},
-		.recent = memory_zeroed(1 << RECENT_COUNT_BITS, sizeof(struct count_entry)),
 	};
 	/* Detail 0 is what a sample has where none is wanted. */
 	table_add(&worker.details, &(struct count_detail){NO_CPU, .hit = {NO_ID, NO_ID}}, NULL);
@@ -222,7 +229,7 @@ static void flush_worker(void *context, size_t index, unsigned flusher)
 {
 	struct worker_counts *worker = &((struct counting *)context)->workers[index];
 	(void)flusher;
-	for (size_t i = 0; i < 1 << RECENT_COUNT_BITS; i++)
+	for (size_t i = 0; worker->recent && i < 1 << RECENT_COUNT_BITS; i++)
 		flush_recent(worker, &worker->recent[i]);
 	free(worker->recent);
 }
@@ -247,7 +254,7 @@ static uint32_t first_alike_input(const struct counting *counting, struct table 
 }
 
 static void walk_inputs(struct counting *counting, const struct workers *workers, const char *task,
-                        located_visitor *visit)
+                        located_visitor *visit, bool needs_each_sample)
 {
 	AUTO_TABLE struct table origins = TABLE_OF(struct origin, key);
 	VEC_EACH (input, &counting->ingest->inputs) {
@@ -257,7 +264,10 @@ static void walk_inputs(struct counting *counting, const struct workers *workers
 		counting->first_alike = counting->ingest->wants.labels ? first_alike_input(counting, &origins) : NO_ID;
 		for (unsigned i = 0; i < counting->worker_count; i++)
 			counting->workers[i].has_last_thread = false;
-		machine_walk(input->machine, workers, task, visit, counting);
+		if (needs_each_sample || counting->is_filtered)
+			machine_walk(input->machine, workers, task, visit, counting);
+		else
+			machine_walk_folded(input->machine, workers, task, visit, counting);
 		ingest_input_leave(input);
 		if (counting->stacks)
 			input->cut_stack_size = stack_collector_take_cut_size(counting->stacks);
@@ -361,13 +371,14 @@ void count_samples(struct ingest *ingest)
 	/* Which registers matter to a sample is known only once its instruction is analysed, so types take two passes.
 	 */
 	if (ingest->wants.types) {
-		walk_inputs(&counting, workers, "Finding sampled code", note_spot);
+		walk_inputs(&counting, workers, "Finding sampled code", note_spot, false);
 		resolve_spots(&counting, workers);
 		ingest->heap = heap_survey(ingest);
 	}
 	if (ingest->wants.stacks)
 		counting.stacks = stack_collector_new(&ingest->wants.stack_options, workers->count);
-	walk_inputs(&counting, workers, "Counting samples", count_sample);
+	walk_inputs(&counting, workers, "Counting samples", count_sample,
+	            counting.stacks || ingest->wants.times || wants_details(&ingest->wants));
 	workers_run(workers, NULL, workers->count, flush_worker, &counting);
 	for (unsigned i = 0; counting.stacks && i < workers->count; i++)
 		counts[i].first_stack = stack_collector_finish(counting.stacks, i, ingest);

@@ -9,8 +9,8 @@ enum { EVENT_LIMIT = 1 << 16, ID_LIMIT = 1 << 24 };
 enum {
 	FIELDS_BEFORE_TIME = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID,
 	FIELDS_BEFORE_ID = FIELDS_BEFORE_TIME | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR,
-	FIELDS_OF_ONE_WORD =
-		FIELDS_BEFORE_ID | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD,
+	FIELDS_BEFORE_PERIOD = FIELDS_BEFORE_ID | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU,
+	FIELDS_OF_ONE_WORD = FIELDS_BEFORE_PERIOD | PERF_SAMPLE_PERIOD,
 	FIELDS_AFTER_TRAILER_ID = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU,
 	FIELDS_OF_TRAILER =
 		PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | FIELDS_AFTER_TRAILER_ID | PERF_SAMPLE_IDENTIFIER,
@@ -48,6 +48,8 @@ struct error *events_add(struct recording *recording, struct span attr, struct s
 		.fixed_size = type & ~(uint64_t)FIELDS_OF_ONE_WORD ? 0 : size_of_fields(type),
 		.time_offset = size_of_fields(type & FIELDS_BEFORE_TIME),
 		.id_offset = type & PERF_SAMPLE_IDENTIFIER ? 0 : size_of_fields(type & FIELDS_BEFORE_ID),
+		.ip_offset = size_of_fields(type & PERF_SAMPLE_IDENTIFIER),
+		.period_offset = size_of_fields(type & FIELDS_BEFORE_PERIOD),
 	};
 	VEC_PUSH(&recording->events, event);
 	VEC_PUSH(&source->layouts, layout);

@@ -1,6 +1,6 @@
 /* The later passes: hands the samples of each chunk to a visitor, in parallel or in order. */
 #include "base/lock.h"
-#include "perfdata/source.h"
+#include "perfdata/folding.h"
 
 #include <stdatomic.h>
 
@@ -34,6 +34,8 @@ struct reading {
 	VEC(uint32_t) turns;   /* In parallel: the stream from which each item of work takes a chunk. */
 	struct table counters; /* In order: the last value of each counter. */
 	atomic_bool is_stopped;
+	struct change_order changes;
+	struct folder **folders; /* NULL, or a place for each worker's. */
 };
 
 typedef VEC(uint64_t) word_list;
@@ -179,6 +181,14 @@ static inline bool next_sample(struct cursor *records, struct record *record, si
 	return true;
 }
 
+/* Its fields and the innermost frames of its stack copy arrive while this one is unwound. */
+static void prefetch_next_sample(const struct cursor *records)
+{
+	enum { CACHE_LINE = 64, BYTES = 2048 };
+	for (size_t offset = 0; offset < BYTES && offset < cursor_left(records); offset += CACHE_LINE)
+		__builtin_prefetch(records->at + offset, 0, 2);
+}
+
 static void read_one_chunk(void *context, size_t turn, unsigned worker)
 {
 	struct reading *reading = context;
@@ -189,11 +199,18 @@ static void read_one_chunk(void *context, size_t turn, unsigned worker)
 	CLEANUP(delivery_free) struct delivery delivery = {worker};
 	struct cursor records = cursor_of(chunk.bytes);
 	struct record record;
+	if (reading->folders && !reading->folders[worker])
+		reading->folders[worker] =
+			folder_new(reading->recording, reading->changes, reading->visit, reading->context, worker);
 	for (size_t offset; next_sample(&records, &record, &offset);) {
+		if (delivery.sample.user_stack.size)
+			prefetch_next_sample(&records);
 		if (!deliver(reading, &record, chunk.position + offset, &delivery)) {
 			reading->is_stopped = true;
 			return;
 		}
+		if (reading->folders)
+			folder_take(reading->folders[worker], &records, chunk.position);
 	}
 }
 
@@ -223,6 +240,41 @@ void recording_read(const struct recording *recording, const struct workers *wor
 	reading_start(&reading);
 	plan_turns(&reading, workers->count);
 	workers_run(workers, task, reading.turns.count, read_one_chunk, &reading);
+}
+
+static void finish_folder(void *context, size_t index, unsigned worker)
+{
+	const struct reading *reading = context;
+	(void)worker;
+	if (reading->folders[index])
+		folder_finish(reading->folders[index]);
+}
+
+static bool is_worth_folding(const struct recording *recording)
+{
+	/* Fewer samples hardly repeat, and take less time than a folder does to clear. */
+	enum { LEAST_SAMPLES = 1 << 15 };
+	bool has_fixed_size = false;
+	VEC_EACH (layout, &recording->source->layouts)
+		has_fixed_size |= layout->fixed_size != 0;
+	return has_fixed_size && !recording->source->has_reads &&
+	       recording->record_counts[PERF_RECORD_SAMPLE] >= LEAST_SAMPLES;
+}
+
+void recording_read_folded(const struct recording *recording, struct change_order changes,
+                           const struct workers *workers, const char *task, sample_visitor *visit, void *context)
+{
+	if (!is_worth_folding(recording)) {
+		recording_read(recording, workers, task, visit, context);
+		return;
+	}
+	AUTO_FREE struct folder **folders = memory_zeroed(workers->count, sizeof(*folders));
+	CLEANUP(reading_finish)
+	struct reading reading = {recording, visit, context, .changes = changes, .folders = folders};
+	reading_start(&reading);
+	plan_turns(&reading, workers->count);
+	workers_run(workers, task, reading.turns.count, read_one_chunk, &reading);
+	workers_run(workers, NULL, workers->count, finish_folder, &reading);
 }
 
 struct waiting_sample {

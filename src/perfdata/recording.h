@@ -7,6 +7,7 @@
 #include "base/notices.h"
 #include "base/vec.h"
 #include "base/workers.h"
+#include "perfdata/epoch.h"
 #include "perfdata/heap.h"
 
 /* A change to a thread or to an address space. */
@@ -76,6 +77,11 @@ typedef bool sample_visitor(void *context, const struct sample *sample, unsigned
 /* Visits every sample, in parallel and in no particular order. `task` names the work for the progress line. */
 void recording_read(const struct recording *recording, const struct workers *workers, const char *task,
                     sample_visitor *visit, void *context);
+/* The same, but faster for a visitor that never stops, and asks only for a sample's event, task, mode, precision, `ip`,
+ * period, weight, arrays and epoch. Samples that differ in nothing else but the period may come as one, with the sum of
+ * their periods, and their epoch's first moment. */
+void recording_read_folded(const struct recording *recording, struct change_order changes,
+                           const struct workers *workers, const char *task, sample_visitor *visit, void *context);
 /* Visits every sample by its moment, on the calling thread, as worker 0. */
 void recording_read_in_order(const struct recording *recording, sample_visitor *visit, void *context);
 

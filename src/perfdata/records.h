@@ -43,6 +43,13 @@ static inline enum record_status record_next(struct cursor *records, struct reco
 	return RECORD_IS_WHOLE;
 }
 
+/* The CPU's own prefetching starts afresh on each page. */
+static inline void prefetch_small_records(const uint8_t *at)
+{
+	enum { BYTES_AHEAD = 2048 };
+	__builtin_prefetch((const void *)((uintptr_t)at + BYTES_AHEAD), 0, 0);
+}
+
 static inline bool record_is_compressed(uint32_t type)
 {
 	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;

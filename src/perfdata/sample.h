@@ -102,6 +102,7 @@ struct sample {
 	uint8_t mode;      /* PERF_RECORD_MISC_KERNEL, _USER, ... */
 	bool is_precise;   /* `ip` is the instruction that caused the event. Asking for precise_ip proves nothing. */
 	uint16_t instruction_latency;
+	uint32_t alike; /* How many more samples it stands for: see recording_read_folded(). */
 	uint64_t weight;
 	uint64_t data_source; /* union perf_mem_data_src */
 	uint64_t physical_address;

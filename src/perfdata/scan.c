@@ -28,6 +28,17 @@ struct scan {
 	struct error *error;
 };
 
+/* Each record's place depends on the one before, and stack copies put them too far apart for the CPU to guess. But
+ * neighbours are nearly of one size, so the fields between two copies lie where this sample's do. */
+static void prefetch_later_samples(const struct record *record, const uint8_t *stack)
+{
+	enum { RECORDS_AHEAD = 6, CACHE_LINE = 64 };
+	uintptr_t distance = RECORDS_AHEAD * (sizeof(struct perf_event_header) + record->body.size);
+	for (uintptr_t at = (uintptr_t)record->body.bytes - CACHE_LINE; at < (uintptr_t)stack + CACHE_LINE;
+	     at += CACHE_LINE)
+		__builtin_prefetch((const void *)(at + distance));
+}
+
 /* False where the sample is too short for its fields. */
 static bool note_varying_fields(struct scan *scan, const struct event *event, const struct record *record)
 {
@@ -36,6 +47,8 @@ static bool note_varying_fields(struct scan *scan, const struct event *event, co
 	if (!sample_parse(event, record, &sample, &counters))
 		return false;
 	const uint8_t *stack = sample.user_stack.bytes, *end = record->body.bytes + record->body.size;
+	if (stack)
+		prefetch_later_samples(record, stack);
 	if (scan->stream.is_inflated && stack && end - stack > COUNTED_STACK_SIZE)
 		scan->uncounted_size += (uint64_t)(end - stack) - COUNTED_STACK_SIZE;
 	return true;
@@ -164,6 +177,36 @@ static bool note_other_record(struct scan *scan, const struct record *record, ui
 	}
 }
 
+/* Takes the samples that follow `first` in its size and event, with less work for each. They start before `limit`. */
+static void note_like_samples(struct scan *scan, const struct record *first, struct cursor *records, size_t limit)
+{
+	struct recording *recording = scan->recording;
+	const struct event *event = events_of_sample(recording, first->body);
+	const struct event_layout *layout = event ? &recording->source->layouts.items[event->index] : NULL;
+	if (!layout || !layout->fixed_size || !(event->attr.sample_type & PERF_SAMPLE_TIME))
+		return;
+	const size_t size = sizeof(struct perf_event_header) + first->body.size, time_offset = layout->time_offset;
+	const bool needs_ids = recording->source->needs_ids;
+	uint64_t earliest = scan->earliest_time, latest = recording->last_time, time;
+	size_t done = 0;
+	for (size_t left = cursor_left(records); done < limit && left - done >= size; done += size) {
+		struct perf_event_header header;
+		memcpy(&header, records->at + done, sizeof(header));
+		struct span body = {records->at + done + sizeof(header), first->body.size};
+		if (header.type != PERF_RECORD_SAMPLE || header.size != size ||
+		    (needs_ids && events_of_sample_by_id(recording, body) != event))
+			break;
+		prefetch_small_records(body.bytes);
+		memcpy(&time, body.bytes + time_offset, sizeof(time));
+		earliest = MIN(earliest, time);
+		latest = MAX(latest, time);
+	}
+	cursor_take(records, done);
+	scan->earliest_time = earliest;
+	recording->last_time = latest;
+	recording->record_counts[PERF_RECORD_SAMPLE] += done / size;
+}
+
 /* Scans records until `limit` bytes are passed or one is not whole, and makes them a chunk at `offset`. */
 static enum record_status scan_chunk(struct scan *scan, struct cursor *records, uint64_t offset, size_t limit)
 {
@@ -178,12 +221,16 @@ static enum record_status scan_chunk(struct scan *scan, struct cursor *records, 
 		if (status != RECORD_IS_WHOLE)
 			break;
 		bool is_sample = record.type == PERF_RECORD_SAMPLE;
-		if (!is_sample && !record_type_name(record.type))
+		if (!is_sample && !record_type_name(record.type)) {
 			recording->unknown_records++;
-		else if (is_sample ? note_sample(scan, &record) : note_other_record(scan, &record, offset + done))
+		} else if (is_sample ? note_sample(scan, &record) : note_other_record(scan, &record, offset + done)) {
 			recording->record_counts[record.type]++;
-		else
+			if (is_sample)
+				note_like_samples(scan, &record, records,
+				                  limit - MIN(limit, (size_t)(records->at - start)));
+		} else {
 			scan->malformed++;
+		}
 	}
 	/* An inflated stream cannot skip, so its chunks must leave no gap. */
 	if (scan->has_samples || scan->stream.is_inflated)

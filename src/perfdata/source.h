@@ -21,9 +21,9 @@ struct stream {
 
 /* Where an event's fields lie, worked out once from its attribute. */
 struct event_layout {
-	uint32_t fixed_size;  /* Of a sample without its header; 0 where it varies. */
-	uint32_t time_offset; /* In a sample without its header, if it has a time. */
-	uint32_t id_offset;   /* Likewise. */
+	uint32_t fixed_size;                          /* Of a sample without its header; 0 where it varies. */
+	uint32_t time_offset;                         /* In a sample without its header, if it has a time. */
+	uint32_t id_offset, ip_offset, period_offset; /* Likewise. */
 	uint64_t lost_in_buffer, lost_samples;
 };
 

@@ -53,7 +53,7 @@ struct found_mapping {
 	uint32_t version; /* That made the mapping. */
 };
 
-uint32_t machine_version_at(const struct machine *machine, struct moment moment);
+struct change_order machine_changes(const struct machine *machine);
 struct thread machine_thread_in_version(const struct machine *machine, uint32_t pid, uint32_t tid, uint32_t version);
 struct found_mapping address_space_search(struct address_space space, runtime_addr address);
 

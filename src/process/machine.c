@@ -8,17 +8,9 @@ uint64_t machine_serial(const struct machine *machine)
 	return machine->serial;
 }
 
-uint32_t machine_version_at(const struct machine *machine, struct moment moment)
+struct change_order machine_changes(const struct machine *machine)
 {
-	size_t low = 0, high = machine->changes.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (moment_before(moment, machine->changes.items[middle]->moment))
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return (uint32_t)low;
+	return (struct change_order){machine->changes.items, machine->changes.count};
 }
 
 static const struct task_state *state_at(const task_history *history, uint32_t id, uint32_t version)
@@ -51,7 +43,7 @@ struct thread machine_thread_in_version(const struct machine *machine, uint32_t 
 
 struct thread machine_thread_at(const struct machine *machine, uint32_t pid, uint32_t tid, struct moment moment)
 {
-	return machine_thread_in_version(machine, pid, tid, machine_version_at(machine, moment));
+	return machine_thread_in_version(machine, pid, tid, epoch_at(machine_changes(machine), moment).version);
 }
 
 static bool search_with_ancestors(struct address_space at, unsigned layer, runtime_addr address,

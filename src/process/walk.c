@@ -16,8 +16,7 @@ struct cached_mapping {
 
 /* Samples come in runs from one thread and a few libraries, so nearly every question is a repeat. */
 struct mapping_cache {
-	uint32_t version;
-	struct moment from, until; /* While that version lasts. */
+	struct epoch epoch;
 	struct cached_thread threads[CACHED_THREAD_COUNT];
 	struct cached_mapping mappings[CACHED_MAPPING_COUNT];
 };
@@ -29,22 +28,12 @@ struct walk {
 	struct mapping_cache *caches;
 };
 
-static uint32_t version_at(const struct machine *machine, struct mapping_cache *cache, struct moment moment)
-{
-	if (moment_before(moment, cache->from) || !moment_before(moment, cache->until)) {
-		const struct change *const *changes = machine->changes.items;
-		uint32_t version = cache->version = machine_version_at(machine, moment);
-		cache->from = version ? changes[version - 1]->moment : (struct moment){0};
-		cache->until = version < machine->changes.count ? changes[version]->moment
-		                                                : (struct moment){UINT64_MAX, UINT64_MAX};
-	}
-	return cache->version;
-}
-
 static const struct thread *thread_of(const struct machine *machine, struct mapping_cache *cache,
                                       const struct sample *sample)
 {
-	uint32_t version = version_at(machine, cache, sample->moment);
+	if (!epoch_holds(&cache->epoch, sample->moment))
+		cache->epoch = epoch_at(machine_changes(machine), sample->moment);
+	uint32_t version = cache->epoch.version;
 	struct cached_thread *cached = &cache->threads[sample->tid % CACHED_THREAD_COUNT];
 	if (cached->thread.tid != sample->tid || cached->thread.pid != sample->pid || cached->version != version ||
 	    !cached->thread.space.machine)
@@ -86,6 +75,14 @@ void machine_walk(const struct machine *machine, const struct workers *workers, 
 {
 	AUTO_FREE struct mapping_cache *caches = memory_zeroed(workers->count, sizeof(*caches));
 	recording_read(machine->recording, workers, task, locate, &(struct walk){machine, visit, context, caches});
+}
+
+void machine_walk_folded(const struct machine *machine, const struct workers *workers, const char *task,
+                         located_visitor *visit, void *context)
+{
+	AUTO_FREE struct mapping_cache *caches = memory_zeroed(workers->count, sizeof(*caches));
+	recording_read_folded(machine->recording, machine_changes(machine), workers, task, locate,
+	                      &(struct walk){machine, visit, context, caches});
 }
 
 void machine_walk_in_order(const struct machine *machine, located_visitor *visit, void *context)

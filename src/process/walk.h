@@ -17,6 +17,9 @@ typedef bool located_visitor(void *context, const struct located_sample *located
 /* In parallel and in no particular order. `task` names the work for the progress line, and may be NULL. */
 void machine_walk(const struct machine *machine, const struct workers *workers, const char *task,
                   located_visitor *visit, void *context);
+/* The same, on the terms of recording_read_folded(). */
+void machine_walk_folded(const struct machine *machine, const struct workers *workers, const char *task,
+                         located_visitor *visit, void *context);
 /* In time order, on the calling thread. To show recording->changes among the samples, merge them in by moment. */
 void machine_walk_in_order(const struct machine *machine, located_visitor *visit, void *context);
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 from perf_file import GUEST_MODE, KERNEL_MODE, PID, Event, Recording, code_segments
-from reports import samples_by
+from reports import report, samples_by
 from support import build
 
 HUGE_PAGE = 2 << 20
@@ -105,3 +105,32 @@ def test_text_on_huge_pages_keeps_its_symbols(tmp_path, was_running):
         recording.mmap("//anon", base, HUGE_PAGE)
     recording.sample(Recording().load(program, base=base).address("read_slot"))
     assert samples_by(recording.write(tmp_path / "data"), "sym", "symbol") == {"read_slot": 1}
+
+
+@pytest.mark.parametrize("timed, fields", [(True, {"period"}), (False, {"id", "cpu"})])
+def test_many_alike_samples_are_added_up_without_crossing_a_change(tmp_path, timed, fields):
+    """Enough of them to be folded, with more at one address than a sum holds, and more addresses than sums."""
+    events = [Event(name, timed=timed, fields={"ip", "tid", "time", *fields}) for name in ("first", "second")]
+    recording, choose, expected = Recording(*events), random.Random(1), Counter()
+
+    def sample(name, address, count, tid=PID, event=0, exact=False):
+        period = choose.randrange(1, 1000) if "period" in fields else events[event].period
+        given = {"period": period} if "period" in fields else {}
+        recording.sample(address, count, tid=tid, event=event, exact=exact, **given)
+        expected[events[event].name, name, tid, "samples"] += count
+        expected[events[event].name, name, tid, "period"] += count * period
+
+    for name in ("old", "new"):
+        recording.mmap(f"/missing/{name}", 0x10000, 0x10000)
+        for _ in range(12_000):
+            sample(name, 0x10000 + choose.randrange(0x4000), choose.choice([1, 2]), PID + choose.randrange(2),
+                   choose.random() < 0.1, choose.random() < 0.5)
+    sample("new", 0x10000, 66_000)
+    path = recording.write(tmp_path / "data")
+    for jobs in (1, 2):
+        found = Counter()
+        for event in report(path, "dso,tid", "-j", jobs)["events"]:
+            for row in event["rows"]:
+                for column in ("samples", "period"):
+                    found[event["name"], row["dso"], row["tid"], column] += row[column]
+        assert found == expected
