@@ -34,6 +34,31 @@ static int by_position(const void *left, const void *right)
 	               ((const struct found_parameter *)right)->position);
 }
 
+static bool is_from_llvm(struct unit *unit)
+{
+	Dwarf_Attribute attribute;
+	const char *producer = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_producer, &attribute));
+	return producer && strstr(producer, "clang"); /* rustc calls itself "clang LLVM" too. */
+}
+
+/* LLVM drops a parameter, or passes what it points to in its place, and gives the function no new name as gcc does. It
+ * marks only the first as DW_CC_nocall, but both leave the parameter without a location, or without an instance. */
+static bool lost_a_parameter(struct unit *unit, Dwarf_Die *function, const place_vec *parameters)
+{
+	if (!is_from_llvm(unit))
+		return false;
+	VEC_EACH (place, parameters) {
+		Dwarf_Die die = die_at(*place);
+		if (!dwarf_hasattr(&die, DW_AT_location))
+			return true;
+	}
+	Dwarf_Die origin;
+	AUTO_VEC place_vec declared = {0};
+	if (die_follow(unit->debuginfo, function, DW_AT_abstract_origin, &origin))
+		die_walk(die_unit(unit->debuginfo, &origin), &origin, collect_parameter, &declared);
+	return declared.count > parameters->count;
+}
+
 /* `entry` is NULL where only the declaration counts. */
 static const struct prototype *read_prototype(struct debuginfo *debuginfo, Dwarf_Die *function, const link_addr *entry)
 {
@@ -61,7 +86,7 @@ static const struct prototype *read_prototype(struct debuginfo *debuginfo, Dwarf
 		parameters[i] = found.items[i].parameter;
 	const char *name = die_name(debuginfo, function);
 	struct prototype prototype = {name ? name : "(anonymous)", result ? result : die_type(debuginfo, function),
-	                              parameters, found.count};
+	                              parameters, found.count, entry && lost_a_parameter(unit, function, &places)};
 	return arena_copy(types_arena(debuginfo), &prototype, 1, sizeof(prototype));
 }
 

@@ -88,6 +88,7 @@ struct prototype {
 	const struct type *return_type;
 	const struct parameter *parameters;
 	size_t parameter_count;
+	bool may_be_rewritten; /* The code may take other arguments than these, although it has kept its name. */
 };
 
 /* Of the function that starts at `entry`, or NULL. Cached, and cheap: it reads no inner scopes. */

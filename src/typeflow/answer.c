@@ -16,9 +16,30 @@ static char *holder_label(const struct view *view, struct accessor load)
 	return string_format("%s.%s", type_bare_name(view->holder), field);
 }
 
+/* glibc has three ways to the tables of <ctype.h>. The two thread-local ones are copies of the locale's own field. */
+static const char *locale_field_behind(const struct view *view)
+{
+	static const struct {
+		const char *variable, *accessor, *field;
+	} tables[] = {
+		{"__libc_tsd_CTYPE_B", "__ctype_b_loc", "__locale_struct.__ctype_b[]"},
+		{"__libc_tsd_CTYPE_TOLOWER", "__ctype_tolower_loc", "__locale_struct.__ctype_tolower[]"},
+		{"__libc_tsd_CTYPE_TOUPPER", "__ctype_toupper_loc", "__locale_struct.__ctype_toupper[]"},
+	};
+	if (!view->name || view->holder || view->is_object || view->indirections > 1)
+		return NULL;
+	for (size_t i = 0; i < COUNT_OF(tables); i++)
+		if (strcmp(view->name, view->indirections ? tables[i].accessor : tables[i].variable) == 0)
+			return tables[i].field;
+	return NULL;
+}
+
 /* "MemPage.aCellIdx[]", "argv[][]", "counter", "lookup()[]" */
 static char *scalar_label(const struct view *view, struct accessor load)
 {
+	const char *table = locale_field_behind(view);
+	if (table)
+		return string_copy(table);
 	AUTO_FREE char *holder = view->holder ? holder_label(view, load) : NULL;
 	bool has_name = view->name && view->evidence != EVIDENCE_CALLER;
 	const char *source = holder ? holder : has_name ? view->name : type_name(view->type);

@@ -273,6 +273,16 @@ static void derive_from_either_field(const struct solution *solution, struct tar
 	views_clear(views);
 }
 
+/* Several of a union's pointers fit the accesses. */
+static void derive_from_named_member(struct solution *solution, const struct target *from, uint32_t id,
+                                     struct views *views)
+{
+	const char *const *names =
+		loaded_member_names_from_source(solution, id, from->view.type, from->placement.offset);
+	if (names)
+		views_of_named_word(solution, from->view.type, from->placement.offset, id, names, views);
+}
+
 static void derive_load(struct solution *solution, uint32_t id, struct views *views)
 {
 	const struct node *node = node_at(solution->graph, id);
@@ -292,6 +302,8 @@ static void derive_load(struct solution *solution, uint32_t id, struct views *vi
 		views_of_word(solution, from.view.type, from.placement.offset, id, EVIDENCE_LOADED, views);
 	else if (from.view.type)
 		derive_from_either_field(solution, &from, id, views);
+	if (views->is_conflict)
+		derive_from_named_member(solution, &from, id, views);
 	views->is_pending = from.is_pending && !from.view.type;
 	VEC_EACH (view, views) {
 		view->source = view->base = id;

@@ -105,6 +105,11 @@ bool scalar_may_be_field(const struct solution *solution, struct value value, ui
  * through `node` choose. */
 void views_of_word(const struct solution *solution, const struct type *type, uint64_t offset, uint32_t node,
                    enum evidence evidence, struct views *views);
+/* The same for the union's pointer that these member names select. It leaves `views` alone where they select none. */
+void views_of_named_word(const struct solution *solution, const struct type *type, uint64_t offset, uint32_t node,
+                         const char *const *names, struct views *views);
+/* Whether any pointer that is declared at that word can be the view without a cast. */
+bool word_may_point_to(const struct type *type, uint64_t offset, const struct view *pointee);
 /* How well an access agrees with the field that the view puts it in, and with what its result is used for. */
 enum fit use_fit(const struct solution *solution, const struct view *view, const struct use *use);
 
@@ -133,9 +138,14 @@ bool target_is_doubtful(const struct target *target, unsigned width);
 
 /* source.c: where the source says that `address` points, if that is the address of the instruction's own access. */
 bool view_from_source(struct solution *solution, struct value address, uint32_t insn, struct view *view);
-/* The members that it selects on the way to `offset` in `record`, which the instruction accesses; or NULL. */
+
+/* source_members.c: the members that it selects on the way to `offset` in `record`, which the instruction accesses; or
+ * NULL. */
 const char *const *member_names_from_source(struct solution *solution, uint32_t insn, const struct type *record,
                                             uint64_t offset);
+/* The same for a load, which may have the line of an inlined callee: the call's line then has the names. */
+const char *const *loaded_member_names_from_source(struct solution *solution, uint32_t load, const struct type *record,
+                                                   uint64_t offset);
 
 /* seeds.c */
 void seed_variables(struct solution *solution);

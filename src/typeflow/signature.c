@@ -183,7 +183,7 @@ void signature_of_prototype(const struct convention *convention, const struct pr
 	if ((convention->has_clones && memchr(symbol, '.', length_before_renaming(symbol)) && !strstr(symbol, "..")) ||
 	    strstr(symbol, ".abi0"))
 		return;
-	if (language_names_closure(prototype->name))
+	if (prototype->may_be_rewritten || language_names_closure(prototype->name))
 		return;
 	/* The ABI places the parameters that have no location, unless one that has shows that it was not followed. */
 	struct signature by_abi = *signature;

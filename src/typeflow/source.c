@@ -1,10 +1,9 @@
 /* Debug information says nothing of a cast, but it says where each instruction stands in the source. A member that is
  * named there, and whose offset and size are the access's, is the one that it touches. */
+#include "typeflow/source.h"
+
 #include "base/input_file.h"
-#include "debuginfo/lines.h"
 #include "debuginfo/unit_origin.h"
-#include "source/mentions.h"
-#include "typeflow/function.h"
 #include "typeflow/hints.h"
 #include "typeflow/shared.h"
 #include "typeflow/stride.h"
@@ -13,25 +12,10 @@
 #include <sys/param.h>
 
 enum {
-	NEIGHBOURHOOD = 24,   /* Instructions on either side, among which the rest of a statement's accesses lie. */
 	LOOP_DEPTH_LIMIT = 6, /* Merges and sums between an array and its element: an unrolled loop and its rest. */
 	SMALL_STATEMENT = 16, /* Mentions. A larger one is a macro's body, which touches a field many times. */
 	INDEX_SLACK = 2,      /* Elements: `items[i - 1]` is folded into the displacement. */
 };
-
-struct question {
-	struct solution *solution;
-	const struct ir_access *access;
-	struct value address;
-	uint32_t insn;
-	bool is_among_fields; /* Types give the record, and a step that is not a whole one. */
-	struct source_line line;
-};
-
-static link_addr address_of(const struct question *question, uint32_t insn)
-{
-	return question->solution->graph->cfg->insns.items[insn].address;
-}
 
 static const struct type *variable_named(void *context, const char *name)
 {
@@ -110,7 +94,7 @@ static const struct type *owner_of(void *context, const char *name)
 	return found;
 }
 
-static bool width_agrees(const struct mention *mention, const struct ir_access *access)
+bool width_agrees(const struct mention *mention, const struct ir_access *access)
 {
 	if (mention->is_aggregate || mention->is_bit_field)
 		return access->width <= mention->size;
@@ -195,6 +179,20 @@ static bool is_other_pointer(const struct question *question, const struct view 
 	return views_have_record(&views, TRUST_LIKELY);
 }
 
+/* A pointer from a union is one of the union's. In `a->b.c->size()` the inlined load has the line of `a->b`, and may
+ * have its offset too. */
+static bool is_beyond_union(const struct question *question, struct view named)
+{
+	const struct solution *solution = question->solution;
+	const struct node *load = node_at(solution->graph, question->address.node);
+	if (load->kind != KIND_LOAD || !solution->derived[question->address.node].is_conflict)
+		return false;
+	struct target from = target_by_types(solution, load->operand, load->insn, &(struct ir_access){.width = WORD});
+	named.offset = wrapping_subtract(named.offset, question->address.offset);
+	return view_is_record(&from.view) && from.placement.fit >= FIT_LOOSE &&
+	       !word_may_point_to(from.view.type, from.placement.offset, &named);
+}
+
 /* Whether the instruction can be the mention's access. For one in a record it gives the view of the address. */
 static bool matches(const struct question *question, const struct mention *mention, struct view *view)
 {
@@ -214,7 +212,8 @@ static bool matches(const struct question *question, const struct mention *menti
 	*view = view_of_mention(question, mention, offset);
 	struct placement placement = view_place(view, question->access);
 	if (!placement_is_plausible(placement, question->access) ||
-	    (mention->is_aggregate && !mention->is_cast && is_other_pointer(question, view)))
+	    (mention->is_aggregate && !mention->is_cast && is_other_pointer(question, view)) ||
+	    (!mention->is_cast && is_beyond_union(question, *view)))
 		return false;
 	/* A guess must also agree with what the loaded value is used for. */
 	for (uint32_t i = node_at(graph, question->address.node)->first_use; mention->is_guessed && i != NO_INDEX;
@@ -264,11 +263,6 @@ static bool is_taken(const struct question *question, const struct mention *ment
 	return false;
 }
 
-static bool is_same_field(const struct view *a, const struct view *b)
-{
-	return a->type && b->type && (view_contains(a, b) || view_contains(b, a));
-}
-
 /* An access that types explain is unlikely to be in doubt here, and the column often points at the very member. */
 static struct view choose_mention(const struct question *question, const mention_vec *mentions)
 {
@@ -299,12 +293,12 @@ static uint64_t built_at(struct image *image)
 	return file ? file_changed_at(file->path) : 0;
 }
 
-static void read_mentions(struct question *question, bool with_accessors, mention_vec *mentions)
+void read_mentions(struct question *question, bool with_accessors, mention_vec *mentions)
 {
 	const struct function *function = question->solution->function;
-	link_addr address = address_of(question, question->insn);
-	question->line = debuginfo_line_at(function->debuginfo, address);
-	struct unit_sources unit = debuginfo_sources_at(function->debuginfo, address);
+	question->line = line_of(question->solution, question->insn);
+	struct unit_sources unit =
+		debuginfo_sources_at(function->debuginfo, address_of(question->solution, question->insn));
 	if (!question->line.file || !language_facts(unit.language)->has_c_expressions)
 		return;
 	struct compilation compilation = {unit.main_file, unit.folders, unit.folder_count,
@@ -330,38 +324,6 @@ static struct view read_source(struct question *question)
 	read_mentions(question, true, &inlined);
 	view = inlined.count > mentions.count ? choose_mention(question, &inlined) : view;
 	return view.trust == TRUST_SURE ? view : (struct view){0};
-}
-
-static bool have_same_names(const struct mention *a, const struct mention *b)
-{
-	for (size_t i = 0; a->names[i] || b->names[i]; i++)
-		if (!a->names[i] || !b->names[i] || strcmp(a->names[i], b->names[i]) != 0)
-			return false;
-	return true;
-}
-
-const char *const *member_names_from_source(struct solution *solution, uint32_t insn, const struct type *record,
-                                            uint64_t offset)
-{
-	const struct cfg *cfg = solution->graph->cfg;
-	uint32_t index = cfg->insns.items[insn].first_access;
-	struct question question = {solution, &cfg->accesses.items[index], solution->graph->addresses[index], insn};
-	AUTO_VEC mention_vec mentions = {0};
-	if (solution->function->variables && solution->reads_source)
-		read_mentions(&question, false, &mentions);
-	const struct mention *found = NULL;
-	VEC_EACH (mention, &mentions) {
-		struct view named = {.type = mention->record, .offset = mention->offset};
-		if (mention->is_untouched || mention->is_aggregate || mention->is_guessed ||
-		    (question.access->writes && !mention->is_written) || !width_agrees(mention, question.access) ||
-		    !is_same_field(&(struct view){.type = record, .offset = (int64_t)offset}, &named))
-			continue;
-		/* One instruction may serve several members that the statement names. */
-		if (found && !have_same_names(found, mention))
-			return NULL;
-		found = mention;
-	}
-	return found ? arena_copy(&solution->arena, (const void *)found->names, 1, sizeof(found->names)) : NULL;
 }
 
 struct known_reading {

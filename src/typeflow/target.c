@@ -140,13 +140,25 @@ struct field_of_views {
 	struct candidate without_field;
 };
 
-/* Nothing chooses between a record's two words by a number of bytes: the address lies beyond it. */
-static bool is_left_behind(const struct view *view)
+/* Nothing chooses between a record's two words by a number of bytes, or comes back into a record from its end, as a
+ * copy to `record + 1` seems to with its last word: the address lies beyond it. */
+static bool is_left_behind(const struct view *view, int64_t displacement)
 {
-	return view->open_step == 1 && !view->offset && !view->in_array && view->type->size <= 2 * WORD;
+	int64_t pointer = wrapping_subtract(view->offset, displacement), size = (int64_t)view->type->size;
+	return view->open_step == 1 && !view->in_array &&
+	       ((!view->offset && size <= 2 * WORD) || (displacement < 0 && pointer >= size));
 }
 
-static void sort_views(const struct views *views, const struct ir_access *access, struct field_of_views *sorted)
+/* As the instruction spells it, if the address is its own. A value's offset has other constants in it too. */
+static int64_t displacement_of(const struct value_graph *graph, struct value address, uint32_t insn)
+{
+	const struct insn *at = &graph->cfg->insns.items[insn];
+	bool is_own = at->access_count && value_equals(address, graph->addresses[at->first_access]);
+	return is_own ? graph->cfg->accesses.items[at->first_access].address.constant : 0;
+}
+
+static void sort_views(const struct views *views, const struct ir_access *access, int64_t displacement,
+                       struct field_of_views *sorted)
 {
 	VEC_EACH (view, views) {
 		if (!view_is_record(view))
@@ -157,7 +169,7 @@ static void sort_views(const struct views *views, const struct ir_access *access
 		            : placement_is_plausible(candidate.placement, access) &&
 		                      (view->open_step != 1 || candidate.placement.fit == FIT_EXACT))
 			enter(&sorted->by_trust[is_sure ? TRUST_SURE : view->trust], candidate);
-		else if (candidate.placement.fit == FIT_NO_FIELD && !is_left_behind(view) &&
+		else if (candidate.placement.fit == FIT_NO_FIELD && !is_left_behind(view, displacement) &&
 		         (is_sure || (view->trust == TRUST_LIKELY && !sorted->without_field.view)))
 			sorted->without_field = candidate;
 	}
@@ -274,7 +286,7 @@ static bool choose_by_types(const struct solution *solution, struct target *targ
 	}
 
 	struct field_of_views sorted = {0};
-	sort_views(views, access, &sorted);
+	sort_views(views, access, displacement_of(solution->graph, address, insn), &sorted);
 	const struct view *scalar = known->scalar = best_scalar(views, access);
 	bool scalar_is_sure = scalar && scalar->trust <= TRUST_SURE && scalar->type->size == access->width;
 	/* A reference to a scalar may lie in a larger record than another view knows of. */

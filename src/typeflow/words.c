@@ -172,3 +172,44 @@ void views_of_word(const struct solution *solution, const struct type *type, uin
 		search.candidates[0].trust = TRUST_LIKELY;
 	views_add(views, &search.candidates[0]);
 }
+
+struct pointee_search {
+	struct word_search word;
+	struct view pointee;
+	bool is_found;
+};
+
+static void look_for_pointee(void *context, const struct field_path *path)
+{
+	struct pointee_search *search = context;
+	uint64_t start;
+	const struct type *leaf = field_path_end(search->word.type, path, &start);
+	if (leaf->kind != TYPE_POINTER || start != search->word.offset)
+		return;
+	struct view view = pointee_of(&search->word, path, leaf);
+	search->is_found |= !view_is_informative(&view) || type_same(view.type, search->pointee.type) ||
+	                    view_contains(&view, &search->pointee) || view_contains(&search->pointee, &view);
+}
+
+bool word_may_point_to(const struct type *type, uint64_t offset, const struct view *pointee)
+{
+	struct pointee_search search = {{.type = type, .offset = offset}, *pointee};
+	field_each(type, offset, look_for_pointee, &search);
+	return search.is_found;
+}
+
+void views_of_named_word(const struct solution *solution, const struct type *type, uint64_t offset, uint32_t node,
+                         const char *const *names, struct views *views)
+{
+	struct word_search search = {solution, type, offset, node, .wants_type = true, .least_fit = FIT_LOOSE};
+	struct field_path path;
+	if (field_find(type, offset, &(struct field_hint){.names = names, .width = WORD, .is_pointer = true}, &path) &&
+	    path.certain_depth == path.depth)
+		consider(&search, &path);
+	if (!search.count)
+		return;
+	search.candidates[0].evidence = EVIDENCE_LOADED;
+	search.candidates[0].trust = TRUST_LIKELY;
+	views_clear(views);
+	views_add(views, search.candidates);
+}

@@ -5,7 +5,7 @@ import re
 import pytest
 from patterns import cases_in, faults_in
 from perf_file import HARDWARE, Event, Recording
-from support import PROGRAMS, build, hotfield, run
+from support import PROGRAMS, build, hotfield, need, run
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the patterns hold x86-64 assembly")
 
@@ -90,3 +90,19 @@ def test_coverage_of_a_binary_without_debug_information_says_what_to_do():
     binary = build("patterns/pointers.c", flags=("-O2",))
     error = hotfield("coverage", binary, status=1).stderr
     assert binary.name in error and "-g" in error
+
+
+@pytest.mark.parametrize("more", ["", "long inlined(struct bank *bank) { return balance(bank, 1); }"])
+def test_a_member_that_clang_passes_in_place_of_its_struct(more, tmp_path):
+    need("clang-19")
+    source, binary = tmp_path / "bank.c", tmp_path / "bank.so"
+    source.write_text("""
+        struct account { long number, balance; };
+        struct bank { long opened, closed; struct account *accounts; };
+        static long balance(const struct bank *bank, long i) { return bank->accounts[i].balance; }
+        long ask(struct bank *bank, long i) { [[clang::noinline]] return balance(bank, i) + 1; }""" + more)
+    run("clang-19", "-std=c23", "-g", "-O3", "-shared", "-fPIC", source, "-o", binary)
+    source.unlink()
+    cases = {"ask": (["bank.accounts"], []), "balance": (["account.balance"], [])}
+    faults = faults_in(cases, sample_everything(binary, cases, tmp_path / "perf.data"))
+    assert not faults, faults

@@ -1,4 +1,5 @@
 /* Ways to reach a field that no variable's type describes. The comments are as in pointers.c. */
+#include <ctype.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -193,6 +194,30 @@ CASE long array_of_void_pointers(const struct bag *bag, long index)
 CASE long union_of_alike_pointers(const struct slot *slot)
 {
 	return slot->as.account->balance;
+}
+
+/* expect: item.key */
+CASE void payload_after_a_record(struct item *item, const char *bytes, unsigned char size)
+{
+	item->key = size;
+	char *payload = (char *)(item + 1);
+	__asm__ volatile("movq %2, -8(%0, %1)" : : "r"(payload), "r"((size_t)size), "r"(bytes) : "memory");
+}
+
+/* expect: __locale_struct.__ctype_b[] __locale_struct.__ctype_tolower[] */
+CASE int character_tables(unsigned char letter)
+{
+	return isalpha(letter) + tolower(letter);
+}
+
+// The second load has the line, the offset and the size of `item->weight`, but none of the union's pointers is to an
+// item.
+/* expect: slot.as... */
+CASE long union_beside_another_member(const struct slot *slot, const struct item *item)
+{
+	long value;
+	__asm__("movq %1, %0; movq 8(%0), %0" : "=r"(value) : "m"(slot->as), "r"(0 ? item->weight : 0));
+	return value;
 }
 
 int main(void)

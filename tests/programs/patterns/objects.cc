@@ -3,6 +3,7 @@
 #include <map>
 #include <new>
 #include <type_traits>
+#include <vector>
 
 #define CASE extern "C" __attribute__((noinline))
 
@@ -131,7 +132,27 @@ CASE long map_in_a_temporary()
 	return filled({}).begin()->second.quantity;
 }
 
+struct Variant {
+	long kind;
+	union {
+		std::vector<Order> *orders;
+		std::vector<char> *bytes;
+	} as;
+};
+struct Cursor {
+	Variant *variant;
+	std::vector<Order>::iterator at;
+};
+
+// gcc gives the load of the union a line of the vector's iterator.
+/* expect: Cursor.variant Variant.as... std::vector<Order..._M_finish
+ * allow: Cursor.at... */
+CASE bool inlined_after_a_union(const Cursor *cursor)
+{
+	return cursor->at != cursor->variant->as.orders->end();
+}
+
 int main()
 {
-	return !new Job;
+	return !new Job || !new std::vector<Order> || !new std::vector<char>;
 }
