@@ -235,12 +235,9 @@ static void scan_in_rounds(struct pass *pass, unsigned threads, struct catalogue
 	}
 }
 
-void catalogue_read(struct debuginfo *debuginfo, bool with_function_bodies, struct catalogue *catalogue)
+bool catalogue_read_units(struct debuginfo *debuginfo, const unit_vec *units, bool with_function_bodies,
+                          struct catalogue *catalogue)
 {
-	const struct unit_index *index = debuginfo->units;
-	AUTO_VEC cache_key key = catalogue_key(debuginfo, with_function_bodies);
-	if (key.count && catalogue_find_kept(debuginfo, &key, catalogue))
-		return;
 	unsigned threads = MAX(debuginfo->host.threads, 1);
 	struct pass pass = {.scanners = memory_zeroed(threads, sizeof(struct scanner)),
 	                    .units = TABLE_OF(struct key_entry, key),
@@ -249,11 +246,9 @@ void catalogue_read(struct debuginfo *debuginfo, bool with_function_bodies, stru
 		pass.scanners[i].with_function_bodies = with_function_bodies;
 		pass.scanners[i].seen = TABLE_OF(struct key_entry, key);
 	}
-	VEC_EACH (unit, &index->in_order)
-		add_unit(&pass, &(*unit)->unit);
+	VEC_EACH (unit, units)
+		add_unit(&pass, *unit);
 	scan_in_rounds(&pass, threads, catalogue);
-	if (key.count && !pass.needs_more)
-		catalogue_keep(debuginfo, &key, catalogue);
 	for (unsigned i = 0; i < threads; i++) {
 		table_free(&pass.scanners[i].seen);
 		abbreviations_free(&pass.scanners[i].abbreviations);
@@ -262,6 +257,19 @@ void catalogue_read(struct debuginfo *debuginfo, bool with_function_bodies, stru
 	VEC_FREE(&pass.findings);
 	table_free(&pass.units);
 	table_free(&pass.records);
+	return !pass.needs_more;
+}
+
+void catalogue_read(struct debuginfo *debuginfo, bool with_function_bodies, struct catalogue *catalogue)
+{
+	AUTO_VEC cache_key key = catalogue_key(debuginfo, with_function_bodies);
+	if (key.count && catalogue_find_kept(debuginfo, &key, catalogue))
+		return;
+	AUTO_VEC unit_vec units = {0};
+	VEC_EACH (unit, &debuginfo->units->in_order)
+		VEC_PUSH(&units, &(*unit)->unit);
+	if (catalogue_read_units(debuginfo, &units, with_function_bodies, catalogue) && key.count)
+		catalogue_keep(debuginfo, &key, catalogue);
 }
 
 void catalogue_free(struct catalogue *catalogue)

@@ -29,6 +29,9 @@ struct catalogue {
 /* Hold debuginfo->lock. Function bodies are most of what is left once records are skipped, so they have a pass of their
  * own, which lists every variable and no record. */
 void catalogue_read(struct debuginfo *debuginfo, bool with_function_bodies, struct catalogue *catalogue);
+/* The same for these units, and those that they lead to. Returns whether they are sound and lead to none. */
+bool catalogue_read_units(struct debuginfo *debuginfo, const unit_vec *units, bool with_function_bodies,
+                          struct catalogue *catalogue);
 void catalogue_free(struct catalogue *catalogue);
 
 /* kept_catalogue.c. The key is empty where the other two are not to be called. */

@@ -1,6 +1,7 @@
 /* Variables at fixed places. The search widens step by step, from the user's unit to every function of the binary. */
 #include "base/sort.h"
 #include "debuginfo/dwarf_types.h"
+#include "elf/demangle.h"
 
 /* The linker leaves 0 as the address of what it drops, but the kernel's first per-CPU variable is there. */
 static bool is_dropped(struct debuginfo *debuginfo, Dwarf_Die *die, const char *own_name, const struct location *piece)
@@ -61,6 +62,20 @@ static void sort_variables(struct placed_variables *placed)
 	placed->is_sorted = true;
 }
 
+/* Several units may describe an external variable, each in its way, and the first of them counts. */
+void place_listed_variables(struct debuginfo *debuginfo, const struct catalogue *catalogue,
+                            struct placed_variables *placed)
+{
+	bool lists_one_unit = name_index_gaps(names_of(debuginfo)).later_definitions;
+	VEC_EACH (variable, &catalogue->variables) {
+		Dwarf_Die die = catalogued_die(variable->die);
+		Dwarf_Attribute attribute;
+		if (!lists_one_unit || !die_inherited(debuginfo, &die, DW_AT_external, &attribute))
+			place_variable(placed, variable->die.unit, &die, variable->name, variable->location);
+	}
+	sort_variables(placed);
+}
+
 static const struct global *new_global(struct debuginfo *debuginfo, Dwarf_Die *die, enum storage storage,
                                        uint64_t address)
 {
@@ -107,6 +122,18 @@ static const struct global *find_in_unit(struct unit *unit, enum outline_part pa
 		sort_variables(placed);
 	}
 	return find_placed(unit->debuginfo, placed, storage, address, symbol);
+}
+
+/* Where symbols share an address, a unit that is not listed may have a variable of another name there. */
+static const struct global *find_listed(struct debuginfo *debuginfo, uint64_t address, const struct symbol *symbol)
+{
+	if (symbol->has_aliases || !names_of(debuginfo))
+		return NULL;
+	AUTO_FREE char *demangled = demangle(symbol->name);
+	struct placed_variables placed =
+		listed_for_name(debuginfo, name_without_scope(demangled ? demangled : symbol->name)).placed;
+	const struct global *global = find_placed(debuginfo, &placed, STORAGE_STATIC, address, symbol);
+	return global && global->address == symbol->range.start.value ? global : NULL;
 }
 
 static const struct global *find_in_binary(struct debuginfo *debuginfo, enum outline_part last_part,
@@ -169,6 +196,8 @@ const struct global *dwarf_global_at(struct debuginfo_types *types, link_addr us
 	/* What has no symbol, such as a literal, is not another unit's variable. */
 	if (storage == STORAGE_STATIC && (symbol ? symbol->is_import : host->function_at(host->context, user) != NULL))
 		return global;
+	if (!global && symbol)
+		global = find_listed(debuginfo, address, symbol);
 	if (!global)
 		global = find_in_binary(debuginfo, OUTSIDE_FUNCTIONS, storage, address, symbol);
 	const struct symbol *named = !global && storage == STORAGE_THREAD && host->thread_local_at

@@ -14,17 +14,15 @@ static bool is_first_sight(struct table *seen, uint64_t key)
 	return added;
 }
 
-static void build_index(struct debuginfo *debuginfo)
+void index_records(struct debuginfo *debuginfo, const struct catalogue *catalogue, const char *name, record_vec *index)
 {
-	struct dwarf_types *types = dwarf_types_of(debuginfo);
-	VEC_EACH (record, &outer_catalogue(debuginfo)->records) {
+	VEC_EACH (record, &catalogue->records) {
 		Dwarf_Die die = catalogued_die(record->die);
-		const char *name = record->name ? record->name : die_name(debuginfo, &die);
-		if (name)
-			VEC_PUSH(&types->index, (struct indexed_record){hash_string(name), place_of(&die)});
+		const char *its_name = record->name ? record->name : die_name(debuginfo, &die);
+		if (its_name && (!name || !strcmp(its_name, name)))
+			VEC_PUSH(index, (struct indexed_record){hash_string(its_name), place_of(&die)});
 	}
-	VEC_SORT_BY(&types->index, name_hash);
-	types->has_index = true;
+	VEC_SORT_BY(index, name_hash);
 }
 
 static uint64_t size_of(const struct type *record)
@@ -32,27 +30,62 @@ static uint64_t size_of(const struct type *record)
 	return record->size;
 }
 
+struct wanted_record {
+	const char *tag, *name; /* The first is the last part of the second. */
+	uint64_t (*measure)(const struct type *);
+};
+
+/* The first record of that name. False unless all agree in the measure. */
+static bool find_first(struct debuginfo *debuginfo, const record_vec *index, struct wanted_record wanted,
+                       const struct type **found)
+{
+	uint64_t hash = hash_string(wanted.tag);
+	*found = NULL;
+	const struct indexed_record *last = VEC_FLOOR(index, name_hash, hash);
+	for (size_t i = last ? (size_t)(last - index->items) + 1 : 0; i && index->items[i - 1].name_hash == hash; i--) {
+		Dwarf_Die die = die_at(index->items[i - 1].place);
+		const struct type *candidate = type_at_die(debuginfo, &die);
+		if (strcmp(type_names_locked(candidate)->bare, wanted.name) != 0)
+			continue;
+		if (*found && wanted.measure(*found) != wanted.measure(candidate))
+			return false;
+		*found = candidate;
+	}
+	return true;
+}
+
+static bool is_nested(struct debuginfo *debuginfo, const struct type *record)
+{
+	Dwarf_Die die = die_of(type_node_of(record)), parent;
+	return die_parent(debuginfo, &die, &parent) && dwarf_tag(&parent) != DW_TAG_namespace;
+}
+
+/* Returns whether the index of names settles it. */
+static bool find_listed(struct debuginfo *debuginfo, struct wanted_record wanted, const struct type **found)
+{
+	const struct name_index *names = names_of(debuginfo);
+	if (!names || name_index_gaps(names).later_definitions)
+		return false;
+	record_vec listed = listed_for_name(debuginfo, wanted.tag).records;
+	if (find_first(debuginfo, &listed, wanted, found))
+		return *found && !(name_index_gaps(names).nested_records && is_nested(debuginfo, *found));
+	*found = NULL;
+	return true;
+}
+
 /* The first record of that name, if all agree in `measure`. `tag` is the last part of `name`. */
 static const struct type *find_only_record(struct debuginfo *debuginfo, const char *tag, const char *name,
                                            uint64_t (*measure)(const struct type *))
 {
 	struct dwarf_types *types = dwarf_types_of(debuginfo);
+	struct wanted_record wanted = {tag, name, measure};
+	const struct type *found;
+	if (find_listed(debuginfo, wanted, &found))
+		return found;
 	if (!types->has_index)
-		build_index(debuginfo);
-	uint64_t hash = hash_string(tag);
-	const struct type *found = NULL;
-	const struct indexed_record *last = VEC_FLOOR(&types->index, name_hash, hash);
-	for (size_t i = last ? (size_t)(last - types->index.items) + 1 : 0;
-	     i && types->index.items[i - 1].name_hash == hash; i--) {
-		Dwarf_Die die = die_at(types->index.items[i - 1].place);
-		const struct type *candidate = type_at_die(debuginfo, &die);
-		if (strcmp(type_names_locked(candidate)->bare, name) != 0)
-			continue;
-		if (found && measure(found) != measure(candidate))
-			return NULL;
-		found = candidate;
-	}
-	return found;
+		index_records(debuginfo, outer_catalogue(debuginfo), NULL, &types->index);
+	types->has_index = true;
+	return find_first(debuginfo, &types->index, wanted, &found) ? found : NULL;
 }
 
 static const struct type *find_declared(struct type_node *node, uint64_t (*measure)(const struct type *))
@@ -83,13 +116,7 @@ uint64_t dwarf_defined_size(struct type_node *declaration)
 
 const struct type *dwarf_record_named(struct debuginfo_types *types, const char *name)
 {
-	const char *tag = name;
-	int nesting = 0;
-	for (const char *at = name; *at; at++) {
-		nesting += (*at == '<' || *at == '(') - (*at == ')' || (*at == '>' && (at == name || at[-1] != '-')));
-		if (!nesting && at[0] == ':' && at[1] == ':')
-			tag = at + 2;
-	}
+	const char *tag = name_without_scope(name);
 	const struct type *found = find_only_record(types->debuginfo, tag, name, type_identity_locked);
 	/* With -gsimple-template-names a record's own name lacks its arguments. */
 	AUTO_FREE char *simple = found || !strchr(tag, '<') ? NULL : string_format("%.*s", (int)strcspn(tag, "<"), tag);

@@ -3,6 +3,7 @@
 #include "base/once.h"
 #include "debuginfo/catalogue.h"
 #include "debuginfo/location.h"
+#include "debuginfo/name_index.h"
 #include "debuginfo/survey.h"
 #include "debuginfo/type_reader.h"
 #include "types/language.h"
@@ -14,7 +15,6 @@ struct die_place {
 };
 
 typedef VEC(struct die_place) place_vec;
-typedef VEC(struct unit *) unit_vec;
 
 /* A survey, with what only libdw can add to it. */
 struct outline {
@@ -61,6 +61,15 @@ struct indexed_record {
 	struct die_place place;
 };
 
+typedef VEC(struct indexed_record) record_vec;
+
+/* What the units that the index of names lists for one name hold: records of that name, and all their variables. */
+struct listed_name {
+	uint64_t name_hash;
+	record_vec records;
+	struct placed_variables placed;
+};
+
 /* The type units that were compiled with a unit, which share its line table. */
 struct type_units {
 	struct line_table_key {
@@ -78,9 +87,11 @@ struct dwarf_types {
 	struct table declared;                           /* Globals that a unit only declares. */
 	struct table type_units;
 	/* Of the whole binary, each on first need. */
-	bool has_catalogue, has_index;
+	bool has_catalogue, has_index, has_names;
+	struct name_index *names;
+	struct table listed; /* Of struct listed_name. */
 	struct catalogue catalogue;
-	VEC(struct indexed_record) index;
+	record_vec index;
 	struct placed_variables placed[OUTLINE_PART_COUNT]; /* The second holds both parts. */
 };
 
@@ -157,6 +168,10 @@ NEVER_NULL const struct outline *unit_outline(struct unit *unit, enum outline_pa
 void survey_unit_at(struct debuginfo *debuginfo, link_addr address);
 /* Of the whole binary, without function bodies. */
 NEVER_NULL const struct catalogue *outer_catalogue(struct debuginfo *debuginfo);
+/* The binary's index of names, or NULL. */
+struct name_index *names_of(struct debuginfo *debuginfo);
+/* Empty where the index cannot spare the pass over the whole binary. The vectors in the copy live on. */
+struct listed_name listed_for_name(struct debuginfo *debuginfo, const char *name);
 /* The unit, then those that it imports, directly or not. */
 const unit_vec *unit_with_imports(struct unit *unit);
 /* The unit that the code at `address` was compiled from, which with gcc's LTO is not the one that holds it; or NULL. */
@@ -208,6 +223,8 @@ NEVER_NULL const struct type *dwarf_stored_type(const struct type_node *owner, s
                                                 const struct member *member);
 
 /* dwarf_records.c */
+/* With `name`, only those that have it. */
+void index_records(struct debuginfo *debuginfo, const struct catalogue *catalogue, const char *name, record_vec *index);
 const struct type *dwarf_find_definition(struct type_node *node);
 const struct type *dwarf_find_elsewhere(struct type_node *node);
 /* The size that its definitions agree on, or 0. It reads no members, so it may be called while they load. */
@@ -227,6 +244,8 @@ const struct prototype *dwarf_prototype_at(struct debuginfo_types *types, link_a
 const struct prototype *dwarf_prototype_named(struct debuginfo_types *types, link_addr user, const char *symbol);
 
 /* dwarf_globals.c */
+void place_listed_variables(struct debuginfo *debuginfo, const struct catalogue *catalogue,
+                            struct placed_variables *placed);
 const struct global *dwarf_global_at(struct debuginfo_types *types, link_addr user, enum storage storage,
                                      uint64_t address, bool is_in_code);
 const struct type *dwarf_global_named(struct debuginfo_types *types, link_addr user, const char *symbol);

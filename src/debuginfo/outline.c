@@ -1,4 +1,5 @@
 /* What each unit holds, found in one walk, and the life cycle of the DWARF reader's state. */
+#include "base/hash.h"
 #include "debuginfo/dwarf_types.h"
 
 enum { ORIGIN_LIMIT = 16 };
@@ -32,6 +33,13 @@ static void dwarf_types_free(struct debuginfo_types *common)
 	VEC_FREE(&types->units);
 	VEC_FREE(&types->index);
 	catalogue_free(&types->catalogue);
+	name_index_free(types->names);
+	for (size_t i = 0; i < types->listed.count; i++) {
+		struct listed_name *listed = table_at(&types->listed, i);
+		VEC_FREE(&listed->records);
+		placed_variables_free(&listed->placed);
+	}
+	table_free(&types->listed);
 	for (unsigned part = 0; part < OUTLINE_PART_COUNT; part++)
 		placed_variables_free(&types->placed[part]);
 	table_free(&types->prototypes_at);
@@ -73,6 +81,7 @@ void dwarf_types_start(struct debuginfo *debuginfo)
 	types->origins = TABLE_OF(struct origin, die);
 	types->declared = TABLE_OF(struct declared_global, key);
 	types->type_units = TABLE_OF(struct type_units, key);
+	types->listed = TABLE_OF(struct listed_name, name_hash);
 	debuginfo->types = &types->common;
 	debuginfo->free_types = dwarf_types_free;
 }
@@ -213,6 +222,30 @@ const struct catalogue *outer_catalogue(struct debuginfo *debuginfo)
 		catalogue_read(debuginfo, false, &types->catalogue);
 	types->has_catalogue = true;
 	return &types->catalogue;
+}
+
+struct name_index *names_of(struct debuginfo *debuginfo)
+{
+	struct dwarf_types *types = dwarf_types_of(debuginfo);
+	if (!types->has_names)
+		types->names = name_index_read(debuginfo);
+	types->has_names = true;
+	return types->names;
+}
+
+struct listed_name listed_for_name(struct debuginfo *debuginfo, const char *name)
+{
+	struct dwarf_types *types = dwarf_types_of(debuginfo);
+	struct listed_name listed = {hash_string(name)};
+	const struct listed_name *known = table_find(&types->listed, &listed.name_hash);
+	AUTO_VEC unit_vec units = {0};
+	if (known || types->has_catalogue || !names_of(debuginfo) || !name_index_find(types->names, name, &units))
+		return known ? *known : listed;
+	CLEANUP(catalogue_free) struct catalogue catalogue = {0};
+	catalogue_read_units(debuginfo, &units, false, &catalogue);
+	index_records(debuginfo, &catalogue, name, &listed.records);
+	place_listed_variables(debuginfo, &catalogue, &listed.placed);
+	return *(struct listed_name *)table_add(&types->listed, &listed.name_hash, NULL) = listed;
 }
 
 Dwarf_Die die_first_declaration(struct debuginfo *debuginfo, Dwarf_Die *die)

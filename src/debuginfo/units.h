@@ -38,6 +38,8 @@ struct unit {
 	struct unit_types *types; /* For the reader of types, which also frees it. */
 };
 
+typedef VEC(struct unit *) unit_vec;
+
 /* The units of the main file in file order, of all three kinds. A dwz file's units are reached through
  * DW_TAG_imported_unit, and split type units through references. */
 size_t debuginfo_unit_count(struct debuginfo *debuginfo);

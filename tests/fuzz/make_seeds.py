@@ -89,6 +89,9 @@ def binaries():
     yield ledger("-gz")
     yield ledger("-x", "c++", "-fdebug-types-section")
     yield ledger(compiler="clang-19")
+    indexed = [f"indexed/{unit}.c" for unit in ("user", "owner", "bystander")]
+    yield build(*indexed, compiler="clang-19", flags=(*SMALL, "-gpubnames", "-fuse-ld=lld", "-Wl,--debug-names"))
+    yield build(*indexed, flags=(*SMALL, "-ggnu-pubnames", "-fuse-ld=lld", "-Wl,--gdb-index"))
     yield build("kernel_image/module.c", flags=("-O2", "-g", "-r", "-mcmodel=kernel", "-fno-pie"))
     yield build("kernel_image/kernel.c", flags=("-O2", "-gbtf", "-static", "-nostdlib", "-mcmodel=kernel", "-fno-pie",
                                                 "-Wl,-n", "-T", PROGRAMS / "kernel_image/kernel.lds"))

@@ -1,0 +1,3 @@
+struct unrelated {
+	long first, second;
+} unrelated;
