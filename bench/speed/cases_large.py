@@ -1,5 +1,6 @@
 """A large C++ program: Debian's ceph-osd, with 600 MB of compressed DWARF. Each made-up recording has one precise
 sample at each of so many memory accesses, which are spread over the whole program."""
+import os
 import random
 import re
 import sys
@@ -84,6 +85,19 @@ def next_recording(bench: Bench) -> Row:
     cold = bench.measure_once(command)
     bench.measure_once([bench.hotfield, *BY_FIELD, *reading(bench, 200)])
     return Row(bench.measure_once(command, is_cold=False), cold)
+
+
+@case("large-lock", "CPU time under the binary's lock, 200 accesses")
+def lock(bench: Bench) -> Row:
+    timer = bench.cached("time_locks.so", lambda path: bench.run(
+        [bench.tool("gcc"), "-O2", "-shared", "-fPIC", Path(__file__).with_name("time_locks.c"), "-o", path]))
+    bench.run([bench.hotfield, *BY_FIELD, "--no-cache", "-j", 2, *reading(bench, 200)],
+              env={**os.environ, "LD_PRELOAD": str(timer)})
+    total, *locks = (bench.work / "locks.txt").read_text().splitlines()
+    # No other lock is taken as often as that on the program's debug information.
+    uses, held = max((int(line.split()[1]), float(line.split()[0])) for line in locks)
+    return Row(note=f"{held:.2f} of {float(total):.2f} s ({held / float(total):.0%}) in {uses:,} turns, "
+                    f"which allows {float(total) / held:.1f} cores")
 
 
 @case("large-report", "First report by field, ceph-osd, 2,000 accesses", peer="the release", target="3x")
