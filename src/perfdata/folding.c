@@ -8,6 +8,8 @@ enum { PAIR_BITS = 13, CACHE_LINE = 64 };
 /* The stream of records pushes the rarer sums out of that cache. So many records take as long as fetching one. */
 enum { RECORDS_AHEAD = 16 };
 
+enum { WORD = sizeof(uint64_t), HEADER_SIZE = sizeof(struct perf_event_header) };
+
 struct sum {
 	uint64_t ip, task, period;
 	uint32_t version;
@@ -70,10 +72,11 @@ static inline bool has_room_for(const struct sum *sum, uint64_t ip, uint64_t tas
 }
 
 /* A new sum starts in the pair's second place, and moves up once it is the larger, or the first is out of date. */
-static __attribute__((noinline)) struct sum *find_further(const struct folder *folder, struct sum *pair,
-                                                          struct sum empty)
+static __attribute__((noinline)) struct sum *find_further(const struct folder *folder, struct sum *pair, uint64_t ip,
+                                                          uint64_t task, uint16_t kind)
 {
-	if (!has_room_for(&pair[1], empty.ip, empty.task, empty.version, empty.kind)) {
+	struct sum empty = {ip, task, 0, folder->epoch.version, kind};
+	if (!has_room_for(&pair[1], ip, task, empty.version, kind)) {
 		visit_sum(folder, &pair[1]);
 		pair[1] = empty;
 	}
@@ -85,60 +88,65 @@ static __attribute__((noinline)) struct sum *find_further(const struct folder *f
 	return pair;
 }
 
-static inline uint64_t word_after_header(const uint8_t *record, size_t offset)
+static inline uint64_t word_in(const uint8_t *record, size_t offset)
 {
-	return word_at((struct words){record + sizeof(struct perf_event_header) + offset}, 0);
+	return word_at((struct words){record + offset}, 0);
 }
 
-static inline struct sum *pair_of(struct sum *sums, const uint8_t *record, size_t ip_offset, uint32_t event)
+static inline struct sum *pair_of(struct sum *sums, uint64_t ip, uint64_t salt)
 {
-	uint64_t ip = word_after_header(record, ip_offset),
-		 tid = word_after_header(record, ip_offset + sizeof(ip)) >> 32;
-	return &sums[2 * ((ip + (tid << 20) + ((uint64_t)event << 48)) * 0x9e3779b97f4a7c15 >> (64 - PAIR_BITS))];
+	return &sums[2 * ((ip + salt) * 0x9e3779b97f4a7c15 >> (64 - PAIR_BITS))];
 }
 
-/* Takes the records from `at` on that have the first one's type, size and event. Returns their end. */
-static const uint8_t *take_run(struct folder *folder, const struct event *event, const uint8_t *at, const uint8_t *end,
-                               uint64_t position)
+/* Takes the first record, which must be whole, and those after it that share its header, id, task and epoch. Returns
+ * their end. Without ids, the header stands in for one. */
+static const uint8_t *take_run(struct folder *folder, const struct event *event, const struct record *first,
+                               const uint8_t *end, uint64_t position)
 {
-	const struct recording *recording = folder->recording;
-	const struct event_layout layout = recording->source->layouts.items[event->index];
-	const bool is_timed = recording->source->is_timed, needs_ids = recording->source->needs_ids;
-	const size_t size = sizeof(struct perf_event_header) + layout.fixed_size;
+	const struct recording_source *source = folder->recording->source;
+	const struct event_layout *layout = &source->layouts.items[event->index];
+	const size_t size = HEADER_SIZE + layout->fixed_size, ip_at = HEADER_SIZE + layout->ip_offset;
+	const size_t time_at = HEADER_SIZE + layout->time_offset, period_at = HEADER_SIZE + layout->period_offset;
+	const size_t id_at = source->needs_ids ? HEADER_SIZE + source->layouts.items->id_offset : 0;
+	const uint8_t *at = first->body.bytes - HEADER_SIZE;
+	struct moment moment = {source->is_timed ? word_in(at, time_at) : 0, position};
+	if (!epoch_holds(&folder->epoch, moment))
+		folder->epoch = epoch_at(folder->changes, moment);
+	const struct epoch epoch = folder->epoch;
+	const uint64_t header = word_in(at, 0), task = word_in(at, ip_at + WORD), id = word_in(at, id_at);
+	const uint16_t kind = kind_of(event, first->misc);
+	const uint64_t salt = (task >> 32 << 20) + ((uint64_t)kind << 44);
 	const uint64_t fixed_period =
 		event->attr.sample_type & PERF_SAMPLE_PERIOD ? 0 : MAX(event->attr.sample_period, 1);
 	struct sum *sums = folder->sums;
-	struct epoch epoch = folder->epoch;
-	for (; (size_t)(end - at) >= size; at += size, position += size) {
-		struct perf_event_header header;
-		memcpy(&header, at, sizeof(header));
-		if (header.type != PERF_RECORD_SAMPLE || header.size != size ||
-		    (needs_ids &&
-		     events_of_sample_by_id(recording, (struct span){at + sizeof(header), layout.fixed_size}) != event))
-			break;
+	const bool is_timed = source->is_timed;
+	for (;;) {
 		prefetch_small_records(at);
 		if ((size_t)(end - at) >= (RECORDS_AHEAD + 1) * size)
-			__builtin_prefetch(pair_of(sums, at + RECORDS_AHEAD * size, layout.ip_offset, event->index), 1);
-		struct moment moment = {is_timed ? word_after_header(at, layout.time_offset) : 0, position};
-		if (!epoch_holds(&epoch, moment))
-			epoch = folder->epoch = epoch_at(folder->changes, moment);
-		uint64_t ip = word_after_header(at, layout.ip_offset);
-		uint64_t task = word_after_header(at, layout.ip_offset + sizeof(ip));
-		uint16_t kind = kind_of(event, header.misc);
-		struct sum *sum = pair_of(sums, at, layout.ip_offset, event->index);
-		if (!has_room_for(sum, ip, task, epoch.version, kind))
-			sum = find_further(folder, sum, (struct sum){ip, task, 0, epoch.version, kind});
+			__builtin_prefetch(pair_of(sums, word_in(at + RECORDS_AHEAD * size, ip_at), salt), 1);
+		uint64_t ip = word_in(at, ip_at);
+		struct sum *sum = pair_of(sums, ip, salt);
+		if (__builtin_expect(!has_room_for(sum, ip, task, epoch.version, kind), 0))
+			sum = find_further(folder, sum, ip, task, kind);
 		sum->count++;
-		sum->period += fixed_period ?: word_after_header(at, layout.period_offset);
+		sum->period += fixed_period ?: word_in(at, period_at);
+		at += size;
+		position += size;
+		if ((size_t)(end - at) < size ||
+		    ((word_in(at, 0) ^ header) | (word_in(at, ip_at + WORD) ^ task) | (word_in(at, id_at) ^ id)) ||
+		    !epoch_holds(&epoch, (struct moment){is_timed ? word_in(at, time_at) : 0, position}))
+			return at;
 	}
-	return at;
 }
 
 static bool can_fold(const struct recording *recording, const struct event *event, const struct record *record)
 {
 	const uint64_t needed = PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+	const struct recording_source *source = recording->source;
+	if (source->needs_ids && source->layouts.items->id_offset + WORD > record->body.size)
+		return false;
 	return event && event->index < KIND_EVENT_LIMIT && (event->attr.sample_type & needed) == needed &&
-	       record->body.size && record->body.size == recording->source->layouts.items[event->index].fixed_size;
+	       record->body.size && record->body.size == source->layouts.items[event->index].fixed_size;
 }
 
 void folder_take(struct folder *folder, struct cursor *records, uint64_t position)
@@ -151,12 +159,7 @@ void folder_take(struct folder *folder, struct cursor *records, uint64_t positio
 		const struct event *event = events_of_sample(folder->recording, record.body);
 		if (!can_fold(folder->recording, event, &record))
 			return;
-		const uint8_t *end =
-			take_run(folder, event, records->at, records->end, position + cursor_position(records));
-		/* Only a file that is being overwritten can disagree with the trial. */
-		if (end == records->at)
-			return;
-		records->at = end;
+		records->at = take_run(folder, event, &record, records->end, position + cursor_position(records));
 	}
 }
 
