@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 #include <sys/param.h>
 
-enum { NO_SYMBOL = UINT32_MAX };
+enum { NO_SYMBOL = UINT32_MAX, STRIDE = 8 };
 
 struct address_index {
 	VEC(struct symbol_entry) entries;
@@ -17,6 +17,7 @@ struct address_index {
 	atomic_bool is_built;
 	VEC(struct symbol) symbols; /* One for each address. */
 	VEC(uint32_t) enclosing;    /* For each symbol, the nearest earlier one that covers its start. */
+	VEC(uint64_t) landmarks;    /* The start of every STRIDE-th symbol: few enough to stay in the CPU's cache. */
 };
 
 struct named_symbol {
@@ -48,6 +49,7 @@ static void free_index(struct address_index *index)
 	VEC_FREE(&index->entries);
 	VEC_FREE(&index->symbols);
 	VEC_FREE(&index->enclosing);
+	VEC_FREE(&index->landmarks);
 }
 
 void symbol_table_free(struct symbol_table *table)
@@ -175,6 +177,8 @@ static void build_index(struct address_index *index)
 				continue;
 			symbol.range.end.value = limit;
 		}
+		if (index->symbols.count % STRIDE == 0)
+			VEC_PUSH(&index->landmarks, symbol.range.start.value);
 		VEC_PUSH(&index->symbols, symbol);
 		VEC_PUSH(&index->enclosing, enclosing);
 	}
@@ -193,8 +197,15 @@ static struct address_index *built(struct symbol_table *table, struct address_in
 
 static const struct symbol *symbol_at(const struct address_index *index, link_addr address)
 {
-	const struct symbol *floor = VEC_FLOOR(&index->symbols, range.start.value, address.value);
-	uint32_t found = floor ? covering(index, (uint32_t)(floor - index->symbols.items), address) : NO_SYMBOL;
+	size_t passed = sorted_count_at_most(index->landmarks.items, index->landmarks.count, sizeof(uint64_t), 0,
+	                                     address.value);
+	if (!passed)
+		return NULL;
+	size_t first = (passed - 1) * STRIDE, floor = first;
+	/* Unlike those of a search, these loads do not wait for one another. */
+	for (size_t i = first + 1; i < MIN(first + STRIDE, index->symbols.count); i++)
+		floor += index->symbols.items[i].range.start.value <= address.value;
+	uint32_t found = covering(index, (uint32_t)floor, address);
 	return found == NO_SYMBOL ? NULL : &index->symbols.items[found];
 }
 
