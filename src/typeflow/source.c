@@ -287,10 +287,18 @@ static struct view choose_mention(const struct question *question, const mention
 	return is_disputed ? (struct view){0} : best;
 }
 
-static uint64_t built_at(struct image *image)
+static void *read_build_time(struct image *image)
 {
 	const struct elf_file *file = image_debug_file(image);
-	return file ? file_changed_at(file->path) : 0;
+	uint64_t *time = memory_zeroed(1, sizeof(*time));
+	*time = file ? file_changed_at(file->path) : 0;
+	return time;
+}
+
+static uint64_t built_at(struct image *image)
+{
+	static const struct image_attachment build_time = {read_build_time, free};
+	return *(const uint64_t *)image_attached(image, &build_time);
 }
 
 void read_mentions(struct question *question, bool with_accessors, mention_vec *mentions)
