@@ -34,7 +34,8 @@ struct encoder {
 	VEC(uint8_t) bytes;
 	struct interner strings;
 	struct table mappings, functions;
-	bool *has_location;    /* For each frame. A location's id is one more than its innermost frame's index. */
+	uint32_t *location_ids; /* For each innermost frame, in the order of first use; or 0. */
+	uint32_t location_count;
 	uint32_t *first_value; /* For each event. */
 	size_t value_count;
 };
@@ -140,7 +141,7 @@ static void add_location(struct encoder *encoder, uint32_t first_frame)
 	const struct stack_frame *frame = &stacks->frames.items[first_frame];
 	Pprof__Line lines[INLINED_FRAMES_LIMIT], *pointers[INLINED_FRAMES_LIMIT];
 	Pprof__Location location = PPROF__LOCATION__INIT;
-	location.id = (uint64_t)first_frame + 1;
+	location.id = encoder->location_ids[first_frame] = ++encoder->location_count;
 	location.mapping = mapping_id(encoder, frame->location);
 	location.address = frame->location->address.value;
 	location.lines = pointers;
@@ -217,10 +218,9 @@ static void add_sample(struct encoder *encoder, const struct tally *tally)
 		uint32_t frame = stack->frames[level];
 		if (level && stack_function_at(stacks, stack, level - 1)->is_inlined)
 			continue;
-		if (!encoder->has_location[frame])
+		if (!encoder->location_ids[frame])
 			add_location(encoder, frame);
-		encoder->has_location[frame] = true;
-		locations[sample.n_locations++] = (uint64_t)frame + 1;
+		locations[sample.n_locations++] = encoder->location_ids[frame];
 	}
 	values[encoder->first_value[tally->event]] = (int64_t)tally->counts.samples;
 	values[encoder->first_value[tally->event] + 1] = (int64_t)tally->counts.period;
@@ -317,14 +317,14 @@ static void add_header(struct encoder *encoder, const bool *chosen)
 	append(encoder, (Pprof__Profile){.duration_nanoseconds = (int64_t)duration});
 }
 
-/* A frame of an allocation's stack is known by its text alone. Their ids follow those of the sampled frames. */
+/* A frame of an allocation's stack is known by its text alone. */
 static uint64_t named_location(struct encoder *encoder, struct table *known, const char *name, struct source_line at)
 {
 	struct stack_function function = {.name = name};
 	struct function_entry entry = {{string_index(encoder, name), at.line, string_index(encoder, at.file)}};
 	bool added;
 	Pprof__Location location = PPROF__LOCATION__INIT;
-	location.id = encoder->selected->stacks.frames.count + 1 + table_index(known, table_add(known, &entry, &added));
+	location.id = encoder->location_count + 1 + table_index(known, table_add(known, &entry, &added));
 	if (!added)
 		return location.id;
 	Pprof__Line line = PPROF__LINE__INIT;
@@ -368,6 +368,7 @@ static void add_allocations(struct encoder *encoder)
 		sample.n_labels = labels.count;
 		append(encoder, (Pprof__Profile){.n_samples = 1, .samples = &(Pprof__Sample *){&sample}});
 	}
+	encoder->location_count += (uint32_t)known.count;
 }
 
 static void write_gzip(FILE *out, const uint8_t *bytes, size_t size)
@@ -384,13 +385,13 @@ static void write_gzip(FILE *out, const uint8_t *bytes, size_t size)
 void export_pprof(FILE *out, const struct selected *selected, const struct export_options *options)
 {
 	const struct profile *profile = selected->profile;
-	AUTO_FREE bool *has_location = memory_zeroed(selected->stacks.frames.count, sizeof(*has_location));
+	AUTO_FREE uint32_t *location_ids = memory_zeroed(selected->stacks.frames.count, sizeof(*location_ids));
 	AUTO_FREE uint32_t *first_value = memory_zeroed(profile->events.count, sizeof(*first_value));
 	struct encoder encoder = {selected,
 	                          profile,
 	                          .mappings = TABLE_OF(struct mapping_entry, key),
 	                          .functions = TABLE_OF(struct function_entry, key),
-	                          .has_location = has_location,
+	                          .location_ids = location_ids,
 	                          .first_value = first_value};
 	add_header(&encoder, options->events);
 	bool has_heap = profile_has_heap(profile) && selected->selection.wants.types;

@@ -37,6 +37,10 @@ def need(*tools):
             pytest.skip(f"needs {tool}: scripts/test --all installs it")
 
 
+def is_sanitized():
+    return b"libasan.so" in (needed := run("readelf", "-d", HOTFIELD, text=False).stdout) or b"libtsan.so" in needed
+
+
 def outside(variable):
     """A file or folder that is not part of the project, named by an environment variable."""
     if not os.environ.get(variable):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from perf_file import Recording
-from support import HOTFIELD, hotfield, need, run
+from support import HOTFIELD, hotfield, is_sanitized, need, run
 
 
 def command_names():
@@ -138,7 +138,7 @@ def test_a_page_that_does_not_fit_leaves_the_old_one(recording, tmp_path):
 
 
 def test_exhausted_memory():
-    if re.search(rb"__[at]san_init", HOTFIELD.read_bytes()):
+    if is_sanitized():
         pytest.skip("a sanitizer cannot start under a memory limit")
     made = Recording()
     for address in range(60_000):

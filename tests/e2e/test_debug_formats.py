@@ -214,4 +214,5 @@ def test_a_debug_file_that_was_linked_at_another_base(compiler, flags):
     binary = compile_here(compiler, flags, link=link)
     expected, _ = answers(binary)
     run("objcopy", "--strip-all", "--add-gnu-debuglink=other.debug", "program")
+    Path("perf.data").touch()  # A binary that is newer than a made-up recording is doubted.
     assert FIELDS <= {row[1] for row in expected} and report(KEYS) == (expected, "")

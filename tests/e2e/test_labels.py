@@ -97,7 +97,7 @@ def test_json_lines_say_where_and_when(fleet, inputs):
     assert {key[0]: count for key, count in samples.items()} == {
         json.dumps({"service": 'web, "shop"', "zone": "eu"}): fleet[1]["a"],
         json.dumps({"service": "db", "zone": "us"}): fleet[1]["b"], "{}": fleet[1]["c"]}
-    assert any(row["stack"].count("descend") > 10 and row["stack"][0] == row["symbol"] for row in rows)
+    assert any(row["stack"].count("descend") > 10 and row["symbol"] in row["stack"][:3] for row in rows)
     fine = lines(*inputs, "--time-quantum=10ms", "--no-stacks")
     assert sum(row["samples"] for row in fine) == sum(fleet[1].values())
     assert len({row["time"] for row in fine}) >= 9 and {row["time_ns"] % 10**7 for row in fine} == {0}

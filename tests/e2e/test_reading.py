@@ -11,7 +11,7 @@ import perf_file
 import pytest
 from perf_file import COMPRESSED, COMPRESSED2, HARDWARE, KERNEL, USER, USER_DEFERRED, Event, Recording, record, words
 from reports import report, samples_by
-from support import HOTFIELD, build, hotfield, need, outside, run
+from support import build, hotfield, is_sanitized, need, outside, run
 
 PARTIAL = 3
 FORMS = [(form, compress) for form in ("file", "pipe", "directory") for compress in (None, COMPRESSED, COMPRESSED2)]
@@ -56,7 +56,7 @@ def test_a_recording_larger_than_the_address_space(tmp_path, compress):
             file.write(record(71, words(trace_size, 0, 0, 0, 0)))
             file.seek(trace_size, os.SEEK_CUR)
         file.truncate()
-    limit = resource.RLIM_INFINITY if re.search(rb"__[at]san_init", HOTFIELD.read_bytes()) else 1 << 30
+    limit = resource.RLIM_INFINITY if is_sanitized() else 1 << 30
     assert addresses("data", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit))) == list(
         range(1, count + 1))
 
