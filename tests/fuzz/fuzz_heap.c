@@ -55,7 +55,7 @@ static void read_parts(struct cursor input)
 		struct cursor body = cursor_of(sample.raw);
 		struct heap_object object;
 		heap_read_update(&recording, kind, &body);
-		EXPECT(sample_heap_state(&sample) <= HEAP_SAMPLE_FREEING);
+		EXPECT(sample_heap_state(&sample) <= HEAP_SAMPLE_MEASURING);
 		if (sample_heap_object(&sample, (runtime_addr){4096}, &object))
 			EXPECT(4096 - object.start.value < object.size);
 	}

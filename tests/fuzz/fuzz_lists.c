@@ -12,7 +12,9 @@ static void parse_recordings(const char *text)
 {
 	AUTO_ARENA struct arena arena = {0};
 	AUTO_VEC path_list paths = {0};
-	succeeded(input_list_add(&paths, text, ";,", &arena));
+	/* Folders are searched, so the names must not reach any beyond the fuzzer's own. */
+	if (!strchr(text, '/') && !strstr(text, "..") && !strchr(text, '~'))
+		succeeded(input_list_add(&paths, text, ";,", &arena));
 	VEC_EACH (path, &paths)
 		EXPECT((*path)[0]);
 }
