@@ -133,7 +133,7 @@ def test_a_stripped_binary_uses_its_debug_file():
 def test_a_real_kernel_recording():
     folder = outside("HOTFIELD_KERNEL")
     convert(folder / "vmlinux", folder / "perf.data")
-    assert {"__schedule", "pipe_write"} <= set(read_profile())
+    assert {"pipe_read", "pipe_write"} <= set(read_profile())
 
 
 @pytest.mark.parametrize("style,size", [("fast", 8), ("md5", 16), ("0x" + "5a" * 32, 32)])

@@ -95,7 +95,7 @@ void replay_settle(struct replay *replay, struct heap_process *process)
 static inline __attribute__((always_inline)) void keep_object(struct replay *replay, struct heap_process *process,
                                                               const struct live_object *object, uint64_t time)
 {
-	if (time <= replay->blind_until)
+	if (time <= replay->blind_until || !object->start)
 		return;
 	struct live_object *place = young_place(process, object->start);
 	if (place->start)
