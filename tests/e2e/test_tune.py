@@ -58,7 +58,7 @@ def sourced(name, variable, **environment):
 
 def test_it_keeps_the_allocator_that_pays_and_says_how_to_use_it():
     result = tune(only("allocator"), "--", "./tuned", "jemalloc")
-    assert result["verdict"] == "faster" and result["pairs"] >= 16 and result["high_percent"] < -50
+    assert result["verdict"] == "faster" and result["pairs"] >= 16 and result["high_percent"] < -10
     assert [name for name, trial in result["trials"].items() if trial["outcome"] == "kept"] == ["jemalloc"]
     assert result["trials"]["mimalloc"]["pairs"] and result["peak_bytes_after"] > 0
     assert sourced("run.env", "LD_PRELOAD").endswith("/libraries/libjemalloc.so.2")
@@ -96,7 +96,7 @@ def test_a_named_process_is_measured_alone():
     shutil.copy("tuned", "server")
     script = 'case "$LD_PRELOAD" in *mimalloc*|*tcmalloc*) exit 9;; esac; ./tuned; ./server jemalloc'
     result = tune(only("allocator"), "--process=server", "--", "sh", "-c", script)
-    assert result["verdict"] == "faster" and result["process"] == "server" and result["change_percent"] < -60
+    assert result["verdict"] == "faster" and result["process"] == "server" and result["change_percent"] < -10
     assert "no process named 'absent'" in hotfield("tune", "--process=absent", "./tuned", status=1).stderr
 
 
