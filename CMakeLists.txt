@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.19)
-project(hotfield VERSION 0.1.0 LANGUAGES C
+project(hotfield VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Profiler that names the struct fields and call paths that cost a program its time")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -11,7 +11,7 @@
 
 #define AUTO_JSON CLEANUP(json_release)
 
-/* {"schema": "hotfield/KIND", "schema_version": 1, "generator": "hotfield 0.1.0"} */
+/* {"schema": "hotfield/KIND", "schema_version": 1, "generator": "hotfield 0.2.0"} */
 NEVER_NULL struct json_object *json_document(const char *kind);
 /* A bare object, as for one line of JSON Lines. */
 NEVER_NULL struct json_object *json_record(void);
