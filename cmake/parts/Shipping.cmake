@@ -30,5 +30,5 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # dpkg-shlibdeps cannot see the libraries that are opened on first use.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcapstone4, libdebuginfod1, libunicorn2")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, libjemalloc2, libmimalloc2.0, libtcmalloc-minimal4")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, libjemalloc2, libmimalloc2.0, libtcmalloc-minimal4, python3")
 include(CPack)

@@ -1,4 +1,5 @@
 /* Messages that follow each other merge, so the profile is encoded one small part at a time. */
+#include "base/compare_text.h"
 #include "export/export.h"
 #include "pprof.pb-c.h"
 #include "query/heap_summary.h"
@@ -241,13 +242,21 @@ struct sample_entry {
 	struct tally tally;
 };
 
-/* By content: stacks are numbered in the order of the sites, which a saved profile also tells apart by owner. */
+static int compare_answers(const struct attribution *a, const struct attribution *b)
+{
+	return a == b ? 0 : compare_texts(a->name, b->name) ?: COMPARE(a->offset, b->offset) ?: compare_texts(a->field, b->field) ?: compare_texts(access_name(a), access_name(b));
+}
+
+/* By content: stacks and answers are numbered otherwise in a saved profile, which holds more. */
 static int compare_samples(const void *left, const void *right, void *context)
 {
 	const struct sample_key *a = left, *b = right;
-	const struct stacks *stacks = context;
-	const struct stack *x = &stacks->list.items[a->stack], *y = &stacks->list.items[b->stack];
-	return COMPARE(a->answer, b->answer) ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->allocation, b->allocation) ?: COMPARE(x->depth, y->depth) ?: memcmp(x->frames, y->frames, x->depth * sizeof(*x->frames)) ?: COMPARE(x->end, y->end);
+	const struct selected *selected = context;
+	const struct stack *x = &selected->stacks.list.items[a->stack], *y = &selected->stacks.list.items[b->stack];
+	int order = 0;
+	for (uint32_t level = 0; !order && level < x->depth && level < y->depth; level++)
+		order = COMPARE(x->frames[level], y->frames[level]);
+	return order ?: COMPARE(x->depth, y->depth) ?: COMPARE(x->end, y->end) ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->allocation, b->allocation) ?: compare_answers(profile_answer(selected->profile, a->answer), profile_answer(selected->profile, b->answer));
 }
 
 /* Tallies that differ only in what no label shows are one sample. */
@@ -256,7 +265,7 @@ static void add_samples(struct encoder *encoder, const struct slice *slice)
 	AUTO_TABLE struct table samples = TABLE_OF(struct sample_entry, key);
 	bool has_types = encoder->selected->selection.wants.types;
 	VEC_EACH (tally, &slice->tallies) {
-		struct sample_key key = {has_types ? encoder->profile->sites.items[tally->site].answer : 0,
+		struct sample_key key = {has_types ? encoder->profile->sites.items[tally->site].answer : NO_ID,
 		                         tally->thread, has_types ? tally->allocation : 0, tally->stack};
 		bool is_new;
 		struct sample_entry *entry = table_add(&samples, &key, &is_new);
@@ -266,8 +275,7 @@ static void add_samples(struct encoder *encoder, const struct slice *slice)
 			counts_add(&entry->tally.counts, tally->counts);
 	}
 	if (samples.count)
-		qsort_r(samples.entries, samples.count, samples.entry_size, compare_samples,
-		        (void *)&encoder->selected->stacks);
+		qsort_r(samples.entries, samples.count, samples.entry_size, compare_samples, (void *)encoder->selected);
 	for (size_t i = 0; i < samples.count; i++)
 		add_sample(encoder, &((const struct sample_entry *)table_at(&samples, i))->tally);
 }

@@ -35,12 +35,16 @@ bool site_takes_lock(const struct profile *profile, const struct site *site)
 struct line_bytes bytes_used(const struct profile *profile, const struct line_access *access)
 {
 	const struct attribution *answer = profile_answer(profile, access->key.site->answer);
-	uint32_t offset = access->key.offset;
-	if (answer->kind != ATTRIBUTION_FIELD || !is_lock_type(answer->type) || answer->offset >= answer->type->size)
-		return (struct line_bytes){offset, offset + access->width};
-	return (struct line_bytes){
-		offset - (uint32_t)MIN(offset, answer->offset),
-		offset + (uint32_t)MIN(answer->type->size - answer->offset, profile->cache_line_size - offset)};
+	uint32_t offset = access->key.offset, steps = steps_to_lock(answer);
+	struct line_bytes own = {offset, offset + access->width};
+	if (answer->kind != ATTRIBUTION_FIELD || steps > answer->step_count)
+		return own;
+	struct field_step lock = steps ? answer->steps[steps - 1] : (struct field_step){.type = answer->type};
+	uint64_t inside = answer->offset - lock.offset;
+	if (inside >= lock.type->size)
+		return own;
+	return (struct line_bytes){offset - (uint32_t)MIN(offset, inside),
+	                           offset + (uint32_t)MIN(lock.type->size - inside, profile->cache_line_size - offset)};
 }
 
 /* The C and C++ libraries hand on pointers into a lock, whose members have reserved names. */
