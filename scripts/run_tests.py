@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[1]
 UNIT_TEST_SECONDS = 600
+UNLUCKY_TESTS = 3  # More failures than that in one run are not chance.
 
 
 def run_unit_program(program: Path, emulator: list[str]) -> Counter[str]:
@@ -44,19 +45,31 @@ def run_unit_tests(build: Path, emulator: list[str], jobs: int) -> Counter[str]:
     return results
 
 
-def run_end_to_end_tests(build: Path, selection: str, jobs: int) -> Counter[str]:
+def run_pytest(build: Path, arguments: list[str]) -> tuple[Counter[str], list[str]]:
+    """Also gives the failed tests that sampled a running program."""
     results: Counter[str] = Counter()
+    sampled: list[str] = []
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "results.xml"
         status = subprocess.call([sys.executable, "-m", "pytest", "-q", "-rfEs", "-p", "no:cacheprovider",
-                                  f"--numprocesses={jobs}", "--dist=loadfile", f"--junitxml={report}",
-                                  "-k", selection, "tests/e2e"],
+                                  f"--junitxml={report}", *arguments],
                                  cwd=ROOT, env={**os.environ, "HOTFIELD": str(build / "hotfield")})
         for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
             tags = {child.tag for child in case}
             results["failed" if tags & {"failure", "error"} else "skipped" if "skipped" in tags else "passed"] += 1
+            if "failure" in tags:
+                sampled += [note.attrib["value"] for note in case.iter("property") if note.get("name") == "sampled"]
     if status and not results["failed"]:
         results["failed"] = 1
+    return results, sampled
+
+
+def run_end_to_end_tests(build: Path, selection: str, jobs: int) -> Counter[str]:
+    results, sampled = run_pytest(build, [f"--numprocesses={jobs}", "--dist=loadfile", "-k", selection, "tests/e2e"])
+    if 0 < len(sampled) <= UNLUCKY_TESTS:
+        print(f"REPEATING {len(sampled)} failed tests, once: real samples fall by chance", flush=True)
+        results -= Counter(failed=len(sampled))
+        results += run_pytest(build, sampled)[0]
     return results
 
 

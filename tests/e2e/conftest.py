@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from permissions import SAMPLINGS
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -20,3 +21,12 @@ def private_home(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def note_real_samples(request):
+    """Tells scripts/run_tests.py which tests rest on where a timer happened to fire."""
+    before = len(SAMPLINGS)
+    yield
+    if len(SAMPLINGS) > before:
+        request.node.user_properties.append(("sampled", f"{request.node.path}::{request.node.name}"))

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
+SAMPLINGS = []  # One for each time that a test has asked.
 
 
 @functools.cache
@@ -29,6 +30,7 @@ def may_trace():
 
 
 def need_sampling():
+    SAMPLINGS.append(True)
     if sampling_refusal():
         pytest.skip(f"needs perf_event_open: {sampling_refusal()}")
 

@@ -122,7 +122,8 @@ def test_many_mappings_do_not_stand_in_the_way():
 
 def test_a_throttled_rate_is_told():
     """Python's start is all new code, and translating that takes milliseconds for each burst."""
-    assert "were throttled to" in record("-b", "/usr/bin/python3", "-c", "import json, argparse, asyncio").stderr
+    starts = "for n in 1 2 3 4 5 6; do /usr/bin/python3 -c 'import json, argparse, asyncio'; done"
+    assert "were throttled to" in record("-b", "sh", "-c", starts).stderr
     assert "costly" not in record("-b", "-F", 100, "/usr/bin/python3", "-c", "import json, argparse").stderr
 
 
