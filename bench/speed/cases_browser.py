@@ -17,7 +17,7 @@ from cases_report import sqlite_recording
 from harness import Bench, Command, Failed, Row, case
 
 # From the types down to code, through every tab, and into a time, a binary and a thread. Each changes the screen.
-KEYS = ["\r", "\r", "\r", "2", "+", "3", "+", "4", "5", "6", "1", "T", "j", "\r", "\r", "\r", "2", "d", "t", "\r", "3"]
+KEYS = ["\r", "\r", "2", "+", "a", "3", "+", "4", "5", "6", "1", "T", "j", "\r", "\r", "\r", "2", "d", "t", "\r", "3"]
 WARM_UP_SECONDS, WATCHED_SECONDS = 60, 540
 
 
